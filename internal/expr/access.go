@@ -1,0 +1,96 @@
+package expr
+
+import (
+	"slices"
+
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
+)
+
+// Access is a step to a constant key, however it is spelt: x.k, x["k"], x.?k or x[?"k"].
+type Access struct {
+	Key      string
+	Optional bool
+}
+
+// AsAccess takes apart a step to a constant key.
+func AsAccess(e Expr) (operand Expr, access Access, ok bool) {
+	if e.Kind() == ast.SelectKind {
+		return e.AsSelect().Operand(), Access{Key: e.AsSelect().FieldName()}, true
+	}
+	access.Optional = IsCall(e, operators.OptSelect) || IsCall(e, operators.OptIndex)
+	if !access.Optional && !IsCall(e, operators.Index) {
+		return nil, Access{}, false
+	}
+	args := e.AsCall().Args()
+	access.Key, ok = AsString(args[1])
+	return args[0], access, ok
+}
+
+// Chain is a run of steps to constant keys, as in object.spec.?volumes or has(object.spec.volumes).
+type Chain struct {
+	Root  Expr
+	Steps []Access
+	// Test is true under has().
+	Test bool
+}
+
+// AsChain takes apart the longest chain that ends in e. Any other tree is a chain without steps.
+func AsChain(e Expr) Chain {
+	chain := Chain{Root: e}
+	if args := Children(e); IsCall(e, operators.Has) && len(args) == 1 && args[0].Kind() == ast.SelectKind {
+		chain = Chain{Root: args[0], Test: true}
+	}
+	for {
+		operand, access, ok := AsAccess(chain.Root)
+		if !ok {
+			slices.Reverse(chain.Steps)
+			return chain
+		}
+		chain.Root, chain.Steps = operand, append(chain.Steps, access)
+	}
+}
+
+// Expr puts a chain together. Under Test, a chain without steps is true.
+func (c Chain) Expr() Expr {
+	e := c.Root
+	for i, step := range c.Steps {
+		switch {
+		case c.Test && i == len(c.Steps)-1:
+			return Has(e, step.Key)
+		case step.Optional:
+			e = Optional(e, step.Key)
+		default:
+			e = Select(e, step.Key)
+		}
+	}
+	if c.Test {
+		return True
+	}
+	return e
+}
+
+// IsOptional reports whether any of the first n steps is optional. Every step after such a step
+// is optional too, however it is spelt.
+func (c Chain) IsOptional(n int) bool {
+	return slices.ContainsFunc(c.Steps[:n], func(step Access) bool { return step.Optional })
+}
+
+// RewriteChains replaces each longest chain that starts at the name, the bare name included.
+// No loop in the tree may bind that name; see Reserve.
+func RewriteChains(e Expr, name string, rewrite func(Chain) Expr) Expr {
+	if chain := AsChain(e); IsIdent(chain.Root, name) {
+		return rewrite(chain)
+	}
+	return MapChildren(e, func(child Expr) Expr { return RewriteChains(child, name, rewrite) })
+}
+
+// Chains returns each longest chain that starts at the name, on the terms of RewriteChains.
+func Chains(e Expr, name string) []Chain {
+	var chains []Chain
+	RewriteChains(e, name, func(chain Chain) Expr {
+		chains = append(chains, chain)
+		return chain.Root
+	})
+	return chains
+}

@@ -1,0 +1,205 @@
+package expr
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
+)
+
+// Ident returns a reference to a name.
+func Ident(name string) Expr { return factory.NewIdent(0, name) }
+
+// Call returns function(args...). Operators go by their names in cel-go's operators package.
+func Call(function string, args ...Expr) Expr { return factory.NewCall(0, function, args...) }
+
+// Method returns target.function(args...).
+func Method(target Expr, function string, args ...Expr) Expr {
+	return factory.NewMemberCall(0, function, target, args...)
+}
+
+// Loop returns over.macro(name, body...), where the macro is all, exists, map or the like.
+// It binds the name in the body.
+func Loop(over Expr, macro, name string, body ...Expr) Expr {
+	return Method(over, macro, append([]Expr{Ident(name)}, body...)...)
+}
+
+// Let evaluates value once, and eagerly, and binds it to the name in body.
+func Let(name string, value, body Expr) Expr {
+	return Call(operators.Index, Loop(List(value), "map", name, body), Int(0))
+}
+
+var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// IsField reports whether a key can be written after a dot.
+func IsField(key string) bool {
+	return identifier.MatchString(key) && !slices.Contains([]string{"in", "true", "false", "null"}, key)
+}
+
+// Select returns e.a.b, in which an absent key is an error. Any key will do.
+func Select(e Expr, keys ...string) Expr {
+	for _, key := range keys {
+		if IsField(key) {
+			e = factory.NewSelect(0, e, key)
+		} else {
+			e = Call(operators.Index, e, String(key))
+		}
+	}
+	return e
+}
+
+// Optional returns e.?a.?b, which is optional.none() if a key is absent.
+func Optional(e Expr, keys ...string) Expr {
+	for _, key := range keys {
+		if IsField(key) {
+			e = Call(operators.OptSelect, e, String(key))
+		} else {
+			e = Call(operators.OptIndex, e, String(key))
+		}
+	}
+	return e
+}
+
+// OrValue returns the value of an optional, or else the fallback.
+func OrValue(optional, fallback Expr) Expr { return Method(optional, "orValue", fallback) }
+
+// Has tests whether every key on the way is present.
+func Has(e Expr, keys ...string) Expr {
+	if len(keys) == 0 {
+		return True
+	}
+	last := len(keys) - 1
+	if !IsField(keys[last]) {
+		return Method(Optional(e, keys...), "hasValue")
+	}
+	return Call(operators.Has, Select(Optional(e, keys[:last]...), keys[last]))
+}
+
+// Dyn hides the type of an expression from the type checker.
+func Dyn(e Expr) Expr {
+	if IsCall(e, "dyn") {
+		return e
+	}
+	return Call("dyn", e)
+}
+
+// And returns the conjunction of its operands, without those that are the constant true.
+func And(operands ...Expr) Expr { return junction(operators.LogicalAnd, true, operands) }
+
+// Or returns the disjunction of its operands, without those that are the constant false.
+func Or(operands ...Expr) Expr { return junction(operators.LogicalOr, false, operands) }
+
+func junction(operator string, neutral bool, operands []Expr) Expr {
+	result := Bool(neutral)
+	for _, operand := range operands {
+		for _, term := range Terms(operator, operand) {
+			switch {
+			case IsBool(term, !neutral):
+				return term
+			case IsBool(term, neutral):
+			case IsBool(result, neutral):
+				result = term
+			default:
+				result = Call(operator, result, term)
+			}
+		}
+	}
+	return result
+}
+
+// Terms returns the operands of a chain of one operator, such as a, b and c of a && b && c.
+func Terms(operator string, e Expr) []Expr {
+	if !IsCall(e, operator) {
+		return []Expr{e}
+	}
+	args := e.AsCall().Args()
+	return append(Terms(operator, args[0]), Terms(operator, args[1])...)
+}
+
+// Not returns the negation of a boolean.
+func Not(e Expr) Expr {
+	switch {
+	case IsBool(e, true):
+		return False
+	case IsBool(e, false):
+		return True
+	case IsCall(e, operators.LogicalNot):
+		return e.AsCall().Args()[0]
+	case IsCall(e, operators.Equals):
+		return Call(operators.NotEquals, e.AsCall().Args()...)
+	case IsCall(e, operators.NotEquals):
+		return Call(operators.Equals, e.AsCall().Args()...)
+	}
+	return Call(operators.LogicalNot, e)
+}
+
+// If returns condition ? then : otherwise, or one branch if the condition is a constant.
+// Unlike And and Or, it fails whenever the condition does.
+func If(condition, then, otherwise Expr) Expr {
+	switch {
+	case IsBool(condition, true):
+		return then
+	case IsBool(condition, false):
+		return otherwise
+	}
+	return Call(operators.Conditional, condition, then, otherwise)
+}
+
+// Equal returns a == b.
+func Equal(a, b Expr) Expr { return Call(operators.Equals, a, b) }
+
+// OneOf tests whether a string is among the given ones.
+func OneOf(e Expr, values ...string) Expr {
+	switch len(values) {
+	case 0:
+		return False
+	case 1:
+		return Equal(e, String(values[0]))
+	}
+	return Call(operators.In, e, Strings(values...))
+}
+
+// Concat joins strings with +, and adjacent constants into one.
+func Concat(parts ...Expr) Expr {
+	var merged []Expr
+	for _, part := range parts {
+		text, constant := AsString(part)
+		if constant && text == "" {
+			continue
+		}
+		if last := len(merged) - 1; constant && last >= 0 {
+			if before, ok := AsString(merged[last]); ok {
+				merged[last] = String(before + text)
+				continue
+			}
+		}
+		merged = append(merged, part)
+	}
+	if len(merged) == 0 {
+		return String("")
+	}
+	return Sum(merged...)
+}
+
+// Sum joins one operand or more with +. A long chain is split in halves, because the parser
+// counts each + as a level of nesting and allows 250.
+func Sum(operands ...Expr) Expr {
+	const longestChain = 16
+	if half := len(operands) / 2; len(operands) > longestChain {
+		return Call(operators.Add, Sum(operands[:half]...), Sum(operands[half:]...))
+	}
+	sum := operands[0]
+	for _, operand := range operands[1:] {
+		sum = Call(operators.Add, sum, operand)
+	}
+	return sum
+}
+
+// IsCall reports whether e calls the function, operator or macro.
+func IsCall(e Expr, function string) bool {
+	return e.Kind() == ast.CallKind && e.AsCall().FunctionName() == function
+}
+
+// IsIdent reports whether e is the name.
+func IsIdent(e Expr, name string) bool { return e.Kind() == ast.IdentKind && e.AsIdent() == name }

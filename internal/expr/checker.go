@@ -1,0 +1,91 @@
+package expr
+
+import (
+	"fmt"
+
+	"github.com/google/cel-go/cel"
+	"k8s.io/apimachinery/pkg/util/version"
+	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
+	apiservercel "k8s.io/apiserver/pkg/cel"
+	"k8s.io/apiserver/pkg/cel/environment"
+	"k8s.io/apiserver/pkg/cel/library"
+)
+
+// Checker checks expressions as an API server checks those of a new ValidatingAdmissionPolicy.
+// It is costly to make and cheap to Reset. It is not safe for concurrent use.
+type Checker struct {
+	env       *cel.Env
+	variables map[string]*apiservercel.DeclField
+}
+
+// NewChecker returns a checker that knows the names of a ValidatingAdmissionPolicy, `params`
+// among them, and the further names given, whose type is dyn.
+func NewChecker(v Version, names ...string) *Checker {
+	fields := map[string]*apiservercel.DeclField{}
+	variables := apiservercel.NewObjectType("kubernetes.variables", fields)
+	namespace, request := plugincel.BuildNamespaceType(), plugincel.BuildRequestType()
+	declarations := []cel.EnvOption{
+		cel.Variable(plugincel.NamespaceVarName, namespace.CelType()),
+		cel.Variable(plugincel.RequestVarName, request.CelType()),
+		cel.Variable(plugincel.VariableVarName, variables.CelType()),
+		cel.Variable(plugincel.AuthorizerVarName, library.AuthorizerType),
+		cel.Variable(plugincel.RequestResourceAuthorizerVarName, library.ResourceCheckType),
+	}
+	for _, name := range append([]string{plugincel.ObjectVarName, plugincel.OldObjectVarName, plugincel.ParamsVarName}, names...) {
+		declarations = append(declarations, cel.Variable(name, cel.DynType))
+	}
+	base := environment.MustBaseEnvSet(version.MajorMinor(1, uint(v.Minor()-1)))
+	envs := must(base.Extend(environment.VersionedOptions{
+		IntroducedVersion: version.MajorMinor(1, 0),
+		EnvOptions:        declarations,
+		DeclTypes:         []*apiservercel.DeclType{namespace, request, variables},
+	}))
+	return &Checker{env: envs.NewExpressionsEnv(), variables: fields}
+}
+
+// Env returns the checker's environment, from which to make programs.
+func (c *Checker) Env() *cel.Env { return c.env }
+
+// Reset forgets all variables.
+func (c *Checker) Reset() { clear(c.variables) }
+
+// Declare makes variables.NAME known, with as much of its type as the API server keeps.
+func (c *Checker) Declare(name string, t *cel.Type) {
+	c.variables[name] = apiservercel.NewDeclField(name, declType(t), true, nil, nil)
+}
+
+// Check parses and type-checks an expression.
+func (c *Checker) Check(text string) (*cel.Ast, error) {
+	checked, issues := c.env.Compile(text)
+	if issues.Err() != nil {
+		return nil, describe(issues.Errors())
+	}
+	return checked, nil
+}
+
+// CheckType is Check for an expression that must have exactly the given type.
+func (c *Checker) CheckType(text string, want *cel.Type) (*cel.Ast, error) {
+	checked, err := c.Check(text)
+	if err == nil && !checked.OutputType().IsExactType(want) {
+		return nil, fmt.Errorf("the expression gives %s, not %s", checked.OutputType(), want)
+	}
+	return checked, err
+}
+
+func declType(t *cel.Type) *apiservercel.DeclType {
+	switch t.Kind() {
+	case cel.ListKind:
+		return apiservercel.NewListType(declType(t.Parameters()[0]), -1)
+	case cel.MapKind:
+		return apiservercel.NewMapType(declType(t.Parameters()[0]), declType(t.Parameters()[1]), -1)
+	}
+	for _, simple := range []*apiservercel.DeclType{
+		apiservercel.AnyType, apiservercel.BoolType, apiservercel.BytesType, apiservercel.DoubleType, apiservercel.DurationType,
+		apiservercel.IntType, apiservercel.NullType, apiservercel.StringType, apiservercel.TimestampType, apiservercel.UintType,
+	} {
+		if simple.CelType().IsExactType(t) {
+			return simple
+		}
+	}
+	return apiservercel.DynType
+}
