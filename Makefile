@@ -1,0 +1,61 @@
+# Programs that the tests and the linter need are installed from conda-forge into this folder.
+BYLAW_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bylaw
+export BYLAW_CACHE
+
+# The conformance corpus is not part of the repository. Tests that need it skip without it.
+BYLAW_CORPUS ?= $(abspath $(wildcard ../shared/corpus))
+export BYLAW_CORPUS
+
+# Keep these in step with internal/testcluster.
+NEWEST := 1.34.3
+OLDEST := 1.30.3
+LINTER := $(BYLAW_CACHE)/golangci-lint-2.12.2/bin/golangci-lint
+
+# BYLAW_KUBE_BIN names a folder with etcd, kube-apiserver, kube-controller-manager and kubectl.
+# With it nothing is installed, and a test that needs a program that is absent skips and says so.
+ifndef BYLAW_KUBE_BIN
+PROGRAMS += $(BYLAW_CACHE)/kubernetes-$(NEWEST)/bin/kube-apiserver
+PROGRAMS += $(BYLAW_CACHE)/kubernetes-$(OLDEST)/bin/kube-apiserver
+endif
+
+# Many packages start a control plane, so only a few run at a time.
+PARALLEL ?= 2
+PACKAGES ?= ./...
+
+.PHONY: build test programs lint generate
+
+build:
+	go build -o bin/ ./cmd/...
+
+test: programs
+	go test -p $(PARALLEL) -timeout 40m $(TESTFLAGS) $(PACKAGES)
+
+programs: $(PROGRAMS)
+
+lint: $(LINTER)
+	go vet $(PACKAGES)
+	$(LINTER) run $(PACKAGES)
+
+CONTROLLER_GEN ?= go tool -modfile=tools/go.mod controller-gen
+
+generate:
+	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=api/crds
+
+# $(call conda,PACKAGES,ADVICE) installs packages into the folder above the target's bin.
+define conda
+@command -v micromamba >/dev/null || { \
+	echo "$(@F) is not in $(@D), and there is no micromamba to install it." >&2; \
+	echo "Install micromamba (https://mamba.readthedocs.io), or $(2)." >&2; exit 1; }
+@echo "Installing $(1) into $(abspath $(@D)/..)"
+@micromamba create --quiet --yes --prefix "$(abspath $(@D)/..)" --override-channels --channel conda-forge $(1) || { \
+	rm -rf "$(abspath $(@D)/..)"; \
+	echo "micromamba could not install $(1). Try again, or $(2)." >&2; exit 1; }
+endef
+
+$(BYLAW_CACHE)/kubernetes-%/bin/kube-apiserver:
+	$(call conda,kubernetes-server=$* kubernetes-client=$* etcd,set BYLAW_KUBE_BIN to a folder with etcd$(,) kube-apiserver$(,) kube-controller-manager and kubectl)
+
+$(BYLAW_CACHE)/golangci-lint-%/bin/golangci-lint:
+	$(call conda,golangci-lint=$*,run make lint LINTER=/path/to/golangci-lint)
+
+, := ,
