@@ -10,11 +10,13 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/yaml"
 
+	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 )
 
 var groups = runtime.NewSchemeBuilder(
 	v1alpha1.AddToScheme,
+	hnc.AddToScheme,
 )
 
 // AddToScheme registers every kind that bylaw serves.
