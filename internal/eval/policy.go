@@ -1,0 +1,142 @@
+package eval
+
+import (
+	"fmt"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/expr"
+)
+
+// policy is a compile.Policy that is ready to run.
+type policy struct {
+	compile.Policy
+	constraints   resources
+	bindings      []binding
+	conditions    []func() *program
+	variables     []variable
+	variableIndex map[string]int
+	rules         []rule
+	annotations   []func() *program
+	ignoreErrors  bool
+}
+
+// rule is a validation. Its message and violations are nil where it has none.
+type rule struct {
+	holds, message, violations func() *program
+}
+
+type binding struct {
+	resources     resources
+	action        v1alpha1.Action
+	owner         string
+	paramRef      *admissionv1.ParamRef
+	paramSelector labels.Selector
+}
+
+func newPolicy(source compile.Policy, programs *programs) *policy {
+	spec := source.VAP.Spec
+	p := &policy{
+		Policy:        source,
+		constraints:   newResources(spec.MatchConstraints),
+		variableIndex: make(map[string]int, len(spec.Variables)),
+		ignoreErrors:  spec.FailurePolicy != nil && *spec.FailurePolicy == admissionv1.Ignore,
+	}
+	// Each expression sees the variables that are declared by the time this is called for it.
+	lazily := func(text string) func() *program { return programs.lazily(func() string { return text }, p.variables) }
+	for _, condition := range spec.MatchConditions {
+		p.conditions = append(p.conditions, lazily(condition.Expression))
+	}
+	for i, v := range spec.Variables {
+		p.variableIndex[v.Name] = i
+		p.variables = append(p.variables, variable{v.Name, lazily(v.Expression)})
+	}
+	for i, validation := range spec.Validations {
+		r := rule{holds: lazily(validation.Expression)}
+		if validation.MessageExpression != "" {
+			r.message = lazily(validation.MessageExpression)
+		}
+		if source.Sources != nil && source.Sources[i].Violations != nil {
+			r.violations = programs.lazily(func() string { return expr.Print(source.Sources[i].Violations) }, p.variables)
+		}
+		p.rules = append(p.rules, r)
+	}
+	for _, annotation := range spec.AuditAnnotations {
+		p.annotations = append(p.annotations, lazily(annotation.ValueExpression))
+	}
+	for _, b := range source.Bindings {
+		p.bindings = append(p.bindings, newBinding(b))
+	}
+	return p
+}
+
+func newBinding(source *admissionv1.ValidatingAdmissionPolicyBinding) binding {
+	b := binding{
+		resources: newResources(source.Spec.MatchResources),
+		action:    v1alpha1.Audit,
+		owner:     source.Labels[compile.LabelOwner],
+		paramRef:  source.Spec.ParamRef,
+	}
+	switch {
+	case slices.Contains(source.Spec.ValidationActions, admissionv1.Deny):
+		b.action = v1alpha1.Enforce
+	case slices.Contains(source.Spec.ValidationActions, admissionv1.Warn):
+		b.action = v1alpha1.Warn
+	}
+	if b.paramRef != nil {
+		b.paramSelector = parseSelector(b.paramRef.Selector)
+	}
+	return b
+}
+
+// outcome is a finding before it is known under which binding.
+type outcome struct {
+	// rule is the index of a validation, or wholePolicy.
+	rule          int
+	result        Outcome
+	path, message string
+	// fatal marks an error that refuses the request whatever the binding's action.
+	fatal bool
+}
+
+const wholePolicy = -1
+
+// everyRule spreads an outcome that is no one rule's over all of them. A native policy stands for its rules.
+func (p *policy) everyRule(o outcome) []outcome {
+	if p.Sources == nil {
+		o.rule = wholePolicy
+		return []outcome{o}
+	}
+	all := make([]outcome, len(p.rules))
+	for i := range all {
+		o.rule = i
+		all[i] = o
+	}
+	return all
+}
+
+func (p *policy) findings(b binding, outcomes []outcome) []Finding {
+	findings := make([]Finding, len(outcomes))
+	for i, o := range outcomes {
+		f := Finding{
+			Policy: p.VAP.Name, Owner: b.owner, Action: b.action,
+			Result: o.result, Ignored: o.result == Error && p.ignoreErrors, Path: o.path, Message: o.message,
+		}
+		if o.fatal && !p.ignoreErrors {
+			f.Action = v1alpha1.Enforce
+		}
+		switch {
+		case p.Sources != nil:
+			source := p.Sources[o.rule]
+			f.Policy, f.Bylaw, f.Rule = source.Policy, source.Bylaw, source.Rule
+		case o.rule != wholePolicy:
+			f.Rule = fmt.Sprintf("validation-%d", o.rule+1)
+		}
+		findings[i] = f
+	}
+	return findings
+}

@@ -1,0 +1,95 @@
+package eval
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/cel-go/cel"
+
+	"github.com/bylaw-dev/bylaw/internal/expr"
+)
+
+// program is a compiled expression, or the reason why there is none.
+type program struct {
+	cel.Program
+	output    *cel.Type
+	readsUser bool
+	err       error
+}
+
+// programs compiles expressions. Those that are equal, as a rule's are for each kind of pod
+// controller, share one program.
+type programs struct {
+	version expr.Version
+	// idle holds the checkers that are not in use, which are costly to make.
+	idle chan *expr.Checker
+	// compiled maps an expression and the types of its variables to a func() *program.
+	compiled sync.Map
+}
+
+// maxIdleCheckers is more than can be busy at once on most machines.
+const maxIdleCheckers = 32
+
+func newPrograms(version expr.Version) *programs {
+	return &programs{version: version, idle: make(chan *expr.Checker, maxIdleCheckers)}
+}
+
+// variable is a named expression of a policy.
+type variable struct {
+	name    string
+	program func() *program
+}
+
+var word = regexp.MustCompile(`\w+`)
+
+// lazily returns a function that compiles an expression on its first call, in the sight of some variables.
+func (p *programs) lazily(text func() string, visible []variable) func() *program {
+	return sync.OnceValue(func() *program {
+		text := text()
+		// Any word may be a variable's name. That finds a few too many, and needs no parsing.
+		words := word.FindAllString(text, -1)
+		key, declared := text, map[string]*cel.Type{}
+		for _, v := range visible {
+			if slices.Contains(words, v.name) {
+				declared[v.name] = v.program().output
+				key += fmt.Sprintf("\x00%s %s", v.name, declared[v.name])
+			}
+		}
+		shared, _ := p.compiled.LoadOrStore(key, sync.OnceValue(func() *program { return p.compile(text, declared) }))
+		return shared.(func() *program)()
+	})
+}
+
+func (p *programs) compile(text string, variables map[string]*cel.Type) *program {
+	checker := p.borrow()
+	defer p.giveBack(checker)
+	for name, t := range variables {
+		checker.Declare(name, t)
+	}
+	checked, err := checker.Check(text)
+	if err != nil {
+		return &program{output: cel.DynType, err: err}
+	}
+	planned, err := checker.Env().Program(checked)
+	return &program{Program: planned, output: checked.OutputType(), readsUser: strings.Contains(text, "userInfo"), err: err}
+}
+
+func (p *programs) borrow() *expr.Checker {
+	select {
+	case checker := <-p.idle:
+		return checker
+	default:
+		return expr.NewChecker(p.version)
+	}
+}
+
+func (p *programs) giveBack(checker *expr.Checker) {
+	checker.Reset()
+	select {
+	case p.idle <- checker:
+	default:
+	}
+}

@@ -1,0 +1,127 @@
+package eval
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/interpreter"
+	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
+)
+
+// What only a cluster has is unknown in CEL's own sense, so that `true || authorizer...` is still true.
+var (
+	needsAuthorizer = types.NewUnknown(1, nil)
+	needsParams     = types.NewUnknown(2, nil)
+	needsConversion = types.NewUnknown(3, nil)
+)
+
+// scope is one phase of running a policy: its conditions, its validations, its messages or its
+// audit annotations. As in the API server, each has its own budget and computes variables afresh.
+type scope struct {
+	*view
+	policy *policy
+	param  param
+	// noNamespace is set for match conditions, which see namespaceObject as null.
+	noNamespace bool
+	values      []ref.Val
+	// spent is the cost of all that the scope has evaluated.
+	spent uint64
+}
+
+// eval returns the value of an expression, which may be an error or unknown.
+func (s *scope) eval(p *program) ref.Val {
+	if p.err != nil {
+		return types.NewErr("it does not compile: %v", p.err)
+	}
+	if p.readsUser && s.User == nil {
+		s.assume(AssumedUser, OrdinaryUser.Username)
+	}
+	value, details, err := p.Eval(s)
+	if cost := details.ActualCost(); cost != nil {
+		s.spent += min(*cost, math.MaxUint32)
+	}
+	if err != nil {
+		return types.NewErrFromString(err.Error())
+	}
+	return value
+}
+
+// lacks says in words what an unknown value waits for.
+func (s *scope) lacks(unknown *types.Unknown) string {
+	switch {
+	case unknown.Contains(needsConversion):
+		return fmt.Sprintf("the rule reads the object as %s, and only an API server can convert it", s.kind.GroupVersion())
+	case unknown.Contains(needsParams):
+		return fmt.Sprintf("the rule reads %s, which was not supplied", s.param.missing)
+	}
+	return "the rule asks the authorizer, which only an API server has"
+}
+
+// ResolveName implements interpreter.Activation.
+func (s *scope) ResolveName(name string) (any, bool) {
+	switch name {
+	case plugincel.ObjectVarName:
+		return s.object, true
+	case plugincel.VariableVarName:
+		return (*variables)(s), true
+	case plugincel.OldObjectVarName:
+		return s.oldObject, true
+	case plugincel.ParamsVarName:
+		return s.param.value, true
+	case plugincel.RequestVarName:
+		return s.requestValue(), true
+	case plugincel.NamespaceVarName:
+		if s.noNamespace {
+			return nil, true
+		}
+		return s.namespaceValue(), true
+	case plugincel.AuthorizerVarName, plugincel.RequestResourceAuthorizerVarName:
+		return needsAuthorizer, true
+	}
+	return nil, false
+}
+
+// Parent implements interpreter.Activation.
+func (*scope) Parent() interpreter.Activation { return nil }
+
+// variables is the CEL value `variables`, whose fields are evaluated on first use.
+type variables scope
+
+var (
+	variablesType = types.NewObjectType("kubernetes.variables")
+	errOpaque     = errors.New("variables cannot be converted")
+	inProgress    = types.NewErr("a variable depends on itself")
+)
+
+func (v *variables) Get(key ref.Val) ref.Val {
+	name, _ := key.(types.String)
+	i, ok := v.policy.variableIndex[string(name)]
+	if !ok {
+		return types.NewErr("no such key: %v", key)
+	}
+	if v.values == nil {
+		v.values = make([]ref.Val, len(v.policy.variables))
+	}
+	if v.values[i] == nil {
+		v.values[i] = inProgress
+		v.values[i] = (*scope)(v).eval(v.policy.variables[i].program())
+	}
+	return v.values[i]
+}
+
+func (v *variables) IsSet(key ref.Val) ref.Val {
+	if value := v.Get(key); types.IsUnknownOrError(value) {
+		return value
+	}
+	return types.True
+}
+
+func (*variables) ConvertToNative(reflect.Type) (any, error) { return nil, errOpaque }
+func (*variables) ConvertToType(ref.Type) ref.Val            { return types.WrapErr(errOpaque) }
+func (v *variables) Equal(other ref.Val) ref.Val             { return types.Bool(other == v) }
+func (*variables) Type() ref.Type                            { return variablesType }
+func (v *variables) Value() any                              { return v }
