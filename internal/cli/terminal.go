@@ -1,0 +1,21 @@
+package cli
+
+import (
+	"io"
+	"os"
+
+	"golang.org/x/term"
+
+	"github.com/bylaw-dev/bylaw/internal/report"
+)
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// styleOf colours what goes to a terminal. NO_COLOR and FORCE_COLOR overrule that, in this order.
+func styleOf(w io.Writer) report.Style {
+	wanted := os.Getenv("FORCE_COLOR") != "" || isTerminal(w) && os.Getenv("TERM") != "dumb"
+	return report.Style{Colour: wanted && os.Getenv("NO_COLOR") == ""}
+}

@@ -1,0 +1,2 @@
+// Package report prints verdicts, test results and diagnostics, for people and for programs.
+package report

@@ -1,0 +1,77 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/bylaw-dev/bylaw/internal/diag"
+)
+
+// Style is how text for people is shown.
+type Style struct {
+	Colour bool
+}
+
+// ink is the parameter of an ANSI escape sequence.
+type ink string
+
+const (
+	bold    ink = "1"
+	faint   ink = "2"
+	red     ink = "31"
+	green   ink = "32"
+	yellow  ink = "33"
+	magenta ink = "35"
+	cyan    ink = "36"
+)
+
+// paint returns text in a colour, made printable.
+func (s Style) paint(colour ink, text string) string {
+	if !s.Colour || text == "" {
+		return Printable(text)
+	}
+	return "\x1b[" + string(colour) + "m" + Printable(text) + "\x1b[0m"
+}
+
+// Printable spells out line breaks and control characters, so that text from a file cannot
+// steer a terminal or forge a line of a log.
+func Printable(text string) string {
+	if !strings.ContainsFunc(text, unprintable) {
+		return text
+	}
+	var safe strings.Builder
+	for _, r := range text {
+		if unprintable(r) {
+			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
+func unprintable(r rune) bool {
+	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+var severityInks = map[diag.Severity]ink{diag.Error: red, diag.Unsupported: magenta, diag.Warning: yellow}
+
+// Diagnostics prints each diagnostic on a line of its own.
+func Diagnostics(w io.Writer, style Style, diagnostics diag.List) {
+	for _, d := range diagnostics {
+		fmt.Fprintf(w, "%s %s %s\n",
+			style.paint(severityInks[d.Severity], string(d.Severity)+":"), Printable(d.String()), style.paint(faint, "["+d.ID+"]"))
+	}
+}
+
+// Error prints why the work could not be done.
+func Error(w io.Writer, style Style, err error) {
+	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
+	for i, line := range lines {
+		lines[i] = Printable(strings.ReplaceAll(line, "\t", "  "))
+	}
+	fmt.Fprintln(w, style.paint(red, "error:"), strings.Join(lines, "\n"))
+}
