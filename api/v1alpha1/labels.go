@@ -16,7 +16,7 @@ const (
 	// LabelAction holds the action of a generated policy or binding.
 	LabelAction = "bylaw.dev/action"
 	// AnnotationSources lists, with commas, the bylaws whose rules a generated object holds:
-	// NAME for a ClusterBylaw, NAMESPACE/NAME for a Bylaw.
+	// NAME for a ClusterBylaw, NAMESPACE/NAME for a Bylaw, and */NAME on a policy that tenants share.
 	AnnotationSources = "bylaw.dev/sources"
 
 	// AnnotationReportAs on a bylaw replaces its name in violations. A converted policy that

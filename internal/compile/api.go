@@ -20,6 +20,9 @@ type Bylaw struct {
 	// Annotations are those of the bylaw's metadata.
 	Annotations map[string]string
 	Spec        v1alpha1.BylawSpec
+	// AttachedBy, on a Bylaw, is a label key. The Bylaw then governs the objects with that label in
+	// any namespace, instead of its subtree.
+	AttachedBy string
 	// Locate finds a field of the bylaw, such as spec.rules[0].require, in its source.
 	Locate diag.Locator
 }
@@ -45,6 +48,11 @@ type Options struct {
 	Separate bool
 	// Prefix starts the name of each generated object. The default is "bylaw".
 	Prefix string
+	// NameBySources makes each name depend on the bylaws that the policy holds, so that the outputs
+	// for different bylaws can stand side by side. Otherwise it depends on owner, action and resource alone.
+	NameBySources bool
+	// Cache, if there is one, saves work from one call to the next.
+	Cache *Cache
 	// Offline leaves out what only an API server needs and no verdict depends on: the gate that
 	// speeds passing requests, and the second compilation of the output.
 	Offline bool
@@ -83,6 +91,8 @@ type Source struct {
 const (
 	// LabelOwner on a binding holds the namespace whose Bylaws it binds.
 	LabelOwner = "bylaw.dev/owner"
+	// LabelKeeper on a keeper holds the kind of parameters that it keeps fresh.
+	LabelKeeper = "bylaw.dev/keeper"
 	// GateName names the match condition that skips a policy when all its validations would pass.
 	GateName = "some-rule-is-broken"
 )

@@ -1,0 +1,204 @@
+package compile
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/common/operators"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/schema"
+)
+
+// demand is a test of self, with what to say when it fails.
+type demand struct{ holds, message expr.Expr }
+
+// keyword is one of the declarative demands that a rule can hold.
+type keyword struct {
+	name  string
+	given func(*rule) bool
+	// shapes are those of the values that it can judge, and suits names them. Nil means all.
+	shapes []schema.Shape
+	suits  string
+	demand func(*rule, value) demand
+}
+
+// value is what is known of self at compile time.
+type value struct {
+	shape schema.Shape
+	// secret keeps the value out of default messages, which reach logs.
+	secret bool
+}
+
+var (
+	numbers     = []schema.Shape{schema.Integer, schema.Number, schema.Quantity, schema.IntOrString}
+	texts       = []schema.Shape{schema.String, schema.Quantity, schema.IntOrString}
+	collections = []schema.Shape{schema.List, schema.Map, schema.Object}
+)
+
+var keywords = []keyword{
+	{"minimum", func(r *rule) bool { return r.Minimum != nil }, numbers, "a number",
+		func(r *rule, v value) demand { return v.bound(r.Minimum, operators.GreaterEquals, "at least") }},
+	{"maximum", func(r *rule) bool { return r.Maximum != nil }, numbers, "a number",
+		func(r *rule, v value) demand { return v.bound(r.Maximum, operators.LessEquals, "at most") }},
+	{"minLength", func(r *rule) bool { return r.MinLength != nil }, texts, "a string",
+		func(r *rule, v value) demand {
+			return sized(v.text(), operators.GreaterEquals, *r.MinLength, "at least", "character")
+		}},
+	{"maxLength", func(r *rule) bool { return r.MaxLength != nil }, texts, "a string",
+		func(r *rule, v value) demand {
+			return sized(v.text(), operators.LessEquals, *r.MaxLength, "at most", "character")
+		}},
+	{"minItems", func(r *rule) bool { return r.MinItems != nil }, collections, "a list or map",
+		func(r *rule, _ value) demand {
+			return sized(self, operators.GreaterEquals, *r.MinItems, "at least", "item")
+		}},
+	{"maxItems", func(r *rule) bool { return r.MaxItems != nil }, collections, "a list or map",
+		func(r *rule, _ value) demand {
+			return sized(self, operators.LessEquals, *r.MaxItems, "at most", "item")
+		}},
+	{"pattern", func(r *rule) bool { return r.Pattern != "" }, texts, "a string", pattern},
+	{"enum", func(r *rule) bool { return r.Enum != nil }, nil, "", enum},
+	{"union", func(r *rule) bool { return r.Union != nil }, []schema.Shape{schema.Object, schema.Map}, "an object", union},
+}
+
+// checkKeywords finds the faults that show without a schema.
+func (m *model) checkKeywords(r *rule) {
+	declarative := slices.IndexFunc(keywords, func(k keyword) bool { return k.given(r) })
+	switch {
+	case declarative < 0 && !r.Required && !r.Immutable && r.Require == "" && r.PodSecurity == nil:
+		m.errorf("invalid-rule", r.at, "the rule demands nothing").remedy = "give it require, required, pattern or another keyword"
+	case r.Field == "" && r.Required:
+		m.errorf("invalid-rule", r.at.Key("required"), "required needs a field")
+	case r.Field == "" && declarative >= 0 && keywords[declarative].name != "union":
+		m.errorf("invalid-rule", r.at.Key(keywords[declarative].name), "%s needs a field", keywords[declarative].name)
+	}
+	for i, bound := range []*apiextensionsv1.JSON{r.Minimum, r.Maximum} {
+		if _, err := resource.ParseQuantity(fmt.Sprint(decode(bound))); bound != nil && err != nil {
+			m.errorf("invalid-value", r.at.Key(keywords[i].name), "%s is not a number or a quantity", bound.Raw)
+		}
+	}
+	if _, err := regexp.Compile(r.Pattern); err != nil {
+		m.errorf("invalid-value", r.at.Key("pattern"), "%v", err)
+	}
+	if r.Enum != nil && len(r.Enum) == 0 {
+		m.errorf("invalid-value", r.at.Key("enum"), "enum lists no value")
+	}
+	if r.Union != nil && (r.Union.Discriminator == "" || len(r.Union.Members) == 0) {
+		m.errorf("missing-field", r.at.Key("union"), "a union needs a discriminator and members")
+	}
+}
+
+// demands returns the tests for a rule's keywords on values of the given type.
+func (m *model) demands(r *rule, t *schema.Type, secret bool) []demand {
+	v := value{shape: t.Shape(), secret: secret}
+	var demands []demand
+	for _, k := range keywords {
+		if !k.given(r) {
+			continue
+		}
+		if k.shapes != nil && v.shape != schema.Any && !slices.Contains(k.shapes, v.shape) {
+			found := m.errorf("wrong-type", r.at.Key(k.name), "%s needs %s, and %s is not one", k.name, k.suits, r.Field)
+			if v.shape == schema.List || v.shape == schema.Map {
+				found.remedy = "to judge each entry, end the field with [*]"
+			}
+		}
+		demands = append(demands, k.demand(r, v))
+	}
+	if r.Union != nil && v.shape == schema.Object {
+		for _, name := range append(slices.Sorted(maps.Values(r.Union.Members)), r.Union.Discriminator) {
+			if _, ok := t.Field(name); !ok && name != "" {
+				m.errorf("unknown-path", r.at.Key("union"), "the union has no field %q", name).remedy = diag.Suggest(name, t.FieldNames())
+			}
+		}
+	}
+	return demands
+}
+
+// decode returns a value that was JSON when its bylaw was read.
+func decode(source *apiextensionsv1.JSON) (decoded any) {
+	if source == nil || json.Unmarshal(source.Raw, &decoded) != nil {
+		return nil
+	}
+	return decoded
+}
+
+func (v value) text() expr.Expr {
+	if v.shape == schema.String {
+		return self
+	}
+	return expr.Call("string", self)
+}
+
+// instead ends a default message with the value that was found.
+func (v value) instead(wanted string) expr.Expr {
+	if v.secret {
+		return expr.String(wanted)
+	}
+	return expr.Concat(expr.String(wanted+", not "), show(self))
+}
+
+func (v value) bound(source *apiextensionsv1.JSON, operator, relation string) demand {
+	limit := decode(source)
+	holds := expr.Call(operator, self, expr.Literal(limit))
+	if _, written := limit.(string); written || v.shape == schema.Quantity {
+		order := expr.Template("quantity(string(self)).compareTo(quantity(_0))", expr.String(fmt.Sprint(limit)))
+		holds = expr.Call(operator, order, expr.Int(0))
+	}
+	return demand{holds, v.instead(fmt.Sprintf("must be %s %v", relation, limit))}
+}
+
+func sized(e expr.Expr, operator string, limit int64, relation, unit string) demand {
+	if limit != 1 {
+		unit += "s"
+	}
+	size := expr.Call("size", e)
+	return demand{
+		expr.Call(operator, size, expr.Int(limit)),
+		expr.Concat(expr.String(fmt.Sprintf("must have %s %d %s, not ", relation, limit, unit)), expr.Call("string", size)),
+	}
+}
+
+func pattern(r *rule, v value) demand {
+	return demand{expr.Method(v.text(), "matches", expr.String(r.Pattern)), v.instead("must match " + r.Pattern)}
+}
+
+func enum(r *rule, v value) demand {
+	values, names := make([]any, len(r.Enum)), make([]string, len(r.Enum))
+	for i := range r.Enum {
+		values[i] = decode(&r.Enum[i])
+		names[i] = strings.Trim(string(r.Enum[i].Raw), `"`)
+	}
+	wanted := "must be " + names[0]
+	if len(names) > 1 {
+		wanted = "must be one of " + strings.Join(names, ", ")
+	}
+	return demand{expr.Call(operators.In, self, expr.Literal(values)), v.instead(wanted)}
+}
+
+// union demands each member exactly when the discriminator has one of its values.
+func union(r *rule, _ value) demand {
+	chosenBy := map[string][]string{}
+	for _, choice := range slices.Sorted(maps.Keys(r.Union.Members)) {
+		if member := r.Union.Members[choice]; member != "" {
+			chosenBy[member] = append(chosenBy[member], choice)
+		}
+	}
+	discriminator := expr.OrValue(expr.Optional(self, r.Union.Discriminator), expr.String(""))
+	d := demand{expr.True, expr.String("")}
+	for _, member := range slices.Backward(slices.Sorted(maps.Keys(chosenBy))) {
+		present := expr.Has(self, member)
+		holds := expr.Equal(present, expr.OneOf(discriminator, chosenBy[member]...))
+		choice := r.Union.Discriminator + " is " + strings.Join(chosenBy[member], " or ")
+		message := expr.If(present, expr.String(member+" may be set only when "+choice), expr.String(member+" is required when "+choice))
+		d = demand{expr.And(holds, d.holds), expr.If(holds, d.message, message)}
+	}
+	return d
+}

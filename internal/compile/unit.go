@@ -1,0 +1,128 @@
+package compile
+
+import (
+	"slices"
+
+	"github.com/google/cel-go/common/ast"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/fieldpath"
+)
+
+// unit is one rule with one action in one view: what becomes one validation. It never changes once it is made.
+type unit struct {
+	// id is equal for units that say the same.
+	id         string
+	source     Source
+	at         fieldpath.Path
+	hint       string
+	action     v1alpha1.Action
+	operations []admissionv1.OperationType
+	// exemptions are the ids of variables that read no others, never fail, and lift the rule when true.
+	exemptions []string
+	applies    expr.Expr
+	body
+	// variables holds all that the unit reads.
+	variables pool
+	// podSpec is the optional spec of a built-in Pod or pod template. It is nil in other views.
+	podSpec                  expr.Expr
+	gateable, asksAuthorizer bool
+	// size is the length of the unit's text, and weight its cost on a large object.
+	size, weight int
+}
+
+// body is what a rule demands.
+type body struct {
+	// strict forgives nothing, and holds forgives what it should.
+	strict, holds expr.Expr
+	// lines and data list the violations of holds.
+	lines, data expr.Expr
+}
+
+func (s *side) unit(r *rule, action v1alpha1.Action, applies expr.Expr, b body) *unit {
+	u := &unit{
+		source:     Source{Bylaw: s.Name, Policy: s.ReportAs, Rule: r.Name, Message: r.fallback},
+		at:         r.at,
+		hint:       s.hint(r.Name),
+		action:     action,
+		operations: s.view.operations,
+		exemptions: s.exemptions(),
+		applies:    s.view.project(applies),
+		body:       b,
+	}
+	if s.view.seesPod() && s.view.builtIn() {
+		u.podSpec = s.view.project(expr.Optional(s.subject(), "spec"))
+	}
+	all := []expr.Expr{u.applies, u.holds, u.lines}
+	for _, id := range u.exemptions {
+		all = append(all, readVariable(id))
+	}
+	text := expr.Print(expr.List(all...))
+	u.variables = s.pool.needs(expr.List(all...))
+	u.id, u.size = digest(s.Name, s.title(r), r.fallback, action, u.operations, u.podSpec != nil, text), len(text)
+	u.gateable, u.asksAuthorizer = u.podSpec != nil && !u.reads(nameNamespace), u.reads(nameAuthorizer)
+	u.weight = weigh(expr.List(u.applies, u.strict), 0)
+	for _, v := range s.pool.needs(expr.List(u.applies, u.strict)) {
+		u.weight += weigh(v.tree, 0)
+	}
+	return u
+}
+
+// reads reports whether the unit reads the name.
+func (u *unit) reads(name string) bool {
+	for _, v := range u.variables {
+		if expr.Reads(v.tree, name) {
+			return true
+		}
+	}
+	return expr.Reads(expr.List(u.applies, u.holds), name)
+}
+
+// exemptions returns the variables that tell the requests which no rule of the bylaw may refuse.
+func (s *side) exemptions() []string {
+	var ids []string
+	if s.Spec.FinalizerRemoval != v1alpha1.FinalizerRemovalJudge && slices.Contains(s.view.operations, admissionv1.Update) {
+		ids = append(ids, s.pool.add("onlyRemovesFinalizers", onlyRemovesFinalizers))
+	}
+	if s.Tenant {
+		ids = append(ids, s.pool.add("isHousekeeping", isHousekeeping))
+	}
+	return ids
+}
+
+var onlyRemovesFinalizers = expr.Template(`has(oldObject.?metadata.finalizers) && request.operation == "UPDATE" &&
+	size(_0) < size(oldObject.metadata.finalizers) && _0.all(finalizer, finalizer in oldObject.metadata.finalizers) && _1 && _2`,
+	expr.Template("object.metadata.?finalizers.orValue([])"),
+	sameBut(object, oldObject, "metadata"),
+	sameBut(expr.Select(object, "metadata"), expr.Select(oldObject, "metadata"), "finalizers", "managedFields", "resourceVersion", "generation"))
+
+// largeLists is how many items a loop is taken to meet, at each depth: 20 containers with 50
+// variables each is far above what real Pods have.
+var largeLists = []int{20, 50, 4}
+
+// weigh estimates the API server's cost of an expression on a large object.
+func weigh(e expr.Expr, depth int) int {
+	const regexpCost = 25
+	children := expr.Children(e)
+	weight, repeats := 1, 1
+	if expr.IsCall(e, "matches") || expr.IsCall(e, "find") || expr.IsCall(e, "findAll") {
+		weight = regexpCost
+	}
+	for i, child := range children {
+		if i == 1 && len(expr.LoopVariables(e)) > 0 {
+			over := children[0]
+			if expr.IsCall(over, "dyn") {
+				over = expr.Children(over)[0]
+			}
+			if over.Kind() == ast.ListKind {
+				repeats = len(expr.Children(over))
+			} else {
+				repeats, depth = largeLists[min(depth, len(largeLists)-1)], depth+1
+			}
+		}
+		weight = min(weight+repeats*weigh(child, depth), maxWeight)
+	}
+	return weight
+}

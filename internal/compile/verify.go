@@ -1,0 +1,53 @@
+package compile
+
+import (
+	"fmt"
+
+	"github.com/google/cel-go/cel"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/bylaw-dev/bylaw/internal/expr"
+)
+
+// verified returns the group's policy with its gate, after compiling it as the API server will.
+func (g group) verified(checker *expr.Checker) *written {
+	w := g.write()
+	if w.err = verify(w.spec, checker); w.err != nil || !g.gated {
+		return w
+	}
+	// Written out, a variable can have a narrower type than the API server gives it, or make the
+	// gate too long. The policy is right without a gate, only slower.
+	if gate := g.gate(); gate != nil {
+		text := expr.Print(gate)
+		if _, err := checker.CheckType(text, cel.BoolType); err == nil {
+			w.spec.MatchConditions = append(w.spec.MatchConditions, admissionv1.MatchCondition{Name: GateName, Expression: text})
+		}
+	}
+	return w
+}
+
+func verify(spec admissionv1.ValidatingAdmissionPolicySpec, checker *expr.Checker) error {
+	checker.Reset()
+	for _, condition := range spec.MatchConditions {
+		if _, err := checker.CheckType(condition.Expression, cel.BoolType); err != nil {
+			return fmt.Errorf("match condition %s: %w", condition.Name, err)
+		}
+	}
+	for _, v := range spec.Variables {
+		checked, err := checker.Check(v.Expression)
+		if err != nil {
+			return fmt.Errorf("variable %s: %w", v.Name, err)
+		}
+		checker.Declare(v.Name, checked.OutputType())
+	}
+	for _, validation := range spec.Validations {
+		_, err := checker.CheckType(validation.Expression, cel.BoolType)
+		if err == nil && validation.MessageExpression != "" {
+			_, err = checker.CheckType(validation.MessageExpression, cel.StringType)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", validation.Expression, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+package compile
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/schema"
+)
+
+// listing is a way to gather violations. The API server gets lines of text and the offline
+// evaluator gets data, from the same walk.
+type listing struct {
+	none expr.Expr
+	one  func(path, message expr.Expr) expr.Expr
+	// merge makes one listing of a list of them, and all of several.
+	merge func(list expr.Expr) expr.Expr
+	all   func(...expr.Expr) expr.Expr
+}
+
+// asLines lists each violation as "title: path: message" and a line break.
+func asLines(title string) listing {
+	return listing{
+		none: expr.String(""),
+		one: func(path, message expr.Expr) expr.Expr {
+			if text, constant := expr.AsString(path); !constant || text != "" {
+				path = expr.Concat(path, expr.String(": "))
+			}
+			if text, constant := expr.AsString(message); constant {
+				message = expr.String(oneLine(text))
+			} else {
+				message = expr.Template(`_0.replace("\n", " ")`, message)
+			}
+			return expr.Concat(expr.String(title+": "), path, message, expr.String("\n"))
+		},
+		merge: func(list expr.Expr) expr.Expr { return expr.Method(list, "join") },
+		all:   expr.Concat,
+	}
+}
+
+// asData lists violations as Source.Violations describes.
+var asData = listing{
+	none: expr.List(),
+	one: func(path, message expr.Expr) expr.Expr {
+		return expr.Template(`[{"path": dyn(_0), "message": dyn(_1)}]`, path, message)
+	},
+	merge: func(list expr.Expr) expr.Expr { return list },
+	all: func(lists ...expr.Expr) expr.Expr {
+		for i, list := range lists {
+			lists[i] = expr.Dyn(list)
+		}
+		return expr.List(lists...)
+	},
+}
+
+// violations lists the values that do not pass, each with its concrete path.
+func (w walk) violations(as listing) expr.Expr {
+	message := w.at(w.message)
+	if w.missing != nil && expr.IsBool(w.holds, true) {
+		message = w.at(w.missing)
+	} else if w.missing != nil {
+		message = expr.If(w.present(), message, w.at(w.missing))
+	}
+	list := expr.If(w.passes(), as.none, as.one(w.concretePath(), message))
+	for depth, l := range slices.Backward(w.loops) {
+		if l.of.Shape() == schema.List && w.version.Has(expr.TwoVariableLoops) {
+			list = expr.Method(w.listed(depth), "transformList", indexVariable(depth), expr.Ident(w.names[depth]), list)
+		} else {
+			list = expr.Loop(w.listed(depth), "map", w.names[depth], list)
+		}
+		list = as.merge(list)
+		if l.containers {
+			list = as.merge(expr.Loop(expr.Strings(w.view.containerLists()...), "map", sectionVariable, list))
+		}
+	}
+	return list
+}
+
+// sectionVariable names one of a pod's lists of containers.
+const sectionVariable = "section"
+
+func indexVariable(depth int) expr.Expr { return expr.Ident("i" + strconv.Itoa(depth+1)) }
+
+// listed is the collection of a loop, except that containers come one list at a time.
+func (w walk) listed(depth int) expr.Expr {
+	if w.loops[depth].containers {
+		return expr.Template("_0.?spec[?_1].orValue([])", w.subject(), expr.Ident(sectionVariable))
+	}
+	return w.collections[depth]
+}
+
+// concretePath returns the text of the path to the cursor, with indexes and keys in place of [*].
+func (w walk) concretePath() expr.Expr {
+	var parts []expr.Expr
+	steps := func(path fieldpath.Path) {
+		if len(parts) == 0 {
+			parts = append(parts, expr.String(w.view.locate(path).String()))
+		} else {
+			parts = append(parts, expr.String(strings.TrimPrefix(slices.Concat(specPath, path).String(), "spec")))
+		}
+	}
+	for depth, l := range w.loops {
+		if l.containers {
+			steps(specPath)
+			parts = append(parts, expr.String("."), expr.Ident(sectionVariable))
+		} else {
+			steps(l.steps)
+		}
+		variable := expr.Ident(w.names[depth])
+		index := indexVariable(depth)
+		if l.of.Shape() != schema.List || !w.version.Has(expr.TwoVariableLoops) {
+			index = expr.Method(w.listed(depth), "indexOf", variable) // Equal items all get the index of the first.
+		}
+		key := expr.Template(`_0.matches(_1) ? "." + _0 : "[" + strings.quote(_0) + "]"`, variable, expr.String("^"+fieldpath.PlainKey+"$"))
+		parts = append(parts, l.either(w.collections[depth], key, expr.Template(`"[" + string(_0) + "]"`, index)))
+	}
+	steps(slices.Concat(w.tail, w.below))
+	return expr.Concat(parts...)
+}
