@@ -1,0 +1,45 @@
+package convert
+
+import (
+	"encoding/json"
+	"regexp"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+)
+
+// configMapKey matches the names that, with .yaml after them, are keys of a ConfigMap.
+var configMapKey = regexp.MustCompile(`^[-_a-zA-Z0-9][-._a-zA-Z0-9]{0,240}$`)
+
+// SetValues gives a bylaw constant parameters: in place, or in a ConfigMap if the options ask for one.
+// Add the rules first. The values must be those of an unstructured object.
+func (r *Result) SetValues(d *Draft, values map[string]any, options Options) {
+	if len(values) == 0 || len(d.Spec.Rules) == 0 {
+		return
+	}
+	inPlace, data := map[string]any{}, map[string]any{}
+	for name, value := range values {
+		if text, err := yaml.Marshal(value); err == nil && options.ParamsNamespace != "" && configMapKey.MatchString(name) {
+			data[name+".yaml"] = string(text)
+		} else {
+			inPlace[name] = value
+		}
+	}
+	d.Spec.Params = &v1alpha1.Params{}
+	if len(inPlace) > 0 {
+		raw, _ := json.Marshal(inPlace) // The values were read from JSON.
+		d.Spec.Params.Values = &runtime.RawExtension{Raw: raw}
+	}
+	if len(data) > 0 {
+		configMap := &unstructured.Unstructured{Object: map[string]any{"data": data}}
+		configMap.SetGroupVersionKind(configMapKind)
+		configMap.SetNamespace(options.ParamsNamespace)
+		configMap.SetName(d.Name)
+		configMap.SetLabels(map[string]string{v1alpha1.LabelParams: v1alpha1.ParamsCluster})
+		r.Objects = append(r.Objects, configMap)
+		d.Spec.Params.ConfigMap = &v1alpha1.ConfigMapParams{Namespace: options.ParamsNamespace, Name: d.Name}
+	}
+}
