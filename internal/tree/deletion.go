@@ -1,0 +1,104 @@
+package tree
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+)
+
+// maxNamed bounds the names in a message or a mark.
+const maxNamed = 20
+
+// DeletionBlocked says why a namespace may not be deleted and what to do about it, or nothing if it may.
+func (f *Forest) DeletionBlocked(name string) string {
+	subnamespaces, others := f.dependants(name)
+	if f.cascadeAllowedBy(name) != nil {
+		// The cascade takes every subnamespace below, and must strand no other namespace on its way.
+		for seen := sets.New(name); len(subnamespaces) > 0; subnamespaces = subnamespaces[1:] {
+			if next := subnamespaces[0]; !seen.Has(next) {
+				seen.Insert(next)
+				below, stranded := f.dependants(next)
+				subnamespaces, others = append(subnamespaces, below...), append(others, stranded...)
+			}
+		}
+	}
+	var reasons []string
+	if len(subnamespaces) > 0 {
+		reasons = append(reasons, fmt.Sprintf("it has subnamespaces (%s): delete them first, or set allowCascadingDeletion, "+
+			"as `bylaw tree delete %s --cascade` does", named(subnamespaces), name))
+	}
+	if len(others) > 0 {
+		reasons = append(reasons, fmt.Sprintf("it has ordinary namespaces below it (%s), which no cascade deletes: "+
+			"delete them first, or move them with `bylaw tree move`", named(others)))
+	}
+	return strings.Join(reasons, "; and ")
+}
+
+// dependants returns the children that are not being deleted, in no order: the subnamespaces,
+// including those still to be made, and the others. A subnamespace without an anchor is among the
+// others, since nothing would delete it.
+func (f *Forest) dependants(name string) (subnamespaces, others []string) {
+	for child, namespace := range f.children[name] {
+		switch {
+		case going(namespace) || child == name:
+		case f.Anchor(child) != nil:
+			subnamespaces = append(subnamespaces, child)
+		default:
+			others = append(others, child)
+		}
+	}
+	if f.doomed(name) {
+		return subnamespaces, others
+	}
+	for child, anchor := range f.anchors[name] {
+		if f.namespaces[child] == nil && !going(anchor) && anchor.Status.State != hnc.AnchorConflict && f.forbids(anchor) == "" {
+			subnamespaces = append(subnamespaces, child)
+		}
+	}
+	return subnamespaces, others
+}
+
+// doomed reports whether someone has asked for a namespace to be deleted.
+func (f *Forest) doomed(name string) bool {
+	namespace, anchor := f.namespaces[name], f.Anchor(name)
+	return namespace != nil && going(namespace) || anchor != nil && going(anchor)
+}
+
+// cascadeAllowedBy returns the nearest hierarchy object that allows a cascade from a namespace, or nil.
+func (f *Forest) cascadeAllowedBy(name string) *hnc.HierarchyConfiguration {
+	for _, ancestor := range f.Lineage(name).Names {
+		if hierarchy := f.hierarchies[ancestor]; hierarchy != nil && hierarchy.Spec.AllowCascadingDeletion {
+			return hierarchy
+		}
+	}
+	return nil
+}
+
+// holdsCascade reports whether the hierarchy object of a namespace must outlast a request to delete it.
+// Each step of a cascade is checked against the object that allowed it, so that must go last.
+func (f *Forest) holdsCascade(name string) bool {
+	namespace, hierarchy := f.namespaces[name], f.hierarchies[name]
+	switch {
+	case hierarchy == nil || !hierarchy.Spec.AllowCascadingDeletion || !f.scope.Includes(name):
+		return false
+	case !going(namespace):
+		return !going(hierarchy) && f.Breadth(name) > 0
+	default:
+		return len(f.anchors[name]) > 0 || slices.ContainsFunc(f.Descendants(name), func(below string) bool {
+			return going(f.namespaces[below]) && len(f.anchors[below]) > 0
+		})
+	}
+}
+
+// named lists the first of some names, in order.
+func named(names []string) string {
+	names = slices.Sorted(slices.Values(names))
+	if len(names) > maxNamed {
+		return strings.Join(names[:maxNamed], ", ") + " and more"
+	}
+	return strings.Join(names, ", ")
+}

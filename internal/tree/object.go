@@ -1,0 +1,138 @@
+package tree
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+)
+
+// Object is as much of an object as propagation needs. Copies far outnumber sources, and of a copy
+// it keeps little more than a digest.
+type Object struct {
+	// ObjectMeta holds the identity, the deletion time and the finalizers.
+	metav1.ObjectMeta
+	// From is the namespace of the source, if IsCopy.
+	From   string
+	IsCopy bool
+	// Digest is equal for a source and a true copy of it.
+	Digest [sha256.Size]byte
+	// Fault says why the annotations of a source cannot be read, if they cannot.
+	Fault string
+
+	// content is JSON. It is kept for a source that may be copied, and for all RBAC objects.
+	content []byte
+	// reach is nil for an object that is never copied.
+	reach *reach
+}
+
+// trackingKeys and trackingPrefixes are the labels and annotations by which a deployment tool knows
+// its own objects. On a copy they would make the tool report it, or prune it.
+var (
+	trackingKeys = []string{
+		"app.kubernetes.io/instance",
+		"applyset.kubernetes.io/part-of",
+		"argocd.argoproj.io/installation-id",
+		"argocd.argoproj.io/instance",
+		"argocd.argoproj.io/tracking-id",
+		"config.k8s.io/owning-inventory",
+	}
+	trackingPrefixes = []string{"helm.toolkit.fluxcd.io/", "kustomize.toolkit.fluxcd.io/", "meta.helm.sh/"}
+)
+
+// Summarize reduces an object to what propagation needs.
+func (s *Scope) Summarize(whole *unstructured.Unstructured) (*Object, error) {
+	object := &Object{ObjectMeta: metav1.ObjectMeta{
+		Namespace: whole.GetNamespace(), Name: whole.GetName(),
+		UID: whole.GetUID(), ResourceVersion: whole.GetResourceVersion(),
+		DeletionTimestamp: whole.GetDeletionTimestamp(), Finalizers: whole.GetFinalizers(),
+	}}
+	labels, annotations := whole.GetLabels(), whole.GetAnnotations()
+	object.From, object.IsCopy = labels[hnc.LabelInheritedFrom]
+	if !object.IsCopy {
+		if !s.keepsHome(whole) {
+			var err error
+			if object.reach, err = parseReach(annotations); err != nil {
+				object.Fault = err.Error()
+			}
+		}
+		dropTracking(labels, s.settings.UnpropagatedLabels)
+		dropTracking(annotations, s.settings.UnpropagatedAnnotations)
+	}
+	// These say how an object came to be, and so differ between a source and its copy.
+	maps.DeleteFunc(labels, func(key, _ string) bool { return isHNCKey(key) || key == v1alpha1.LabelManagedBy })
+	maps.DeleteFunc(annotations, func(key, _ string) bool { return isHNCKey(key) || key == corev1.LastAppliedConfigAnnotation })
+
+	essence := maps.Clone(whole.Object)
+	delete(essence, "status")
+	essence["metadata"] = metav1.ObjectMeta{Name: object.Name, Labels: labels, Annotations: annotations}
+	content, err := json.Marshal(essence)
+	if err != nil {
+		return nil, err
+	}
+	object.Digest = sha256.Sum256(content)
+	if object.reach != nil || whole.GroupVersionKind().Group == rbacv1.GroupName {
+		object.content = content
+	}
+	return object, nil
+}
+
+// Copy returns the copy of a source that a namespace should hold.
+func (s *Scope) Copy(source *Object, namespace string) (*unstructured.Unstructured, error) {
+	copied := &unstructured.Unstructured{}
+	if err := copied.UnmarshalJSON(source.content); err != nil {
+		return nil, err
+	}
+	labels := map[string]string{hnc.LabelInheritedFrom: source.Namespace}
+	if !slices.Contains(s.settings.UnpropagatedLabels, v1alpha1.LabelManagedBy) {
+		labels[v1alpha1.LabelManagedBy] = hnc.Group
+	}
+	maps.Copy(labels, copied.GetLabels())
+	copied.SetLabels(labels)
+	copied.SetNamespace(namespace)
+	return copied, nil
+}
+
+// keepsHome reports whether an object belongs to its own namespace, whatever its annotations say.
+func (s *Scope) keepsHome(object *unstructured.Unstructured) bool {
+	labels := object.GetLabels()
+	for _, label := range s.settings.NoPropagationLabels {
+		key, value, _ := strings.Cut(label, "=")
+		if actual, ok := labels[key]; ok && actual == value {
+			return true
+		}
+	}
+	_, offered := labels[v1alpha1.LabelOfferNamespace]
+	_, openShifts := object.GetAnnotations()["openshift.io/description"]
+	if offered || openShifts || len(object.GetFinalizers()) > 0 {
+		return true
+	}
+	switch object.GroupVersionKind().GroupKind().String() {
+	case "ConfigMap":
+		return object.GetName() == "kube-root-ca.crt" || object.GetName() == "istio-ca-root-cert"
+	case "Secret":
+		return object.Object["type"] == "helm.sh/release.v1" || object.Object["type"] == string(corev1.SecretTypeServiceAccountToken)
+	}
+	return false
+}
+
+func dropTracking(keys map[string]string, configured []string) {
+	maps.DeleteFunc(keys, func(key, _ string) bool {
+		return slices.Contains(configured, key) || slices.Contains(trackingKeys, key) ||
+			slices.ContainsFunc(trackingPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	})
+}
+
+func isHNCKey(key string) bool {
+	domain, _, prefixed := strings.Cut(key, "/")
+	return prefixed && strings.HasSuffix(domain, hnc.Group)
+}

@@ -1,0 +1,111 @@
+package tree
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// Settings are an installation's choices about trees. Each is a flag of HNC's manager.
+// Every regular expression must match a whole name or key.
+type Settings struct {
+	// ExcludedNamespaces stay out of all trees, as the system's own namespaces always do.
+	ExcludedNamespaces []string `json:"excludedNamespaces,omitempty"`
+	// IncludedNamespaceRegex, if set, keeps out of all trees the namespaces that it does not match.
+	IncludedNamespaceRegex string `json:"includedNamespaceRegex,omitempty"`
+	// ManagedLabels and ManagedAnnotations match the keys that tenants may set on namespaces.
+	ManagedLabels      []string `json:"managedNamespaceLabels,omitempty"`
+	ManagedAnnotations []string `json:"managedNamespaceAnnotations,omitempty"`
+	// UnpropagatedLabels and UnpropagatedAnnotations are keys to leave out of copies.
+	UnpropagatedLabels      []string `json:"unpropagatedLabels,omitempty"`
+	UnpropagatedAnnotations []string `json:"unpropagatedAnnotations,omitempty"`
+	// NoPropagationLabels holds KEY=VALUE. An object with such a label is never copied.
+	NoPropagationLabels []string `json:"noPropagationLabels,omitempty"`
+}
+
+var systemNamespaces = []string{"bylaw-system", "hnc-system", "kube-node-lease", "kube-public", "kube-system"}
+
+// ReservedKeys matches the keys on a namespace that are never managed, whatever the settings say.
+var ReservedKeys = `^([^/]*\.)?(hnc\.x-k8s\.io|bylaw\.dev)/|^(` +
+	regexp.QuoteMeta(corev1.LabelMetadataName) + `|` + regexp.QuoteMeta(corev1.LastAppliedConfigAnnotation) + `)$`
+
+var reservedKeys = regexp.MustCompile(ReservedKeys)
+
+// Scope is Settings that have been checked and made ready for use.
+type Scope struct {
+	// Excluded lists, in order, every namespace that is excluded by name.
+	Excluded []string
+	// Included matches the other namespaces that may take part in a tree.
+	Included *regexp.Regexp
+	// Labels and Annotations match the managed keys.
+	Labels, Annotations Keys
+
+	settings Settings
+}
+
+// Scope checks the settings. Its error names each flag at fault.
+func (s Settings) Scope() (*Scope, error) {
+	var faults []error
+	whole := func(flag string, patterns ...string) *regexp.Regexp {
+		var groups []string
+		for _, pattern := range patterns {
+			if _, err := regexp.Compile(pattern); err != nil {
+				faults = append(faults, fmt.Errorf("--%s: %w", flag, err))
+				continue
+			}
+			groups = append(groups, "(?:"+pattern+")")
+		}
+		compiled, err := regexp.Compile("^(?:" + strings.Join(groups, "|") + ")$")
+		if err != nil {
+			faults = append(faults, fmt.Errorf("--%s: %w", flag, err))
+		}
+		return compiled
+	}
+	included := s.IncludedNamespaceRegex
+	if included == "" {
+		included = ".*"
+	}
+	scope := &Scope{
+		Excluded:    sets.List(sets.New(systemNamespaces...).Insert(s.ExcludedNamespaces...)),
+		Included:    whole(flagIncluded, included),
+		Labels:      Keys{whole(flagManagedLabel, s.ManagedLabels...)},
+		Annotations: Keys{whole(flagManagedAnnotation, s.ManagedAnnotations...)},
+		settings:    s,
+	}
+	for _, name := range s.ExcludedNamespaces {
+		if len(content.IsDNS1123Label(name)) > 0 {
+			faults = append(faults, fmt.Errorf("--%s: %q is not the name of a namespace; give the flag once for each", flagExcluded, name))
+		}
+	}
+	for _, label := range s.NoPropagationLabels {
+		if !strings.Contains(label, "=") {
+			faults = append(faults, fmt.Errorf("--%s: %q is not of the form KEY=VALUE", flagNoPropagation, label))
+		}
+	}
+	if len(faults) > 0 {
+		return nil, errors.Join(faults...)
+	}
+	return scope, nil
+}
+
+// Includes reports whether a namespace of this name may take part in a tree.
+func (s *Scope) Includes(namespace string) bool {
+	return !slices.Contains(s.Excluded, namespace) && s.Included.MatchString(namespace)
+}
+
+// Keys is a set of managed label or annotation keys.
+type Keys struct {
+	// Pattern matches the keys that the settings list, among which ReservedKeys do not count.
+	Pattern *regexp.Regexp
+}
+
+// Has reports whether a key is managed.
+func (k Keys) Has(key string) bool {
+	return key != "" && k.Pattern.MatchString(key) && !reservedKeys.MatchString(key)
+}
