@@ -6,7 +6,14 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 )
+
+var restrictedContext = &corev1.SecurityContext{
+	RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
+	Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+	SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+}
 
 func TestExclusions(t *testing.T) {
 	const (
@@ -110,6 +117,9 @@ func TestExclusions(t *testing.T) {
 	}} {
 		t.Run(c.name, func(t *testing.T) {
 			pod := parsePod(t, strings.ReplaceAll(c.pod, "\t", " "))
+			if pod.Spec.Containers == nil {
+				pod.Spec.Containers = []corev1.Container{{Name: "a", SecurityContext: restrictedContext}}
+			}
 			paths := func(exclude string) (paths []string) {
 				for _, violation := range judge(t, parseSpec(t, "{level: "+c.level+", exclude: ["+exclude+"]}"))(pod) {
 					if c.control == "" || strings.HasSuffix(violation, "("+c.control+")") {

@@ -61,10 +61,10 @@ func readPod(t *testing.T, path string) *corev1.Pod {
 func TestEveryUpstreamFixtureGetsItsVerdict(t *testing.T) {
 	judged := 0
 	for _, dir := range glob(t, fixtureRoot(t), "*", "v1.*") {
-		violations := judge(t, v1alpha1.PodSecurity{Level: filepath.Base(filepath.Dir(dir)), Version: filepath.Base(dir)})
+		broken := judge(t, v1alpha1.PodSecurity{Level: filepath.Base(filepath.Dir(dir)), Version: filepath.Base(dir)})
 		for _, path := range glob(t, dir, "*", "*.yaml") {
 			judged++
-			found := violations(readPod(t, path))
+			found := broken(readPod(t, path))
 			if passes := filepath.Base(filepath.Dir(path)) == "pass"; passes != (len(found) == 0) {
 				t.Errorf("%s: got the violations %q", path, found)
 			}
@@ -88,11 +88,11 @@ func TestVariationsOfTheFixturesAgreeWithTheUpstreamEvaluator(t *testing.T) {
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, standard := range turningPoints() {
-		violations := judge(t, v1alpha1.PodSecurity{Level: string(standard.Level), Version: standard.Version.String()})
+		broken := judge(t, v1alpha1.PodSecurity{Level: string(standard.Level), Version: standard.Version.String()})
 		for _, fixture := range pods {
 			pod := vary(fixture, pods[random.IntN(len(pods))], random)
 			want := policy.AggregateCheckResults(oracle.EvaluatePod(standard, &pod.ObjectMeta, &pod.Spec))
-			if found := violations(pod); want.Allowed != (len(found) == 0) {
+			if found := broken(pod); want.Allowed != (len(found) == 0) {
 				text, _ := yaml.Marshal(pod)
 				t.Fatalf("at %s upstream finds %q and we find %q in\n%s", standard, want.ForbiddenDetail(), found, text)
 			}
