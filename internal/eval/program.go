@@ -15,7 +15,9 @@ import (
 // program is a compiled expression, or the reason why there is none.
 type program struct {
 	cel.Program
-	output    *cel.Type
+	output *cel.Type
+	// names holds the identifiers in the expression.
+	names     []string
 	readsUser bool
 	err       error
 }
@@ -74,7 +76,13 @@ func (p *programs) compile(text string, variables map[string]*cel.Type) *program
 		return &program{output: cel.DynType, err: err}
 	}
 	planned, err := checker.Env().Program(checked)
-	return &program{Program: planned, output: checked.OutputType(), readsUser: strings.Contains(text, "userInfo"), err: err}
+	compiled := &program{Program: planned, output: checked.OutputType(), readsUser: strings.Contains(text, "userInfo"), err: err}
+	for _, reference := range checked.NativeRep().ReferenceMap() {
+		if reference.Name != "" && !slices.Contains(compiled.names, reference.Name) {
+			compiled.names = append(compiled.names, reference.Name)
+		}
+	}
+	return compiled
 }
 
 func (p *programs) borrow() *expr.Checker {

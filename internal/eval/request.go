@@ -24,7 +24,7 @@ import (
 type Request struct {
 	// Operation defaults to what the objects imply: CREATE without an old one, DELETE without a new one.
 	Operation admissionv1.Operation
-	// Kind is the kind and resource written to.
+	// Kind is the kind and resource written to. Some subresources carry objects of another kind, such as Scale.
 	Kind        schema.Kind
 	SubResource string
 	// Object and OldObject are defaulted, and carry their namespace if their kind has one.
@@ -59,8 +59,12 @@ func (r Request) Attributes() admission.Attributes {
 	for key, values := range who.Extra {
 		info.Extra[key] = values
 	}
+	kind := r.Kind.GroupVersionKind
+	if r.SubResource != "" && subject.GetKind() != "" {
+		kind = subject.GroupVersionKind()
+	}
 	operation := r.operation()
-	return admission.NewAttributesRecord(object, old, r.Kind.GroupVersionKind, namespace, subject.GetName(),
+	return admission.NewAttributesRecord(object, old, kind, namespace, subject.GetName(),
 		resourceOf(r.Kind), r.SubResource, admission.Operation(operation), options[operation], false, info)
 }
 
@@ -197,8 +201,11 @@ func relabel(object *unstructured.Unstructured, kind schema.Kind) any {
 // requestValue returns what expressions see as request.
 func (v *view) requestValue() map[string]any {
 	if v.request == nil {
-		request := plugincel.CreateAdmissionRequest(v.attributes,
-			metav1.GroupVersionResource(resourceOf(v.kind)), metav1.GroupVersionKind(v.kind.GroupVersionKind))
+		kind := v.attributes.GetKind()
+		if kind == v.Kind.GroupVersionKind {
+			kind = v.kind.GroupVersionKind
+		}
+		request := plugincel.CreateAdmissionRequest(v.attributes, metav1.GroupVersionResource(resourceOf(v.kind)), metav1.GroupVersionKind(kind))
 		// The converter would take the options through JSON, at more than the cost of all the rest.
 		request.Options = runtime.RawExtension{}
 		v.request = toValue(request)

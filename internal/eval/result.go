@@ -24,7 +24,7 @@ type Verdict string
 const (
 	// Allow admits the request in silence.
 	Allow Verdict = "allow"
-	// Warn admits the request, although it breaks a Warn or Audit rule.
+	// Warn admits the request, although it breaks a Warn or Audit rule, or one cannot be evaluated.
 	Warn Verdict = "warn"
 	// Unknown means that nothing is known to refuse the request, and that some rule cannot be decided offline.
 	Unknown Verdict = "unknown"
@@ -58,7 +58,7 @@ type Finding struct {
 	Rule   string          `json:"rule"`
 	Action v1alpha1.Action `json:"action"`
 	Result Outcome         `json:"result"`
-	// Ignored marks an error that the policy lets pass, by onError or failurePolicy.
+	// Ignored marks an error that the policy lets pass, by onError or failurePolicy. The API server says nothing of it.
 	Ignored bool `json:"ignored,omitempty"`
 	// Path leads to the value at fault. It is empty for the whole object.
 	Path    string `json:"path"`
@@ -68,7 +68,7 @@ type Finding struct {
 // Verdict returns the verdict on a request that has this finding alone.
 func (f Finding) Verdict() Verdict {
 	switch {
-	case f.Ignored:
+	case f.Ignored && f.Action == v1alpha1.Enforce:
 		return Allow
 	case f.Result == Undecided:
 		return Unknown

@@ -106,6 +106,12 @@ func (o *Oracle) Judge(request eval.Request) Answer {
 	return answer
 }
 
+// Audible returns the verdict that an Answer has for a result: that without the errors which
+// the policy ignores, since the API server is silent about those.
+func Audible(result eval.Result) eval.Verdict {
+	return eval.Decide(slices.DeleteFunc(slices.Clone(result.Findings), func(f eval.Finding) bool { return f.Ignored }))
+}
+
 func storedNamespace(request eval.Request, name string) *corev1.Namespace {
 	namespace := cmp.Or(request.Namespace, eval.BareNamespace(name))
 	if request.Kind.Resource == "namespaces" && request.OldObject != nil {

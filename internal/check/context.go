@@ -1,0 +1,88 @@
+package check
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/eval"
+	"github.com/bylaw-dev/bylaw/internal/manifest"
+	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/source"
+)
+
+var namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
+
+// ContextIn returns the CRDs and Namespaces among manifests. Applied together with the others,
+// they would be in the cluster too. Those with faults are left out, and get findings in their turn.
+func ContextIn(input *manifest.Input) []*manifest.Object {
+	builtIn := schema.BuiltIn()
+	return slices.DeleteFunc(input.Select(source.CRDKind.Kind, namespaceKind.Kind), func(o *manifest.Object) bool {
+		kind, known := builtIn.Lookup(o.GroupVersionKind())
+		return !known || len(builtIn.Type(kind).Check(o.Object)) > 0
+	})
+}
+
+// loadContext keeps the Namespaces of the set's context, and returns the objects that can be parameters.
+func (c *Checker) loadContext() (params []*unstructured.Unstructured, diagnostics diag.List) {
+	wanted := map[runtimeschema.GroupVersionKind]bool{}
+	for _, p := range c.policies {
+		if kind := p.VAP.Spec.ParamKind; kind != nil {
+			wanted[runtimeschema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind)] = true
+		}
+	}
+	c.namespaces = map[string]*corev1.Namespace{}
+	index := map[Key]int{}
+	for _, o := range c.set.Context {
+		if o.GroupVersionKind() == namespaceKind {
+			diagnostics = append(diagnostics, c.loadNamespace(o)...)
+		}
+		if !wanted[o.GroupVersionKind()] {
+			continue
+		}
+		param, faults := c.loadParam(o)
+		diagnostics = append(diagnostics, faults...)
+		if i, replaces := index[c.Key(param)]; replaces {
+			params[i] = param
+		} else {
+			index[c.Key(param)], params = len(params), append(params, param)
+		}
+	}
+	for _, generated := range c.set.Objects {
+		if _, supplied := index[c.Key(generated)]; !supplied && wanted[generated.GroupVersionKind()] {
+			params = append(params, generated)
+		}
+	}
+	return params, diagnostics
+}
+
+func (c *Checker) loadNamespace(o *manifest.Object) diag.List {
+	namespace := eval.BareNamespace(o.GetName())
+	faults := o.Decode(namespace)
+	if namespace.Labels == nil {
+		namespace.Labels = map[string]string{}
+	}
+	namespace.Labels[corev1.LabelMetadataName] = o.GetName()
+	c.namespaces[o.GetName()] = namespace
+	return faults
+}
+
+// loadParam returns a parameter object as the API server would store it, or why it would not.
+func (c *Checker) loadParam(o *manifest.Object) (*unstructured.Unstructured, diag.List) {
+	kind, known := c.set.Catalog.Lookup(o.GroupVersionKind())
+	if !known {
+		return o.Unstructured, nil
+	}
+	placed := c.place(o.Unstructured, kind)
+	_, faults := c.set.Catalog.Admit(placed, nil)
+	var diagnostics diag.List
+	for _, fault := range faults {
+		diagnostics = append(diagnostics, diag.Diagnostic{
+			ID: "invalid-params", Severity: diag.Error, Position: o.Locate(fault.Path), Path: fault.Path.String(), Message: fault.Message,
+		})
+	}
+	return c.set.Catalog.Stored(placed), diagnostics
+}

@@ -1,0 +1,40 @@
+package source
+
+import (
+	"slices"
+
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bylaw-dev/bylaw/internal/manifest"
+	"github.com/bylaw-dev/bylaw/internal/source/convert"
+	"github.com/bylaw-dev/bylaw/internal/source/gatekeeper"
+)
+
+// format is one engine's way to write policy.
+type format struct {
+	reads func(runtimeschema.GroupVersionKind) bool
+	load  func(*Set, []*manifest.Object)
+}
+
+// formats lists what Load understands. An object belongs to the first format that reads its kind.
+var formats = []format{
+	{isBylaw, (*Set).loadBylaws},
+	{isNative, (*Set).loadNative},
+	{gatekeeper.Reads, translated(gatekeeper.Translate)},
+}
+
+func formatOf(kind runtimeschema.GroupVersionKind) int {
+	return slices.IndexFunc(formats, func(f format) bool { return f.reads(kind) })
+}
+
+// translated loads a format through its translator.
+func translated(translate func(convert.Input) convert.Result) func(*Set, []*manifest.Object) {
+	return func(s *Set, policies []*manifest.Object) {
+		s.Append(translate(convert.Input{Policies: policies, Context: s.Context, Catalog: s.Catalog, Options: s.Options.Options}))
+	}
+}
+
+// Judges reports whether an object can refuse others: a policy can, and so can a CRD.
+func Judges(o *manifest.Object) bool {
+	return formatOf(o.GroupVersionKind()) >= 0 || o.GroupVersionKind() == CRDKind
+}
