@@ -29,6 +29,9 @@ var commands = []struct {
 	group string
 	build func() *cobra.Command
 }{
+	{onFiles, newCheckCommand},
+	{onFiles, newTestCommand},
+	{onFiles, newCompileCommand},
 	{other, newVersionCommand},
 }
 

@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bylaw-dev/bylaw/internal/check"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/eval"
+	"github.com/bylaw-dev/bylaw/internal/manifest"
+	"github.com/bylaw-dev/bylaw/internal/report"
+	"github.com/bylaw-dev/bylaw/internal/source"
+)
+
+type checkFlags struct {
+	policyFlags
+	old, groups []string
+	user        string
+	deletion    bool
+	output      string
+	verbose     bool
+}
+
+func newCheckCommand() *cobra.Command {
+	f := &checkFlags{output: "text"}
+	cmd := &cobra.Command{
+		Use:   "check -p POLICY... MANIFEST...",
+		Short: "Judge manifests as the API server would, with no cluster",
+		Long: `Judge manifests as the API server would, with no cluster.
+
+Each object is checked against its schema, given its defaults, and judged by the policies.
+CRDs and Namespaces among the manifests count as being in the cluster.
+
+The exit status is 1 if an object is denied. It is 2 if an input cannot be used, or if
+nothing is denied and a verdict is unknown.`,
+		Example: `  bylaw check -p policies manifests
+  helm template shop ./chart | bylaw check -p policies -n shop -
+  bylaw check -p policies --old deployed manifests      # as updates, which may keep old violations
+  bylaw check -p kyverno-policies --action Enforce -o sarif manifests > bylaw.sarif`,
+		RunE: f.run,
+	}
+	f.register(cmd, "default: the clock")
+	flags := cmd.Flags()
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "the `namespace` of objects that name none (default \"default\")")
+	flags.StringArrayVar(&f.old, "old", nil, "a `path` of the objects as they are now; a manifest for one of them is an update; repeatable")
+	flags.BoolVar(&f.deletion, "delete", false, "judge the deletion of the objects")
+	flags.StringVar(&f.user, "as", "", "the `user` who sends the requests")
+	flags.StringArrayVar(&f.groups, "as-group", nil, "a `group` of that user; repeatable")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "list the objects without findings too")
+	choiceFlag(cmd, &f.output, "output", "o", "the `format`", report.Formats()...)
+	cmd.MarkFlagsMutuallyExclusive("old", "delete")
+	return cmd
+}
+
+func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
+	if err := readsStdinOnce(paths, f.policies, f.with, f.old); err != nil {
+		return err
+	}
+	if len(paths) == 0 {
+		return errors.New("name the manifests to check: files, folders, or - for standard input")
+	}
+	input := manifest.Open(paths, cmd.InOrStdin())
+	checker, diagnostics := check.New(f.load(cmd, source.Options{}, check.ContextIn(input)...), f.nowOrClock())
+	old, faults := manifest.Read(f.old, cmd.InOrStdin())
+	diagnostics = append(diagnostics, faults...)
+	if f.stopped(diagnostics) {
+		// Verdicts by some of the policies would mislead, but the faults of the manifests can be told now.
+		diagnostics = append(diagnostics, manifest.Map(input, func(*manifest.Object) bool { return false }, func(bool) {})...)
+		return f.report(cmd, check.Policies{}, diagnostics, func(func(check.Object)) diag.List { return nil })
+	}
+	if len(f.policies) == 0 {
+		diagnostics = append(diagnostics, diag.Diagnostic{
+			ID: "no-policy", Severity: diag.Warning, Message: "no policy is named, so only schemas are checked", Remedy: "name one with -p",
+		})
+	}
+
+	request := f.requests(checker, old)
+	return f.report(cmd, checker.Policies(), diagnostics, func(emit func(check.Object)) diag.List {
+		return manifest.Map(input, func(o *manifest.Object) check.Object { return checker.Judge(request(o)) }, emit)
+	})
+}
+
+// requests returns the function that makes the request for a manifest.
+func (f *checkFlags) requests(checker *check.Checker, old []*manifest.Object) func(*manifest.Object) check.Request {
+	stored := make(map[check.Key]*unstructured.Unstructured, len(old))
+	for _, o := range old {
+		if o.GetName() != "" {
+			stored[checker.Key(o.Unstructured)] = o.Unstructured
+		}
+	}
+	var user *authenticationv1.UserInfo
+	if f.user != "" || len(f.groups) > 0 {
+		user = check.User(f.user, f.groups...)
+	}
+	return func(o *manifest.Object) check.Request {
+		request := check.Create(o)
+		request.User = user
+		if f.deletion {
+			request.Object, request.Old = nil, o.Unstructured
+		} else if len(stored) > 0 {
+			request.Old = stored[checker.Key(o.Unstructured)]
+		}
+		return request
+	}
+}
+
+// report prints the objects that judge emits and all diagnostics, and returns the error for the exit status.
+func (f *checkFlags) report(cmd *cobra.Command, policies check.Policies, diagnostics diag.List, judge func(emit func(check.Object)) diag.List) error {
+	out, err := report.New(cmd.OutOrStdout(), f.output, report.Options{
+		Style: styleOf(cmd.OutOrStdout()), Policies: policies, Verbose: f.verbose, Version: version(), SkipUnsupported: f.skipUnsupported,
+	})
+	if err != nil {
+		return err
+	}
+	f.printStopped(cmd, diagnostics)
+
+	objects, assumed, progress := 0, map[eval.Assumption]bool{}, newProgress(cmd)
+	late := judge(func(object check.Object) {
+		out.Add(object)
+		for _, assumption := range object.Assumptions {
+			assumed[assumption] = true
+		}
+		objects++
+		progress.step()
+	})
+	progress.end()
+	late = append(late, eval.Describe(slices.Collect(maps.Keys(assumed)))...)
+	if objects == 0 && !f.stopped(slices.Concat(diagnostics, late)) {
+		late = append(late, diag.Diagnostic{ID: "no-objects", Severity: diag.Warning, Message: "there is no object to check"})
+	}
+	if f.output == "text" {
+		if err := out.Flush(); err != nil {
+			return fmt.Errorf("writing the report: %w", err)
+		}
+	}
+	printDiagnostics(cmd, late)
+
+	diagnostics = append(diagnostics, late...)
+	switch tally, err := out.Finish(diagnostics); {
+	case err != nil:
+		return fmt.Errorf("writing the report: %w", err)
+	case f.stopped(diagnostics):
+		return errUndone
+	case tally[eval.Deny] > 0:
+		return errRefused
+	case tally[eval.Unknown] > 0:
+		return errUndone
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/manifest"
+	"github.com/bylaw-dev/bylaw/internal/source"
+)
+
+type compileFlags struct {
+	policyFlags
+	separate bool
+	prefix   string
+}
+
+func newCompileCommand() *cobra.Command {
+	f := &compileFlags{}
+	cmd := &cobra.Command{
+		Use:   "compile -p POLICY...",
+		Short: "Print ValidatingAdmissionPolicies that need no controller",
+		Long: `Print ValidatingAdmissionPolicies and their bindings, which an API server enforces with nothing else running.
+
+Rules with the same owner and action are fused into few policies, since the server's cost is
+mostly per policy. Equal input gives equal bytes. If any policy has an error, nothing is printed.`,
+		Example: `  bylaw compile -p policies | kubectl apply --server-side -f -
+  bylaw compile -p policies --with crds --kube-version 1.30 --now 2027-01-01T00:00:00Z > policies.yaml`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 || len(f.policies) == 0 {
+				return errors.New("name each path of policies with -p")
+			}
+			return readsStdinOnce(f.policies, f.with)
+		},
+		RunE: f.run,
+	}
+	f.register(cmd, "needed if one can")
+	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "the `namespace` of Bylaws and parameters that name none (default \"default\")")
+	cmd.Flags().BoolVar(&f.separate, "separate", false, "give each bylaw policies of its own, instead of fusing them")
+	cmd.Flags().StringVar(&f.prefix, "prefix", "", "the `text` that starts each generated name (default \"bylaw\")")
+	return cmd
+}
+
+func (f *compileFlags) run(cmd *cobra.Command, _ []string) error {
+	set := f.load(cmd, source.Options{TranslateNative: true})
+	output, faults := set.Compile(compile.Options{Now: f.now, Separate: f.separate, Prefix: f.prefix, NameBySources: true})
+	diagnostics := slices.Concat(set.Diagnostics, faults)
+	if !output.NextExpiry.IsZero() && !f.stopped(diagnostics) {
+		diagnostics = append(diagnostics, diag.Diagnostic{
+			ID: "exception-expires", Severity: diag.Warning,
+			Message: "an exception ends at " + output.NextExpiry.UTC().Format(time.RFC3339) + ", but an API server has no clock for policies",
+			Remedy:  "compile and apply again then, or let the controller do it",
+		})
+	}
+	f.printStopped(cmd, diagnostics)
+	if f.stopped(diagnostics) {
+		return errUndone
+	}
+
+	var objects []runtime.Object
+	for _, object := range set.Objects {
+		objects = append(objects, object)
+	}
+	for _, policy := range output.Policies {
+		objects = append(objects, policy.VAP)
+		for _, binding := range policy.Bindings {
+			objects = append(objects, binding)
+		}
+	}
+	return manifest.Write(cmd.OutOrStdout(), objects...)
+}
