@@ -167,7 +167,9 @@ func pickFields(fields map[string]any, reads []expr.Chain) map[string]any {
 }
 
 // Qualifier tells apart the bylaws for several parameter objects.
-func (p Params) Qualifier() string { return strings.TrimPrefix(p.Namespace+"-"+p.Object.GetName(), "-") }
+func (p Params) Qualifier() string {
+	return strings.TrimPrefix(p.Namespace+"-"+p.Object.GetName(), "-")
+}
 
 // Rewrite makes an expression read the bylaw's parameters as it did the parameter object.
 func (p Params) Rewrite(e expr.Expr) expr.Expr {

@@ -59,7 +59,8 @@ type Body struct {
 	Variables  []v1alpha1.Variable
 	// Rules has an entry for each validation, named by RuleName.
 	Rules []Rule
-	// Differences holds for all the rules.
+	// Faults and Differences hold for all the rules.
+	Faults      diag.List
 	Differences []string
 
 	origins map[string]Source
@@ -87,11 +88,10 @@ func (l *Lowerer) Lower(p Program) Body {
 		body.Variables = append(body.Variables, v1alpha1.Variable{Name: variable.Name, Expression: s.declare(at, variable)})
 		body.origins[variable.Name] = at
 	}
-	var shared diag.List
 	for i, condition := range p.Conditions {
 		lowered := s.test(p.ConditionsAt.Index(i).Key("expression"), condition.Expression)
 		body.Conditions = append(body.Conditions, v1alpha1.Condition{Name: condition.Name, Expression: lowered.text})
-		shared = appendNew(shared, lowered.faults...)
+		body.Faults = appendNew(body.Faults, lowered.faults...)
 	}
 	var told diag.List
 	for i, validation := range p.Validations {
@@ -100,9 +100,9 @@ func (l *Lowerer) Lower(p Program) Body {
 		body.Rules, told = append(body.Rules, rule), appendNew(told, rule.Faults...)
 	}
 	// What is wrong with a variable that no rule reads is held against them all, so that it is told.
-	shared = appendNew(shared, appendNew(told, s.variableFaults...)[len(told):]...)
+	body.Faults = appendNew(body.Faults, appendNew(told, s.variableFaults...)[len(told):]...)
 	for i := range body.Rules {
-		body.Rules[i].Faults = appendNew(body.Rules[i].Faults, shared...)
+		body.Rules[i].Faults = appendNew(body.Rules[i].Faults, body.Faults...)
 	}
 	if len(p.AuditAnnotations) > 0 {
 		body.Differences = append(body.Differences, "auditAnnotations are left out; they decide no verdict")

@@ -25,7 +25,9 @@ const (
 )
 
 // Reads reports whether Translate takes objects of the kind.
-func Reads(kind runtimeschema.GroupVersionKind) bool { return strings.HasSuffix(kind.Group, groupSuffix) }
+func Reads(kind runtimeschema.GroupVersionKind) bool {
+	return strings.HasSuffix(kind.Group, groupSuffix)
+}
 
 type translator struct {
 	convert.Input

@@ -1,0 +1,155 @@
+package celpolicy
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/source/convert"
+)
+
+// controller is a kind that Kyverno extends a policy on Pods to.
+type controller struct {
+	group, resource, kind string
+	template              []string
+	// suffix names the bylaw for the controllers with this template, where they need their own.
+	suffix string
+}
+
+var (
+	specTemplate   = []string{"spec", "template"}
+	allControllers = []controller{
+		{"apps", "deployments", "Deployment", specTemplate, "-controllers"},
+		{"apps", "replicasets", "ReplicaSet", specTemplate, "-controllers"},
+		{"apps", "statefulsets", "StatefulSet", specTemplate, "-controllers"},
+		{"apps", "daemonsets", "DaemonSet", specTemplate, "-controllers"},
+		{"batch", "jobs", "Job", specTemplate, "-controllers"},
+		{"batch", "cronjobs", "CronJob", []string{"spec", "jobTemplate", "spec", "template"}, "-cronjobs"},
+	}
+)
+
+// controllers returns the kinds that the policy is extended to. Only a policy on all Pods and nothing else has any.
+func (t *translator) controllers(p policy) []controller {
+	match := p.MatchConstraints
+	rule := match.ResourceRules[0]
+	if len(match.ResourceRules) > 1 || len(match.ExcludeResourceRules) > 0 || convert.Selects(match.ObjectSelector) || len(rule.ResourceNames) > 0 ||
+		!slices.Equal(rule.APIGroups, []string{""}) || !slices.Equal(rule.APIVersions, []string{"v1"}) || !slices.Equal(rule.Resources, []string{"pods"}) {
+		return nil
+	}
+	names := p.Autogen.PodControllers.Controllers
+	if names == nil {
+		return allControllers
+	}
+	var chosen []controller
+	ignored := slices.Clone(names)
+	for _, c := range allControllers {
+		if slices.Contains(names, c.resource) {
+			chosen, ignored = append(chosen, c), slices.DeleteFunc(ignored, func(name string) bool { return name == c.resource })
+		}
+	}
+	if len(ignored) > 0 {
+		t.Report(p.at.Key("autogen", "podControllers", "controllers").Diagnostic(diag.Warning, "unknown-controller",
+			fmt.Sprintf("Kyverno ignores the controllers %q, and so does bylaw", ignored),
+			"it knows deployments, replicasets, statefulsets, daemonsets, jobs and cronjobs"))
+	}
+	return chosen
+}
+
+func podTemplates(controllers []controller) []v1alpha1.PodTemplate {
+	var templates []v1alpha1.PodTemplate
+	for _, c := range controllers {
+		templates = append(templates, v1alpha1.PodTemplate{Kind: c.kind, Path: fieldpath.Of(c.template...).String()})
+	}
+	return templates
+}
+
+// groups splits controllers by the place of their template.
+func groups(controllers []controller) [][]controller {
+	var all [][]controller
+	for i, c := range controllers {
+		if i == 0 || c.suffix != controllers[i-1].suffix {
+			all = append(all, nil)
+		}
+		all[len(all)-1] = append(all[len(all)-1], c)
+	}
+	return all
+}
+
+func (p policy) constraintsFor(controllers []controller) admissionv1.MatchResources {
+	match := admissionv1.MatchResources{NamespaceSelector: p.MatchConstraints.NamespaceSelector}
+	for _, c := range controllers {
+		rule := p.MatchConstraints.ResourceRules[0]
+		rule.Rule = admissionv1.Rule{APIGroups: []string{c.group}, APIVersions: []string{"v1"}, Resources: []string{c.resource}}
+		match.ResourceRules = append(match.ResourceRules, rule)
+	}
+	return match
+}
+
+func isObject(e expr.Expr) bool { return expr.IsIdent(e, "object") || expr.IsIdent(e, "oldObject") }
+
+// selects reports whether e is written as OPERAND.field, for an operand that passes the test.
+func selects(e expr.Expr, field string, operand func(expr.Expr) bool) bool {
+	return e.Kind() == ast.SelectKind && e.AsSelect().FieldName() == field && operand(e.AsSelect().Operand())
+}
+
+func isMetadata(e expr.Expr) bool { return selects(e, "metadata", isObject) }
+
+// intoTemplate does what Kyverno does by replacing text: object.spec and object.metadata, but for
+// object.metadata.namespace, become those of the template. Any other spelling, such as
+// object.?spec, still reads the outer object.
+func intoTemplate(e expr.Expr, template []string) expr.Expr {
+	switch {
+	case template == nil, selects(e, "namespace", isMetadata):
+		return e
+	case selects(e, "spec", isObject), isMetadata(e):
+		return expr.Select(expr.Select(e.AsSelect().Operand(), template...), e.AsSelect().FieldName())
+	}
+	return expr.MapChildren(e, func(child expr.Expr) expr.Expr { return intoTemplate(child, template) })
+}
+
+// fitsTemplates reports whether a bylaw's own view of a pod template gives every verdict that
+// Kyverno's does. If not, the controllers get bylaws of their own.
+func (p policy) fitsTemplates() bool {
+	operations := convert.Operations(p.MatchConstraints.ResourceRules[0].Operations)
+	if slices.Contains(operations, admissionv1.Delete) {
+		return false
+	}
+	program := p.program(nil)
+	program.Validations = nil
+	for _, validation := range p.Validations {
+		program.Validations = append(program.Validations, admissionv1.Validation{Expression: validation.Expression})
+	}
+	inTemplate := func(e expr.Expr) bool {
+		return selects(e, "spec", isObject) || selects(e, "namespace", isMetadata) || readsMetadata(e, "labels", "annotations")
+	}
+	// Kyverno leaves an exception as it is, so that it reads the outer object.
+	outside := func(e expr.Expr) bool { return readsMetadata(e, "name", "generateName", "namespace") }
+	for _, e := range p.exceptions {
+		if !readsOnly(unwrapRequest(expr.List(e.program.Trees()...)), outside) {
+			return false
+		}
+	}
+	return readsOnly(unwrapRequest(expr.List(program.Trees()...)), inTemplate)
+}
+
+func readsMetadata(e expr.Expr, fields ...string) bool {
+	operand, access, ok := expr.AsAccess(e)
+	return ok && isMetadata(operand) && slices.Contains(fields, access.Key)
+}
+
+// readsOnly reports whether an expression reads the object only within nodes that pass the test.
+func readsOnly(e expr.Expr, allowed func(expr.Expr) bool) bool {
+	operands := expr.Children(e)
+	if allowed(e) || (expr.IsCall(e, operators.Equals) || expr.IsCall(e, operators.NotEquals)) &&
+		slices.ContainsFunc(operands, isObject) && slices.ContainsFunc(operands, expr.IsNull) {
+		return true
+	}
+	return !isObject(e) && !slices.ContainsFunc(operands, func(operand expr.Expr) bool { return !readsOnly(operand, allowed) })
+}
