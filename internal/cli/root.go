@@ -32,6 +32,7 @@ var commands = []struct {
 	{onFiles, newCheckCommand},
 	{onFiles, newTestCommand},
 	{onFiles, newCompileCommand},
+	{onFiles, newConvertCommand},
 	{other, newVersionCommand},
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/manifest"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
 	"github.com/bylaw-dev/bylaw/internal/source/gatekeeper"
+	"github.com/bylaw-dev/bylaw/internal/source/kyverno/celpolicy"
 )
 
 // format is one engine's way to write policy.
@@ -21,6 +22,7 @@ var formats = []format{
 	{isBylaw, (*Set).loadBylaws},
 	{isNative, (*Set).loadNative},
 	{gatekeeper.Reads, translated(gatekeeper.Translate)},
+	{celpolicy.Reads, translated(celpolicy.Translate)},
 }
 
 func formatOf(kind runtimeschema.GroupVersionKind) int {

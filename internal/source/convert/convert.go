@@ -77,6 +77,9 @@ type Outcome struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
+// PolicyName returns the name of the original without its namespace.
+func (o Outcome) PolicyName() string { return o.Policy[strings.LastIndex(o.Policy, "/")+1:] }
+
 // Source is a place in an original object.
 type Source struct {
 	Object *manifest.Object
@@ -129,8 +132,9 @@ func (r *Result) Converted(at Source, rule string, differences ...string) {
 
 // Skipped records that a rule has no effect in its own engine, and warns of it.
 func (r *Result) Skipped(at Source, rule, why string) {
-	r.record(at, rule, Inactive, at.Position(), []string{why})
-	r.Report(at.Diagnostic(diag.Warning, "inactive-policy", why, ""))
+	warning := at.Diagnostic(diag.Warning, "inactive-policy", why, "")
+	r.record(at, rule, Inactive, warning.Position, []string{Note(warning)})
+	r.Report(warning)
 }
 
 // Refused records that a rule did not become part of a bylaw, and reports the faults, of which
@@ -142,10 +146,15 @@ func (r *Result) Refused(at Source, rule string, faults ...diag.Diagnostic) {
 	}
 	notes := make([]string, len(faults))
 	for i, fault := range faults {
-		notes[i] = strings.TrimSuffix(fault.Message+"; "+fault.Remedy, "; ")
+		notes[i] = Note(fault)
 	}
 	r.record(at, rule, status, faults[0].Position, notes)
 	r.Report(faults...)
+}
+
+// Note returns a fault as an outcome tells it.
+func Note(fault diag.Diagnostic) string {
+	return diag.Diagnostic{Path: fault.Path, Message: fault.Message, Remedy: fault.Remedy}.String()
 }
 
 // Report adds the diagnostics that are not there yet. A fault in what rules share is thus told once.

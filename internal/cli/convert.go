@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/manifest"
+	"github.com/bylaw-dev/bylaw/internal/report"
+	"github.com/bylaw-dev/bylaw/internal/source"
+)
+
+type convertFlags struct {
+	targetFlags
+	with    []string
+	options source.Options
+	output  string
+}
+
+func newConvertCommand() *cobra.Command {
+	f := &convertFlags{output: "yaml"}
+	cmd := &cobra.Command{
+		Use:   "convert PATH...",
+		Short: "Print other engines' policies as bylaws",
+		Long: `Print Kyverno's policies, Gatekeeper's constraints and ValidatingAdmissionPolicies as bylaws.
+
+A summary on standard error says of each rule whether it is exact, differs (and how) or is
+unsupported (why, and where), and whether the old engine can be switched off. While anything is
+unsupported no bylaw is printed, unless --skip-unsupported is given.`,
+		Example: `  bylaw convert kyverno/ > bylaws.yaml
+  kubectl get constrainttemplates,constraints -o yaml | bylaw convert --skip-unsupported -
+  bylaw convert -o json policies | jq '.rules[] | select(.status != "exact")'`,
+		Args: func(_ *cobra.Command, paths []string) error {
+			if len(paths) == 0 {
+				return errors.New("name the files or folders to convert, or - for standard input")
+			}
+			if namespace := f.options.ParamsNamespace; namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
+				return fmt.Errorf("--params-namespace: %q is not the name of a namespace", namespace)
+			}
+			return readsStdinOnce(paths, f.with)
+		},
+		RunE: f.run,
+	}
+	f.register(cmd, "default: the clock")
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.with, "with", nil, "a `path` of objects that policies depend on: CRDs, parameters, exceptions; repeatable")
+	flags.StringVarP(&f.options.Namespace, "namespace", "n", "", "the `namespace` of policies and parameters that name none (default \"default\")")
+	flags.StringVar(&f.options.ParamsNamespace, "params-namespace", "", "move parameters out of the bylaws, into ConfigMaps in this `namespace`")
+	choiceFlag(cmd, &f.output, "output", "o", "the `format`; json holds the summary too", "yaml", "json")
+	return cmd
+}
+
+func (f *convertFlags) run(cmd *cobra.Command, paths []string) error {
+	policies, diagnostics := manifest.Read(paths, cmd.InOrStdin())
+	with, faults := manifest.Read(f.with, cmd.InOrStdin())
+	f.options.Version = f.version
+	c := source.Convert(policies, with, f.options, f.nowOrClock())
+	c.Diagnostics = slices.Insert(c.Diagnostics, 0, slices.Concat(diagnostics, faults)...)
+	if len(c.Rules) == 0 && !c.Diagnostics.Has(diag.Error) {
+		c.Diagnostics = append(c.Diagnostics, diag.Diagnostic{
+			ID: "no-policy", Severity: diag.Error, Message: "there is nothing to convert in " + strings.Join(paths, ", "),
+			Remedy: "convert takes Kyverno's and Gatekeeper's policies, and ValidatingAdmissionPolicies",
+		})
+	}
+	stopped := f.stopped(c.Diagnostics)
+	if stopped {
+		c.Objects = c.Objects[:0]
+	}
+	if err := f.write(cmd, c); err != nil {
+		return err
+	}
+	report.Conversion(cmd.ErrOrStderr(), styleOf(cmd.ErrOrStderr()), c.Rules, c.Diagnostics)
+	if !stopped {
+		return nil
+	}
+	if !c.Diagnostics.Has(diag.Error) {
+		cmd.PrintErrln("Pass --skip-unsupported to print the bylaws for the rest.")
+	}
+	return errUndone
+}
+
+func (f *convertFlags) write(cmd *cobra.Command, c source.Conversion) error {
+	if f.output == "yaml" {
+		return manifest.Write(cmd.OutOrStdout(), c.Objects...)
+	}
+	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(c)
+}
