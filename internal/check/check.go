@@ -113,6 +113,9 @@ func New(set *source.Set, now time.Time) (*Checker, diag.List) {
 // Set returns the policies that the checker judges by.
 func (c *Checker) Set() *source.Set { return c.set }
 
+// Matches reports whether any policy looks at the creation of objects of a kind.
+func (c *Checker) Matches(kind schema.Kind) bool { return c.evaluator.MatchesKind(kind) }
+
 // Judge returns what the API server would make of a request.
 func (c *Checker) Judge(r Request) Object {
 	written := cmp.Or(r.Object, r.Old)
@@ -140,7 +143,7 @@ func (c *Checker) Judge(r Request) Object {
 		APIVersion: written.GetAPIVersion(), Kind: written.GetKind(),
 		Namespace: namespace, Name: cmp.Or(written.GetName(), written.GetGenerateName()),
 		File: start.File, Line: start.Line,
-		Verdict: eval.Decide(findings), Findings: locate(findings, r.Locate), Assumptions: result.Assumptions,
+		Verdict: eval.Decide(findings), Findings: Locate(findings, r.Locate), Assumptions: result.Assumptions,
 	}
 }
 
@@ -183,7 +186,8 @@ func schemaFindings(faults []schema.Fault) []eval.Finding {
 	return findings
 }
 
-func locate(findings []eval.Finding, locator diag.Locator) []Finding {
+// Locate gives each finding its line.
+func Locate(findings []eval.Finding, locator diag.Locator) []Finding {
 	located := make([]Finding, len(findings))
 	for i, f := range findings {
 		// A path that does not parse is empty, and stands for the whole object.

@@ -61,6 +61,15 @@ func (e *Evaluator) Matches(request Request) bool {
 	return len(e.candidates(newInput(request))) > 0
 }
 
+// MatchesKind is Matches for the creation of any object of a kind.
+func (e *Evaluator) MatchesKind(kind schema.Kind) bool {
+	object := &unstructured.Unstructured{}
+	if kind.Namespaced {
+		object.SetNamespace("default")
+	}
+	return e.Matches(Request{Kind: kind, Object: object})
+}
+
 // judgeBy runs one policy, once for each parameter object of each binding that matches.
 func (e *Evaluator) judgeBy(c candidate, in *input) []Finding {
 	kind, ok := c.constraints.match(in, c.equivalents)
