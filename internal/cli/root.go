@@ -29,10 +29,12 @@ var commands = []struct {
 	group string
 	build func() *cobra.Command
 }{
+	{onFiles, newInitCommand},
 	{onFiles, newCheckCommand},
 	{onFiles, newTestCommand},
 	{onFiles, newCompileCommand},
 	{onFiles, newConvertCommand},
+	{other, newSchemaCommand},
 	{other, newVersionCommand},
 }
 
@@ -53,15 +55,15 @@ var (
 
 // Main runs the command line of the process, and exits.
 func Main() {
+	cobra.EnableCommandSorting = false
 	os.Exit(Run(context.Background(), os.Args, os.Stdin, os.Stdout, os.Stderr))
 }
 
 // Run runs a command line, whose first word is the program's name, and returns the exit status.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	root := newRoot(args[0])
+	root := newRoot(args[0], stdout)
 	root.SetArgs(args[1:])
 	root.SetIn(stdin)
-	root.SetOut(stdout)
 	root.SetErr(stderr)
 	switch err := root.ExecuteContext(ctx); {
 	case err == nil:
@@ -74,7 +76,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return exitUndone
 }
 
-func newRoot(program string) *cobra.Command {
+func newRoot(program string, stdout io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "bylaw",
 		Short: "Policy for shared Kubernetes clusters, enforced by the API server itself",
@@ -101,7 +103,21 @@ A path is a file, a folder, or - for standard input. The exit status is 0 when a
 		cmd.GroupID = command.group
 		root.AddCommand(cmd)
 	}
+	// The completion command takes its writer from the root when it is made.
+	root.SetOut(stdout)
+	addCompletion(root)
 	return root
+}
+
+// addCompletion adds cobra's own command, with examples.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Short = "Print the script that completes commands in a shell"
+	completion.Example = "  source <(bylaw completion bash)"
+	for _, shell := range completion.Commands() {
+		shell.Example = "  bylaw completion " + shell.Name()
+	}
 }
 
 // printDiagnostics writes diagnostics to stderr.
