@@ -83,7 +83,7 @@ func (c *collector) whyNoObject(object *Object, value any) *diag.Diagnostic {
 	case groupVersion.Group == "kustomize.config.k8s.io":
 		fault.ID, fault.Severity = "skipped", diag.Warning
 		fault.Message, fault.Remedy = "skipped: kustomizations are not built", "to use its output, pipe in `kubectl kustomize`"
-	case apiVersion != "" && kind != "" && err == nil:
+	case apiVersion != "" && kind != "" && err == nil, c.file.kindless && object.Object != nil:
 		return nil
 	case object.within == nil && (toolFile.MatchString(filepath.Base(c.file.name)) || c.file.inFolder && !resemblesObject(value)):
 		fault.ID, fault.Severity, fault.Message = "skipped", diag.Warning, "skipped: not a Kubernetes object"

@@ -24,6 +24,8 @@ type file struct {
 	name string
 	// inFolder is true if the user named a folder, and not this file.
 	inFolder bool
+	// kindless is true if a map needs no apiVersion and kind to count as an object.
+	kindless bool
 	open     func() (io.ReadCloser, error)
 }
 

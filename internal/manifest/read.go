@@ -16,6 +16,15 @@ func Read(paths []string, stdin io.Reader) ([]*Object, diag.List) {
 	return collect(Open(paths, stdin).documents())
 }
 
+// ReadDocuments is Read for another tool's file, whose documents may lack an apiVersion and a kind.
+func ReadDocuments(path string) ([]*Object, diag.List) {
+	input := Open([]string{path}, nil)
+	for _, f := range input.files {
+		f.kindless = true
+	}
+	return collect(input.documents())
+}
+
 // Parse returns the objects in the text of a file.
 func Parse(name string, data []byte) ([]*Object, diag.List) {
 	return collect(func(yield func(*document) bool) { split(&file{name: name}, bytes.NewReader(data), yield) })

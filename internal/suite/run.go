@@ -88,7 +88,7 @@ func (s Suite) Run(options Options) Result {
 	for _, c := range s.Cases {
 		ran := c.run(checker)
 		// Without some rule, only a finding that should not be there proves anything.
-		if partial && (checker.Policies().Count == 0 || ran.Status == Failed && len(ran.Object.Findings) == 0) {
+		if partial && c.Settle == nil && (checker.Policies().Count == 0 || ran.Status == Failed && len(ran.Object.Findings) == 0) {
 			ran.Status, ran.Reason = Skipped, "it needs a rule that cannot be translated"
 		}
 		for _, assumption := range ran.Object.Assumptions {
@@ -117,7 +117,8 @@ var remedies = map[eval.Topic]string{
 
 // faults finds what would let a suite pass without testing what it seems to.
 func (s Suite) faults(checker *check.Checker) (faults diag.List) {
-	if len(s.Diagnostics) == 0 && !slices.ContainsFunc(s.Policies, source.Judges) {
+	judges := len(s.Cases) == 0 || slices.ContainsFunc(s.Cases, func(c Case) bool { return c.Expect != nil })
+	if judges && len(s.Diagnostics) == 0 && !slices.ContainsFunc(s.Policies, source.Judges) {
 		faults = append(faults, diag.Diagnostic{
 			ID: "no-policy", Severity: diag.Error, Position: diag.Position{File: s.Name}, Message: "the suite has no policy and no CRD",
 		})
@@ -135,6 +136,11 @@ func (s Suite) faults(checker *check.Checker) (faults diag.List) {
 }
 
 func (c Case) run(checker *check.Checker) CaseResult {
+	if c.Settle != nil {
+		if status, reason := c.Settle(checker.Set()); status != "" {
+			return CaseResult{Name: c.Name, Position: c.Position, Status: status, Reason: reason, Object: check.Object{Findings: []check.Finding{}}}
+		}
+	}
 	object := checker.Judge(c.Request)
 	status, reason := c.Expect(object)
 	return CaseResult{

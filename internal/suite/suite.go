@@ -12,6 +12,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/check"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/manifest"
+	"github.com/bylaw-dev/bylaw/internal/source"
 )
 
 // Suite is some policies, and the cases that test them.
@@ -30,6 +31,8 @@ type Case struct {
 	Position diag.Position
 	Request  check.Request
 	Expect   Expectation
+	// Settle, if set, may end the case before it is judged, by giving a status.
+	Settle func(*source.Set) (status Status, reason string)
 }
 
 // Expectation compares a judgement with what a case wants. Unless the case passes, it says why not.
@@ -46,6 +49,8 @@ type format struct {
 // formats lists the ways in which suites can be written.
 var formats = []format{
 	{startsFolder, readFolder},
+	{startsKyverno, readKyverno},
+	{startsGator, readGator},
 }
 
 // Find returns the suites at the paths, at any depth, in the order of their names.
@@ -73,10 +78,10 @@ func Find(paths []string) ([]Suite, diag.List) {
 		}
 	}
 	slices.SortStableFunc(suites, func(a, b Suite) int { return cmp.Compare(a.Name, b.Name) })
-	return suites, diagnostics
+	return withoutBorrowed(suites), diagnostics
 }
 
-// filesAt lists the files at a path, but none in a hidden folder below it.
+// filesAt lists the files at a path, but none in a hidden folder below it, other than Kyverno's.
 func filesAt(root string) (files []string, err error) {
 	info, err := os.Stat(root)
 	if err != nil {
@@ -93,7 +98,7 @@ func filesAt(root string) (files []string, err error) {
 			return err
 		case !entry.IsDir():
 			files = append(files, path)
-		case path != root && strings.HasPrefix(entry.Name(), "."):
+		case path != root && strings.HasPrefix(entry.Name(), ".") && entry.Name() != kyvernoFolder:
 			return fs.SkipDir
 		}
 		return nil

@@ -46,6 +46,9 @@ var (
 func (f fieldFinder) descend(e expr.Expr, root string, of *schema.Type) (fieldpath.Path, expr.Expr) {
 	terms := expr.Terms(operators.LogicalOr, e)
 	loop := terms[len(terms)-1]
+	if some := expr.Not(loop); expr.IsCall(some, "exists") && len(expr.LoopVariables(some)) == 1 {
+		loop = expr.Loop(some.AsCall().Target(), "all", expr.LoopVariables(some)[0], expr.Not(some.AsCall().Args()[1]))
+	}
 	if !expr.IsCall(loop, "all") || len(expr.LoopVariables(loop)) != 1 {
 		return nil, nil
 	}

@@ -62,9 +62,8 @@ func (l *Lowerer) start(p Program) *session {
 // declare lowers a variable, and makes it known to the expressions after it.
 func (s *session) declare(at Source, variable admissionv1.Variable) string {
 	value := s.lower(at, variable.Expression)
-	if _, taken := s.faultsOf[variable.Name]; taken || !expr.IsField(variable.Name) {
-		value.faults = append(value.faults, at.Diagnostic(diag.Error, "invalid-value",
-			fmt.Sprintf("the variable name %q is taken, or is no CEL identifier", variable.Name), ""))
+	if _, taken := s.faultsOf[variable.Name]; taken {
+		value.faults = append(value.faults, at.Diagnostic(diag.Error, "duplicate-name", fmt.Sprintf("the variable name %q is taken", variable.Name), ""))
 	}
 	s.checker().Declare(variable.Name, value.gives)
 	s.optionals.Declare(variable.Name, value.tree)
@@ -111,7 +110,9 @@ func (s *session) rewrite(original expr.Expr, result *lowered) error {
 	if err != nil {
 		return err
 	}
-	if result.tree = tree; tree != original {
+	// YAML's folded style leaves a long expression on one line.
+	const longestLine = 160
+	if result.tree = tree; tree != original || len(result.text) > longestLine && !strings.Contains(result.text, "\n") {
 		result.text = Print(tree)
 	}
 	checked, strictErr := s.checker().Check(result.text)

@@ -14,11 +14,15 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/schema"
 )
 
-// CheckMatch returns what is wrong with the MatchResources at a source.
-func CheckMatch(at Source, match admissionv1.MatchResources) diag.List {
+// CheckMatch returns what is wrong with the MatchResources at a source. It warns of each rule that matches nothing.
+func (r *Result) CheckMatch(at Source, match admissionv1.MatchResources) diag.List {
 	var faults diag.List
 	check := func(at Source, rules []admissionv1.NamedRuleWithOperations) {
 		for i, rule := range rules {
+			if len(expand(rules[i:i+1])) == 0 {
+				r.Report(at.Index(i).Diagnostic(diag.Warning, "empty-rule", "the rule matches no request",
+					`it needs operations, apiGroups ("" for the core group), apiVersions, and resources as plurals in lower case`))
+			}
 			for j, operation := range rule.Operations {
 				faults = append(faults, OneOf(at.Index(i).Key("operations").Index(j), operation,
 					append(slices.Clip(allOperations), admissionv1.OperationAll)...)...)

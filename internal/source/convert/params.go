@@ -123,11 +123,10 @@ func (p Program) paramReads() []expr.Chain {
 			reads = append(reads, chain)
 			return
 		}
-		operands := expr.Children(e)
-		if (expr.IsCall(e, operators.Equals) || expr.IsCall(e, operators.NotEquals)) && slices.ContainsFunc(operands, expr.IsNull) {
-			operands = slices.DeleteFunc(slices.Clone(operands), func(e expr.Expr) bool { return expr.IsIdent(e, paramsName) })
+		if tested, ok := NullTest(e); ok && expr.IsIdent(tested, paramsName) {
+			return
 		}
-		for _, operand := range operands {
+		for _, operand := range expr.Children(e) {
 			walk(operand)
 		}
 	}
@@ -135,6 +134,16 @@ func (p Program) paramReads() []expr.Chain {
 		walk(expr.Reserve(tree, paramsName))
 	}
 	return reads
+}
+
+// NullTest returns what a node compares with null, by == or !=.
+func NullTest(e expr.Expr) (tested expr.Expr, ok bool) {
+	operands := expr.Children(e)
+	null := slices.IndexFunc(operands, expr.IsNull)
+	if null < 0 || !expr.IsCall(e, operators.Equals) && !expr.IsCall(e, operators.NotEquals) {
+		return nil, false
+	}
+	return operands[1-null], true
 }
 
 // pick returns the parts of an object that the chains read.

@@ -3,6 +3,7 @@ package convert
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -78,8 +79,13 @@ type Rule struct {
 // RuleName names a validation by its index, since it has no name of its own.
 func RuleName(index int) string { return fmt.Sprintf("validation-%d", index+1) }
 
+// IsRuleName reports whether a name is of the form that RuleName gives.
+func IsRuleName(name string) bool { return ruleName.MatchString(name) }
+
+var ruleName = regexp.MustCompile(`^validation-[0-9]+$`)
+
 // Lower turns a program into CEL that the server accepts. An expression that needs no change
-// keeps its text, with its layout and comments.
+// keeps its text, with its layout and comments, unless it is one overlong line.
 func (l *Lowerer) Lower(p Program) Body {
 	s := l.start(p)
 	body := Body{Variables: append([]v1alpha1.Variable(nil), p.Prelude...), origins: map[string]Source{}}

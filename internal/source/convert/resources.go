@@ -3,10 +3,12 @@ package convert
 import (
 	"cmp"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/expr"
@@ -55,8 +57,18 @@ func expand(rules []admissionv1.NamedRuleWithOperations) []resourceRule {
 			}
 		}
 	}
-	return slices.DeleteFunc(expanded, func(r resourceRule) bool { return len(r.operations) == 0 || r.resource == "" })
+	return slices.DeleteFunc(expanded, func(r resourceRule) bool { return len(r.operations) == 0 || !r.possible() })
 }
+
+// possible reports whether a resource can have the rule's names. Kinds, capitals and the like match nothing.
+func (r resourceRule) possible() bool {
+	label := func(name string) bool { return name == wildcard || len(validation.IsDNS1123Label(name)) == 0 }
+	return (r.group == "" || r.group == wildcard || r.group != "core" && len(validation.IsDNS1123Subdomain(r.group)) == 0) &&
+		label(r.version) && label(r.resource) && (r.subresource == "" || label(r.subresource))
+}
+
+// usualVersion matches the versions that `resources` can tell from a plural.
+var usualVersion = regexp.MustCompile(`^(\*|v[0-9]+((alpha|beta)[0-9]+)?)$`)
 
 // intersect returns the rules for the requests that are in both lists.
 func intersect(these, those []resourceRule) []resourceRule {
@@ -111,6 +123,9 @@ func (r resourceRule) spell(catalog *schema.Catalog) string {
 	if r.group == "" && (r.version == "v1" || r.version == wildcard) && len(r.known(catalog)) > 0 {
 		return path
 	}
+	if !usualVersion.MatchString(r.version) {
+		r.version = wildcard
+	}
 	return cmp.Or(r.group, "core") + "/" + r.version + "/" + path
 }
 
@@ -141,6 +156,9 @@ func (r resourceRule) selector(catalog *schema.Catalog, exact bool) (v1alpha1.Se
 		add("names", expr.OneOf(expr.Template(`request.?name.orValue("")`), r.names...))
 	} else {
 		s.Names = r.names
+	}
+	if !usualVersion.MatchString(r.version) {
+		add("version", expr.OneOf(expr.Template(`request.resource.version`), r.version))
 	}
 	// A bylaw also gets the requests for other versions of a resource, converted.
 	if exact && r.version != wildcard && (len(known) > 1 || r.resource == "events") {

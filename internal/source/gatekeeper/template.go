@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
@@ -21,10 +22,7 @@ const engineCEL = "K8sNativeValidation"
 type templateSpec struct {
 	CRD struct {
 		Spec struct {
-			Names struct {
-				Kind       string   `json:"kind"`
-				ShortNames []string `json:"shortNames"`
-			} `json:"names"`
+			Names      apiextensionsv1.CustomResourceDefinitionNames `json:"names"`
 			Validation struct {
 				OpenAPIV3Schema map[string]any `json:"openAPIV3Schema"`
 				LegacySchema    *bool          `json:"legacySchema"`

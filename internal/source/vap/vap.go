@@ -66,7 +66,7 @@ func Translate(in convert.Input) convert.Result {
 
 func (t *translator) translate(p policy, bindings []binding) {
 	subject := convert.At(p.at.Object)
-	if faults := p.check(); faults != nil {
+	if faults := t.check(p); faults != nil {
 		t.Refused(subject, "", faults...)
 		return
 	}
@@ -82,13 +82,13 @@ func (t *translator) translate(p policy, bindings []binding) {
 	}
 }
 
-func (p policy) check() diag.List {
+func (t *translator) check(p policy) diag.List {
 	at := p.at.Key("matchConstraints")
 	if p.MatchConstraints == nil || len(p.MatchConstraints.ResourceRules) == 0 {
 		return diag.List{at.Diagnostic(diag.Error, "missing-field", "matchConstraints needs resourceRules", "")}
 	}
 	_, faults := convert.OnError(p.at.Key("failurePolicy"), p.FailurePolicy)
-	return append(faults, convert.CheckMatch(at, *p.MatchConstraints)...)
+	return append(faults, t.CheckMatch(at, *p.MatchConstraints)...)
 }
 
 func (p policy) program() convert.Program {
@@ -106,7 +106,7 @@ func (t *translator) bind(subject convert.Source, name string, p policy, b bindi
 	program := p.program()
 	_, actionFaults := convert.Action(b.at.Key("validationActions"), b.ValidationActions)
 	values, faults := t.Params(b.at.Key("paramRef"), p.ParamKind, b.ParamRef, program)
-	if faults = slices.Concat(actionFaults, convert.CheckMatch(b.at.Key("matchResources"), *b.MatchResources), faults); faults != nil {
+	if faults = slices.Concat(actionFaults, t.CheckMatch(b.at.Key("matchResources"), *b.MatchResources), faults); faults != nil {
 		t.Refused(subject, "", faults...)
 		return
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/google/cel-go/common/ast"
-	"github.com/google/cel-go/common/operators"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
@@ -146,10 +145,8 @@ func readsMetadata(e expr.Expr, fields ...string) bool {
 
 // readsOnly reports whether an expression reads the object only within nodes that pass the test.
 func readsOnly(e expr.Expr, allowed func(expr.Expr) bool) bool {
-	operands := expr.Children(e)
-	if allowed(e) || (expr.IsCall(e, operators.Equals) || expr.IsCall(e, operators.NotEquals)) &&
-		slices.ContainsFunc(operands, isObject) && slices.ContainsFunc(operands, expr.IsNull) {
+	if tested, ok := convert.NullTest(e); allowed(e) || ok && isObject(tested) {
 		return true
 	}
-	return !isObject(e) && !slices.ContainsFunc(operands, func(operand expr.Expr) bool { return !readsOnly(operand, allowed) })
+	return !isObject(e) && !slices.ContainsFunc(expr.Children(e), func(operand expr.Expr) bool { return !readsOnly(operand, allowed) })
 }

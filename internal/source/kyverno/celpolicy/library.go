@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/source/convert"
 	"github.com/bylaw-dev/bylaw/internal/source/dialect"
 )
 
@@ -82,4 +83,17 @@ func unwrapRequest(e expr.Expr) expr.Expr {
 		}
 		return rest.Expr()
 	})
+}
+
+// emptyOldObject keeps size(oldObject) and the like working on a creation, where Kyverno has an
+// empty map and the API server has null. A test for null stays, and means what its author meant.
+func emptyOldObject(e expr.Expr) expr.Expr {
+	chain := expr.AsChain(e)
+	switch tested, isTest := convert.NullTest(e); {
+	case isTest && isObject(tested), len(chain.Steps) > 0 && isObject(chain.Root), slices.Contains(expr.LoopVariables(e), "oldObject"):
+		return e
+	case expr.IsIdent(e, "oldObject"):
+		return expr.Template(`oldObject == null ? dyn({}) : oldObject`)
+	}
+	return expr.MapChildren(e, emptyOldObject)
 }

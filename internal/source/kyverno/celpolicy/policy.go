@@ -62,7 +62,7 @@ func (t *translator) translate(object *manifest.Object) {
 		return
 	}
 	subject := convert.At(object)
-	if faults := p.check(); faults != nil {
+	if faults := t.check(&p); faults != nil {
 		t.Refused(subject, "", faults...)
 		return
 	}
@@ -72,7 +72,7 @@ func (t *translator) translate(object *manifest.Object) {
 	}
 	d, matches := t.draft(p, p.MatchConstraints)
 	if !matches {
-		t.Skipped(subject, "", "no resource rule has apiGroups, apiVersions, resources and operations that match any request")
+		t.Skipped(subject, "", "none of its resource rules matches any request")
 		return
 	}
 
@@ -96,7 +96,7 @@ func (t *translator) translate(object *manifest.Object) {
 }
 
 // check also works out the action and onError.
-func (p *policy) check() diag.List {
+func (t *translator) check(p *policy) diag.List {
 	if mode := cmp.Or(p.Evaluation.Mode, "Kubernetes"); mode != "Kubernetes" {
 		return diag.List{p.at.Key("evaluation", "mode").Diagnostic(diag.Unsupported, "unsupported-mode",
 			"the evaluation mode "+mode+" judges payloads that never reach the API server", "")}
@@ -116,7 +116,7 @@ func (p *policy) check() diag.List {
 	if p.onError, errorFaults = convert.OnError(p.at.Key("failurePolicy"), p.FailurePolicy); len(p.MatchConditions) == 0 {
 		p.onError = ""
 	}
-	return slices.Concat(convert.CheckMatch(at, p.MatchConstraints), actionFaults, errorFaults)
+	return slices.Concat(t.CheckMatch(at, p.MatchConstraints), actionFaults, errorFaults)
 }
 
 func (p policy) differences() []string {
@@ -132,7 +132,9 @@ func (p policy) program(template []string) convert.Program {
 		Conditions: p.MatchConditions, Variables: p.Variables, Validations: p.Validations, AuditAnnotations: p.AuditAnnotations,
 		ConditionsAt: p.at.Key("matchConditions"), VariablesAt: p.at.Key("variables"), ValidationsAt: p.at.Key("validations"),
 		Prelude: allowances(p.exceptions), Library: library,
-		Rewrite: func(e expr.Expr) expr.Expr { return intoTemplate(readAllowances(unwrapRequest(e)), template) },
+		Rewrite: func(e expr.Expr) expr.Expr {
+			return intoTemplate(readAllowances(emptyOldObject(unwrapRequest(e))), template)
+		},
 	}
 }
 
