@@ -15,9 +15,8 @@ import (
 // program is a compiled expression, or the reason why there is none.
 type program struct {
 	cel.Program
-	output *cel.Type
-	// names holds the identifiers in the expression.
-	names     []string
+	output    *cel.Type
+	text      string
 	readsUser bool
 	err       error
 }
@@ -76,13 +75,16 @@ func (p *programs) compile(text string, variables map[string]*cel.Type) *program
 		return &program{output: cel.DynType, err: err}
 	}
 	planned, err := checker.Env().Program(checked)
-	compiled := &program{Program: planned, output: checked.OutputType(), readsUser: strings.Contains(text, "userInfo"), err: err}
-	for _, reference := range checked.NativeRep().ReferenceMap() {
-		if reference.Name != "" && !slices.Contains(compiled.names, reference.Name) {
-			compiled.names = append(compiled.names, reference.Name)
-		}
+	return &program{Program: planned, output: checked.OutputType(), text: text, readsUser: strings.Contains(text, "userInfo"), err: err}
+}
+
+// reads reports whether the expression has a name free.
+func (p *program) reads(name string) bool {
+	if !strings.Contains(p.text, name) {
+		return false
 	}
-	return compiled
+	tree, err := expr.Parse(p.text)
+	return err == nil && expr.Reads(tree, name)
 }
 
 func (p *programs) borrow() *expr.Checker {

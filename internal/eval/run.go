@@ -14,7 +14,7 @@ const outOfBudget = "the policy ran out of its cost budget"
 
 // validate runs a policy on a request with one value of `params`.
 func (p *policy) validate(v *view, param param) []outcome {
-	newScope := func() *scope { return &scope{view: v, policy: p, param: param} }
+	newScope := func(phase phase) *scope { return &scope{view: v, policy: p, param: param, phase: phase} }
 	applies, doubt := p.applies(newScope)
 	if !applies {
 		return nil
@@ -32,12 +32,11 @@ func (p *policy) validate(v *view, param param) []outcome {
 }
 
 // applies runs the match conditions. When none is false, an error or an unknown among them is the doubt.
-func (p *policy) applies(newScope func() *scope) (applies bool, doubt outcome) {
+func (p *policy) applies(newScope func(phase) *scope) (applies bool, doubt outcome) {
 	if len(p.conditions) == 0 {
 		return true, outcome{}
 	}
-	s := newScope()
-	s.noNamespace, applies = true, true
+	s, applies := newScope(conditions), true
 	for _, condition := range p.conditions {
 		switch value := s.eval(condition()).(type) {
 		case types.Bool:
@@ -55,8 +54,8 @@ func (p *policy) applies(newScope func() *scope) (applies bool, doubt outcome) {
 }
 
 // runPhases runs the validations, their messages and the audit annotations.
-func (p *policy) runPhases(newScope func() *scope) []outcome {
-	s := newScope()
+func (p *policy) runPhases(newScope func(phase) *scope) []outcome {
+	s := newScope(validations)
 	values := make([]ref.Val, len(p.rules))
 	for i, r := range p.rules {
 		if values[i] = s.eval(r.holds()); s.spent > celconfig.RuntimeCELCostBudget {
@@ -95,11 +94,11 @@ const cheap = celconfig.RuntimeCELCostBudget / 100
 // messages runs every messageExpression, as the API server does even for validations that pass,
 // and reports whether the budget lasted. A bylaw's findings come from the source map instead,
 // so its messages are run only when their cost might matter.
-func (p *policy) messages(newScope func() *scope, spent uint64) ([]ref.Val, bool) {
+func (p *policy) messages(newScope func(phase) *scope, spent uint64) ([]ref.Val, bool) {
 	if p.Sources != nil && spent < cheap {
 		return nil, true
 	}
-	s := newScope()
+	s := newScope(texts)
 	s.spent = spent
 	messages := make([]ref.Val, len(p.rules))
 	for i, r := range p.rules {
@@ -114,11 +113,11 @@ func (p *policy) messages(newScope func() *scope, spent uint64) ([]ref.Val, bool
 }
 
 // annotationFaults runs the audit annotations for their errors, and reports whether the budget lasted.
-func (p *policy) annotationFaults(newScope func() *scope) (faults []outcome, ok bool) {
+func (p *policy) annotationFaults(newScope func(phase) *scope) (faults []outcome, ok bool) {
 	if len(p.annotations) == 0 {
 		return nil, true
 	}
-	s := newScope()
+	s := newScope(texts)
 	for _, annotation := range p.annotations {
 		if err, failed := s.eval(annotation()).(*types.Err); failed {
 			faults = append(faults, p.everyRule(outcome{

@@ -3,6 +3,7 @@ package eval
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
 
@@ -19,15 +20,24 @@ var (
 	needsConversion = types.NewUnknown(3, nil)
 )
 
-// scope is one phase of running a policy: its conditions, its validations, its messages or its
-// audit annotations. As in the API server, each has its own budget and computes variables afresh.
+// phase is a step in running a policy. The API server shows each a little less than all.
+type phase int
+
+const (
+	// conditions see namespaceObject as null, and request.resource as it was sent.
+	conditions phase = iota
+	validations
+	// texts are messages and audit annotations, which have no authorizer.
+	texts
+)
+
+// scope is one phase of one run. As in the API server, it has its own budget and computes variables afresh.
 type scope struct {
 	*view
 	policy *policy
 	param  param
-	// noNamespace is set for match conditions, which see namespaceObject as null.
-	noNamespace bool
-	values      []ref.Val
+	phase  phase
+	values []ref.Val
 	// spent is the cost of all that the scope has evaluated.
 	spent uint64
 }
@@ -73,14 +83,19 @@ func (s *scope) ResolveName(name string) (any, bool) {
 	case plugincel.ParamsVarName:
 		return s.param.value, true
 	case plugincel.RequestVarName:
+		if s.phase == conditions && s.kind != s.Kind {
+			request := maps.Clone(s.requestValue())
+			request["resource"] = request["requestResource"]
+			return request, true
+		}
 		return s.requestValue(), true
 	case plugincel.NamespaceVarName:
-		if s.noNamespace {
+		if s.phase == conditions {
 			return nil, true
 		}
 		return s.namespaceValue(), true
 	case plugincel.AuthorizerVarName, plugincel.RequestResourceAuthorizerVarName:
-		return needsAuthorizer, true
+		return needsAuthorizer, s.phase != texts
 	}
 	return nil, false
 }

@@ -90,8 +90,7 @@ func (p *policy) auditExpressions(a *auditor) {
 		at := specPath.Key("validations").Index(i)
 		a.expression(at.Key("expression"), r.holds(), undeclared, cel.BoolType)
 		if r.message != nil {
-			a.expression(at.Key("messageExpression"), r.message(),
-				append([]string{plugincel.AuthorizerVarName, plugincel.RequestResourceAuthorizerVarName}, undeclared...), cel.StringType)
+			a.expression(at.Key("messageExpression"), r.message(), append([]string{plugincel.AuthorizerVarName}, undeclared...), cel.StringType)
 		}
 	}
 	for i, annotation := range p.annotations {
@@ -102,7 +101,7 @@ func (p *policy) auditExpressions(a *auditor) {
 // expression checks that a program compiled, reads no undeclared name, and has one of the types, if any is given.
 func (a *auditor) expression(path fieldpath.Path, p *program, undeclared []string, types ...*cel.Type) {
 	fault := Fault{Object: a.object, Path: path, InCEL: true}
-	unavailable := slices.IndexFunc(undeclared, func(name string) bool { return slices.Contains(p.names, name) })
+	unavailable := slices.IndexFunc(undeclared, p.reads)
 	switch {
 	case p.err != nil:
 		fault.Message = p.err.Error()
