@@ -35,6 +35,9 @@ var commands = []struct {
 	{onFiles, newCompileCommand},
 	{onFiles, newConvertCommand},
 	{other, newSchemaCommand},
+	{onCluster, newInstallCommand},
+	{onCluster, newUninstallCommand},
+	{onCluster, newControllerCommand},
 	{other, newVersionCommand},
 }
 

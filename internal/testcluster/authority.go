@@ -8,7 +8,6 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -72,15 +71,8 @@ func (a *authority) issue(name string, groups ...string) ([]byte, error) {
 
 // get returns nil if a health endpoint answers that all is well.
 func (a *authority) get(url string) error {
-	response, err := a.anonymous.Get(url)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s: %s", url, response.Status)
-	}
-	return nil
+	_, err := get(a.anonymous, url)
+	return err
 }
 
 func (c *Cluster) writeKeys() (err error) {

@@ -3,6 +3,8 @@ package testcluster
 import (
 	"context"
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -38,6 +40,22 @@ func Refusal(err error, texts ...string) error {
 		}
 	}
 	return nil
+}
+
+// Get returns the body of a plain HTTP endpoint, or an error unless its status is 200.
+func Get(url string) (string, error) { return get(http.DefaultClient, url) }
+
+func get(client *http.Client, url string) (string, error) {
+	response, err := client.Get(url)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s", url, response.Status)
+	}
+	return string(body), err
 }
 
 func poll(check func() error) error {

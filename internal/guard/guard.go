@@ -1,0 +1,106 @@
+// Package guard holds the admission policies that protect bylaw's own objects and labels. They are
+// written as ClusterBylaws, in the folder bylaws, wherever the language allows.
+package guard
+
+import (
+	"embed"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/manifest"
+	"github.com/bylaw-dev/bylaw/internal/schema"
+)
+
+// Prefix starts the name of every guard.
+const Prefix = "bylaw-guard"
+
+// Set is some guards.
+type Set struct {
+	Bylaws []compile.Bylaw
+	// Native holds those that a bylaw cannot express. Their names start with Prefix.
+	Native []compile.Policy
+}
+
+// Join returns the guards of all the sets.
+func Join(sets ...Set) Set {
+	var all Set
+	for _, set := range sets {
+		all.Bylaws = append(all.Bylaws, set.Bylaws...)
+		all.Native = append(all.Native, set.Native...)
+	}
+	return all
+}
+
+// Compile returns the guards as every supported API server takes them. Each has policies of its own,
+// since calls of the authorizer would soon exhaust a shared budget. The cache may be nil.
+func (s Set) Compile(catalog *schema.Catalog, cache *compile.Cache) ([]compile.Policy, error) {
+	options := compile.Options{Catalog: catalog, Version: expr.OldestVersion, Prefix: Prefix, Separate: true, Cache: cache}
+	output, diagnostics := compile.Compile(s.Bylaws, options)
+	if diagnostics.Has(diag.Error) {
+		return nil, fmt.Errorf("the guards do not compile: %v", diagnostics)
+	}
+	return Label(slices.Concat(output.Policies, s.Native), v1alpha1.PartGuards), nil
+}
+
+// Label returns copies of the policies, marked as a part of what the controller keeps.
+func Label(policies []compile.Policy, part string) []compile.Policy {
+	marked := make([]compile.Policy, len(policies))
+	for i, policy := range policies {
+		marked[i] = compile.Policy{VAP: policy.VAP.DeepCopy(), Sources: policy.Sources}
+		metav1.SetMetaDataLabel(&marked[i].VAP.ObjectMeta, v1alpha1.LabelPart, part)
+		for _, binding := range policy.Bindings {
+			binding = binding.DeepCopy()
+			metav1.SetMetaDataLabel(&binding.ObjectMeta, v1alpha1.LabelPart, part)
+			marked[i].Bindings = append(marked[i].Bindings, binding)
+		}
+	}
+	return marked
+}
+
+//go:embed bylaws/*.yaml
+var files embed.FS
+
+// load reads a file of the folder bylaws: ClusterBylaws, and native policies that are each followed by
+// their bindings. The values, unless nil, become the parameters of every ClusterBylaw.
+// The files are part of the program, so a fault in one is a panic.
+func load(name string, values map[string]any) Set {
+	data, err := files.ReadFile("bylaws/" + name)
+	utilruntime.Must(err)
+	objects, diagnostics := manifest.Parse(name, data)
+	var set Set
+	for _, object := range objects {
+		switch object.GetKind() {
+		case "ValidatingAdmissionPolicy":
+			policy := compile.Policy{VAP: &admissionv1.ValidatingAdmissionPolicy{}}
+			diagnostics = append(diagnostics, object.Decode(policy.VAP)...)
+			set.Native = append(set.Native, policy)
+		case "ValidatingAdmissionPolicyBinding":
+			binding, policy := &admissionv1.ValidatingAdmissionPolicyBinding{}, &set.Native[len(set.Native)-1]
+			diagnostics = append(diagnostics, object.Decode(binding)...)
+			policy.Bindings = append(policy.Bindings, binding)
+		default:
+			var bylaw v1alpha1.ClusterBylaw
+			diagnostics = append(diagnostics, object.Decode(&bylaw)...)
+			if values != nil {
+				raw, err := json.Marshal(values)
+				utilruntime.Must(err)
+				bylaw.Spec.Params = &v1alpha1.Params{Values: &runtime.RawExtension{Raw: raw}}
+			}
+			set.Bylaws = append(set.Bylaws, compile.Bylaw{Name: bylaw.Name, Annotations: bylaw.Annotations, Spec: bylaw.Spec, Locate: object.Locate})
+		}
+	}
+	if len(diagnostics) > 0 {
+		panic(fmt.Sprint(diagnostics))
+	}
+	return set
+}

@@ -1,0 +1,152 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+)
+
+// Removal says how much to take away. The zero value removes the controller, its roles and all the
+// admission policies that it wrote, and keeps the CRDs with the users' objects in them.
+type Removal struct {
+	// KeepPolicies leaves the admission policies of bylaws in force, with nothing to update them.
+	KeepPolicies bool
+	// Purge deletes bylaw's CRDs too, and so every object of those kinds.
+	Purge bool
+}
+
+// Uninstall removes bylaw from a cluster, and lists on progress what it deletes. It is safe to repeat.
+func Uninstall(ctx context.Context, c client.Client, removal Removal, progress io.Writer) error {
+	settings := DefaultSettings()
+	if err := settings.Load(ctx, c, func(string) bool { return false }); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	// The controller goes first, and its rights with it, or it would restore what is deleted next.
+	objects := embedded(controller)
+	for _, f := range features {
+		objects = append(objects, slices.DeleteFunc(embedded(f.name), isCRD)...)
+	}
+	if err := remove(ctx, c, objects, progress); err != nil {
+		return err
+	}
+	if err := removePolicies(ctx, c, removal, progress); err != nil {
+		return err
+	}
+	for _, f := range settings.chosen() {
+		if f.release != nil {
+			if err := f.release(ctx, c, settings, progress); err != nil {
+				return err
+			}
+		}
+	}
+	var crds []client.Object
+	var err error
+	if removal.Purge {
+		crds, err = installedCRDs(ctx, c)
+	} else {
+		err = retractStatus(ctx, c)
+	}
+	if err != nil {
+		return err
+	}
+	rest := embedded(base)
+	slices.Reverse(rest)
+	return remove(ctx, c, append(crds, rest...), progress)
+}
+
+// removePolicies deletes until none is left, since a controller that is losing its rights may still
+// restore a few.
+func removePolicies(ctx context.Context, c client.Client, removal Removal, progress io.Writer) error {
+	return wait.PollUntilContextTimeout(ctx, time.Second, time.Minute, true, func(ctx context.Context) (bool, error) {
+		policies, err := keptPolicies(ctx, c)
+		if err != nil {
+			return false, err
+		}
+		policies = slices.DeleteFunc(policies, func(policy client.Object) bool {
+			return removal.KeepPolicies && policy.GetLabels()[v1alpha1.LabelPart] == v1alpha1.PartBylaws
+		})
+		return len(policies) == 0, remove(ctx, c, policies, progress)
+	})
+}
+
+// keptPolicies lists the bindings and admission policies that the controller keeps.
+func keptPolicies(ctx context.Context, c client.Client) ([]client.Object, error) {
+	var objects []client.Object
+	for _, kind := range []string{"ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"} {
+		var list metav1.PartialObjectMetadataList
+		list.SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind(kind + "List"))
+		if err := c.List(ctx, &list, client.HasLabels{v1alpha1.LabelPart}); err != nil {
+			return nil, err
+		}
+		for i := range list.Items {
+			list.Items[i].SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind(kind))
+			objects = append(objects, &list.Items[i])
+		}
+	}
+	return objects, nil
+}
+
+// installedCRDs lists the CRDs that an installation made or took over. One that merely has the
+// same name, as HNC's do, is not among them.
+func installedCRDs(ctx context.Context, c client.Client) ([]client.Object, error) {
+	var crds []client.Object
+	for _, f := range features {
+		for _, crd := range f.ownCRDs() {
+			var live metav1.PartialObjectMetadata
+			live.SetGroupVersionKind(crd.GetObjectKind().GroupVersionKind())
+			if err := c.Get(ctx, client.ObjectKeyFromObject(crd), &live); client.IgnoreNotFound(err) != nil {
+				return nil, err
+			}
+			if live.Labels[v1alpha1.LabelFeature] != "" {
+				crds = append(crds, crd)
+			}
+		}
+	}
+	return crds, nil
+}
+
+// retractStatus clears the conditions of the bylaws that stay, which nothing vouches for any longer.
+func retractStatus(ctx context.Context, c client.Client) error {
+	for _, kind := range []string{"ClusterBylaw", "Bylaw"} {
+		var list unstructured.UnstructuredList
+		list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
+		if err := c.List(ctx, &list); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		for i := range list.Items {
+			err := c.Status().Patch(ctx, &list.Items[i], client.RawPatch(types.MergePatchType, []byte(`{"status":null}`)))
+			if client.IgnoreNotFound(err) != nil {
+				return fmt.Errorf("clear the status of %s: %w", describe(&list.Items[i]), err)
+			}
+		}
+	}
+	return nil
+}
+
+func remove(ctx context.Context, c client.Client, objects []client.Object, progress io.Writer) error {
+	for _, object := range objects {
+		name := describe(object)
+		switch err := c.Delete(ctx, object); {
+		case err == nil:
+			fmt.Fprintln(progress, name, "deleted")
+		case !apierrors.IsNotFound(err):
+			return fmt.Errorf("delete %s: %w", name, err)
+		}
+	}
+	return nil
+}
