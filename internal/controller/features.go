@@ -5,13 +5,17 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/controller/proof"
+	"github.com/bylaw-dev/bylaw/internal/install"
 )
 
 // shared is what the features of one manager have in common.
 type shared struct {
 	Options
 	Servers *proof.Servers
+	// Enforcer is nil without the feature enforce.
+	Enforcer *enforce.Reconciler
 }
 
 // features adds the reconcilers of each feature to a manager, in this order. A process may build
@@ -19,4 +23,12 @@ type shared struct {
 var features = []struct {
 	name  string
 	setUp func(context.Context, manager.Manager, *shared) error
-}{}
+}{
+	{install.Enforce, setUpEnforce},
+}
+
+func setUpEnforce(_ context.Context, mgr manager.Manager, s *shared) (err error) {
+	caps := enforce.Caps{Bylaws: s.BylawsPerTree, Bytes: s.BytesPerTree}
+	s.Enforcer, err = enforce.Setup(mgr, enforce.Options{Servers: s.Servers, Guards: s.Guards, Caps: caps})
+	return err
+}

@@ -1,0 +1,144 @@
+package enforce
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+// write takes the steps, and brings cluster up to date with those that succeed.
+func (r *Reconciler) write(ctx context.Context, cluster *live, s steps) failures[ref] {
+	logger := log.FromContext(ctx).V(1)
+	failed := inParallel(slices.Collect(maps.Values(s.put)), refOf, func(want client.Object) error {
+		logger.Info("writing", "object", refOf(want).String())
+		writes.WithLabelValues("put").Inc()
+		return r.put(ctx, want, cluster.objects[refOf(want)])
+	})
+	maps.Copy(failed, inParallel(slices.Collect(maps.Values(s.remove)), refOf, func(have client.Object) error {
+		logger.Info("deleting", "object", refOf(have).String())
+		writes.WithLabelValues("delete").Inc()
+		if err := r.client.Delete(ctx, have.DeepCopyObject().(client.Object)); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("delete %s: %w", refOf(have), err)
+		}
+		return nil
+	}))
+
+	// A write that failed may have happened all the same, so the ledger hears of every one.
+	for at, want := range s.put {
+		if b, turned := cluster.objects[at].(*binding); turned && b.Spec.PolicyName != want.(*binding).Spec.PolicyName {
+			r.ledger.wrote(ref{name: b.Spec.PolicyName})
+		}
+		if r.ledger.wrote(at); failed[at] == nil {
+			cluster.set(want)
+		}
+	}
+	for at := range s.remove {
+		if r.ledger.wrote(at); failed[at] == nil {
+			delete(cluster.objects, at)
+		}
+	}
+	return failed
+}
+
+// put creates an object, or replaces the spec of the one that exists. Server-side apply would leave
+// in place what someone else had added, such as a match condition that is always false.
+func (r *Reconciler) put(ctx context.Context, want, have client.Object) (err error) {
+	if have == nil {
+		err = r.client.Create(ctx, want.DeepCopyObject().(client.Object))
+		have = want
+	}
+	if have != want || apierrors.IsAlreadyExists(err) {
+		type operation struct {
+			Op    string `json:"op"`
+			Path  string `json:"path"`
+			Value any    `json:"value"`
+		}
+		err = r.client.Patch(ctx, want.DeepCopyObject().(client.Object), client.RawPatch(types.JSONPatchType, mustMarshal([]operation{
+			{"add", "/metadata/labels", labels.Merge(have.GetLabels(), want.GetLabels())},
+			{"add", "/metadata/annotations", labels.Merge(have.GetAnnotations(), want.GetAnnotations())},
+			{"add", "/spec", specOf(want)},
+		})))
+	}
+	if err != nil {
+		return fmt.Errorf("write %s: %w", refOf(want), err)
+	}
+	return nil
+}
+
+// noteDrift reports the objects that someone else has edited or deleted, and withdraws the proof of
+// the bylaws that they hold.
+func (r *Reconciler) noteDrift(ctx context.Context, cluster *live) {
+	intact, drifted := map[ref]string{}, map[ref]string{}
+	for _, u := range r.intent.units {
+		for _, want := range []client.Object{u.policy, u.binding} {
+			at, hash := refOf(want), want.GetAnnotations()[annotationHash]
+			switch have := cluster.objects[at]; {
+			case cluster.holds(want):
+				intact[at] = hash
+			case r.ledger.intact[at] == hash || have != nil && have.GetAnnotations()[annotationHash] == hash && r.ledger.seen(at):
+				r.ledger.doubt(u.sources())
+				if drifted[at] == "" {
+					drifted[at] = r.announceDrift(ctx, want, have)
+				}
+			}
+		}
+	}
+	r.ledger.intact = intact
+}
+
+func (r *Reconciler) announceDrift(ctx context.Context, want, have client.Object) (change string) {
+	change = "edited"
+	if have == nil {
+		change, have = "deleted", want
+	}
+	drift.WithLabelValues(change).Inc()
+	log.FromContext(ctx).Info("repairing drift", "object", refOf(want).String(), "change", change)
+	r.events.Eventf(have, nil, corev1.EventTypeWarning, "DriftRepaired", "Restore",
+		"%s was %s by someone else, and is being restored; change the bylaw instead", refOf(want), change)
+	return change
+}
+
+// failures holds errors by what they befell.
+type failures[K comparable] map[K]error
+
+// join returns one of the errors, and says how many more there are. They tend to have one cause.
+func (f failures[K]) join() error {
+	for _, err := range f {
+		if len(f) > 1 {
+			return fmt.Errorf("%w (and %d more)", err, len(f)-1)
+		}
+		return err
+	}
+	return nil
+}
+
+// inParallel makes a request for each item, a few at a time.
+func inParallel[T any, K comparable](items []T, key func(T) K, request func(T) error) failures[K] {
+	const atOnce = 8
+	var group errgroup.Group
+	var mutex sync.Mutex
+	failed := failures[K]{}
+	group.SetLimit(atOnce)
+	for _, item := range items {
+		group.Go(func() error {
+			if err := request(item); err != nil {
+				mutex.Lock()
+				defer mutex.Unlock()
+				failed[key(item)] = err
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return failed
+}

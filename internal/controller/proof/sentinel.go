@@ -1,0 +1,128 @@
+package proof
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/compile"
+)
+
+const (
+	// SentinelName names the sentinel policy, its binding, the ConfigMap of the nonce, and the Lease
+	// that the probe pretends to create.
+	SentinelName = "bylaw-sentinel"
+	echoName     = "bylaw-sentinel-params"
+	// labelRevision on the probe makes the binding match, and so shows that the binding is loaded.
+	labelRevision = "bylaw.dev/revision"
+	pollInterval  = 50 * time.Millisecond
+)
+
+// ErrNotShown means that a server answered, but not with what was written.
+var ErrNotShown = errors.New("has not loaded the latest change")
+
+// Sentinel returns the policy that refuses the probe of a revision and nothing else.
+//
+// An API server follows policies and bindings through two ordered watches, and reloads them about
+// once a second. When it refuses the probe, both watches have therefore passed all that was written
+// before the sentinel. That reload may have read some policies before they arrived, but the next one
+// cannot. So one round makes it safe to remove what earlier writes replace, and two prove them in force.
+func Sentinel(revision string) compile.Policy {
+	policy := refusing(SentinelName, admissionv1.Validation{Expression: "false", Message: "revision " + revision})
+	policy.Bindings[0].Spec.MatchResources = &admissionv1.MatchResources{
+		ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{labelRevision: revision}},
+	}
+	return policy
+}
+
+// Echo returns the policy that quotes the nonce as the API server last saw it.
+func Echo() compile.Policy {
+	policy := refusing(echoName, admissionv1.Validation{Expression: "false", MessageExpression: "'nonce ' + string(params.data.nonce)"})
+	policy.VAP.Spec.ParamKind = &admissionv1.ParamKind{APIVersion: "v1", Kind: "ConfigMap"}
+	policy.Bindings[0].Spec.ParamRef = &admissionv1.ParamRef{
+		Namespace: v1alpha1.SystemNamespace, Name: SentinelName, ParameterNotFoundAction: ptr.To(admissionv1.DenyAction),
+	}
+	return policy
+}
+
+// Nonce returns the ConfigMap that Echo reads. A server that quotes it has seen all earlier edits of ConfigMaps.
+func Nonce(nonce string) *corev1ac.ConfigMapApplyConfiguration {
+	return corev1ac.ConfigMap(SentinelName, v1alpha1.SystemNamespace).WithData(map[string]string{"nonce": nonce})
+}
+
+// refusing returns a policy on the creation of the Lease that has its name, beside the controller's own.
+func refusing(name string, validation admissionv1.Validation) compile.Policy {
+	return compile.Policy{
+		VAP: &admissionv1.ValidatingAdmissionPolicy{
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			Spec: admissionv1.ValidatingAdmissionPolicySpec{
+				MatchConstraints: &admissionv1.MatchResources{
+					NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: v1alpha1.SystemNamespace}},
+					ResourceRules: []admissionv1.NamedRuleWithOperations{{
+						ResourceNames: []string{name},
+						RuleWithOperations: admissionv1.RuleWithOperations{
+							Operations: []admissionv1.OperationType{admissionv1.Create},
+							Rule:       admissionv1.Rule{APIGroups: []string{coordinationv1.GroupName}, APIVersions: []string{"v1"}, Resources: []string{"leases"}},
+						},
+					}},
+				},
+				Validations: []admissionv1.Validation{validation},
+			},
+		},
+		Bindings: []*admissionv1.ValidatingAdmissionPolicyBinding{{
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+				PolicyName: name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+			},
+		}},
+	}
+}
+
+// AwaitSentinel waits until every server applies the sentinel of the revision.
+func AwaitSentinel(ctx context.Context, servers []Server, revision string, patience time.Duration) error {
+	return await(ctx, servers, SentinelName, revision, patience)
+}
+
+// AwaitNonce waits until every server quotes the nonce.
+func AwaitNonce(ctx context.Context, servers []Server, nonce string, patience time.Duration) error {
+	return await(ctx, servers, echoName, nonce, patience)
+}
+
+// await gives up on a server at once if it fails, and after a while if it only lags.
+func await(ctx context.Context, servers []Server, name, token string, patience time.Duration) error {
+	probe := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{labelRevision: token}}}
+	all, ctx := errgroup.WithContext(ctx)
+	for _, server := range servers {
+		all.Go(func() error {
+			leases, lagging := server.Client.CoordinationV1().Leases(v1alpha1.SystemNamespace), false
+			err := wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(ctx context.Context) (bool, error) {
+				_, err := leases.Create(ctx, probe.DeepCopy(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+				if err != nil && !apierrors.IsInvalid(err) {
+					return false, err
+				}
+				lagging = true
+				return err != nil && strings.Contains(err.Error(), token), nil
+			})
+			if lagging && wait.Interrupted(err) {
+				return fmt.Errorf("the API server %s %w after %s", server.URL, ErrNotShown, patience)
+			} else if err != nil {
+				return fmt.Errorf("ask the API server %s: %w", server.URL, err)
+			}
+			return nil
+		})
+	}
+	return all.Wait()
+}
