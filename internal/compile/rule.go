@@ -37,7 +37,7 @@ func (m *model) parseRule(at fieldpath.Path, source v1alpha1.Rule) *rule {
 	}
 	r.message, r.fallback = m.parseMessage(at.Key("message"), source.Message)
 	if r.fallback == "" || r.fallback == elision {
-		r.fallback = cmp.Or(strings.TrimSpace(source.Description), "the rule does not hold")
+		r.fallback = cmp.Or(strings.TrimSpace(source.Description), cmp.Or(source.Field, "the object")+" breaks the rule")
 	}
 	if source.PodSecurity != nil {
 		if r.podSecurity, err = podsecurity.Checks(*source.PodSecurity); err != nil {

@@ -65,6 +65,9 @@ func kindTarget(text string, catalog *schema.Catalog) (Target, error) {
 
 // resourceTarget resolves [group/[version/]]plural[/subresource].
 func resourceTarget(text string, catalog *schema.Catalog) (Target, error) {
+	if plural, group, dotted := strings.Cut(text, "."); dotted && !strings.Contains(text, "/") {
+		text = group + "/" + plural // As kubectl spells it.
+	}
 	parts := strings.Split(text, "/")
 	qualifiers := 0
 	switch {

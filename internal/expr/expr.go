@@ -44,7 +44,15 @@ func Parse(text string) (Expr, error) {
 	if len(faults.GetErrors()) > 0 {
 		return nil, describe(faults.GetErrors())
 	}
-	return tree.Expr(), nil
+	return withoutLeadingDots(tree.Expr()), nil
+}
+
+// withoutLeadingDots gives each global one spelling: CEL reads .object as object.
+func withoutLeadingDots(e Expr) Expr {
+	if name, dotted := strings.CutPrefix(e.AsIdent(), "."); dotted {
+		return Ident(name)
+	}
+	return MapChildren(e, withoutLeadingDots)
 }
 
 // describe keeps the first of CEL's errors, since the others mostly follow from it.

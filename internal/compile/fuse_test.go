@@ -1,0 +1,170 @@
+package compile_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/eval"
+	"github.com/bylaw-dev/bylaw/internal/eval/evaltest"
+	"github.com/bylaw-dev/bylaw/internal/manifest"
+	"github.com/bylaw-dev/bylaw/internal/schema"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+// outline words each policy as "resources: sources", with the count of its bindings if that is not one.
+func outline(policies []compile.Policy) []string {
+	var lines []string
+	for _, p := range policies {
+		var resources []string
+		for _, rule := range p.VAP.Spec.MatchConstraints.ResourceRules {
+			resources = append(resources, rule.Resources...)
+		}
+		line := strings.Join(resources, " ") + ": " + p.VAP.Annotations[v1alpha1.AnnotationSources]
+		if len(p.Bindings) != 1 {
+			line += fmt.Sprintf(" (%d)", len(p.Bindings))
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func TestWhatSharesAPolicy(t *testing.T) {
+	const services = "match: {kinds: [Service]}, "
+	reference := func(name string) string {
+		return services + "params: {configMap: {namespace: a, delivery: Reference, name: " + name + "}}, "
+	}
+	for name, c := range map[string]struct {
+		bylaws   map[string]string
+		separate bool
+		want     []string
+	}{
+		"rules of one action, per resource": {
+			bylaws: map[string]string{"a": services, "b": "match: {resources: [core/v1/services, configmaps, secrets]}, ", "c": services + "action: Warn, "},
+			want:   []string{"configmaps secrets: b", "services: a,b", "services: c"},
+		},
+		"nothing, when separate": {
+			bylaws: map[string]string{"a": services, "b": services}, separate: true,
+			want: []string{"services: a", "services: b"},
+		},
+		"no bylaw that fails open": {
+			bylaws: map[string]string{"a": services, "b": services + "onError: Allow, ", "c": services + "onError: Allow, "},
+			want:   []string{"services: a", "services: b", "services: c"},
+		},
+		"bylaws with one reference, behind a keeper": {
+			bylaws: map[string]string{"a": reference("x"), "b": reference("x"), "c": reference("y")},
+			want:   []string{"nothing: ", "services: a,b", "services: c"},
+		},
+		"tenants only if their policies are equal": {
+			bylaws: map[string]string{"a": services, "x/a": services, "y/a": services, "z/a": services, "z/b": services},
+			want:   []string{"services: a", "services: */a (4)", "services: */a,*/b (2)"},
+		},
+		"pod controllers with the template in one place": {
+			bylaws: map[string]string{"a": onPods + "variables: [{name: v, expression: object.spec.resources}], "},
+			want: []string{"pods pods/ephemeralcontainers pods/resize: a",
+				"deployments daemonsets replicasets statefulsets replicationcontrollers jobs: a", "cronjobs: a"},
+		},
+	} {
+		var bylaws []compile.Bylaw
+		for key, spec := range c.bylaws {
+			bylaws = append(bylaws, bylaw(t, key, "{"+spec+"rules: [{name: r, field: metadata.labels.a, required: true}]}"))
+		}
+		if diff := cmp.Diff(c.want, outline(mustCompile(t, compile.Options{Separate: c.separate}, bylaws...))); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func render(t *testing.T, policies []compile.Policy) string {
+	var text strings.Builder
+	var objects []runtime.Object
+	for _, p := range policies {
+		objects = append(objects, p.VAP)
+		for _, binding := range p.Bindings {
+			objects = append(objects, binding)
+		}
+	}
+	must(t, manifest.Write(&text, objects...))
+	return text.String()
+}
+
+func TestOutputIsTheSameInAnyOrderAndFromACache(t *testing.T) {
+	bylaws := []compile.Bylaw{
+		bylaw(t, "approved-images", `{match: {kinds: [Pod]}, podControllers: None, exclude: [{namespaces: [kube-system]}],
+			params: {values: {registries: [registry.example.com/]}},
+			rules: [{name: registry, field: "containers[*].image", require: "params.registries.exists(r, self.startsWith(r))"}]}`),
+		bylaw(t, "shop/replicas", `{action: Warn, existing: Deny, match: {kinds: [Deployment]}, rules: [{name: most, field: spec.replicas, maximum: 5}]}`),
+	}
+	const golden = "testdata/output.yaml"
+	cache := &compile.Cache{}
+	got := render(t, mustCompile(t, compile.Options{Cache: cache}, bylaws...))
+	if *update {
+		must(t, os.WriteFile(golden, []byte(got), 0o644))
+	}
+	want, err := os.ReadFile(golden)
+	must(t, err)
+	if diff := cmp.Diff(string(want), got); diff != "" {
+		t.Errorf("run with -update if this is meant (-want +got):\n%s", diff)
+	}
+	slices.Reverse(bylaws)
+	for _, options := range []compile.Options{{}, {Cache: cache}} {
+		if diff := cmp.Diff(got, render(t, mustCompile(t, options, bylaws...))); diff != "" {
+			t.Errorf("(-first +second):\n%s", diff)
+		}
+	}
+	bylaws[0].Spec.Rules[0].Name = "edited"
+	if edited := render(t, mustCompile(t, compile.Options{Cache: cache}, bylaws...)); edited != render(t, mustCompile(t, compile.Options{}, bylaws...)) {
+		t.Error("the cache hid an edit")
+	}
+}
+
+func TestNamesOutlastAnEditAndCanStandSideBySide(t *testing.T) {
+	name := func(options compile.Options, key, value string) string {
+		return mustCompile(t, options, bylaw(t, key, "{"+podRule("field: spec.hostname, pattern: "+value)+"}"))[0].VAP.Name
+	}
+	bySources := compile.Options{NameBySources: true}
+	if name(compile.Options{}, "a", "x") != name(compile.Options{}, "b", "y") || name(bySources, "a", "x") != name(bySources, "a", "y") {
+		t.Error("a name changed with a policy's rules")
+	}
+	if name(bySources, "a", "x") == name(bySources, "b", "x") {
+		t.Error("the outputs for two bylaws would overwrite each other")
+	}
+}
+
+func TestManyRulesLeaveRoomForALargePod(t *testing.T) {
+	var bylaws []compile.Bylaw
+	for i := range 120 {
+		bylaws = append(bylaws, bylaw(t, fmt.Sprint("p", i), fmt.Sprintf(
+			`{podControllers: None, %s}`, podRule(fmt.Sprintf(`field: "containers[*].env[*].name", pattern: "^[A-Z]+[0-9]{0,%d}$"`, 4+i)))))
+	}
+	policies := mustCompile(t, compile.Options{}, bylaws...)
+	if len(policies) < 2 || !hasGate(policies[0]) {
+		t.Fatalf("got %d policies, want several, with gates", len(policies))
+	}
+	oracle, err := evaltest.New(policies, eval.Context{Catalog: schema.BuiltIn()})
+	must(t, err)
+	// The first is the largest that a gate examines, and the second goes past it.
+	for _, size := range [][2]int{{8, 64}, {2, 1500}} {
+		large := pod("large", containers(size[0], "image")...)
+		for i := range size[0] * size[1] {
+			env := &large.Spec.Containers[i%size[0]].Env
+			*env = append(*env, corev1.EnvVar{Name: fmt.Sprint("SOMEVARIABLE", i)})
+		}
+		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(large)
+		must(t, err)
+		if answer := oracle.Judge(eval.Request{Kind: kindOf("Pod"), Object: &unstructured.Unstructured{Object: fields}}); answer.Verdict != eval.Allow {
+			t.Errorf("a good Pod with %d containers of %d variables: %.300q", size[0], size[1], answer.Refusals)
+		}
+	}
+}
