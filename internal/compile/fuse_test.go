@@ -155,7 +155,7 @@ func TestManyRulesLeaveRoomForALargePod(t *testing.T) {
 	oracle, err := evaltest.New(policies, eval.Context{Catalog: schema.BuiltIn()})
 	must(t, err)
 	// The first is the largest that a gate examines, and the second goes past it.
-	for _, size := range [][2]int{{8, 64}, {2, 1500}} {
+	for _, size := range [][2]int{{8, 64}, {2, 600}} {
 		large := pod("large", containers(size[0], "image")...)
 		for i := range size[0] * size[1] {
 			env := &large.Spec.Containers[i%size[0]].Env

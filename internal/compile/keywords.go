@@ -104,7 +104,7 @@ func (m *model) demands(r *rule, t *schema.Type, secret bool) []demand {
 		if !k.given(r) {
 			continue
 		}
-		if k.shapes != nil && v.shape != schema.Any && !slices.Contains(k.shapes, v.shape) {
+		if r.Field != "" && k.shapes != nil && v.shape != schema.Any && !slices.Contains(k.shapes, v.shape) {
 			found := m.errorf("wrong-type", r.at.Key(k.name), "%s needs %s, and %s is not one", k.name, k.suits, r.Field)
 			if v.shape == schema.List || v.shape == schema.Map {
 				found.remedy = "to judge each entry, end the field with [*]"

@@ -138,7 +138,7 @@ func (j judges) agree(request eval.Request) (eval.Result, error) {
 		return result, fmt.Errorf("adding %s changed the findings of others (-before +after):\n%s", added, diff)
 	}
 	for name, oracle := range map[string]*evaltest.Oracle{"fused": j.fusedServer, "separate": j.separateServers} {
-		if answer := oracle.Judge(request); answer.Verdict != result.Verdict {
+		if answer := oracle.Judge(request); answer.Verdict != evaltest.Audible(result) {
 			return result, fmt.Errorf("the validator's answer under %s output is %+v, and the evaluator found %q", name, answer, result.Findings)
 		}
 	}

@@ -1,0 +1,147 @@
+kind: ValidatingAdmissionPolicy
+apiVersion: admissionregistration.k8s.io/v1
+metadata:
+  name: bylaw-enforce-pods-950b2a8f5386
+  labels:
+    app.kubernetes.io/managed-by: bylaw
+    bylaw.dev/action: Enforce
+  annotations:
+    bylaw.dev/sources: approved-images
+spec:
+  matchConstraints:
+    resourceRules:
+    - operations:
+      - CREATE
+      - UPDATE
+      apiGroups:
+      - ""
+      apiVersions:
+      - '*'
+      resources:
+      - pods
+      - pods/ephemeralcontainers
+  validations:
+  - expression: variables.approved_images_registry
+    message: 'approved-images/registry: containers[*].image breaks the rule'
+    messageExpression: variables.summary
+  failurePolicy: Fail
+  matchConditions:
+  - name: unless-onlyRemovesFinalizers
+    expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE" && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers) && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers) && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers", "managedFields", "resourceVersion", "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+  variables:
+  - name: namespaceName
+    expression: request.?namespace.orValue("")
+  - name: old_approved_images_applies
+    expression: variables.namespaceName != "kube-system"
+  - name: containers
+    expression: object.?spec.?containers.orValue([]) + object.?spec.?initContainers.orValue([]) + object.?spec.?ephemeralContainers.orValue([])
+  - name: old_containers
+    expression: oldObject.?spec.?containers.orValue([]) + oldObject.?spec.?initContainers.orValue([]) + oldObject.?spec.?ephemeralContainers.orValue([])
+  - name: approved_images_registry
+    expression: 'variables.old_approved_images_applies ? (variables.containers.all(container, (!has(container.image) || dyn(["registry.example.com/"]).exists(r, container.image.startsWith(r))) ? true : (request.operation == "UPDATE" && variables.old_approved_images_applies && variables.old_containers.exists(old_container, old_container.?name == container.?name && old_container.?image.orValue(null) == container.?image.orValue(null))))) : true'
+  - name: approved_images_registry_violations
+    expression: 'variables.approved_images_registry ? "" : ["containers", "initContainers", "ephemeralContainers"].map(section, object.?spec[?section].orValue([]).transformList(i1, container, ((!has(container.image) || dyn(["registry.example.com/"]).exists(r, container.image.startsWith(r))) ? true : (request.operation == "UPDATE" && variables.old_approved_images_applies && variables.old_containers.exists(old_container, old_container.?name == container.?name && old_container.?image.orValue(null) == container.?image.orValue(null)))) ? "" : ("approved-images/registry: " + ("spec." + section + ("[" + string(i1) + "]") + ".image" + ": ") + "must satisfy params.registries.exists(r, self.startsWith(r))\n")).join()).join()'
+  - name: violations
+    expression: '[variables.approved_images_registry_violations].join().trim().replace("\n", ";\n")'
+  - name: violationsShown
+    expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations) && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0, n))[0]].map(head, head.contains("\n") ? (head.substring(0, head.lastIndexOf("\n"))) : (head + "…"))[0]'
+  - name: summary
+    expression: '((size(bytes(variables.violations)) <= 5120) ? variables.violations : (variables.violationsShown + [size(variables.violations.split("\n")) - size(variables.violationsShown.split("\n"))].map(more, (more > 0) ? (" and " + string(more) + " more") : "")[0])).replace("\n", " ")'
+---
+kind: ValidatingAdmissionPolicyBinding
+apiVersion: admissionregistration.k8s.io/v1
+metadata:
+  name: bylaw-enforce-pods-950b2a8f5386
+  labels:
+    app.kubernetes.io/managed-by: bylaw
+    bylaw.dev/action: Enforce
+  annotations:
+    bylaw.dev/sources: approved-images
+spec:
+  policyName: bylaw-enforce-pods-950b2a8f5386
+  validationActions:
+  - Deny
+---
+kind: ValidatingAdmissionPolicy
+apiVersion: admissionregistration.k8s.io/v1
+metadata:
+  name: bylaw-tenant-warn-deployments-2c75a2f4e86f
+  labels:
+    app.kubernetes.io/managed-by: bylaw
+    bylaw.dev/action: Warn
+  annotations:
+    bylaw.dev/sources: '*/replicas'
+spec:
+  matchConstraints:
+    resourceRules:
+    - operations:
+      - CREATE
+      - UPDATE
+      apiGroups:
+      - apps
+      apiVersions:
+      - '*'
+      resources:
+      - deployments
+      scope: Namespaced
+  validations:
+  - expression: variables.replicas_most
+    message: 'replicas/most: spec.replicas breaks the rule'
+    messageExpression: variables.replicas_most_violations.trim().replace("\n", "; ")
+  failurePolicy: Ignore
+  matchConditions:
+  - name: unless-onlyRemovesFinalizers
+    expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE" && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers) && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers) && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers", "managedFields", "resourceVersion", "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+  - name: unless-isHousekeeping
+    expression: '!(request.userInfo.?username.orValue("") in ["system:serviceaccount:bylaw-system:bylaw", "system:serviceaccount:kube-system:generic-garbage-collector", "system:serviceaccount:kube-system:namespace-controller", "system:kube-controller-manager"] && (request.userInfo.username != "system:kube-controller-manager" || request.operation == "DELETE") || request.operation == "DELETE" && has(oldObject.?metadata.deletionTimestamp))'
+  variables:
+  - name: replicas_most
+    expression: '!has(object.?spec.replicas) || object.spec.replicas <= 5'
+  - name: replicas_most_violations
+    expression: 'variables.replicas_most ? "" : ((!has(object.?spec.replicas) || object.spec.replicas <= 5) ? "" : ("replicas/most: spec.replicas: " + ("must be at most 5, not " + "%s".format([dyn(object.spec.replicas)])).replace("\n", " ") + "\n"))'
+---
+kind: ValidatingAdmissionPolicyBinding
+apiVersion: admissionregistration.k8s.io/v1
+metadata:
+  name: bylaw-shop-warn-deployments-89cf43f652d7
+  labels:
+    app.kubernetes.io/managed-by: bylaw
+    bylaw.dev/action: Warn
+    bylaw.dev/owner: shop
+  annotations:
+    bylaw.dev/sources: shop/replicas
+spec:
+  policyName: bylaw-tenant-warn-deployments-2c75a2f4e86f
+  matchResources:
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: In
+        values:
+        - shop
+  validationActions:
+  - Warn
+---
+kind: ValidatingAdmissionPolicyBinding
+apiVersion: admissionregistration.k8s.io/v1
+metadata:
+  name: bylaw-shop-warn-deployments-89cf43f652d7-descendants
+  labels:
+    app.kubernetes.io/managed-by: bylaw
+    bylaw.dev/action: Warn
+    bylaw.dev/owner: shop
+  annotations:
+    bylaw.dev/sources: shop/replicas
+spec:
+  policyName: bylaw-tenant-warn-deployments-2c75a2f4e86f
+  matchResources:
+    namespaceSelector:
+      matchExpressions:
+      - key: shop.tree.hnc.x-k8s.io/depth
+        operator: Exists
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - shop
+  validationActions:
+  - Warn
