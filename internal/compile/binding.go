@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -94,7 +93,6 @@ func (g group) bindings(name, policy string) []*admissionv1.ValidatingAdmissionP
 		}
 		return binding
 	}
-	type requirement = metav1.LabelSelectorRequirement
 	selector := func(requirements ...requirement) *metav1.LabelSelector {
 		return &metav1.LabelSelector{MatchExpressions: requirements}
 	}
@@ -106,9 +104,8 @@ func (g group) bindings(name, policy string) []*admissionv1.ValidatingAdmissionP
 		return []*admissionv1.ValidatingAdmissionPolicyBinding{bind(name, nil)}
 	}
 	// A selector has no "or", and a namespace has its own tree label only while the controller keeps trees.
-	own := selector(requirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: []string{g.owner}})
-	below := selector(requirement{Key: hnc.TreeLabel(g.owner), Operator: metav1.LabelSelectorOpExists},
-		requirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{g.owner}})
+	own := selector(named(metav1.LabelSelectorOpIn, g.owner))
+	below := selector(requirement{Key: hnc.TreeLabel(g.owner), Operator: metav1.LabelSelectorOpExists}, named(metav1.LabelSelectorOpNotIn, g.owner))
 	return []*admissionv1.ValidatingAdmissionPolicyBinding{
 		bind(name, &admissionv1.MatchResources{NamespaceSelector: own}),
 		bind(name+"-descendants", &admissionv1.MatchResources{NamespaceSelector: below}),

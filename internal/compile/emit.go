@@ -29,7 +29,7 @@ func (g group) content() string {
 func (g group) write() *written {
 	w := &written{spec: admissionv1.ValidatingAdmissionPolicySpec{
 		FailurePolicy:    ptr.To(admissionv1.Fail),
-		MatchConstraints: &admissionv1.MatchResources{ResourceRules: g.resourceRules()},
+		MatchConstraints: &admissionv1.MatchResources{ResourceRules: g.resourceRules(), NamespaceSelector: g.namespaceSelector()},
 		MatchConditions:  g.matchConditions(),
 	}}
 	if g.failOpen {

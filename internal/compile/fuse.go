@@ -101,11 +101,11 @@ func unitIDs(units []*unit) string {
 // split parts the units that can stand behind a gate from the others, if they are enough to
 // gain by it, and cuts what is too large or too costly for one policy.
 func (g group) split() []group {
-	gated := slices.DeleteFunc(slices.Clone(g.units), func(u *unit) bool { return !u.gateable })
+	gated := slices.DeleteFunc(slices.Clone(g.units), func(u *unit) bool { return u.pod == nil })
 	if len(gated) < gateFrom {
 		return g.cut(nil, g.units, false)
 	}
-	others := slices.DeleteFunc(slices.Clone(g.units), func(u *unit) bool { return u.gateable })
+	others := slices.DeleteFunc(slices.Clone(g.units), func(u *unit) bool { return u.pod != nil })
 	return g.cut(g.cut(nil, gated, true), others, false)
 }
 

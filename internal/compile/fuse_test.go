@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -82,6 +83,22 @@ func TestWhatSharesAPolicy(t *testing.T) {
 		}
 		if diff := cmp.Diff(c.want, outline(mustCompile(t, compile.Options{Separate: c.separate}, bylaws...))); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestAPolicyStaysOutOfNamespacesThatNoneOfItsRulesJudge(t *testing.T) {
+	spec := func(match string) string {
+		return "{match: {kinds: [Service], " + match + "}, exclude: [{namespaces: [kube-system, kube-*]}, {namespaces: [a], names: [b]}], " + anyRule + "}"
+	}
+	a, b := bylaw(t, "a", spec("namespaceSelector: {matchLabels: {stage: live}}")), bylaw(t, "b", spec("namespaces: [shop]"))
+	for want, bylaws := range map[string][]compile.Bylaw{
+		"kubernetes.io/metadata.name notin (kube-system),stage in (live)":                       {a},
+		"kubernetes.io/metadata.name in (shop),kubernetes.io/metadata.name notin (kube-system)": {b},
+		"kubernetes.io/metadata.name notin (kube-system)":                                       {a, b},
+	} {
+		if got := metav1.FormatLabelSelector(mustCompile(t, compile.Options{}, bylaws...)[0].VAP.Spec.MatchConstraints.NamespaceSelector); got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

@@ -23,20 +23,33 @@ const (
 	smallText       = 1024
 )
 
+// gatedPod says where a gate finds a pod.
+type gatedPod struct {
+	// spec is an optional, and containers is the definition of the variable that holds them all.
+	spec, containers expr.Expr
+}
+
+func (s *side) gatedPod(u *unit) *gatedPod {
+	if !s.view.seesPod() || !s.view.builtIn() || s.subject() != object || u.reads(nameNamespace) {
+		return nil
+	}
+	return &gatedPod{s.view.project(expr.Optional(object, "spec")), s.pool[expr.AsChain(s.containers()).Steps[0].Key].tree}
+}
+
 // gate returns the gate for a group, or nil if it would be too long.
 func (g group) gate() expr.Expr {
 	var tests []expr.Expr
 	for _, u := range g.units {
 		tests = append(tests, provided(g.applies(u), u.strict))
 	}
+	pod := g.units[0].pod
 	in := inliner{pool: g.variables(), room: maxGate}
+	in.containers = in.pool.add("", pod.containers)
 	allPass := in.inline(expr.And(tests...))
 	if in.room < 0 {
 		return nil
 	}
-	spec := g.units[0].podSpec
-	containers := expr.Template("_0.?containers.orValue([]) + _0.?initContainers.orValue([]) + _0.?ephemeralContainers.orValue([])", spec)
-	return expr.Loop(expr.List(containers), "exists", allContainersName, expr.Not(expr.And(isSmall(spec, keysIn(allPass)), allPass)))
+	return expr.Loop(expr.List(pod.containers), "exists", allContainersName, expr.Not(expr.And(isSmall(pod.spec, keysIn(allPass)), allPass)))
 }
 
 const allContainersName = "allContainers"
@@ -71,6 +84,8 @@ func isSmall(spec expr.Expr, read map[string]bool) expr.Expr {
 // inliner writes variables out where they are read, which keeps them lazy.
 type inliner struct {
 	pool pool
+	// containers is the id of the one variable that the gate binds, since it never fails.
+	containers string
 	// room is what is left of the limit on the result. Variables that read others can grow without bound.
 	room int
 }
@@ -78,7 +93,7 @@ type inliner struct {
 func (in *inliner) inline(e expr.Expr) expr.Expr {
 	return expr.RewriteChains(e, nameVariables, func(c expr.Chain) expr.Expr {
 		v := in.pool[c.Steps[0].Key]
-		if v.hint == hintContainers {
+		if c.Steps[0].Key == in.containers {
 			c.Root = expr.Ident(allContainersName)
 		} else if in.room -= v.size; in.room >= 0 {
 			c.Root = in.inline(v.tree)

@@ -61,18 +61,20 @@ func (v *view) containerLists() []string {
 	return []string{"containers", "initContainers", "ephemeralContainers"}
 }
 
-// hintContainers names the variable for all the containers of the object to judge.
-const hintContainers = "containers"
+// containers returns the variable that holds all the containers of a pod.
+func (s *side) containers() expr.Expr {
+	var lists []expr.Expr
+	for _, name := range s.view.containerLists() {
+		lists = append(lists, loop{steps: specPath.Key(name)}.collection(s, s.subject()))
+	}
+	return s.share(s.prefix+"containers", expr.Sum(lists...))
+}
 
 // collection returns the list or map that a loop runs over, which is empty if it is absent.
 func (l loop) collection(s *side, parent expr.Expr) expr.Expr {
 	switch {
 	case l.containers:
-		var lists []expr.Expr
-		for _, name := range s.view.containerLists() {
-			lists = append(lists, loop{steps: specPath.Key(name), of: l.of}.collection(s, parent))
-		}
-		return s.share(s.prefix+hintContainers, expr.Sum(lists...))
+		return s.containers()
 	case len(l.steps) == 0 && !expr.IsCall(parent, operators.OptIndex):
 		return parent
 	case !s.view.builtIn():

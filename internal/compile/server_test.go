@@ -45,8 +45,8 @@ func TestOnRealServers(t *testing.T) {
 				s.Apply(t, fmt.Sprintf(openCRD, kind, strings.ToLower(kind)))
 			}
 			for name, namespace := range namespaces {
+				s.Namespace(t, name, nil)
 				s.ApplyObjects(t, namespace)
-				s.Namespace(t, name, namespace.Labels)
 			}
 			for i, each := range scenarios(t) {
 				t.Run(each.Name, func(t *testing.T) { s.run(t, each, i) })

@@ -26,9 +26,11 @@ type unit struct {
 	body
 	// variables holds all that the unit reads.
 	variables pool
-	// podSpec is the optional spec of a built-in Pod or pod template. It is nil in other views.
-	podSpec                  expr.Expr
-	gateable, asksAuthorizer bool
+	// namespaces is what the labels of a namespace must meet if the unit is to apply in it.
+	namespaces []requirement
+	// pod is nil if the unit cannot stand behind a gate.
+	pod            *gatedPod
+	asksAuthorizer bool
 	// size is the length of the unit's text, and weight its cost on a large object.
 	size, weight int
 }
@@ -51,9 +53,7 @@ func (s *side) unit(r *rule, action v1alpha1.Action, applies expr.Expr, b body) 
 		exemptions: s.exemptions(),
 		applies:    s.view.project(applies),
 		body:       b,
-	}
-	if s.view.seesPod() && s.view.builtIn() {
-		u.podSpec = s.view.project(expr.Optional(s.subject(), "spec"))
+		namespaces: s.namespaceBounds(),
 	}
 	all := []expr.Expr{u.applies, u.holds, u.lines}
 	for _, id := range u.exemptions {
@@ -61,8 +61,8 @@ func (s *side) unit(r *rule, action v1alpha1.Action, applies expr.Expr, b body) 
 	}
 	text := expr.Print(expr.List(all...))
 	u.variables = s.pool.needs(expr.List(all...))
-	u.id, u.size = digest(s.Name, s.title(r), r.fallback, action, u.operations, u.podSpec != nil, text), len(text)
-	u.gateable, u.asksAuthorizer = u.podSpec != nil && !u.reads(nameNamespace), u.reads(nameAuthorizer)
+	u.id, u.size = digest(s.Name, s.title(r), r.fallback, action, u.operations, s.view.seesPod(), u.namespaces, text), len(text)
+	u.pod, u.asksAuthorizer = s.gatedPod(u), u.reads(nameAuthorizer)
 	u.weight = weigh(expr.List(u.applies, u.strict), 0)
 	for _, v := range s.pool.needs(expr.List(u.applies, u.strict)) {
 		u.weight += weigh(v.tree, 0)

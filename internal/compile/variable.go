@@ -25,7 +25,8 @@ type pool map[string]variable
 func (p pool) add(hint string, tree expr.Expr) (id string) {
 	text := expr.Print(tree)
 	id = "v" + digest(text)
-	if _, known := p[id]; !known {
+	// What is the same before and after an update goes by the plainer name.
+	if known, ok := p[id]; !ok || known.hint == oldPrefix+hint {
 		p[id] = variable{hint, tree, len(text)}
 	}
 	return id

@@ -162,8 +162,11 @@ func OneOf(e Expr, values ...string) Expr {
 
 // Concat joins strings with +, and adjacent constants into one.
 func Concat(parts ...Expr) Expr {
-	var merged []Expr
+	var flat, merged []Expr
 	for _, part := range parts {
+		flat = append(flat, Terms(operators.Add, part)...)
+	}
+	for _, part := range flat {
 		text, constant := AsString(part)
 		if constant && text == "" {
 			continue

@@ -9,6 +9,12 @@ metadata:
     bylaw.dev/sources: approved-images
 spec:
   matchConstraints:
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - kube-system
     resourceRules:
     - operations:
       - CREATE
@@ -31,16 +37,16 @@ spec:
   variables:
   - name: namespaceName
     expression: request.?namespace.orValue("")
-  - name: old_approved_images_applies
+  - name: approved_images_applies
     expression: variables.namespaceName != "kube-system"
   - name: containers
     expression: object.?spec.?containers.orValue([]) + object.?spec.?initContainers.orValue([]) + object.?spec.?ephemeralContainers.orValue([])
   - name: old_containers
     expression: oldObject.?spec.?containers.orValue([]) + oldObject.?spec.?initContainers.orValue([]) + oldObject.?spec.?ephemeralContainers.orValue([])
   - name: approved_images_registry
-    expression: 'variables.old_approved_images_applies ? (variables.containers.all(container, (!has(container.image) || dyn(["registry.example.com/"]).exists(r, container.image.startsWith(r))) ? true : (request.operation == "UPDATE" && variables.old_approved_images_applies && variables.old_containers.exists(old_container, old_container.?name == container.?name && old_container.?image.orValue(null) == container.?image.orValue(null))))) : true'
+    expression: 'variables.approved_images_applies ? (variables.containers.all(container, (!has(container.image) || dyn(["registry.example.com/"]).exists(r, container.image.startsWith(r))) ? true : (request.operation == "UPDATE" && variables.approved_images_applies && variables.old_containers.exists(old_container, old_container.?name == container.?name && old_container.?image.orValue(null) == container.?image.orValue(null))))) : true'
   - name: approved_images_registry_violations
-    expression: 'variables.approved_images_registry ? "" : ["containers", "initContainers", "ephemeralContainers"].map(section, object.?spec[?section].orValue([]).transformList(i1, container, ((!has(container.image) || dyn(["registry.example.com/"]).exists(r, container.image.startsWith(r))) ? true : (request.operation == "UPDATE" && variables.old_approved_images_applies && variables.old_containers.exists(old_container, old_container.?name == container.?name && old_container.?image.orValue(null) == container.?image.orValue(null)))) ? "" : ("approved-images/registry: " + ("spec." + section + ("[" + string(i1) + "]") + ".image" + ": ") + "must satisfy params.registries.exists(r, self.startsWith(r))\n")).join()).join()'
+    expression: 'variables.approved_images_registry ? "" : ["containers", "initContainers", "ephemeralContainers"].map(section, object.?spec[?section].orValue([]).transformList(i1, container, ((!has(container.image) || dyn(["registry.example.com/"]).exists(r, container.image.startsWith(r))) ? true : (request.operation == "UPDATE" && variables.approved_images_applies && variables.old_containers.exists(old_container, old_container.?name == container.?name && old_container.?image.orValue(null) == container.?image.orValue(null)))) ? "" : ("approved-images/registry: spec." + section + "[" + string(i1) + "].image: must satisfy params.registries.exists(r, self.startsWith(r))\n")).join()).join()'
   - name: violations
     expression: '[variables.approved_images_registry_violations].join().trim().replace("\n", ";\n")'
   - name: violationsShown
@@ -65,7 +71,7 @@ spec:
 kind: ValidatingAdmissionPolicy
 apiVersion: admissionregistration.k8s.io/v1
 metadata:
-  name: bylaw-tenant-warn-deployments-2c75a2f4e86f
+  name: bylaw-tenant-warn-deployments-cd6aa02df2d0
   labels:
     app.kubernetes.io/managed-by: bylaw
     bylaw.dev/action: Warn
@@ -111,7 +117,7 @@ metadata:
   annotations:
     bylaw.dev/sources: shop/replicas
 spec:
-  policyName: bylaw-tenant-warn-deployments-2c75a2f4e86f
+  policyName: bylaw-tenant-warn-deployments-cd6aa02df2d0
   matchResources:
     namespaceSelector:
       matchExpressions:
@@ -133,7 +139,7 @@ metadata:
   annotations:
     bylaw.dev/sources: shop/replicas
 spec:
-  policyName: bylaw-tenant-warn-deployments-2c75a2f4e86f
+  policyName: bylaw-tenant-warn-deployments-cd6aa02df2d0
   matchResources:
     namespaceSelector:
       matchExpressions:
