@@ -23,13 +23,3 @@ spec:
       - {name: wait, image: busybox:1.37}
       containers:
       - {name: migrate, image: registry.example.com/shop/migrate:1.4.2}
----
-apiVersion: v1
-kind: Pod
-metadata: {name: image-volume}
-spec:
-  containers:
-  - {name: web, image: registry.example.com/shop/web:1.4.2}
-  volumes:
-  - name: plugins
-    image: {reference: plugins.example.net/all:1.0.0}

@@ -18,7 +18,3 @@ spec:
     field: containers[*].image
     require: params.registries.exists(r, self.startsWith(r))
     message: "${self} is not from ${params.registries.join(' or ')}"
-  - name: volume-registry
-    field: spec.volumes[*].image.reference
-    require: params.registries.exists(r, self.startsWith(r))
-    message: "${self} is not from ${params.registries.join(' or ')}"
