@@ -1,0 +1,105 @@
+// Package sourcetest lets the tests of translators load policies from text and judge requests by them.
+package sourcetest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bylaw-dev/bylaw/internal/check"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/manifest"
+	"github.com/bylaw-dev/bylaw/internal/source"
+)
+
+// Now is the moment for which policies are compiled.
+var Now = time.Date(2027, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// Objects parses the text of a file named policy.yaml.
+func Objects(t testing.TB, text string) []*manifest.Object {
+	t.Helper()
+	objects, faults := manifest.Parse("policy.yaml", []byte(text))
+	if len(faults) > 0 {
+		t.Fatal(faults)
+	}
+	return objects
+}
+
+// Object parses one object. For no text it returns nil.
+func Object(t testing.TB, text string) *unstructured.Unstructured {
+	t.Helper()
+	if text == "" {
+		return nil
+	}
+	return Objects(t, text)[0].Unstructured
+}
+
+// Load translates policies, whatever is wrong with them.
+func Load(t testing.TB, text string) *source.Set {
+	t.Helper()
+	return source.Load(Objects(t, text), nil, source.Options{TranslateNative: true})
+}
+
+// Checker compiles a set, in which nothing may be wrong or unsupported.
+func Checker(t testing.TB, set *source.Set) *check.Checker {
+	t.Helper()
+	checker, diagnostics := check.New(set, Now)
+	if diagnostics.Has(diag.Error) || diagnostics.Has(diag.Unsupported) {
+		t.Fatal(diagnostics)
+	}
+	return checker
+}
+
+// Request is a request with its objects as text.
+type Request struct {
+	Object, Old, Resource, User string
+}
+
+// Judge judges a request, whose object must be valid.
+func Judge(t testing.TB, checker *check.Checker, r Request) check.Object {
+	t.Helper()
+	judged := checker.Judge(check.Request{Object: Object(t, r.Object), Old: Object(t, r.Old), Resource: r.Resource, User: check.User(r.User)})
+	for _, f := range judged.Findings {
+		if f.Policy == check.SchemaPolicy {
+			t.Fatal(f)
+		}
+	}
+	return judged
+}
+
+// Summary returns a line for each outcome: "policy/rule status line: notes".
+func Summary(set *source.Set) string {
+	var lines []string
+	for _, o := range set.Outcomes {
+		lines = append(lines, fmt.Sprintf("%s %s %d: %s", strings.TrimSuffix(o.Policy+"/"+o.Rule, "/"), o.Status, o.Line, strings.Join(o.Notes, "; ")))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Fuzz mutates files of policies. Whatever they hold, converting them must not panic, and must
+// account for each policy, and what is printed must compile when it is read back.
+func Fuzz(f *testing.F, seeds ...string) {
+	for _, seed := range seeds {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		objects, _ := manifest.Parse("policy.yaml", []byte(text))
+		conversion := source.Convert(objects, nil, source.Options{}, Now)
+		for _, o := range objects {
+			if source.Judges(o) && o.GroupVersionKind() != source.CRDKind && len(conversion.Rules)+len(conversion.Diagnostics) == 0 {
+				t.Fatalf("the %s was dropped in silence", o.GetKind())
+			}
+		}
+		if conversion.Diagnostics.Has(diag.Error) {
+			return
+		}
+		var printed strings.Builder
+		if err := manifest.Write(&printed, conversion.Objects...); err != nil {
+			t.Fatal(err)
+		}
+		Checker(t, source.Load(Objects(t, printed.String()), objects, source.Options{}))
+	})
+}
