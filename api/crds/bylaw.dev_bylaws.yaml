@@ -24,6 +24,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Enforced")].status
       name: Enforced
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Enforced")].reason
+      name: Reason
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date

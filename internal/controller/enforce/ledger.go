@@ -56,7 +56,19 @@ func newLedger() ledger { return ledger{unseen: map[ref]bool{}, progress: map[id
 
 func (l *ledger) seen(at ref) bool { return l.rounds > 0 && !l.unseen[at] }
 
-func (l *ledger) wrote(at ref) { l.unseen[at] = true }
+// enter notes the writes of a pass, given the cluster before them. One that failed counts too, since
+// it may have happened all the same.
+func (l *ledger) enter(s steps, before *live) {
+	for at := range s.put {
+		l.unseen[at] = true
+		if old, isBinding := before.objects[at].(*binding); isBinding && old.Spec.PolicyName != s.put[at].(*binding).Spec.PolicyName {
+			l.unseen[ref{name: old.Spec.PolicyName}] = true
+		}
+	}
+	for at := range s.remove {
+		l.unseen[at] = true
+	}
+}
 
 func (l *ledger) conclude(r round) {
 	if l.latest = r; r.err != nil {

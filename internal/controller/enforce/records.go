@@ -65,7 +65,8 @@ func (r *records) candidates(part string) []*candidate {
 	var candidates []*candidate
 	for _, good := range r.good {
 		if good.Part == part {
-			candidates = append(candidates, &candidate{version: good})
+			own := *good
+			candidates = append(candidates, &candidate{version: &own})
 		}
 	}
 	return candidates

@@ -33,17 +33,14 @@ func (r *Reconciler) write(ctx context.Context, cluster *live, s steps) failures
 		return nil
 	}))
 
-	// A write that failed may have happened all the same, so the ledger hears of every one.
+	r.ledger.enter(s, cluster)
 	for at, want := range s.put {
-		if b, turned := cluster.objects[at].(*binding); turned && b.Spec.PolicyName != want.(*binding).Spec.PolicyName {
-			r.ledger.wrote(ref{name: b.Spec.PolicyName})
-		}
-		if r.ledger.wrote(at); failed[at] == nil {
+		if failed[at] == nil {
 			cluster.set(want)
 		}
 	}
 	for at := range s.remove {
-		if r.ledger.wrote(at); failed[at] == nil {
+		if failed[at] == nil {
 			delete(cluster.objects, at)
 		}
 	}

@@ -1,0 +1,237 @@
+package enforce
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/compile"
+)
+
+// layout gives the contents of policies by slot, as "RESOURCE,… BYLAW.RULE …".
+type layout map[string]string
+
+// intent names policies as the compiler does: by slot, or for a tenant by contents.
+func (l layout) intent(tenant bool) intent {
+	wanted := intent{units: map[string]unit{}}
+	for slot, text := range l {
+		words := strings.Fields(text)
+		p := &policy{Spec: admissionv1.ValidatingAdmissionPolicySpec{MatchConstraints: &admissionv1.MatchResources{
+			ResourceRules: []admissionv1.NamedRuleWithOperations{resources("example.com", strings.Split(words[0], ",")...)},
+		}}}
+		var bylaws []string
+		for _, rule := range words[1:] {
+			p.Spec.Validations = append(p.Spec.Validations, admissionv1.Validation{Expression: rule})
+			bylaws = append(bylaws, strings.Split(rule, ".")[0])
+		}
+		p.ObjectMeta = metav1.ObjectMeta{
+			Name:        slot,
+			Labels:      map[string]string{v1alpha1.LabelPart: v1alpha1.PartBylaws},
+			Annotations: map[string]string{v1alpha1.AnnotationSources: strings.Join(slices.Compact(bylaws), ",")},
+		}
+		b := &binding{ObjectMeta: *p.ObjectMeta.DeepCopy()}
+		if tenant {
+			p.Name, b.Labels[compile.LabelOwner] = "tenant-"+digest([]byte(text)), "shop"
+		}
+		b.Spec.PolicyName = p.Name
+		wanted.add([]compile.Policy{{VAP: p, Bindings: []*binding{b}}})
+	}
+	return wanted
+}
+
+// world is a cluster whose API server may hold, of each object, any version since the last round.
+// That allows for more disorder than real watches do.
+type world struct {
+	versions map[ref][]client.Object
+	ledger   ledger
+}
+
+func newWorld(t *testing.T, wanted intent) *world {
+	w := &world{versions: map[ref][]client.Object{}, ledger: newLedger()}
+	w.settle(t, wanted)
+	return w
+}
+
+func (w *world) live() *live {
+	cluster := newLive()
+	for _, versions := range w.versions {
+		if last := versions[len(versions)-1]; last != nil {
+			cluster.set(last)
+		}
+	}
+	return cluster
+}
+
+// pass makes those writes of the plan that happen says, and returns how many were planned.
+func (w *world) pass(wanted intent, happen func() bool) int {
+	cluster := w.live()
+	s := plan(wanted, cluster, w.ledger.seen)
+	w.ledger.enter(s, cluster)
+	changes := maps.Clone(s.put)
+	for at := range s.remove {
+		changes[at] = nil
+	}
+	for _, at := range slices.SortedFunc(maps.Keys(changes), func(a, b ref) int { return cmp.Compare(a.String(), b.String()) }) {
+		if w.versions[at] == nil {
+			w.versions[at] = []client.Object{nil}
+		}
+		if happen() {
+			w.versions[at] = append(w.versions[at], changes[at])
+		}
+	}
+	return len(changes)
+}
+
+func (w *world) round() {
+	for at, versions := range w.versions {
+		w.versions[at] = versions[len(versions)-1:]
+	}
+	w.ledger.conclude(round{})
+}
+
+// settle runs passes until the cluster is as wanted, and returns the number of writes in each.
+func (w *world) settle(t *testing.T, wanted intent) (writes []int) {
+	t.Helper()
+	for w.round(); len(writes) < 10; w.round() {
+		n := w.pass(wanted, func() bool { return true })
+		if n > 0 {
+			writes = append(writes, n)
+			continue
+		}
+		cluster, policies := w.live(), map[string]bool{}
+		for _, u := range wanted.units {
+			policies[u.policy.Name] = true
+		}
+		if left := wanted.unsettled(cluster); len(left) > 0 || len(cluster.objects) != len(wanted.units)+len(policies) {
+			t.Fatalf("the plan is empty, but %v are unsettled, and the cluster has %v", left, slices.Collect(maps.Keys(cluster.objects)))
+		}
+		return writes
+	}
+	t.Fatalf("the plan never ends: %v", writes)
+	return nil
+}
+
+// enforces reports whether some binding holds the rule, whichever versions the API server has.
+func (w *world) enforces(rule, resource string) bool {
+	lacks := func(object client.Object) bool {
+		p, ok := object.(*policy)
+		return !ok || !slices.Contains(p.Spec.MatchConstraints.ResourceRules[0].Resources, resource) ||
+			!slices.Contains(p.Spec.Validations, admissionv1.Validation{Expression: rule})
+	}
+	for at, versions := range w.versions {
+		if at.isBinding && !slices.ContainsFunc(versions, func(object client.Object) bool {
+			if object == nil {
+				return true
+			}
+			policies := w.versions[ref{name: object.(*binding).Spec.PolicyName}]
+			return policies == nil || slices.ContainsFunc(policies, lacks)
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+var (
+	lastingRules = []string{"a.one", "a.two", "b.one", "c.one"}
+	allResources = []string{"pods", "jobs"}
+)
+
+// randomLayout scatters the lasting rules, and some passing ones, over a few slots.
+func randomLayout(random *rand.Rand) layout {
+	groups := allResources
+	if random.IntN(2) == 0 {
+		groups = []string{strings.Join(allResources, ",")}
+	}
+	l := layout{}
+	for _, group := range groups {
+		for _, rule := range slices.Concat(lastingRules, []string{"c.two", "d.one"}[:random.IntN(3)]) {
+			slot := fmt.Sprint(strings.Split(group, ",")[0], random.IntN(3))
+			l[slot] = cmp.Or(l[slot], group) + " " + rule
+		}
+	}
+	return l
+}
+
+func TestNoRuleLapsesWhateverMovesFailsOrCrashes(t *testing.T) {
+	for seed := range uint64(400) {
+		random, tenant := rand.New(rand.NewPCG(seed, 0)), seed%2 == 0
+		wanted := randomLayout(random).intent(tenant)
+		w := newWorld(t, wanted)
+		for step := range 30 {
+			switch random.IntN(8) {
+			case 0, 1:
+				wanted = randomLayout(random).intent(tenant)
+			case 2:
+				w.ledger = newLedger()
+			case 3, 4, 5:
+				w.round()
+			}
+			w.pass(wanted, func() bool { return random.IntN(4) > 0 })
+			for _, rule := range lastingRules {
+				for _, resource := range allResources {
+					if !w.enforces(rule, resource) {
+						t.Fatalf("seed %d, step %d: %s may lapse for %s", seed, step, rule, resource)
+					}
+				}
+			}
+		}
+		w.settle(t, wanted)
+	}
+}
+
+func TestAChangeTakesNoMoreWritesThanItNeeds(t *testing.T) {
+	for name, test := range map[string]struct {
+		before, after layout
+		tenant        bool
+		// want is the number of writes in each pass.
+		want []int
+	}{
+		"nothing changes": {before: layout{"x": "pods a.1"}, after: layout{"x": "pods a.1"}},
+		"an edit is made in place": {
+			before: layout{"x": "pods a.1 b.1", "y": "jobs a.1", "z": "services b.1"},
+			after:  layout{"x": "pods a.2 b.1", "y": "jobs a.2", "z": "services b.1"}, want: []int{2},
+		},
+		"an edit of a bylaw that spans two policies is made in place": {
+			before: layout{"x": "pods a.1", "y": "pods a.2"}, after: layout{"x": "pods a.3", "y": "pods a.2"}, want: []int{1},
+		},
+		"a deleted bylaw is unbound without a round": {before: layout{"x": "pods a.1"}, after: layout{}, want: []int{1, 1}},
+		"a swap goes over two bridges": {
+			before: layout{"x": "pods a.1", "y": "pods a.2"}, after: layout{"x": "pods a.2", "y": "pods a.1"}, want: []int{4, 2, 2, 2},
+		},
+		"a tenant's edit adds a policy, turns the binding and sweeps": {
+			before: layout{"x": "pods a.1"}, after: layout{"x": "pods a.2"}, tenant: true, want: []int{1, 1, 1},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, test.before.intent(test.tenant))
+			if got := w.settle(t, test.after.intent(test.tenant)); !slices.Equal(got, test.want) {
+				t.Errorf("writes per pass = %v; want %v", got, test.want)
+			}
+		})
+	}
+}
+
+func TestThePoliciesOfABylawThatNoLongerCompilesAreLeftInForce(t *testing.T) {
+	w := newWorld(t, layout{"x": "pods a.1 b.1", "y": "jobs a.1"}.intent(false))
+	wanted := layout{"x": "pods b.2"}.intent(false)
+	wanted.candidates = []*candidate{{version: &version{Part: v1alpha1.PartBylaws, Name: "a"}, stuck: true}}
+	for range 5 {
+		w.pass(wanted, func() bool { return true })
+		w.round()
+	}
+	if !w.enforces("a.1", "pods") || !w.enforces("a.1", "jobs") || !w.enforces("b.2", "pods") {
+		t.Errorf("want the old rules of a beside the new ones of b; the cluster has %v", slices.Collect(maps.Keys(w.live().objects)))
+	}
+	wanted.candidates = nil
+	w.settle(t, wanted)
+}
