@@ -61,6 +61,11 @@ func (c *collector) add(value any, within fieldpath.Path) {
 		c.objects = append(c.objects, object)
 		return
 	}
+	if !hasItems && fields["items"] != nil {
+		c.diagnostics = append(c.diagnostics, diag.Diagnostic{
+			ID: "not-an-object", Severity: diag.Error, Position: object.Position(), Message: "the items of the List are not a list",
+		})
+	}
 	for i, item := range items {
 		// The API server leaves the kind out of the items of a PodList and its like.
 		if fields, ok := item.(map[string]any); ok && itemKind != "" && fields["kind"] == nil && fields["apiVersion"] == nil {
@@ -108,7 +113,11 @@ func resemblesObject(value any) bool {
 	return fields["apiVersion"] != nil || fields["kind"] != nil || fields["metadata"] != nil && fields["spec"] != nil
 }
 
-var parserLine = regexp.MustCompile(`^line (\d+): `)
+var (
+	parserLine = regexp.MustCompile(`^line (\d+): `)
+	// countsFromZero matches the errors of the library's parser. Those of its scanner count lines from 1.
+	countsFromZero = regexp.MustCompile(`: did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
+)
 
 // failure describes why the document cannot be read or parsed.
 func (d *document) failure(err error) diag.Diagnostic {
@@ -118,7 +127,11 @@ func (d *document) failure(err error) diag.Diagnostic {
 	}
 	if found := parserLine.FindStringSubmatch(fault.Message); found != nil {
 		line, _ := strconv.Atoi(found[1])
-		fault.Line, fault.Message = d.line+line-1, fault.Message[len(found[0]):]
+		if countsFromZero.MatchString(fault.Message) {
+			line++
+		}
+		last := bytes.Count(d.text, []byte("\n"))
+		fault.Line, fault.Message = d.line+min(line, last)-1, fault.Message[len(found[0]):]
 	}
 	pathError, unreadable := errors.AsType[*fs.PathError](err)
 	switch {

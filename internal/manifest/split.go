@@ -32,6 +32,7 @@ type document struct {
 func split(from *file, stream io.Reader, yield func(*document) bool) bool {
 	lines := bufio.NewScanner(transform.NewReader(stream, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
 	lines.Buffer(nil, MaxDocumentBytes)
+	lines.Split(scanLinesOnce())
 	current, text := &document{file: from, line: 1}, []byte(nil)
 	flush := func(nextLine int) bool {
 		done := current
@@ -58,6 +59,19 @@ func split(from *file, stream io.Reader, yield func(*document) bool) bool {
 		return yield(current)
 	}
 	return flush(0)
+}
+
+// scanLinesOnce is bufio.ScanLines, which searches a line from its start after every read. On minified JSON that takes minutes.
+func scanLinesOnce() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
+	}
 }
 
 // cutSeparator returns what follows the marker on a line that starts or ends a document, or else the line.

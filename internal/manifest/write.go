@@ -10,8 +10,8 @@ import (
 )
 
 // Write prints objects as YAML documents. An object is anything that marshals to JSON: the fields of
-// a struct keep their order, and the keys of a map are sorted. No line is folded, and an empty status,
-// which only Go's zero values put there, is left out.
+// a struct keep their order, and the keys of a map are sorted. No line is folded. An empty status,
+// which Go's zero values put there, is left out, unless it was read from a file as part of an Object.
 func Write[T any](w io.Writer, objects ...T) error {
 	for i, object := range objects {
 		data, err := json.Marshal(object)
@@ -22,7 +22,9 @@ func Write[T any](w io.Writer, objects ...T) error {
 		if err != nil {
 			return fmt.Errorf("writing YAML: %w", err)
 		}
-		dropEmptyStatus(node)
+		if _, wasRead := any(object).(*Object); !wasRead {
+			tidy(node)
+		}
 		if i > 0 {
 			if _, err := io.WriteString(w, "---\n"); err != nil {
 				return err
@@ -41,12 +43,20 @@ func Write[T any](w io.Writer, objects ...T) error {
 	return nil
 }
 
-func dropEmptyStatus(object *yamlv3.Node) {
-	for i := 0; object.Kind == yamlv3.MappingNode && i < len(object.Content); i += 2 {
-		if object.Content[i].Value == "status" && isEmpty(object.Content[i+1]) {
-			object.Content = slices.Delete(object.Content, i, i+2)
+// tidy puts apiVersion first, where Go's types have kind, and drops an empty status.
+func tidy(object *yamlv3.Node) {
+	if object.Kind != yamlv3.MappingNode {
+		return
+	}
+	var first, rest []*yamlv3.Node
+	for entry := range slices.Chunk(object.Content, 2) {
+		if entry[0].Value == "apiVersion" {
+			first = entry
+		} else if entry[0].Value != "status" || !isEmpty(entry[1]) {
+			rest = append(rest, entry...)
 		}
 	}
+	object.Content = slices.Concat(first, rest)
 }
 
 func isEmpty(node *yamlv3.Node) bool {

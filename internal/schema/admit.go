@@ -61,13 +61,10 @@ func (c *Catalog) Stored(object *unstructured.Unstructured) *unstructured.Unstru
 
 // prepare returns a copy of the object as the server would create it, but with the identity of an old one.
 func (e *entry) prepare(object, old *unstructured.Unstructured) (prepared *unstructured.Unstructured, faults []Fault) {
-	if e.custom != nil {
-		prepared, faults = e.custom.decode(object)
-	} else if typed := newBuiltIn(e.GroupVersionKind); typed != nil {
-		return e.prepareBuiltIn(typed, object, old)
-	} else {
-		prepared = object.DeepCopy()
+	if e.custom == nil {
+		return e.prepareBuiltIn(object, old)
 	}
+	prepared, faults = e.custom.decode(object)
 	e.prepareMetadata(prepared, old)
 	if e.hasStatus() {
 		delete(prepared.Object, "status")
@@ -77,7 +74,8 @@ func (e *entry) prepare(object, old *unstructured.Unstructured) (prepared *unstr
 
 // prepareBuiltIn takes the object through its Go type, as the server does. That drops empty values
 // and adds empty structs, which changes what has() says in CEL.
-func (e *entry) prepareBuiltIn(typed runtime.Object, object, old *unstructured.Unstructured) (*unstructured.Unstructured, []Fault) {
+func (e *entry) prepareBuiltIn(object, old *unstructured.Unstructured) (*unstructured.Unstructured, []Fault) {
+	typed := newBuiltIn(e.GroupVersionKind)
 	faults := TypeOf(typed).Check(object.Object)
 	err := runtime.DefaultUnstructuredConverter.FromUnstructured(without(object.Object, faults), typed)
 	if err != nil {
@@ -93,6 +91,9 @@ func (e *entry) prepareBuiltIn(typed runtime.Object, object, old *unstructured.U
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
 	if err != nil {
 		return object.DeepCopy(), append(faults, Fault{Message: err.Error()})
+	}
+	if e.Kind.Kind == "CSINode" {
+		delete(fields, "status") // The Go type is newer than the server.
 	}
 	return &unstructured.Unstructured{Object: fields}, faults
 }
@@ -122,6 +123,7 @@ func (e *entry) prepareMetadata(object metav1.Object, old *unstructured.Unstruct
 	} else if object.GetUID() == "" {
 		object.SetUID(standInUID)
 	}
+	object.SetSelfLink("")
 	object.SetDeletionTimestamp(nil)
 	object.SetDeletionGracePeriodSeconds(nil)
 	if e.countsGenerations() {

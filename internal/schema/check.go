@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/fieldpath"
 )
 
@@ -149,8 +150,8 @@ func (s Shape) accepts(found Shape) bool {
 
 func (t *Type) unknownField(parent fieldpath.Path, name string) Fault {
 	fault := Fault{Path: parent.Key(name), Message: "unknown field", Unknown: true}
-	if meant := Closest(name, t.FieldNames()); meant != "" {
-		fault.Message += fmt.Sprintf("; did you mean %q?", meant)
+	if remedy := diag.Suggest(name, t.FieldNames()); remedy != "" {
+		fault.Message += "; " + remedy
 	}
 	return fault
 }

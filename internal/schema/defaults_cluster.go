@@ -39,6 +39,7 @@ func clusterDefaults() []defaulter {
 			}
 		}),
 		on(func(class *schedulingv1.PriorityClass) { point(&class.PreemptionPolicy, corev1.PreemptLowerPriority) }),
+		on(func(service *apiServiceReference) { point(&service.Port, 443) }),
 		on(apiextensionsv1.SetObjectDefaults_CustomResourceDefinition),
 
 		on(func(hook *admissionv1.ValidatingWebhook) {

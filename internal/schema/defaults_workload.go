@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"maps"
 	"math"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -20,7 +19,12 @@ func workloadDefaults() []defaulter {
 		on(defaultJob),
 		on(defaultAutoscaler),
 		on(func(spec *appsv1.ReplicaSetSpec) { point(&spec.Replicas, 1) }),
-		on(func(spec *autoscalingv1.HorizontalPodAutoscalerSpec) { point(&spec.MinReplicas, 1) }),
+		on(func(autoscaler *autoscalingv1.HorizontalPodAutoscaler) {
+			point(&autoscaler.Spec.MinReplicas, 1)
+			if autoscaler.Annotations["autoscaling.alpha.kubernetes.io/metrics"] == "" {
+				point(&autoscaler.Spec.TargetCPUUtilizationPercentage, 80)
+			}
+		}),
 		on(func(controller *corev1.ReplicationController) {
 			point(&controller.Spec.Replicas, 1)
 			if template := controller.Spec.Template; template != nil {
@@ -40,9 +44,10 @@ func workloadDefaults() []defaulter {
 	}
 }
 
+// inheritLabels shares the map, as the server does: the labels that it then adds to a Job's template show on the Job.
 func inheritLabels(labels *map[string]string, from map[string]string) {
 	if len(*labels) == 0 {
-		*labels = maps.Clone(from)
+		*labels = from
 	}
 }
 

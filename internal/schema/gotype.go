@@ -10,7 +10,6 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -19,9 +18,12 @@ import (
 var crdKind = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
 
 // newBuiltIn returns an empty object of a built-in kind, or nil if the kind has no Go type.
-func newBuiltIn(gvk runtimeschema.GroupVersionKind) runtime.Object {
-	if gvk == crdKind {
+func newBuiltIn(gvk runtimeschema.GroupVersionKind) any {
+	switch gvk {
+	case crdKind:
 		return &apiextensionsv1.CustomResourceDefinition{}
+	case apiServiceKind:
+		return &apiService{}
 	}
 	object, _ := scheme.Scheme.New(gvk)
 	return object

@@ -9,12 +9,11 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // prepareForStorage makes the changes that a kind's registry makes after defaulting and before admission.
 // Doing it twice changes nothing, so it also gives an update what `kubectl apply` would have kept.
-func prepareForStorage(object runtime.Object, old *unstructured.Unstructured) {
+func prepareForStorage(object any, old *unstructured.Unstructured) {
 	switch object := object.(type) {
 	case *corev1.Pod:
 		preparePod(object)
