@@ -76,7 +76,7 @@ spec:
                 properties:
                   apiVersion:
                     maxLength: 317
-                    pattern: ^[a-z0-9][-a-z0-9.]*/[a-z][-a-z0-9]*$
+                    pattern: ^([a-z0-9][-a-z0-9.]*/)?[a-z][-a-z0-9]*$
                     type: string
                   kind:
                     maxLength: 63
@@ -85,7 +85,7 @@ spec:
                   resource:
                     description: |-
                       Resource is the plural of Kind, by which the author's right to create it is checked.
-                      Only a kind with an irregular plural needs it.
+                      It is needed only for an irregular plural, in an offer that is made before its kind is installed.
                     maxLength: 63
                     pattern: ^[a-z][-a-z0-9]*$
                     type: string
@@ -107,7 +107,7 @@ spec:
                   kinds:
                     description: |-
                       Kinds holds a built-in Kind, group/Kind or group/version/Kind, without wildcards.
-                      The default is routes, Gateways, Services, workloads and Namespaces.
+                      The default is routes, Gateways, Services, workloads and Namespaces, and the kinds that an offered Bylaw matches.
                     items:
                       maxLength: 253
                       pattern: ^([a-z0-9][-a-z0-9.]*/){0,2}[A-Za-z][-A-Za-z0-9]*$
@@ -307,6 +307,11 @@ spec:
                 maxItems: 20
                 type: array
                 x-kubernetes-list-type: atomic
+              observedGeneration:
+                description: ObservedGeneration is the generation that the counts
+                  are about.
+                format: int64
+                type: integer
               refused:
                 description: Refused counts the objects that carry the label without
                   the offer's consent.

@@ -58,13 +58,13 @@ type PolicyOfferSpec struct {
 // gateway.networking.k8s.io/policy.
 type OfferedPolicy struct {
 	// +kubebuilder:validation:MaxLength=317
-	// +kubebuilder:validation:Pattern=`^[a-z0-9][-a-z0-9.]*/[a-z][-a-z0-9]*$`
+	// +kubebuilder:validation:Pattern=`^([a-z0-9][-a-z0-9.]*/)?[a-z][-a-z0-9]*$`
 	APIVersion string `json:"apiVersion"`
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[A-Za-z][-A-Za-z0-9]*$`
 	Kind string `json:"kind"`
 	// Resource is the plural of Kind, by which the author's right to create it is checked.
-	// Only a kind with an irregular plural needs it.
+	// It is needed only for an irregular plural, in an offer that is made before its kind is installed.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z][-a-z0-9]*$`
 	Resource string `json:"resource,omitempty"`
@@ -77,7 +77,7 @@ type OfferedPolicy struct {
 // list are ORed. If it selects no namespaces in any way, it means the subtree of the offer's namespace.
 type Consent struct {
 	// Kinds holds a built-in Kind, group/Kind or group/version/Kind, without wildcards.
-	// The default is routes, Gateways, Services, workloads and Namespaces.
+	// The default is routes, Gateways, Services, workloads and Namespaces, and the kinds that an offered Bylaw matches.
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MaxLength=253
 	// +kubebuilder:validation:items:Pattern=`^([a-z0-9][-a-z0-9.]*/){0,2}[A-Za-z][-A-Za-z0-9]*$`
@@ -97,6 +97,8 @@ type Consent struct {
 
 // PolicyOfferStatus attests where an offer is in force.
 type PolicyOfferStatus struct {
+	// ObservedGeneration is the generation that the counts are about.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 	// Attached counts the targets that attach the offer with its consent.
 	// +optional
 	Attached int32 `json:"attached"`
@@ -153,8 +155,8 @@ const (
 	LabelOfferName = "bylaw.dev/offer-name"
 	// AnnotationOfferHash on a copy identifies the spec that the controller wrote.
 	AnnotationOfferHash = "bylaw.dev/offer-hash"
-	// AnnotationWrittenAt on a copy is when the controller wrote that spec. The grace period starts then.
-	AnnotationWrittenAt = "bylaw.dev/written-at"
+	// AnnotationWrittenGeneration on a copy is its generation after that write. A later one is someone else's edit.
+	AnnotationWrittenGeneration = "bylaw.dev/written-generation"
 	// AnnotationClosedBy on a route lists, with commas, the critical attachments that keep it closed.
 	AnnotationClosedBy = "bylaw.dev/closed-by"
 )
