@@ -16,6 +16,7 @@ LINTER := $(BYLAW_CACHE)/golangci-lint-2.12.2/bin/golangci-lint
 ifndef BYLAW_KUBE_BIN
 PROGRAMS += $(BYLAW_CACHE)/kubernetes-$(NEWEST)/bin/kube-apiserver
 PROGRAMS += $(BYLAW_CACHE)/kubernetes-$(OLDEST)/bin/kube-apiserver
+PROGRAMS += $(BYLAW_CACHE)/traefik-3.7.1/bin/traefik
 endif
 
 # Many packages start a control plane, so only a few run at a time.
@@ -54,6 +55,9 @@ endef
 
 $(BYLAW_CACHE)/kubernetes-%/bin/kube-apiserver:
 	$(call conda,kubernetes-server=$* kubernetes-client=$* etcd,set BYLAW_KUBE_BIN to a folder with etcd$(,) kube-apiserver$(,) kube-controller-manager and kubectl)
+
+$(BYLAW_CACHE)/traefik-%/bin/traefik:
+	$(call conda,traefik=$*,put Traefik $* in that folder yourself)
 
 $(BYLAW_CACHE)/golangci-lint-%/bin/golangci-lint:
 	$(call conda,golangci-lint=$*,run make lint LINTER=/path/to/golangci-lint)

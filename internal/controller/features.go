@@ -5,6 +5,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/bylaw-dev/bylaw/internal/controller/attach"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/controller/proof"
 	"github.com/bylaw-dev/bylaw/internal/install"
@@ -25,6 +26,11 @@ var features = []struct {
 	setUp func(context.Context, manager.Manager, *shared) error
 }{
 	{install.Enforce, setUpEnforce},
+	{install.Attach, setUpAttach},
+}
+
+func setUpAttach(_ context.Context, mgr manager.Manager, s *shared) error {
+	return attach.Setup(mgr, s.Enforcer, s.CloseAfter)
 }
 
 func setUpEnforce(_ context.Context, mgr manager.Manager, s *shared) (err error) {

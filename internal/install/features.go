@@ -59,9 +59,11 @@ var features = []feature{
 	},
 
 	{
-		name:  Attach,
-		needs: Enforce,
-		crds:  []string{"policyoffers.bylaw.dev"},
+		name:    Attach,
+		needs:   Enforce,
+		crds:    []string{"policyoffers.bylaw.dev"},
+		guards:  func(_ Settings, catalog *schema.Catalog) guard.Set { return guard.Attach(catalog) },
+		release: nameClosedRoutes,
 	},
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +25,9 @@ type Settings struct {
 
 	// BylawsPerTree and BytesPerTree cap the number and the total size of the Bylaws in one tree.
 	BylawsPerTree, BytesPerTree int
+
+	// CloseAfter is how long a critical policy may go unanswered before its route is closed.
+	CloseAfter time.Duration
 }
 
 // AddFlags sets the defaults, and binds each setting to a flag.
@@ -32,6 +36,8 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 
 	flags.IntVar(&s.BylawsPerTree, "max-bylaws-per-tree", 100, "the most Bylaws in one tree of namespaces")
 	flags.IntVar(&s.BytesPerTree, "max-bylaw-bytes-per-tree", 512<<10, "the most bytes in the Bylaws of one tree, with their parameters")
+
+	flags.DurationVar(&s.CloseAfter, "close-after", 15*time.Second, "how long a critical policy may go unanswered before its route is closed")
 }
 
 // DefaultSettings returns the settings that no flag has changed.
@@ -45,6 +51,9 @@ func DefaultSettings() Settings {
 func (s Settings) Validate() error {
 	if s.BylawsPerTree < 0 || s.BytesPerTree < 0 {
 		return errors.New("the caps on the Bylaws of a tree cannot be negative")
+	}
+	if s.CloseAfter < 0 {
+		return errors.New("--close-after cannot be negative")
 	}
 	return s.checkFeatures()
 }
