@@ -35,6 +35,7 @@ var commands = []struct {
 	{onFiles, newCompileCommand},
 	{onFiles, newConvertCommand},
 	{other, newSchemaCommand},
+	{onCluster, newExplainCommand},
 	{onCluster, newInstallCommand},
 	{onCluster, newUninstallCommand},
 	{onCluster, newControllerCommand},

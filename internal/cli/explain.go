@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bylaw-dev/bylaw/internal/explain"
+	"github.com/bylaw-dev/bylaw/internal/manifest"
+	"github.com/bylaw-dev/bylaw/internal/offer"
+)
+
+type explainFlags struct {
+	targetFlags
+	kubeconfig
+	files, policies, with []string
+	question              explain.Question
+	output                string
+}
+
+func newExplainCommand() *cobra.Command {
+	var f explainFlags
+	cmd := &cobra.Command{
+		Use:   "explain KIND/NAME",
+		Short: "Say what governs an object, and why",
+		Long: `Say what governs an object: every bylaw, native admission policy, offer and vendor's policy that affects it,
+directly or through its Gateway, backends or namespaces. For each it gives who consented, whether it is critical,
+whether it is enforced, and which wins a conflict. Of an offer or a policy it lists what that affects.
+
+It reads the cluster, unless it is given files.`,
+		Example: `  bylaw explain httproute/web -n shop
+  bylaw explain deploy/web -n shop --why-not approved-images
+  bylaw explain offer/sso -n security -o json
+  bylaw explain httproute/web -f manifests -f policies`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: f.run,
+	}
+	f.kubeconfig = addKubeconfigFlags(cmd).withNamespace(cmd)
+	f.register(cmd, "default: the clock")
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a `path` of objects and policies to read instead of the cluster; repeatable")
+	flags.StringArrayVarP(&f.policies, "policy", "p", nil, "the same as -f, for a `path` as check takes it")
+	flags.StringArrayVar(&f.with, "with", nil, "the same as -f, for a `path` as check takes it")
+	flags.StringArrayVar(&f.question.WhyNot, "why-not", nil, "say why the policy of this `name`, or namespace/name, does not apply; repeatable")
+	flags.BoolVar(&f.question.All, "all", false, "say of every other policy why it does not apply")
+	choiceFlag(cmd, &f.output, "output", "o", "the `format`", "text", "json")
+	return cmd
+}
+
+func (f *explainFlags) run(cmd *cobra.Command, args []string) error {
+	kind, name, _ := strings.Cut(strings.Join(args, "/"), "/")
+	if kind == "" || name == "" || strings.Contains(name, "/") {
+		return errors.New("name an object as KIND/NAME, such as httproute/web; give its namespace with -n")
+	}
+	read := f.fromCluster
+	if len(f.files)+len(f.policies)+len(f.with) > 0 {
+		read = f.fromFiles
+	}
+	explainer, subject, err := read(cmd, kind, name)
+	if err != nil {
+		return err
+	}
+	report, err := explainer.Explain(subject, f.question)
+	if err != nil {
+		return err
+	}
+	if f.output != "json" {
+		_, err = fmt.Fprint(cmd.OutOrStdout(), report.Text())
+		return err
+	}
+	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(report)
+}
+
+func (f *explainFlags) fromFiles(cmd *cobra.Command, kind, name string) (*explain.Explainer, offer.Ref, error) {
+	paths := slices.Concat(f.policies, f.with, f.files)
+	if err := readsStdinOnce(paths); err != nil {
+		return nil, offer.Ref{}, err
+	}
+	objects, diagnostics := manifest.Read(paths, cmd.InOrStdin())
+	options := explain.Options{Now: f.nowOrClock()}
+	options.Version, options.Namespace = f.version, *f.Namespace
+	explainer, faults := explain.New(objects, options)
+	diagnostics = append(diagnostics, faults...)
+	if f.printStopped(cmd, diagnostics); f.stopped(diagnostics) {
+		return nil, offer.Ref{}, errUndone
+	}
+
+	found := slices.DeleteFunc(explainer.Find(kind, name), func(ref offer.Ref) bool {
+		return ref.Namespace != "" && ref.Namespace != cmp.Or(*f.Namespace, ref.Namespace)
+	})
+	switch len(found) {
+	case 0:
+		return nil, offer.Ref{}, fmt.Errorf("the files hold no %s/%s in %s", kind, name, cmp.Or(*f.Namespace, "any namespace"))
+	case 1:
+		return explainer, found[0], nil
+	}
+	return nil, offer.Ref{}, fmt.Errorf("the files hold both %s and %s; choose with -n, or write the kind as KIND.GROUP", found[0], found[1])
+}
+
+func (f *explainFlags) fromCluster(cmd *cobra.Command, kind, name string) (*explain.Explainer, offer.Ref, error) {
+	reader, err := newClusterReader(cmd.Context(), f.kubeconfig)
+	if err != nil {
+		return nil, offer.Ref{}, err
+	}
+	subject, err := reader.readAround(kind, name)
+	if err != nil {
+		return nil, offer.Ref{}, err
+	}
+	options := explain.Options{Live: true, OffersHidden: reader.hidden[explain.OfferKind], Now: f.nowOrClock()}
+	if options.Version, err = f.serverVersion(); err != nil {
+		return nil, offer.Ref{}, err
+	}
+	explainer, _ := explain.New(reader.objects, options)
+	if reach := explainer.Reach(subject); len(reach) > 0 {
+		if err := reader.readKinds(reach); err != nil {
+			return nil, offer.Ref{}, err
+		}
+		explainer, _ = explain.New(reader.objects, options)
+	}
+	// What is wrong with a live policy is in its status, and in the report if it bears on the object.
+	printDiagnostics(cmd, reader.gaps())
+	return explainer, subject, nil
+}
