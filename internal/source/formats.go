@@ -32,7 +32,7 @@ func formatOf(kind runtimeschema.GroupVersionKind) int {
 // translated loads a format through its translator.
 func translated(translate func(convert.Input) convert.Result) func(*Set, []*manifest.Object) {
 	return func(s *Set, policies []*manifest.Object) {
-		s.Append(translate(convert.Input{Policies: policies, Context: s.Context, Catalog: s.Catalog, Options: s.Options.Options}))
+		s.Append(translate(convert.Input{Policies: policies, Context: s.Context, Catalog: s.Catalog, Namespace: s.Options.Namespace, Options: s.Options.Options}))
 	}
 }
 

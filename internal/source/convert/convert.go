@@ -3,9 +3,11 @@
 package convert
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bylaw-dev/bylaw/internal/compile"
@@ -24,7 +26,14 @@ type Input struct {
 	Context []*manifest.Object
 	// Catalog holds the known kinds. It is required.
 	Catalog *schema.Catalog
+	// Namespace is that of a namespaced object that names none. The default is "default".
+	Namespace string
 	Options
+}
+
+// NamespaceOf returns the namespace that an object of a namespaced kind is in.
+func (in Input) NamespaceOf(object *manifest.Object) string {
+	return cmp.Or(object.GetNamespace(), in.Namespace, metav1.NamespaceDefault)
 }
 
 // Options steers a translation.

@@ -78,7 +78,7 @@ func (in Input) findParams(gvk runtimeschema.GroupVersionKind, ref *admissionv1.
 		case known && !kind.Namespaced:
 			namespace = ""
 		case known || ref.Namespace != "":
-			namespace = cmp.Or(namespace, metav1.NamespaceDefault)
+			namespace = in.NamespaceOf(object)
 		}
 		if object.GroupVersionKind() != gvk || ref.Namespace != "" && namespace != ref.Namespace ||
 			object.GetName() != ref.Name && !selector.Matches(labels.Set(object.GetLabels())) {

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
@@ -154,7 +153,7 @@ func (t *translator) finish(p policy, d *convert.Draft, body convert.Body, suffi
 		d.Rename(t.names.Take(d.Name + suffix))
 	}
 	if object := p.at.Object; object.GetKind() == kindNamespaced && len(d.Spec.Rules) > 0 {
-		differences = d.Confine(cmp.Or(object.GetNamespace(), metav1.NamespaceDefault), t.Catalog, t.Options)
+		differences = d.Confine(t.NamespaceOf(object), t.Catalog, t.Options)
 	}
 	t.Keep(d)
 	return differences
