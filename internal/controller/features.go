@@ -6,6 +6,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/bylaw-dev/bylaw/internal/controller/attach"
+	"github.com/bylaw-dev/bylaw/internal/controller/audit"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/controller/proof"
 	"github.com/bylaw-dev/bylaw/internal/install"
@@ -26,7 +27,12 @@ var features = []struct {
 	setUp func(context.Context, manager.Manager, *shared) error
 }{
 	{install.Enforce, setUpEnforce},
+	{install.Audit, setUpAudit},
 	{install.Attach, setUpAttach},
+}
+
+func setUpAudit(_ context.Context, mgr manager.Manager, s *shared) error {
+	return audit.Setup(mgr, s.Enforcer)
 }
 
 func setUpAttach(_ context.Context, mgr manager.Manager, s *shared) error {

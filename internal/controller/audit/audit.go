@@ -1,0 +1,181 @@
+// Package audit keeps reports on the objects that already break a bylaw.
+//
+// A feed watches each kind that some policy matches. The unit of work is a namespace: its changed
+// objects are judged, their findings are folded onto their top owners, and the reports that follow
+// from that are compared with those that are stored. So no report depends on the order of events,
+// and a restart finds nothing to write.
+package audit
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
+	"github.com/bylaw-dev/bylaw/internal/live"
+	"github.com/bylaw-dev/bylaw/internal/ownership"
+)
+
+const (
+	// settle is how long changes gather before a namespace is looked at. It bounds the writes to a
+	// report under churn, and lets the feeds of owners catch up with those of their Pods.
+	settle = time.Second
+	// workers lets the other namespaces go on while a large one is judged.
+	workers = 3
+	// policiesKey stands in the queue for a change of the policies. No namespace can have the name.
+	policiesKey = "/policies"
+)
+
+// Auditor reconciles the reports of namespaces. The empty name stands for cluster-scoped objects.
+type Auditor struct {
+	client   client.Client
+	cluster  *live.Cluster
+	enforcer *enforce.Reconciler
+
+	// These are set when the controller starts.
+	feeds *feeds
+	// stored holds the feeds of bylaw's own reports, by kind.
+	stored map[string]*feed
+
+	rules atomic.Pointer[rules]
+	// caches holds a compiler's cache for each part of the policies. Only policiesKey touches it.
+	caches map[string]*compile.Cache
+}
+
+// Setup adds the auditor to a manager. It reports on the policies that the enforcer has in force.
+func Setup(mgr manager.Manager, enforcer *enforce.Reconciler) error {
+	cluster, err := live.Connect(mgr.GetConfig())
+	if err != nil {
+		return err
+	}
+	a := &Auditor{
+		client: mgr.GetClient(), cluster: cluster, enforcer: enforcer,
+		caches: map[string]*compile.Cache{v1alpha1.PartBylaws: {}, v1alpha1.PartOffers: {}},
+	}
+	c, err := controller.NewTyped("audit", mgr, controller.TypedOptions[string]{
+		Reconciler: a, MaxConcurrentReconciles: workers,
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[string](settle, time.Minute),
+	})
+	if err != nil {
+		return err
+	}
+	if err := c.Watch(source.TypedKind(mgr.GetCache(), &corev1.Namespace{}, handler.TypedEnqueueRequestsFromMapFunc(
+		func(_ context.Context, namespace *corev1.Namespace) []string { return []string{namespace.Name} }))); err != nil {
+		return err
+	}
+	edits := enforcer.Subscribe()
+	return c.Watch(source.TypedFunc[string](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[string]) error {
+		a.start(ctx, queue, edits)
+		return nil
+	}))
+}
+
+func (a *Auditor) start(ctx context.Context, queue workqueue.TypedDelayingInterface[string], edits <-chan struct{}) {
+	a.feeds = &feeds{
+		ctx: ctx, cluster: a.cluster, running: map[runtimeschema.GroupKind]*feed{},
+		changed: func(namespace string) { queue.AddAfter(namespace, settle) },
+	}
+	ours := labels.Set{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy}.String()
+	a.stored = map[string]*feed{
+		reportKind.Kind:        a.feeds.start(&ownership.Kind{Kind: reportKind}, true, ours),
+		clusterReportKind.Kind: a.feeds.start(&ownership.Kind{Kind: clusterReportKind}, true, ours),
+	}
+	queue.Add(policiesKey)
+	go func() {
+		for {
+			select {
+			case <-edits:
+				queue.AddAfter(policiesKey, settle)
+			case <-ctx.Done():
+				violations.Reset()
+				return
+			}
+		}
+	}()
+}
+
+// Reconcile implements reconcile.TypedReconciler.
+func (a *Auditor) Reconcile(ctx context.Context, key string) (reconcile.Result, error) {
+	if key == policiesKey {
+		return reconcile.Result{}, a.loadPolicies(ctx)
+	}
+	return a.reconcileNamespace(log.IntoContext(ctx, log.FromContext(ctx).WithValues("namespace", key)), key)
+}
+
+// loadPolicies replaces the rules, and has every namespace looked at again.
+func (a *Auditor) loadPolicies(ctx context.Context) error {
+	var policies []compile.Policy
+	var options compile.Options
+	for _, part := range a.enforcer.InForce() {
+		if cache := a.caches[part.Part]; cache != nil {
+			options = part.Options
+			options.Offline, options.Cache = true, cache
+			policies = append(policies, compileForReports(part.Bylaws, options)...)
+		}
+	}
+	if options.Catalog == nil {
+		return nil // The enforcer has not made its first pass, and will signal when it has.
+	}
+	var readable kinds
+	var err error
+	if old := a.rules.Load(); old != nil && old.catalog == options.Catalog {
+		readable = old.kinds
+	} else if readable, err = readableKinds(a.cluster, options.Catalog); err != nil {
+		return err
+	}
+	fresh, err := newRules(policies, options, readable)
+	if err != nil {
+		return err
+	}
+	a.rules.Store(fresh)
+	a.feeds.stopIf(func(f *feed) bool { return !fresh.needs(f) })
+
+	var namespaces corev1.NamespaceList
+	if err := a.client.List(ctx, &namespaces, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	a.feeds.changed("")
+	for _, namespace := range namespaces.Items {
+		a.feeds.changed(namespace.Name)
+	}
+	return nil
+}
+
+func (a *Auditor) reconcileNamespace(ctx context.Context, name string) (reconcile.Result, error) {
+	s := &survey{rules: a.rules.Load(), feeds: a.feeds, name: name, unreadable: map[runtimeschema.GroupKind]bool{}}
+	if s.rules == nil {
+		return reconcile.Result{}, nil // Every namespace is queued once there are rules.
+	}
+	if name != "" {
+		s.namespace = &corev1.Namespace{}
+		// A namespace that is being deleted takes no new objects, and loses its reports by itself.
+		if err := a.client.Get(ctx, client.ObjectKey{Name: name}, s.namespace); err != nil || s.namespace.DeletionTimestamp != nil {
+			countViolations(name, nil)
+			return reconcile.Result{}, client.IgnoreNotFound(err)
+		}
+	}
+	trees, err := s.run(ctx)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	stored := a.stored[reportKindFor(name).Kind]
+	if s.early || !stored.informer.HasSynced() {
+		return reconcile.Result{RequeueAfter: settle}, nil
+	}
+	countViolations(name, trees)
+	return reconcile.Result{}, a.publish(ctx, reportsFor(s.namespace, trees), stored.in(name), s.unreadable)
+}

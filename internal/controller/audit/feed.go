@@ -1,0 +1,155 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/bylaw-dev/bylaw/internal/live"
+	"github.com/bylaw-dev/bylaw/internal/ownership"
+)
+
+// feed keeps a record of each object of one kind. Unlike the manager's informers it never holds
+// more than a page of decoded objects, and it tells a kind that cannot be read from an empty one.
+type feed struct {
+	kind *ownership.Kind
+	// whole is false where only names and owners are kept.
+	whole    bool
+	selector string
+	resource dynamic.ResourceInterface
+
+	informer cache.SharedIndexInformer
+	stop     context.CancelFunc
+	// failed is set once a list or a watch has failed. Until the informer has synced, it means that the kind cannot be read.
+	failed atomic.Bool
+}
+
+// feeds starts feeds as they are needed, and is safe for concurrent use.
+type feeds struct {
+	// ctx outlives the reconciliation that starts a feed.
+	ctx     context.Context
+	cluster *live.Cluster
+	// changed is called with the namespace of each object that comes, changes or goes.
+	changed func(namespace string)
+
+	mutex   sync.Mutex
+	running map[runtimeschema.GroupKind]*feed
+}
+
+// of returns the feed of a kind, which may keep more than was asked for.
+func (s *feeds) of(kind *ownership.Kind, whole bool) *feed {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	f := s.running[kind.GroupKind()]
+	if f != nil && (f.whole || !whole) {
+		return f
+	} else if f != nil {
+		f.stop()
+	}
+	f = s.start(kind, whole, "")
+	s.running[kind.GroupKind()] = f
+	return f
+}
+
+// stopIf stops the feeds that are no longer wanted.
+func (s *feeds) stopIf(unwanted func(*feed) bool) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	maps.DeleteFunc(s.running, func(_ runtimeschema.GroupKind, f *feed) bool {
+		if !unwanted(f) {
+			return false
+		}
+		f.stop()
+		return true
+	})
+}
+
+func (s *feeds) start(kind *ownership.Kind, whole bool, selector string) *feed {
+	f := &feed{kind: kind, whole: whole, selector: selector, resource: s.cluster.Resource(kind.Kind, metav1.NamespaceAll)}
+	f.informer = cache.NewSharedIndexInformerWithOptions(
+		&cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}, &unstructured.Unstructured{},
+		cache.SharedIndexInformerOptions{
+			Indexers:          cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
+			ObjectDescription: kind.GroupKind().String(),
+		})
+	notify := func(object any) {
+		if name, err := cache.DeletionHandlingObjectToName(object); err == nil {
+			s.changed(name.Namespace)
+		}
+	}
+	// These fail only on an informer that has been started.
+	_, err := f.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: notify, UpdateFunc: func(_, object any) { notify(object) }, DeleteFunc: notify,
+	})
+	utilruntime.Must(errors.Join(err, f.informer.SetTransform(f.transform), f.informer.SetWatchErrorHandlerWithContext(f.fail)))
+
+	ctx, stop := context.WithCancel(s.ctx)
+	f.stop = stop
+	go f.informer.RunWithContext(ctx)
+	return f
+}
+
+func (f *feed) fail(ctx context.Context, reflector *cache.Reflector, err error) {
+	f.failed.Store(true)
+	cache.DefaultWatchErrorHandler(ctx, reflector, err)
+}
+
+// list ignores the informer's options, which would have the server send all objects in one piece.
+func (f *feed) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	list := &metainternal.List{}
+	var err error
+	list.ResourceVersion, err = live.EachPage(ctx, f.resource, f.selector, func(page []unstructured.Unstructured) error {
+		for i := range page {
+			r, err := newRecord(f.kind, &page[i], f.whole)
+			if err != nil {
+				return err
+			}
+			list.Items = append(list.Items, r)
+		}
+		return nil
+	})
+	return list, err
+}
+
+func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	options.LabelSelector = f.selector
+	return f.resource.Watch(ctx, options)
+}
+
+// transform turns what a watch sends into a record. What was listed is one already.
+func (f *feed) transform(object any) (any, error) {
+	if sent, ok := object.(*unstructured.Unstructured); ok {
+		return newRecord(f.kind, sent, f.whole)
+	}
+	return object, nil
+}
+
+// in returns the records of a namespace, in no order.
+func (f *feed) in(namespace string) []*record {
+	// The index exists, so there is no error.
+	items, _ := f.informer.GetIndexer().ByIndex(cache.NamespaceIndex, namespace)
+	records := make([]*record, len(items))
+	for i, item := range items {
+		records[i] = item.(*record)
+	}
+	return records
+}
+
+// get returns one record, or nil.
+func (f *feed) get(namespace, name string) *record {
+	item, _, _ := f.informer.GetStore().GetByKey(cache.NewObjectName(namespace, name).String())
+	r, _ := item.(*record)
+	return r
+}

@@ -1,0 +1,174 @@
+package audit
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"reflect"
+	"regexp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/eval"
+	"github.com/bylaw-dev/bylaw/internal/live"
+	"github.com/bylaw-dev/bylaw/internal/ownership"
+	"github.com/bylaw-dev/bylaw/internal/schema"
+)
+
+// kinds holds the kinds that reports may read.
+type kinds map[runtimeschema.GroupKind]*ownership.Kind
+
+// unread are the kinds that reports neither judge nor follow as owners: Secrets, and what reporting itself writes.
+var unread = []runtimeschema.GroupKind{
+	{Kind: "Secret"}, {Kind: "Event"}, {Group: "events.k8s.io", Kind: "Event"}, reportKind.GroupKind(), clusterReportKind.GroupKind(),
+}
+
+// readableKinds returns the kinds of a catalog that the cluster stores, less the unread ones.
+func readableKinds(cluster *live.Cluster, catalog *schema.Catalog) (kinds, error) {
+	stored, err := cluster.StoredKinds(catalog)
+	readable := kinds{}
+	for _, kind := range stored {
+		if !slices.Contains(unread, kind.GroupKind()) {
+			readable[kind.GroupKind()] = ownership.NewKind(kind, catalog)
+		}
+	}
+	return readable, err
+}
+
+// rules is the policies in force, ready to judge live objects. It never changes once it is made.
+type rules struct {
+	evaluator *eval.Evaluator
+	catalog   *schema.Catalog
+	kinds     kinds
+	// judged holds the kinds that some policy matches.
+	judged   []*ownership.Kind
+	bindings []binding
+}
+
+// binding is what tells whether a change of policy reaches a namespace.
+type binding struct {
+	namespaces labels.Selector
+	tenant     bool
+	digest     [sha256.Size]byte
+}
+
+// newRules takes the options that the policies were compiled with.
+func newRules(policies []compile.Policy, options compile.Options, readable kinds) (*rules, error) {
+	r := &rules{catalog: options.Catalog, kinds: readable}
+	for _, p := range policies {
+		bindings, err := bindingsOf(p, options.ConfigMaps)
+		if err != nil {
+			return nil, err
+		}
+		r.bindings = append(r.bindings, bindings...)
+	}
+
+	var params []*unstructured.Unstructured
+	for i := range options.ConfigMaps {
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&options.ConfigMaps[i])
+		if err != nil {
+			return nil, err
+		}
+		param := &unstructured.Unstructured{Object: content}
+		param.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ConfigMap"))
+		params = append(params, param)
+	}
+	r.evaluator = eval.New(policies, eval.Context{Catalog: options.Catalog, Version: options.Version, Params: params})
+	for _, kind := range readable {
+		if r.evaluator.MatchesKind(kind.Kind) {
+			r.judged = append(r.judged, kind)
+		}
+	}
+	return r, nil
+}
+
+// needs reports whether a feed is still of use. One that serves only to find owners is cheap, and
+// stays for as long as anything is judged.
+func (r *rules) needs(f *feed) bool {
+	kind := r.kinds[f.kind.GroupKind()]
+	return len(r.judged) > 0 && reflect.DeepEqual(kind, f.kind) && (!f.whole || slices.Contains(r.judged, kind))
+}
+
+// podOnly matches the fields that a Pod has and its template lacks.
+var podOnly = regexp.MustCompile(`\b(ownerReferences|generateName|nodeName)\b`)
+
+// compileForReports extends the rules on Pods to every template that Pods are made from. Where
+// admission judges only the Pod, its owner would otherwise fail with nothing to show for it.
+func compileForReports(bylaws []compile.Bylaw, options compile.Options) []compile.Policy {
+	wide := slices.Clone(bylaws)
+	for i, b := range wide {
+		if text, err := json.Marshal(b.Spec); err == nil && !podOnly.Match(text) {
+			wide[i].Spec.PodControllers = v1alpha1.PodControllersDiscover
+		}
+	}
+	output, diagnostics := compile.Compile(wide, options)
+	if !diagnostics.Has(diag.Error) {
+		return output.Policies
+	}
+	for i, b := range bylaws {
+		if slices.ContainsFunc(diagnostics, func(d diag.Diagnostic) bool { return d.Severity == diag.Error && d.Policy == b.Key() }) {
+			wide[i] = b
+		}
+	}
+	// The status of a bylaw that still does not compile says why.
+	output, _ = compile.Compile(wide, options)
+	return output.Policies
+}
+
+func bindingsOf(p compile.Policy, configMaps []corev1.ConfigMap) ([]binding, error) {
+	policy, err := digestOf(p.VAP.Spec)
+	if err != nil {
+		return nil, err
+	}
+	bindings := make([]binding, len(p.Bindings))
+	for i, source := range p.Bindings {
+		owner, ref := source.Labels[compile.LabelOwner], source.Spec.ParamRef
+		var params map[string]string
+		if found := slices.IndexFunc(configMaps, func(c corev1.ConfigMap) bool {
+			return ref != nil && c.Namespace == ref.Namespace && c.Name == ref.Name
+		}); found >= 0 {
+			params = configMaps[found].Data
+		}
+		b := binding{tenant: owner != "", namespaces: labels.Everything()}
+		if match := source.Spec.MatchResources; match != nil {
+			if b.namespaces, err = metav1.LabelSelectorAsSelector(cmp.Or(match.NamespaceSelector, &metav1.LabelSelector{})); err != nil {
+				return nil, err
+			}
+		}
+		if b.digest, err = digestOf(policy, owner, params, source.Spec.MatchResources, source.Spec.ValidationActions); err != nil {
+			return nil, err
+		}
+		bindings[i] = b
+	}
+	return bindings, nil
+}
+
+func digestOf(values ...any) ([sha256.Size]byte, error) {
+	data, err := json.Marshal(values)
+	return sha256.Sum256(data), err
+}
+
+// versionFor names all that the verdicts in a namespace depend on besides their objects, so that
+// one tenant's edit does not have every Pod in the cluster judged again. A nil namespace stands
+// for the cluster-scoped objects.
+func (r *rules) versionFor(namespace *corev1.Namespace) string {
+	hash := sha256.New()
+	for _, b := range r.bindings {
+		if namespace == nil && !b.tenant || namespace != nil && b.namespaces.Matches(labels.Set(namespace.Labels)) {
+			hash.Write(b.digest[:])
+		}
+	}
+	if namespace != nil {
+		hash.Write([]byte(namespace.ResourceVersion))
+	}
+	return string(hash.Sum(nil))
+}
