@@ -20,6 +20,7 @@ import (
 
 type checkFlags struct {
 	policyFlags
+	clusterFlags
 	old, groups []string
 	user        string
 	deletion    bool
@@ -37,12 +38,17 @@ func newCheckCommand() *cobra.Command {
 Each object is checked against its schema, given its defaults, and judged by the policies.
 CRDs and Namespaces among the manifests count as being in the cluster.
 
+With a cluster, --cluster judges the objects that it holds, to show what a policy would break,
+and --server asks its API server about the manifests. Neither changes anything.
+
 The exit status is 1 if an object is denied. It is 2 if an input cannot be used, or if
 nothing is denied and a verdict is unknown.`,
 		Example: `  bylaw check -p policies manifests
   helm template shop ./chart | bylaw check -p policies -n shop -
   bylaw check -p policies --old deployed manifests      # as updates, which may keep old violations
-  bylaw check -p kyverno-policies --action Enforce -o sarif manifests > bylaw.sarif`,
+  bylaw check -p kyverno-policies --action Enforce -o sarif manifests > bylaw.sarif
+  bylaw check -p policies --cluster                     # what would they break?
+  bylaw check --server manifests                        # what would the cluster say?`,
 		RunE: f.run,
 	}
 	f.register(cmd, "default: the clock")
@@ -55,6 +61,7 @@ nothing is denied and a verdict is unknown.`,
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "list the objects without findings too")
 	choiceFlag(cmd, &f.output, "output", "o", "the `format`", report.Formats()...)
 	cmd.MarkFlagsMutuallyExclusive("old", "delete")
+	f.addClusterFlags(cmd)
 	return cmd
 }
 
@@ -62,10 +69,16 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	if err := readsStdinOnce(paths, f.policies, f.with, f.old); err != nil {
 		return err
 	}
+	if f.cluster {
+		return f.runOnCluster(cmd, paths)
+	}
 	if len(paths) == 0 {
 		return errors.New("name the manifests to check: files, folders, or - for standard input")
 	}
 	input := manifest.Open(paths, cmd.InOrStdin())
+	if f.server {
+		return f.runOnServer(cmd, input)
+	}
 	checker, diagnostics := check.New(f.load(cmd, source.Options{}, check.ContextIn(input)...), f.nowOrClock())
 	old, faults := manifest.Read(f.old, cmd.InOrStdin())
 	diagnostics = append(diagnostics, faults...)
@@ -94,10 +107,7 @@ func (f *checkFlags) requests(checker *check.Checker, old []*manifest.Object) fu
 			stored[checker.Key(o.Unstructured)] = o.Unstructured
 		}
 	}
-	var user *authenticationv1.UserInfo
-	if f.user != "" || len(f.groups) > 0 {
-		user = check.User(f.user, f.groups...)
-	}
+	user := f.requester()
 	return func(o *manifest.Object) check.Request {
 		request := check.Create(o)
 		request.User = user
@@ -108,6 +118,14 @@ func (f *checkFlags) requests(checker *check.Checker, old []*manifest.Object) fu
 		}
 		return request
 	}
+}
+
+// requester returns the user that the flags name, or nil.
+func (f *checkFlags) requester() *authenticationv1.UserInfo {
+	if f.user == "" && len(f.groups) == 0 {
+		return nil
+	}
+	return check.User(f.user, f.groups...)
 }
 
 // report prints the objects that judge emits and all diagnostics, and returns the error for the exit status.

@@ -38,3 +38,29 @@ func (p *progress) end() {
 		_ = p.bar.Finish()
 	}
 }
+
+// progressBar shows how much of a known number of objects is done, if stderr is a terminal.
+// Nothing else may print until it is cleared.
+type progressBar struct{ bar *progressbar.ProgressBar }
+
+func newProgressBar(cmd *cobra.Command) progressBar {
+	if !isTerminal(cmd.ErrOrStderr()) {
+		return progressBar{}
+	}
+	return progressBar{progressbar.NewOptions(1,
+		progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionSetDescription("checking"),
+		progressbar.OptionShowCount(), progressbar.OptionSetRenderBlankState(true))}
+}
+
+func (p progressBar) show(done, total int) {
+	if p.bar != nil && total > 0 {
+		p.bar.ChangeMax(total)
+		_ = p.bar.Set(done)
+	}
+}
+
+func (p progressBar) clear() {
+	if p.bar != nil {
+		_ = p.bar.Clear()
+	}
+}

@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+
+	"github.com/bylaw-dev/bylaw/internal/check"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/live"
+	"github.com/bylaw-dev/bylaw/internal/manifest"
+	"github.com/bylaw-dev/bylaw/internal/source"
+)
+
+// clusterFlags are the flags with which check turns to a cluster.
+type clusterFlags struct {
+	cluster, server bool
+	kubeconfig      kubeconfig
+}
+
+func (f *clusterFlags) addClusterFlags(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.cluster, "cluster", false, "judge the objects in the cluster; without -p, by the cluster's own bylaws")
+	cmd.Flags().BoolVar(&f.server, "server", false, "ask the API server about each manifest, by dry run")
+	f.kubeconfig = addKubeconfigFlags(cmd)
+	cmd.MarkFlagsMutuallyExclusive("cluster", "server", "old")
+	cmd.MarkFlagsMutuallyExclusive("cluster", "delete")
+}
+
+// runOnCluster judges live objects.
+func (f *checkFlags) runOnCluster(cmd *cobra.Command, paths []string) error {
+	if len(paths) > 0 {
+		return fmt.Errorf("--cluster judges live objects, not %s; to name it as a policy, put -p before it", paths[0])
+	}
+	cluster, err := f.connect(rest.ImpersonationConfig{})
+	if err != nil {
+		return err
+	}
+	var installed []*manifest.Object
+	if len(f.policies) == 0 {
+		if installed, err = cluster.Bylaws(cmd.Context()); err != nil {
+			return err
+		} else if len(installed) == 0 {
+			return errors.New("the cluster has no bylaws; name policies with -p")
+		}
+	}
+	checker, diagnostics, err := f.checkerFor(cmd, cluster, f.namespace, installed)
+	if err != nil {
+		return err
+	}
+	if f.stopped(diagnostics) {
+		return f.report(cmd, check.Policies{}, diagnostics, func(func(check.Object)) diag.List { return nil })
+	}
+
+	bar := newProgressBar(cmd)
+	judged, unlisted, err := live.Preview{Checker: checker, Namespace: f.namespace, User: f.requester(), Progress: bar.show}.Run(cmd.Context(), cluster)
+	bar.clear()
+	if err != nil {
+		return err
+	}
+	if all := len(judged); f.output == "text" && !f.verbose {
+		judged = slices.DeleteFunc(judged, func(j live.Judged) bool { return j.Repeat })
+		if repeats := all - len(judged); repeats > 0 {
+			defer cmd.PrintErrf("Left out %d more whose findings are an owner's, another Pod's or history; -v lists them.\n", repeats)
+		}
+	}
+	return f.report(cmd, checker.Policies(), diagnostics, func(emit func(check.Object)) diag.List {
+		for _, j := range judged {
+			emit(j.Object)
+		}
+		return unlisted
+	})
+}
+
+// runOnServer has the API server judge manifests, and adds the findings of the local policies, if any.
+func (f *checkFlags) runOnServer(cmd *cobra.Command, input *manifest.Input) error {
+	var as rest.ImpersonationConfig
+	if user := f.requester(); user != nil {
+		as = rest.ImpersonationConfig{UserName: user.Username, Groups: f.groups}
+	}
+	cluster, err := f.connect(as)
+	if err != nil {
+		return err
+	}
+	if f.namespace == "" {
+		if f.namespace, err = f.kubeconfig.namespace(); err != nil {
+			return err
+		}
+	}
+	dryRun := cluster.DryRun()
+	dryRun.Namespace, dryRun.Delete = f.namespace, f.deletion
+
+	var diagnostics diag.List
+	if len(f.policies) > 0 {
+		var checker *check.Checker
+		if checker, diagnostics, err = f.checkerFor(cmd, cluster, "", check.ContextIn(input)); err != nil {
+			return err
+		} else if f.stopped(diagnostics) {
+			return f.report(cmd, check.Policies{}, diagnostics, func(func(check.Object)) diag.List { return nil })
+		}
+		offline := f.requests(checker, nil)
+		dryRun.Local = func(o *manifest.Object, old *unstructured.Unstructured) check.Object {
+			request := offline(o)
+			request.Old = cmp.Or(old, request.Old)
+			return checker.Judge(request)
+		}
+	}
+	return f.report(cmd, check.Policies{}, diagnostics, func(emit func(check.Object)) (notes diag.List) {
+		faults := manifest.Map(input, func(o *manifest.Object) live.Answer { return dryRun.Judge(cmd.Context(), o) }, func(answer live.Answer) {
+			emit(answer.Object)
+			notes = append(notes, answer.Notes...)
+		})
+		return append(faults, notes...)
+	})
+}
+
+// connect reaches the cluster, and compiles for its version unless another was asked for.
+func (f *checkFlags) connect(as rest.ImpersonationConfig) (*live.Cluster, error) {
+	version, err := f.kubeconfig.serverVersion()
+	if err != nil {
+		return nil, err
+	}
+	f.version = cmp.Or(f.version, version)
+	config, err := f.kubeconfig.config()
+	if err != nil {
+		return nil, err
+	}
+	if as.UserName != "" {
+		config.Impersonate = as
+	}
+	return live.Connect(config)
+}
+
+// checkerFor loads the policies with the cluster's CRDs, Namespaces and parameters. A local object
+// replaces the cluster's of the same name, so that a change to it can be previewed too.
+func (f *checkFlags) checkerFor(cmd *cobra.Command, cluster *live.Cluster, namespace string, further []*manifest.Object) (*check.Checker, diag.List, error) {
+	known, unreadable, err := cluster.Context(cmd.Context(), namespace)
+	if err != nil {
+		return nil, nil, err
+	}
+	set := f.load(cmd, source.Options{}, append(known, further...)...)
+	params, err := cluster.Params(cmd.Context(), set)
+	if err != nil {
+		return nil, nil, err
+	}
+	set.Context = append(params, set.Context...)
+	checker, diagnostics := check.New(set, f.nowOrClock())
+	return checker, append(unreadable, diagnostics...), nil
+}
