@@ -5,6 +5,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/diag"
@@ -51,6 +52,9 @@ type Options struct {
 	// NameBySources makes each name depend on the bylaws that the policy holds, so that the outputs
 	// for different bylaws can stand side by side. Otherwise it depends on owner, action and resource alone.
 	NameBySources bool
+	// InTree holds the namespaces that are known to carry their own tree label. A Bylaw in one
+	// needs one binding instead of two, and every binding adds to every request for its resources.
+	InTree sets.Set[string]
 	// Cache, if there is one, saves work from one call to the next.
 	Cache *Cache
 	// Offline leaves out what only an API server needs and no verdict depends on: the gate that

@@ -34,7 +34,7 @@ func assemble(groups []group, policies []*written, options Options) []Policy {
 			vap := newVAP(g.metadata(name, owner), *policies[i].spec.DeepCopy())
 			index[name], output = len(output), append(output, Policy{VAP: vap, Sources: policies[i].sources})
 		}
-		output[index[name]].Bindings = append(output[index[name]].Bindings, g.bindings(slot, name)...)
+		output[index[name]].Bindings = append(output[index[name]].Bindings, g.bindings(slot, name, options.InTree.Has(g.owner))...)
 	}
 	return output
 }
@@ -84,7 +84,7 @@ var validationActions = map[v1alpha1.Action]admissionv1.ValidationAction{
 }
 
 // bindings returns the bindings of a group. They, and no CEL, confine a tenant's rules.
-func (g group) bindings(name, policy string) []*admissionv1.ValidatingAdmissionPolicyBinding {
+func (g group) bindings(name, policy string, inTree bool) []*admissionv1.ValidatingAdmissionPolicyBinding {
 	bind := func(name string, confine *admissionv1.MatchResources) *admissionv1.ValidatingAdmissionPolicyBinding {
 		binding := newBinding(g.metadata(name, g.owner), policy, validationActions[g.action])
 		binding.Spec.MatchResources, binding.Spec.ParamRef = confine, g.paramRef()
@@ -96,16 +96,19 @@ func (g group) bindings(name, policy string) []*admissionv1.ValidatingAdmissionP
 	selector := func(requirements ...requirement) *metav1.LabelSelector {
 		return &metav1.LabelSelector{MatchExpressions: requirements}
 	}
+	subtree := requirement{Key: hnc.TreeLabel(g.owner), Operator: metav1.LabelSelectorOpExists}
 	switch {
 	case g.attachedBy != "":
 		attached := selector(requirement{Key: g.attachedBy, Operator: metav1.LabelSelectorOpExists})
 		return []*admissionv1.ValidatingAdmissionPolicyBinding{bind(name, &admissionv1.MatchResources{ObjectSelector: attached})}
 	case g.owner == "":
 		return []*admissionv1.ValidatingAdmissionPolicyBinding{bind(name, nil)}
+	case inTree:
+		return []*admissionv1.ValidatingAdmissionPolicyBinding{bind(name+"-subtree", &admissionv1.MatchResources{NamespaceSelector: selector(subtree)})}
 	}
 	// A selector has no "or", and a namespace has its own tree label only while the controller keeps trees.
 	own := selector(named(metav1.LabelSelectorOpIn, g.owner))
-	below := selector(requirement{Key: hnc.TreeLabel(g.owner), Operator: metav1.LabelSelectorOpExists}, named(metav1.LabelSelectorOpNotIn, g.owner))
+	below := selector(subtree, named(metav1.LabelSelectorOpNotIn, g.owner))
 	return []*admissionv1.ValidatingAdmissionPolicyBinding{
 		bind(name, &admissionv1.MatchResources{NamespaceSelector: own}),
 		bind(name+"-descendants", &admissionv1.MatchResources{NamespaceSelector: below}),

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
@@ -100,6 +101,17 @@ func TestAPolicyStaysOutOfNamespacesThatNoneOfItsRulesJudge(t *testing.T) {
 		if got := metav1.FormatLabelSelector(mustCompile(t, compile.Options{}, bylaws...)[0].VAP.Spec.MatchConstraints.NamespaceSelector); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func TestABylawInATreeNeedsOneBinding(t *testing.T) {
+	policies := mustCompile(t, compile.Options{InTree: sets.New("shop")}, bylaw(t, "shop/p", "{match: {kinds: [Service]}, "+anyRule+"}"))
+	var got []string
+	for _, binding := range policies[0].Bindings {
+		got = append(got, metav1.FormatLabelSelector(binding.Spec.MatchResources.NamespaceSelector))
+	}
+	if !slices.Equal(got, []string{"shop.tree.hnc.x-k8s.io/depth"}) {
+		t.Errorf("got the selectors %q", got)
 	}
 }
 
