@@ -99,7 +99,11 @@ No namespace but bylaw-system is ever deleted.`,
 		if err := install.Uninstall(cmd.Context(), c, removal, cmd.ErrOrStderr()); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), "bylaw is uninstalled.")
+		note := "Its CRDs stay, with your objects, and so does the keeper, which judges nothing; --purge deletes them."
+		if removal.Purge {
+			note = "If no other policy takes a ConfigMap as parameters, restart the API servers before one does."
+		}
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), "bylaw is uninstalled.", note)
 		return err
 	}
 	return cmd

@@ -95,6 +95,9 @@ func apply(ctx context.Context, c client.Client, object client.Object, onlyIfAbs
 // prune removes what belongs to the features that are left out.
 func prune(ctx context.Context, c client.Client, settings Settings, wanted []client.Object, progress io.Writer) error {
 	var unwanted []client.Object
+	if !settings.grantsSecrets() {
+		unwanted = embedded(secretParams)
+	}
 	for _, f := range features {
 		if !settings.Has(f.name) {
 			unwanted = append(unwanted, slices.DeleteFunc(embedded(f.name), isCRD)...)

@@ -32,6 +32,9 @@ const (
 	controller = "controller"
 )
 
+// secretParams is the file with the right that SecretParams grants.
+const secretParams = "secret-params"
+
 // Options says what to install.
 type Options struct {
 	Settings
@@ -69,6 +72,9 @@ func Manifests(options Options) ([]client.Object, error) {
 	}
 	for _, f := range options.chosen() {
 		objects = append(objects, embedded(f.name)...)
+	}
+	if options.grantsSecrets() {
+		objects = append(objects, embedded(secretParams)...)
 	}
 	return append(objects, controllerObjects(options)...), nil
 }

@@ -25,6 +25,8 @@ type Settings struct {
 
 	// BylawsPerTree and BytesPerTree cap the number and the total size of the Bylaws in one tree.
 	BylawsPerTree, BytesPerTree int
+	// SecretParams grants the controller the right to get Secrets, without which it cannot write a policy that refers to one.
+	SecretParams bool
 
 	// CloseAfter is how long a critical policy may go unanswered before its route is closed.
 	CloseAfter time.Duration
@@ -36,9 +38,12 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 
 	flags.IntVar(&s.BylawsPerTree, "max-bylaws-per-tree", 100, "the most Bylaws in one tree of namespaces")
 	flags.IntVar(&s.BytesPerTree, "max-bylaw-bytes-per-tree", 512<<10, "the most bytes in the Bylaws of one tree, with their parameters")
+	flags.BoolVar(&s.SecretParams, "secret-params", true, "let ClusterBylaws take Secrets as parameters, for which the controller needs the right to get Secrets")
 
 	flags.DurationVar(&s.CloseAfter, "close-after", 15*time.Second, "how long a critical policy may go unanswered before its route is closed")
 }
+
+func (s Settings) grantsSecrets() bool { return s.SecretParams && s.Has(Enforce) }
 
 // DefaultSettings returns the settings that no flag has changed.
 func DefaultSettings() Settings {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -14,9 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/compile"
 )
 
 // Removal says how much to take away. The zero value removes the controller, its roles and all the
@@ -24,7 +27,7 @@ import (
 type Removal struct {
 	// KeepPolicies leaves the admission policies of bylaws in force, with nothing to update them.
 	KeepPolicies bool
-	// Purge deletes bylaw's CRDs too, and so every object of those kinds.
+	// Purge deletes bylaw's CRDs too, and so every object of those kinds, and the keeper.
 	Purge bool
 }
 
@@ -35,7 +38,7 @@ func Uninstall(ctx context.Context, c client.Client, removal Removal, progress i
 		return err
 	}
 	// The controller goes first, and its rights with it, or it would restore what is deleted next.
-	objects := embedded(controller)
+	objects := append(embedded(controller), embedded(secretParams)...)
 	for _, f := range features {
 		objects = append(objects, slices.DeleteFunc(embedded(f.name), isCRD)...)
 	}
@@ -45,6 +48,15 @@ func Uninstall(ctx context.Context, c client.Client, removal Removal, progress i
 	if err := removePolicies(ctx, c, removal, progress); err != nil {
 		return err
 	}
+	// The API server goes on applying a deleted policy until its next reload.
+	return retry.OnError(wait.Backoff{Steps: 15, Duration: time.Second}, isDenial, func() error {
+		return removeRest(ctx, c, settings, removal, progress)
+	})
+}
+
+func isDenial(err error) bool { return strings.Contains(err.Error(), "ValidatingAdmissionPolicy") }
+
+func removeRest(ctx context.Context, c client.Client, settings Settings, removal Removal, progress io.Writer) error {
 	for _, f := range settings.chosen() {
 		if f.release != nil {
 			if err := f.release(ctx, c, settings, progress); err != nil {
@@ -52,10 +64,12 @@ func Uninstall(ctx context.Context, c client.Client, removal Removal, progress i
 			}
 		}
 	}
-	var crds []client.Object
+	var purged []client.Object
 	var err error
 	if removal.Purge {
-		crds, err = installedCRDs(ctx, c)
+		purged, err = installedCRDs(ctx, c)
+		keeper := compile.Keeper("ConfigMap")
+		purged = append(purged, keeper.Bindings[0], keeper.VAP)
 	} else {
 		err = retractStatus(ctx, c)
 	}
@@ -64,7 +78,7 @@ func Uninstall(ctx context.Context, c client.Client, removal Removal, progress i
 	}
 	rest := embedded(base)
 	slices.Reverse(rest)
-	return remove(ctx, c, append(crds, rest...), progress)
+	return remove(ctx, c, append(purged, rest...), progress)
 }
 
 // removePolicies deletes until none is left, since a controller that is losing its rights may still
@@ -82,7 +96,8 @@ func removePolicies(ctx context.Context, c client.Client, removal Removal, progr
 	})
 }
 
-// keptPolicies lists the bindings and admission policies that the controller keeps.
+// keptPolicies lists the bindings and admission policies that the controller keeps, but for the keeper
+// of ConfigMaps. Deleting that would freeze everyone's parameters until the API servers restart.
 func keptPolicies(ctx context.Context, c client.Client) ([]client.Object, error) {
 	var objects []client.Object
 	for _, kind := range []string{"ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"} {
@@ -93,7 +108,9 @@ func keptPolicies(ctx context.Context, c client.Client) ([]client.Object, error)
 		}
 		for i := range list.Items {
 			list.Items[i].SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind(kind))
-			objects = append(objects, &list.Items[i])
+			if list.Items[i].Labels[compile.LabelKeeper] != "ConfigMap" {
+				objects = append(objects, &list.Items[i])
+			}
 		}
 	}
 	return objects, nil
