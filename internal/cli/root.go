@@ -37,6 +37,7 @@ var commands = []struct {
 	{other, newSchemaCommand},
 	{onCluster, newExplainCommand},
 	{onCluster, newInstallCommand},
+	{onCluster, newStatusCommand},
 	{onCluster, newUninstallCommand},
 	{onCluster, newControllerCommand},
 	{other, newVersionCommand},

@@ -19,6 +19,7 @@ type Style struct {
 type ink string
 
 const (
+	plain   ink = "0"
 	bold    ink = "1"
 	faint   ink = "2"
 	red     ink = "31"

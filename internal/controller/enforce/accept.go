@@ -8,6 +8,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/bylaw-dev/bylaw/api"
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/controller/proof"
@@ -50,19 +51,32 @@ func (r *Reconciler) decide(ctx context.Context) error {
 		inForce = append(inForce, r.accept(&next, supplier.Part, supplied))
 	}
 
-	guards := r.Guards(options.Catalog)
 	if slices.ContainsFunc(next.candidates, (*candidate).needsNonce) {
-		guards = guard.Join(guards, guard.Set{Native: []compile.Policy{proof.Echo()}})
+		next.add(guard.Label([]compile.Policy{proof.Echo()}, v1alpha1.PartGuards))
 	}
-	policies, err := guards.Compile(options.Catalog, &r.guards)
+	guards, err := r.compileGuards(ctx, options.Catalog)
 	if err != nil {
 		return err
 	}
-	next.add(policies)
+	next.add(guard.Label(guards, v1alpha1.PartGuards))
 	r.intent = next
 	r.records.keep(next.candidates)
 	r.publish(inForce)
 	return nil
+}
+
+// compileGuards compiles the guards once for each catalog. Should a cluster's CRDs upset them, it
+// falls back on the guards as they are installed, so that bylaws go on being reconciled.
+func (r *Reconciler) compileGuards(ctx context.Context, catalog *schema.Catalog) (_ []compile.Policy, err error) {
+	if catalog == r.intent.options.Catalog {
+		return r.guards, nil
+	}
+	if r.guards, err = r.Guards(catalog).Compile(catalog, nil); err != nil {
+		log.FromContext(ctx).Error(err, "compiling the guards without the cluster's CRDs")
+		catalog = schema.BuiltIn().WithCRDs(api.CRDs()...)
+		r.guards, err = r.Guards(catalog).Compile(catalog, nil)
+	}
+	return r.guards, err
 }
 
 func (r *Reconciler) compileOptions(ctx context.Context) (compile.Options, error) {

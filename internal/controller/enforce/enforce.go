@@ -97,7 +97,7 @@ type Reconciler struct {
 	kinds kinds
 	// compilers has one for each part, since each keeps a cache.
 	compilers map[string]*compiler
-	guards    compile.Cache
+	guards    []compile.Policy
 	records   records
 	intent    intent
 	ledger    ledger
@@ -226,7 +226,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, _ struct{}) (reconcile.Resul
 			return reconcile.Result{}, err
 		}
 	}
-	live, err := r.readLive(ctx)
+	live, err := readLive(ctx, r.cache)
 	if err != nil {
 		return reconcile.Result{}, err
 	}

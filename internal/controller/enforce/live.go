@@ -44,11 +44,11 @@ func newLive() *live {
 	return &live{objects: map[ref]client.Object{}, compared: map[[2]client.Object]bool{}}
 }
 
-func (r *Reconciler) readLive(ctx context.Context) (*live, error) {
+func readLive(ctx context.Context, reader client.Reader) (*live, error) {
 	var policies admissionv1.ValidatingAdmissionPolicyList
 	var bindings admissionv1.ValidatingAdmissionPolicyBindingList
 	for _, list := range []client.ObjectList{&policies, &bindings} {
-		if err := r.cache.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+		if err := reader.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("list admission policies: %w", err)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -96,7 +97,11 @@ func (r *Reconciler) echo(ctx context.Context) error {
 		return err
 	}
 	nonce := rand.Text()
-	if err := r.client.Apply(ctx, proof.Nonce(nonce), client.ForceOwnership); err != nil {
+	switch err := r.client.Apply(ctx, proof.Nonce(nonce), client.ForceOwnership); {
+	case err != nil && strings.Contains(err.Error(), "no params found"):
+		// A bylaw on ConfigMaps has refused the nonce for want of parameters, which is an answer too.
+		return fmt.Errorf("an API server %w", proof.ErrNotShown)
+	case err != nil:
 		return fmt.Errorf("write the nonce: %w", err)
 	}
 	return proof.AwaitNonce(ctx, servers, nonce, noncePatience)

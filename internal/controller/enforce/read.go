@@ -123,14 +123,22 @@ func newBylaw(kind string) *unstructured.Unstructured {
 func List(ctx context.Context, reader client.Reader) ([]unstructured.Unstructured, error) {
 	var all []unstructured.Unstructured
 	for _, kind := range bylawKinds {
-		var list unstructured.UnstructuredList
-		list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
-		if err := reader.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
-			return nil, fmt.Errorf("list %ss: %w", kind, err)
+		some, err := listKind(ctx, reader, kind, client.UnsafeDisableDeepCopy)
+		if err != nil {
+			return nil, err
 		}
-		all = append(all, list.Items...)
+		all = append(all, some...)
 	}
 	return all, nil
+}
+
+func listKind(ctx context.Context, reader client.Reader, kind string, options ...client.ListOption) ([]unstructured.Unstructured, error) {
+	var list unstructured.UnstructuredList
+	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
+	if err := reader.List(ctx, &list, options...); err != nil {
+		return nil, fmt.Errorf("list %ss: %w", kind, err)
+	}
+	return list.Items, nil
 }
 
 // readDeclared returns the ClusterBylaws and Bylaws, oldest first.

@@ -19,11 +19,16 @@ import (
 // write takes the steps, and brings cluster up to date with those that succeed.
 func (r *Reconciler) write(ctx context.Context, cluster *live, s steps) failures[ref] {
 	logger := log.FromContext(ctx).V(1)
-	failed := inParallel(slices.Collect(maps.Values(s.put)), refOf, func(want client.Object) error {
-		logger.Info("writing", "object", refOf(want).String())
-		writes.WithLabelValues("put").Inc()
-		return r.put(ctx, want, cluster.objects[refOf(want)])
-	})
+	failed := failures[ref]{}
+	// The API server looks up a binding's policy to learn which parameters the writer must be able to read.
+	for _, bindings := range []bool{false, true} {
+		objects := slices.DeleteFunc(slices.Collect(maps.Values(s.put)), func(want client.Object) bool { return refOf(want).isBinding != bindings })
+		maps.Copy(failed, inParallel(objects, refOf, func(want client.Object) error {
+			logger.Info("writing", "object", refOf(want).String())
+			writes.WithLabelValues("put").Inc()
+			return r.put(ctx, want, cluster.objects[refOf(want)])
+		}))
+	}
 	maps.Copy(failed, inParallel(slices.Collect(maps.Values(s.remove)), refOf, func(have client.Object) error {
 		logger.Info("deleting", "object", refOf(have).String())
 		writes.WithLabelValues("delete").Inc()
