@@ -2,6 +2,8 @@ package controllertest
 
 import (
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -54,4 +56,24 @@ func Bylaw(key string) *unstructured.Unstructured {
 		bylaw.SetName(name)
 	}
 	return bylaw
+}
+
+// Metric waits until the controller on an address reports a sample with at least that value, and returns the value.
+func Metric(t testing.TB, address, sample string, atLeast float64) (value float64) {
+	t.Helper()
+	testcluster.Eventually(t, func() error {
+		page, err := testcluster.Get("http://" + address + "/metrics")
+		if err != nil {
+			return err
+		}
+		found := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(sample) + ` (\S+)$`).FindStringSubmatch(page)
+		if found == nil {
+			return fmt.Errorf("there is no sample %s", sample)
+		}
+		if value, err = strconv.ParseFloat(found[1], 64); err == nil && value < atLeast {
+			err = fmt.Errorf("%s = %v; want at least %v", sample, value, atLeast)
+		}
+		return err
+	})
+	return value
 }

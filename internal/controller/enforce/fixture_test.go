@@ -3,7 +3,6 @@ package enforce_test
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -182,24 +181,9 @@ func (f *fixture) awaitGenerated(want int) {
 	})
 }
 
-// metric waits until the controller reports a sample with at least that value, and returns the value.
-func (f *fixture) metric(sample string, atLeast float64) (value float64) {
+func (f *fixture) metric(sample string, atLeast float64) float64 {
 	f.t.Helper()
-	f.eventually(func() error {
-		page, err := testcluster.Get("http://" + f.metrics + "/metrics")
-		if err != nil {
-			return err
-		}
-		found := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(sample) + ` (\S+)$`).FindStringSubmatch(page)
-		if found == nil {
-			return fmt.Errorf("there is no sample %s", sample)
-		}
-		if value, err = strconv.ParseFloat(found[1], 64); err == nil && value < atLeast {
-			err = fmt.Errorf("%s = %v; want at least %v", sample, value, atLeast)
-		}
-		return err
-	})
-	return value
+	return controllertest.Metric(f.t, f.metrics, sample, atLeast)
 }
 
 // long returns the size of a test in its usual form, or else its full one.
