@@ -8,6 +8,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/manifest"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
 	"github.com/bylaw-dev/bylaw/internal/source/gatekeeper"
+	"github.com/bylaw-dev/bylaw/internal/source/kyverno"
 	"github.com/bylaw-dev/bylaw/internal/source/kyverno/celpolicy"
 )
 
@@ -23,6 +24,7 @@ var formats = []format{
 	{isNative, (*Set).loadNative},
 	{gatekeeper.Reads, translated(gatekeeper.Translate)},
 	{celpolicy.Reads, translated(celpolicy.Translate)},
+	{kyverno.Reads, translated(kyverno.Translate)},
 }
 
 func formatOf(kind runtimeschema.GroupVersionKind) int {

@@ -1,0 +1,34 @@
+package schema
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Encoding says how the API server writes a field of a built-in kind for admission.
+type Encoding struct {
+	// Omitted is true if the field is left out when it is empty.
+	Omitted bool
+	// Nullable is true if it is written as null when it is empty, as the rules of a ClusterRole are.
+	Nullable bool
+}
+
+// Encoding returns how a field of an Object is written. Of any other field, it assumes the worst.
+func (t *Type) Encoding(name string) Encoding {
+	if t.Shape() == Object && t.goType != nil {
+		for _, field := range reflect.VisibleFields(t.goType) {
+			options := strings.Split(field.Tag.Get("json"), ",")
+			if options[0] != name {
+				continue
+			}
+			omitted := slices.Contains(options[1:], "omitempty") || slices.Contains(options[1:], "omitzero")
+			kind, value := field.Type.Kind(), goType(field.Type)
+			// A time is a struct, which omitempty never leaves out.
+			nullable := kind == reflect.Struct && value.selfDecoding && value.shape != Quantity && value.shape != IntOrString ||
+				!omitted && (kind == reflect.Slice || kind == reflect.Map || kind == reflect.Pointer)
+			return Encoding{Omitted: omitted, Nullable: nullable}
+		}
+	}
+	return Encoding{Omitted: true, Nullable: true}
+}

@@ -1,0 +1,212 @@
+package pattern
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/google/cel-go/common/operators"
+
+	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/source/kyverno/jmespath"
+	"github.com/bylaw-dev/bylaw/internal/source/kyverno/logic"
+	"github.com/bylaw-dev/bylaw/internal/source/kyverno/sym"
+)
+
+// matchValue tests a value against a pattern that holds no operators.
+func matchValue(pattern, v sym.Value) expr.Expr {
+	return pattern.When(sym.AnyKind, func(pattern sym.Value) expr.Expr {
+		return expr.Or(
+			pattern.When(sym.Bool|sym.List|sym.Object, func(same sym.Value) expr.Expr { return sym.Equal(v, same) }),
+			pattern.When(sym.Number, func(number sym.Value) expr.Expr {
+				return expr.Or(sym.Equal(v, number), v.When(sym.String, func(text sym.Value) expr.Expr {
+					return expr.And(text.IsNumber(), sym.Equal(text.Number(), number))
+				}))
+			}),
+			pattern.When(sym.Null, func(sym.Value) expr.Expr {
+				return expr.Or(v.Is(sym.Null), sym.Equal(v, sym.Const(false)), sym.Equal(v, sym.Const("")), sym.Equal(v, sym.Const(int64(0))))
+			}),
+			pattern.When(sym.String, func(text sym.Value) expr.Expr { return compare(operators.Equals, text, v) }),
+		)
+	})
+}
+
+// A hole in the text of a pattern is its number between two NULs.
+const (
+	holeMark = "\x00"
+	bound    = `([-|+]?\d+(?:\.\d+)?[A-Za-z]*|\x00\d+\x00[A-Za-z]*)`
+)
+
+// mark joins the texts of a template, with a hole for each value that is not known yet.
+func mark(t jmespath.Template) (string, []sym.Value) {
+	var text strings.Builder
+	for i, piece := range t.Texts {
+		text.WriteString(strings.ReplaceAll(piece, holeMark, "\uFFFD"))
+		if i == len(t.Values) {
+			break
+		}
+		if constant, ok := t.Values[i].String().ConstantText(); ok {
+			text.WriteString(strings.ReplaceAll(constant, holeMark, "\uFFFD"))
+		} else {
+			text.WriteString(holeMark + strconv.Itoa(i) + holeMark)
+		}
+	}
+	return text.String(), t.Values
+}
+
+// fill returns a part of a marked text as a string, and whether all its holes are amounts.
+func fill(text string, holes []sym.Value) (filled sym.Value, amounts bool) {
+	if holes == nil {
+		return sym.Const(text), true
+	}
+	var parts []sym.Value
+	amounts = true
+	for i, piece := range strings.Split(text, holeMark) {
+		if n, _ := strconv.Atoi(piece); i%2 == 1 {
+			parts = append(parts, holes[n].String().Leaf())
+			amounts = amounts && (holes[n].Kinds()&sym.String == 0 || holes[n].Format() >= sym.Quantity)
+		} else if piece != "" || text == "" {
+			parts = append(parts, sym.Const(piece))
+		}
+	}
+	return sym.Concat(parts...), amounts
+}
+
+// prefixes holds the operators in the order in which they are looked for.
+var prefixes = []struct{ text, operator string }{
+	{">=", operators.GreaterEquals}, {"<=", operators.LessEquals}, {">", operators.Greater}, {"<", operators.Less}, {"!", operators.NotEquals},
+}
+
+var interval = regexp.MustCompile(`^` + bound + `(!?)-` + bound + `$`)
+
+// matchText tests a value against a pattern such as "!*:latest & ?* | 1-10".
+func matchText(pattern string, holes []sym.Value, v sym.Value) expr.Expr {
+	test := func(v sym.Value) expr.Expr {
+		anyOf := expr.False
+		for alternative := range strings.SplitSeq(pattern, "|") {
+			allOf := expr.True
+			for term := range strings.SplitSeq(alternative, "&") {
+				allOf = expr.And(allOf, matchTerm(strings.Trim(term, " "), holes, v))
+			}
+			anyOf = sym.Bounded(expr.Or(anyOf, allOf))
+		}
+		return anyOf
+	}
+	// Kyverno also passes a value that is the very text of the pattern. That is kept only where the
+	// text could be meant as it stands, and so not for "a | b" or ">0".
+	if holes == nil && strings.ContainsAny(pattern, "|&") && !strings.Contains(pattern, " ") && v.Format() == sym.Free &&
+		expr.IsBool(test(sym.Const(pattern)), false) {
+		return expr.Or(test(v), sym.Equal(v, sym.Const(pattern)))
+	}
+	return test(v)
+}
+
+func matchTerm(term string, holes []sym.Value, v sym.Value) expr.Expr {
+	for _, prefix := range prefixes {
+		if rest, ok := strings.CutPrefix(term, prefix.text); ok && len(term) > 1 {
+			operand, _ := fill(strings.TrimSpace(rest), holes)
+			return compare(prefix.operator, operand, v)
+		}
+	}
+	if found := interval.FindStringSubmatch(term); found != nil {
+		low, lowIsAmount := fill(found[1], holes)
+		high, highIsAmount := fill(found[3], holes)
+		if lowIsAmount && highIsAmount {
+			return Range{Is: expr.True, low: low, high: high}.test(v, found[2] == "")
+		}
+	}
+	operand, _ := fill(strings.TrimSpace(term), holes)
+	return compare(operators.Equals, operand, v)
+}
+
+// matchUnknownText is matchText for a pattern that is read at run time, from a ConfigMap.
+func matchUnknownText(pattern, v sym.Value) expr.Expr {
+	parts := func(text sym.Value, separator string) sym.Seq[sym.Value] {
+		return sym.Over(expr.Template("_0.split(_1).map(part, part.trim())", text.Expr(), expr.String(separator)), "part",
+			func(part expr.Expr) sym.Seq[sym.Value] { return sym.One(sym.Text(part, sym.Free)) })
+	}
+	return expr.Or(sym.Equal(v, pattern), parts(pattern, "|").Exists(func(alternative sym.Value) expr.Expr {
+		return parts(alternative, "&").All(func(term sym.Value) expr.Expr {
+			inside, outside := ParseRange(term, "-"), ParseRange(term, "!-")
+			test := logic.If(inside.Is, inside.Holds(v), logic.If(outside.Is, outside.Lacks(v), compare(operators.Equals, term, v)))
+			for i := range prefixes {
+				prefix := prefixes[len(prefixes)-1-i]
+				operand := expr.Template("_0.substring(_1).trim()", term.Expr(), expr.Int(int64(len(prefix.text))))
+				test = logic.If(expr.Template("_0.startsWith(_1) && size(_0) > 1", term.Expr(), expr.String(prefix.text)),
+					compare(prefix.operator, sym.Text(operand, sym.Free), v), test)
+			}
+			return test
+		})
+	}))
+}
+
+// Range is a string that may be a range, such as 1-10 or 128Mi-1Gi.
+type Range struct {
+	// Is tests whether it is one.
+	Is        expr.Expr
+	low, high sym.Value
+}
+
+// ParseRange reads a string, which is a leaf, as two bounds with a separator between them.
+func ParseRange(text sym.Value, separator string) Range {
+	const amount = `[-+]?[0-9]+([.][0-9]+)?[A-Za-z]*`
+	r := Range{Is: logic.Matches(text.Expr(), "^"+amount+separator+amount+"$")}
+	if constant, ok := text.ConstantText(); ok {
+		low := regexp.MustCompile("^" + amount).FindString(constant)
+		r.low, r.high = sym.Const(low), sym.Const(strings.TrimPrefix(constant[len(low):], separator))
+		return r
+	}
+	low := expr.Method(text.Expr(), "find", expr.String("^"+amount))
+	r.low = sym.Text(low, sym.Plain)
+	r.high = sym.Text(expr.Template("_0.substring(size(_1) + _2)", text.Expr(), low, expr.Int(int64(len(separator)))), sym.Plain)
+	r.Is = expr.And(expr.Bool(text.Format() <= sym.Plain), r.Is)
+	return r
+}
+
+// Holds tests whether a value is within the range.
+func (r Range) Holds(v sym.Value) expr.Expr { return r.test(v, true) }
+
+// Lacks tests whether a value is below or above the range. What is no amount is neither.
+func (r Range) Lacks(v sym.Value) expr.Expr { return r.test(v, false) }
+
+func (r Range) test(v sym.Value, inside bool) expr.Expr {
+	if inside {
+		return expr.And(compare(operators.GreaterEquals, r.low, v), compare(operators.LessEquals, r.high, v))
+	}
+	return expr.Or(compare(operators.Less, r.low, v), compare(operators.Greater, r.high, v))
+}
+
+// compare applies one operator: to durations if both sides are, else to quantities if both are,
+// else to the value's text and a glob. An absent value is the amount 0, and has no text.
+func compare(operator string, operand, v sym.Value) expr.Expr {
+	asText := func(v sym.Value) expr.Expr {
+		switch {
+		case operator == operators.Equals:
+			return sym.Glob(operand, v)
+		case operator == operators.NotEquals:
+			return logic.Not(sym.Glob(operand, v))
+		}
+		return expr.False
+	}
+	isQuantity, isDuration := operand.IsQuantity(), operand.IsDuration()
+	if expr.IsBool(isQuantity, false) && expr.IsBool(isDuration, false) {
+		return v.When(sym.Scalar, asText)
+	}
+	asAmount := func(text sym.Value, otherwise expr.Expr) expr.Expr {
+		test := logic.If(expr.And(isQuantity, text.IsQuantity()), sym.CompareQuantities(operator, text, operand), otherwise)
+		if expr.IsBool(expr.And(isQuantity, text.IsQuantity()), true) {
+			return test // Two quantities that are also durations are in the same order either way.
+		}
+		return logic.If(expr.And(isDuration, text.IsDuration()), sym.CompareDurations(operator, text, operand), test)
+	}
+	return expr.Or(
+		v.When(sym.Number, func(number sym.Value) expr.Expr {
+			zero := expr.And(isDuration, sym.Equal(number, sym.Const(int64(0))))
+			return logic.If(isQuantity, sym.CompareNumbers(operator, number, operand.Amount()),
+				logic.If(zero, sym.CompareDurations(operator, sym.Const("0"), operand), asText(number)))
+		}),
+		v.When(sym.String, func(text sym.Value) expr.Expr { return asAmount(text, asText(text)) }),
+		v.When(sym.Null, func(sym.Value) expr.Expr { return asAmount(sym.Const("0"), expr.False) }),
+		v.When(sym.Bool, asText),
+	)
+}
