@@ -75,6 +75,8 @@ type Policy struct {
 	Bindings []*admissionv1.ValidatingAdmissionPolicyBinding
 	// Sources is the source map: it has an entry for each validation. It is nil for a native policy.
 	Sources []Source
+	// Trees holds the trees of expressions in the policy by their texts, to save an evaluator parsing them.
+	Trees map[string]expr.Expr
 }
 
 // Source says which rule a validation stands for.

@@ -32,7 +32,7 @@ func assemble(groups []group, policies []*written, options Options) []Policy {
 		}
 		if _, shared := index[name]; !shared {
 			vap := newVAP(g.metadata(name, owner), *policies[i].spec.DeepCopy())
-			index[name], output = len(output), append(output, Policy{VAP: vap, Sources: policies[i].sources})
+			index[name], output = len(output), append(output, Policy{VAP: vap, Sources: policies[i].sources, Trees: policies[i].trees})
 		}
 		output[index[name]].Bindings = append(output[index[name]].Bindings, g.bindings(slot, name, options.InTree.Has(g.owner))...)
 	}

@@ -16,6 +16,7 @@ import (
 type written struct {
 	spec    admissionv1.ValidatingAdmissionPolicySpec
 	sources []Source
+	trees   map[string]expr.Expr
 	// err is why the API server would not accept it.
 	err error
 }
@@ -45,7 +46,7 @@ func (g group) write() *written {
 	for i, u := range g.units {
 		holds := d.share(u.hint, provided(g.applies(u), u.holds))
 		w.spec.Validations = append(w.spec.Validations, admissionv1.Validation{
-			Expression: expr.Print(d.resolve(holds)),
+			Expression: d.print(holds),
 			Message:    oneLine(u.source.Policy + "/" + u.source.Rule + ": " + u.source.Message),
 		})
 		// Messages are evaluated without the authorizer, so a rule that asks it keeps its fixed message.
@@ -59,10 +60,10 @@ func (g group) write() *written {
 	}
 	for i, message := range g.messages(d, lines) {
 		if message != nil {
-			w.spec.Validations[i].MessageExpression = expr.Print(d.resolve(message))
+			w.spec.Validations[i].MessageExpression = d.print(message)
 		}
 	}
-	w.spec.Variables = d.list
+	w.spec.Variables, w.trees = d.list, d.trees
 	return w
 }
 

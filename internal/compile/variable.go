@@ -62,10 +62,11 @@ type declarations struct {
 	names map[string]string
 	taken map[string]bool
 	list  []admissionv1.Variable
+	trees map[string]expr.Expr
 }
 
 func newDeclarations(p pool) *declarations {
-	return &declarations{pool: p, names: map[string]string{}, taken: map[string]bool{}}
+	return &declarations{pool: p, names: map[string]string{}, taken: map[string]bool{}, trees: map[string]expr.Expr{}}
 }
 
 // resolve declares the variables that an expression reads, and returns it with their names.
@@ -73,7 +74,7 @@ func (d *declarations) resolve(e expr.Expr) expr.Expr {
 	return expr.RewriteChains(e, nameVariables, func(c expr.Chain) expr.Expr {
 		id := c.Steps[0].Key
 		if _, declared := d.names[id]; !declared {
-			text := expr.Print(d.resolve(d.pool[id].tree))
+			text := d.print(d.pool[id].tree)
 			name := d.pool[id].hint
 			for n := 2; d.taken[name]; n++ {
 				name = d.pool[id].hint + strconv.Itoa(n)
@@ -84,6 +85,14 @@ func (d *declarations) resolve(e expr.Expr) expr.Expr {
 		c.Steps[0].Key = d.names[id]
 		return c.Expr()
 	})
+}
+
+// print resolves an expression, and returns its text.
+func (d *declarations) print(e expr.Expr) string {
+	tree := d.resolve(e)
+	text := expr.Print(tree)
+	d.trees[text] = tree
+	return text
 }
 
 func (d *declarations) share(hint string, e expr.Expr) expr.Expr {

@@ -47,7 +47,9 @@ func newPolicy(source compile.Policy, programs *programs) *policy {
 		ignoreErrors:  spec.FailurePolicy != nil && *spec.FailurePolicy == admissionv1.Ignore,
 	}
 	// Each expression sees the variables that are declared by the time this is called for it.
-	lazily := func(text string) func() *program { return programs.lazily(func() string { return text }, p.variables) }
+	lazily := func(text string) func() *program {
+		return programs.lazily(func() expression { return expression{text, source.Trees[text]} }, p.variables)
+	}
 	for _, condition := range spec.MatchConditions {
 		p.conditions = append(p.conditions, lazily(condition.Expression))
 	}
@@ -61,7 +63,8 @@ func newPolicy(source compile.Policy, programs *programs) *policy {
 			r.message = lazily(validation.MessageExpression)
 		}
 		if source.Sources != nil && source.Sources[i].Violations != nil {
-			r.violations = programs.lazily(func() string { return expr.Print(source.Sources[i].Violations) }, p.variables)
+			tree := source.Sources[i].Violations
+			r.violations = programs.lazily(func() expression { return expression{expr.Print(tree), tree} }, p.variables)
 		}
 		p.rules = append(p.rules, r)
 	}

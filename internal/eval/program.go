@@ -2,12 +2,12 @@ package eval
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/google/cel-go/cel"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bylaw-dev/bylaw/internal/expr"
 )
@@ -44,45 +44,46 @@ type variable struct {
 	program func() *program
 }
 
-var word = regexp.MustCompile(`\w+`)
+// expression is a text, and its tree if that is at hand.
+type expression struct {
+	text string
+	tree expr.Expr
+}
 
 // lazily returns a function that compiles an expression on its first call, in the sight of some variables.
-func (p *programs) lazily(text func() string, visible []variable) func() *program {
+func (p *programs) lazily(source func() expression, visible []variable) func() *program {
 	return sync.OnceValue(func() *program {
-		text := text()
+		e := source()
 		// Any word may be a variable's name. That finds a few too many, and needs no parsing.
-		words := word.FindAllString(text, -1)
-		key, declared := text, map[string]*cel.Type{}
+		words := sets.New(slices.Collect(expr.Words(e.text))...)
+		key, declared := e.text, map[string]*cel.Type{}
 		for _, v := range visible {
-			if slices.Contains(words, v.name) {
+			if words.Has(v.name) {
 				declared[v.name] = v.program().output
 				key += fmt.Sprintf("\x00%s %s", v.name, declared[v.name])
 			}
 		}
-		shared, _ := p.compiled.LoadOrStore(key, sync.OnceValue(func() *program { return p.compile(text, declared) }))
+		shared, _ := p.compiled.LoadOrStore(key, sync.OnceValue(func() *program { return p.compile(e, declared) }))
 		return shared.(func() *program)()
 	})
 }
 
-func (p *programs) compile(text string, variables map[string]*cel.Type) *program {
+func (p *programs) compile(e expression, variables map[string]*cel.Type) *program {
 	checker := p.borrow()
 	defer p.giveBack(checker)
 	for name, t := range variables {
 		checker.Declare(name, t)
 	}
-	checked, err := checker.Check(text)
+	checked, err := checker.CheckTree(e.text, e.tree)
 	if err != nil {
 		return &program{output: cel.DynType, err: err}
 	}
 	planned, err := checker.Env().Program(checked)
-	return &program{Program: planned, output: checked.OutputType(), text: text, readsUser: strings.Contains(text, "userInfo"), err: err}
+	return &program{Program: planned, output: checked.OutputType(), text: e.text, readsUser: strings.Contains(e.text, "userInfo"), err: err}
 }
 
 // reads reports whether the expression has a name free.
 func (p *program) reads(name string) bool {
-	if !strings.Contains(p.text, name) {
-		return false
-	}
 	tree, err := expr.Parse(p.text)
 	return err == nil && expr.Reads(tree, name)
 }

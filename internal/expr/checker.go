@@ -2,6 +2,9 @@ package expr
 
 import (
 	"fmt"
+	"iter"
+	"strings"
+	"unicode"
 
 	"github.com/google/cel-go/cel"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -9,13 +12,17 @@ import (
 	apiservercel "k8s.io/apiserver/pkg/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
 	"k8s.io/apiserver/pkg/cel/library"
+	"k8s.io/utils/lru"
 )
 
 // Checker checks expressions as an API server checks those of a new ValidatingAdmissionPolicy.
 // It is costly to make and cheap to Reset. It is not safe for concurrent use.
 type Checker struct {
 	env       *cel.Env
+	macros    macros
 	variables map[string]*apiservercel.DeclField
+	// checked holds recent results, since policies from one template repeat its expressions.
+	checked *lru.Cache
 }
 
 // NewChecker returns a checker that knows the names of a ValidatingAdmissionPolicy, `params`
@@ -40,7 +47,8 @@ func NewChecker(v Version, names ...string) *Checker {
 		EnvOptions:        declarations,
 		DeclTypes:         []*apiservercel.DeclType{namespace, request, variables},
 	}))
-	return &Checker{env: envs.NewExpressionsEnv(), variables: fields}
+	env := envs.NewExpressionsEnv()
+	return &Checker{env: env, macros: macrosOf(env), variables: fields, checked: lru.New(remembered)}
 }
 
 // Env returns the checker's environment, from which to make programs.
@@ -54,13 +62,50 @@ func (c *Checker) Declare(name string, t *cel.Type) {
 	c.variables[name] = apiservercel.NewDeclField(name, declType(t), true, nil, nil)
 }
 
-// Check parses and type-checks an expression.
-func (c *Checker) Check(text string) (*cel.Ast, error) {
+// Check parses and type-checks an expression. The result must not be changed.
+func (c *Checker) Check(text string) (*cel.Ast, error) { return c.CheckTree(text, nil) }
+
+// CheckTree is Check for a text whose tree is at hand, which saves parsing it. The tree may be nil.
+func (c *Checker) CheckTree(text string, tree Expr) (*cel.Ast, error) {
+	key := c.key(text)
+	if checked, ok := c.checked.Get(key); ok {
+		return checked.(*cel.Ast), nil
+	}
+	if tree == nil {
+		tree, _ = Parse(text) // An error is met again below.
+	}
+	if expanded, ok := c.macros.expand(tree); ok {
+		if checked, issues := c.env.Check(expanded); issues.Err() == nil {
+			if len(text) <= longestRemembered {
+				c.checked.Add(key, checked)
+			}
+			return checked, nil
+		}
+	}
+	// A tree has no positions, so a fault is described from the text.
 	checked, issues := c.env.Compile(text)
 	if issues.Err() != nil {
 		return nil, describe(issues.Errors())
 	}
 	return checked, nil
+}
+
+// key holds all that checking a text depends on: the text, and the type of each variable that it may name.
+func (c *Checker) key(text string) checkKey {
+	var types strings.Builder
+	for word := range Words(text) {
+		if field, ok := c.variables[word]; ok {
+			types.WriteString(word + " " + field.Type.CelType().String() + ";")
+		}
+	}
+	return checkKey{text, types.String()}
+}
+
+type checkKey struct{ text, types string }
+
+// Words yields the runs of letters, digits and underscores in a text. Every name that it reads is among them.
+func Words(text string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(text, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
 // CheckType is Check for an expression that must have exactly the given type.

@@ -15,6 +15,7 @@ import (
 	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/parser"
+	"k8s.io/utils/lru"
 )
 
 // Expr is a CEL syntax tree.
@@ -28,6 +29,15 @@ var (
 	treeParser = must(parser.NewParser(parser.EnableOptionalSyntax(true), parser.ExpressionSizeCodePointLimit(MaxSize)))
 	noSource   = ast.NewSourceInfo(nil)
 	templates  sync.Map
+	// parsed holds the trees of recent texts. Parsing is slow, and translating, compiling and
+	// evaluating a policy each read its expressions.
+	parsed = lru.New(remembered)
+)
+
+// The bounds on what is remembered of parsing and checking, so that a controller's memory has one.
+const (
+	remembered        = 1024
+	longestRemembered = 4 << 10
 )
 
 // must is for errors that only a fault in this program can cause.
@@ -40,11 +50,18 @@ func must[T any](value T, err error) T {
 
 // Parse reads an expression. It checks syntax alone; a Checker checks names and types.
 func Parse(text string) (Expr, error) {
-	tree, faults := treeParser.Parse(common.NewTextSource(text))
+	if tree, ok := parsed.Get(text); ok {
+		return tree.(Expr), nil
+	}
+	result, faults := treeParser.Parse(common.NewTextSource(text))
 	if len(faults.GetErrors()) > 0 {
 		return nil, describe(faults.GetErrors())
 	}
-	return withoutLeadingDots(tree.Expr()), nil
+	tree := withoutLeadingDots(result.Expr())
+	if len(text) <= longestRemembered {
+		parsed.Add(text, tree)
+	}
+	return tree, nil
 }
 
 // withoutLeadingDots gives each global one spelling: CEL reads .object as object.

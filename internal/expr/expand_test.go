@@ -1,0 +1,44 @@
+package expr
+
+import (
+	"testing"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/debug"
+)
+
+func TestTreesExpandAsCelGosParserExpandsTheirText(t *testing.T) {
+	checker := NewChecker(NewestVersion)
+	for _, text := range []string{
+		`object.spec.containers.all(c, !has(c.securityContext) || c.securityContext.?privileged.orValue(false) != true)`,
+		`object.?spec.optMap(s, s.x).optFlatMap(x, x.?y).hasValue()`,
+		`{"a": 1, ?"b": object.?b}.transformList(k, v, v > 0, k).sortBy(k, k) == ["a", ?object.?c]`,
+		`[1].map(n, n > 0, [n].filter(m, [m].exists_one(o, o == n))).exists(i, v, size(v) == i)`,
+		`{"a": 1}.transformMapEntry(k, v, {v: k}).transformMap(k, v, v).all(k, v, has({"x": v}.x))`,
+		`all(a, b) || a.all(b) || a.has(b.c)`,
+		`has(a)`, `[1].all(1, true)`, `[1].all(__result__, true)`, `[1].all(a, a, true)`,
+	} {
+		expanded, ok := checker.macros.expand(must(Parse(text)))
+		parsed, issues := checker.env.Parse(text)
+		if ok != (issues.Err() == nil) {
+			t.Errorf("%s: expanding gave %v, and cel-go %v", text, ok, issues.Err())
+		} else if ok && debug.ToDebugString(expanded.NativeRep().Expr()) != debug.ToDebugString(parsed.NativeRep().Expr()) {
+			t.Errorf("%s expands to\n%s", text, debug.ToDebugString(expanded.NativeRep().Expr()))
+		}
+	}
+}
+
+func TestARememberedCheckFollowsTheTypesOfVariables(t *testing.T) {
+	const text = "variables.a + variables.a"
+	checker := NewChecker(0)
+	for _, declared := range []*cel.Type{cel.IntType, cel.ListType(cel.StringType), cel.ListType(cel.IntType), cel.IntType} {
+		checker.Declare("a", declared)
+		if _, err := checker.CheckType(text, declared); err != nil {
+			t.Errorf("with a %s: %v", declared, err)
+		}
+	}
+	checker.Reset()
+	if _, err := checker.Check(text); err == nil {
+		t.Error("a variable that was forgotten is still known")
+	}
+}
