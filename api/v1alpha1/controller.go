@@ -21,6 +21,10 @@ const (
 	PartBylaws = "bylaws"
 	// PartOffers holds the rules that follow from PolicyOffers.
 	PartOffers = "offers"
+	// PartReservations keeps tenants from the names of namespaces for which a bylaw is relaxed.
+	PartReservations = "reservations"
+	// PartAncestors keeps tenants from the names of ancestors that do not exist.
+	PartAncestors = "ancestors"
 	// PartGuards protects bylaw's own objects and labels.
 	PartGuards = "guards"
 	// PartProof shows the controller what an API server has loaded.

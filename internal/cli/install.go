@@ -31,6 +31,7 @@ It is safe to repeat. Each run applies the flags that it is given, and the defau
 	cluster := addKubeconfigFlags(cmd)
 	options.AddFlags(cmd.Flags())
 	cmd.Flags().StringVar(&options.Image, "image", defaultImage(version()), "the controller's image")
+	cmd.Flags().BoolVar(&options.SkipUnsupported, "skip-unsupported", false, "take over from HNC even if it has HierarchicalResourceQuotas, which then lapse")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the manifests, and contact no cluster")
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait until the controller has rolled out")
 	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "how long --wait waits")

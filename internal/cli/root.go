@@ -40,6 +40,7 @@ var commands = []struct {
 	{onCluster, newStatusCommand},
 	{onCluster, newUninstallCommand},
 	{onCluster, newControllerCommand},
+	{onCluster, newTreeCommand},
 	{other, newVersionCommand},
 }
 

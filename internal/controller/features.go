@@ -8,6 +8,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/controller/attach"
 	"github.com/bylaw-dev/bylaw/internal/controller/audit"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
+	"github.com/bylaw-dev/bylaw/internal/controller/hierarchy"
 	"github.com/bylaw-dev/bylaw/internal/controller/proof"
 	"github.com/bylaw-dev/bylaw/internal/install"
 )
@@ -28,6 +29,7 @@ var features = []struct {
 }{
 	{install.Enforce, setUpEnforce},
 	{install.Audit, setUpAudit},
+	{install.Hierarchy, setUpHierarchy},
 	{install.Attach, setUpAttach},
 }
 
@@ -43,4 +45,8 @@ func setUpEnforce(_ context.Context, mgr manager.Manager, s *shared) (err error)
 	caps := enforce.Caps{Bylaws: s.BylawsPerTree, Bytes: s.BytesPerTree}
 	s.Enforcer, err = enforce.Setup(mgr, enforce.Options{Servers: s.Servers, Guards: s.Guards, Caps: caps})
 	return err
+}
+
+func setUpHierarchy(_ context.Context, mgr manager.Manager, s *shared) error {
+	return hierarchy.Setup(mgr, s.Tree, s.Enforcer)
 }

@@ -15,7 +15,7 @@ import (
 
 // nameClosedRoutes tells of the routes that nothing will reopen now. They and the copies of offered
 // policies are left as they are, since removing bylaw must not expose a route.
-func nameClosedRoutes(ctx context.Context, c client.Client, _ Settings, progress io.Writer) error {
+func nameClosedRoutes(ctx context.Context, c client.Client, _ *Options, progress io.Writer) error {
 	for _, kind := range []string{offer.HTTPRouteKind.Kind, offer.GRPCRouteKind.Kind} {
 		routes := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: offer.GatewayGroup + "/v1", Kind: kind + "List"}}
 		if err := c.List(ctx, routes); err != nil && !meta.IsNoMatchError(err) {

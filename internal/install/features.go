@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/internal/guard"
@@ -33,13 +34,14 @@ type feature struct {
 	crds   []string
 	guards func(Settings, *schema.Catalog) guard.Set
 	// prepare runs before an installation changes anything, and an error from it stops that.
+	// It may fill in options.
 	prepare hook
 	// release runs during removal, once the controller has lost its rights and before any CRD goes.
 	release hook
 }
 
 // hook is a step that one feature adds to installing or removing. It tells the user what it does on progress.
-type hook func(ctx context.Context, c client.Client, settings Settings, progress io.Writer) error
+type hook func(ctx context.Context, c client.Client, options *Options, progress io.Writer) error
 
 var features = []feature{
 	{
@@ -56,6 +58,13 @@ var features = []feature{
 	{
 		name: Hierarchy,
 		crds: []string{"hierarchyconfigurations.hnc.x-k8s.io", "hncconfigurations.hnc.x-k8s.io", "subnamespaceanchors.hnc.x-k8s.io"},
+		guards: func(s Settings, _ *schema.Catalog) guard.Set {
+			scope, err := s.Tree.Scope()
+			utilruntime.Must(err) // Validate has seen to that.
+			return guard.Tree(scope)
+		},
+		prepare: takeOver,
+		release: releaseTrees,
 	},
 
 	{

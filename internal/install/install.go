@@ -30,16 +30,19 @@ const (
 // Install brings a cluster to what the options say, and lists on progress what it changes.
 // It is safe to repeat. A feature that is left out loses its roles and guards, and keeps its CRDs.
 func Install(ctx context.Context, c client.Client, options Options, progress io.Writer) error {
-	objects, err := Manifests(options)
-	if err != nil {
+	if err := options.Validate(); err != nil {
 		return err
 	}
 	for _, f := range options.chosen() {
 		if f.prepare != nil {
-			if err := f.prepare(ctx, c, options.Settings, progress); err != nil {
+			if err := f.prepare(ctx, c, &options, progress); err != nil {
 				return err
 			}
 		}
+	}
+	objects, err := Manifests(options)
+	if err != nil {
+		return err
 	}
 	for _, object := range objects {
 		// A guard that exists is the controller's to change, since it can do so without a gap.
@@ -49,7 +52,7 @@ func Install(ctx context.Context, c client.Client, options Options, progress io.
 			return fmt.Errorf("install %s: %w", describe(object), err)
 		}
 	}
-	if err := prune(ctx, c, options.Settings, objects, progress); err != nil {
+	if err := prune(ctx, c, options, objects, progress); err != nil {
 		return err
 	}
 	for _, object := range objects {
@@ -93,17 +96,17 @@ func apply(ctx context.Context, c client.Client, object client.Object, onlyIfAbs
 }
 
 // prune removes what belongs to the features that are left out.
-func prune(ctx context.Context, c client.Client, settings Settings, wanted []client.Object, progress io.Writer) error {
+func prune(ctx context.Context, c client.Client, options Options, wanted []client.Object, progress io.Writer) error {
 	var unwanted []client.Object
 	if !settings.grantsSecrets() {
 		unwanted = embedded(secretParams)
 	}
 	for _, f := range features {
-		if !settings.Has(f.name) {
+		if !options.Has(f.name) {
 			unwanted = append(unwanted, slices.DeleteFunc(embedded(f.name), isCRD)...)
 		}
 	}
-	if !settings.Has(Enforce) {
+	if !options.Has(Enforce) {
 		// No controller is there to remove them.
 		policies, err := keptPolicies(ctx, c)
 		if err != nil {
@@ -113,7 +116,17 @@ func prune(ctx context.Context, c client.Client, settings Settings, wanted []cli
 			return slices.ContainsFunc(wanted, func(object client.Object) bool { return describe(object) == describe(live) })
 		})...)
 	}
-	return remove(ctx, c, unwanted, progress)
+	if err := remove(ctx, c, unwanted, progress); err != nil {
+		return err
+	}
+	for _, f := range features {
+		if !options.Has(f.name) && f.release != nil {
+			if err := f.release(ctx, c, &options, progress); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // awaitKind waits until discovery lists the kind of a CRD, so that the user's next command finds it.

@@ -39,6 +39,8 @@ const secretParams = "secret-params"
 type Options struct {
 	Settings
 	Image string
+	// SkipUnsupported takes over from HNC although some of what it enforces would lapse.
+	SkipUnsupported bool
 }
 
 // Scheme returns a scheme with the built-in kinds, CRDs and bylaw's own kinds.

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
 // settingsName names the ConfigMap in which an installation records its settings: a key per flag,
@@ -28,6 +29,8 @@ type Settings struct {
 	// SecretParams grants the controller the right to get Secrets, without which it cannot write a policy that refers to one.
 	SecretParams bool
 
+	Tree tree.Settings
+
 	// CloseAfter is how long a critical policy may go unanswered before its route is closed.
 	CloseAfter time.Duration
 }
@@ -39,6 +42,8 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&s.BylawsPerTree, "max-bylaws-per-tree", 100, "the most Bylaws in one tree of namespaces")
 	flags.IntVar(&s.BytesPerTree, "max-bylaw-bytes-per-tree", 512<<10, "the most bytes in the Bylaws of one tree, with their parameters")
 	flags.BoolVar(&s.SecretParams, "secret-params", true, "let ClusterBylaws take Secrets as parameters, for which the controller needs the right to get Secrets")
+
+	s.Tree.AddFlags(flags)
 
 	flags.DurationVar(&s.CloseAfter, "close-after", 15*time.Second, "how long a critical policy may go unanswered before its route is closed")
 }
@@ -56,6 +61,9 @@ func DefaultSettings() Settings {
 func (s Settings) Validate() error {
 	if s.BylawsPerTree < 0 || s.BytesPerTree < 0 {
 		return errors.New("the caps on the Bylaws of a tree cannot be negative")
+	}
+	if _, err := s.Tree.Scope(); err != nil {
+		return err
 	}
 	if s.CloseAfter < 0 {
 		return errors.New("--close-after cannot be negative")

@@ -59,7 +59,7 @@ func isDenial(err error) bool { return strings.Contains(err.Error(), "Validating
 func removeRest(ctx context.Context, c client.Client, settings Settings, removal Removal, progress io.Writer) error {
 	for _, f := range settings.chosen() {
 		if f.release != nil {
-			if err := f.release(ctx, c, settings, progress); err != nil {
+			if err := f.release(ctx, c, &Options{Settings: settings}, progress); err != nil {
 				return err
 			}
 		}

@@ -62,6 +62,12 @@ func (r *Rights) Remove(object metav1.Object) bool {
 	return false
 }
 
+// Granted reports whether a namespace is to be opened to those who hold its anchor.
+func (f *Forest) Granted(name string) bool {
+	anchor := f.Anchor(name)
+	return anchor != nil && f.forbids(anchor) == ""
+}
+
 // Grant is a ClusterRole for one namespace, with the binding of the same name.
 type Grant struct {
 	Role    *rbacv1.ClusterRole

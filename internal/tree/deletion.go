@@ -13,6 +13,12 @@ import (
 // maxNamed bounds the names in a message or a mark.
 const maxNamed = 20
 
+// The words with which each reason of DeletionBlocked starts.
+const (
+	BlockedBySubnamespaces = "it has subnamespaces"
+	BlockedByOthers        = "it has ordinary namespaces below it"
+)
+
 // DeletionBlocked says why a namespace may not be deleted and what to do about it, or nothing if it may.
 func (f *Forest) DeletionBlocked(name string) string {
 	subnamespaces, others := f.dependants(name)
@@ -28,11 +34,11 @@ func (f *Forest) DeletionBlocked(name string) string {
 	}
 	var reasons []string
 	if len(subnamespaces) > 0 {
-		reasons = append(reasons, fmt.Sprintf("it has subnamespaces (%s): delete them first, or set allowCascadingDeletion, "+
+		reasons = append(reasons, fmt.Sprintf(BlockedBySubnamespaces+" (%s): delete them first, or set allowCascadingDeletion, "+
 			"as `bylaw tree delete %s --cascade` does", named(subnamespaces), name))
 	}
 	if len(others) > 0 {
-		reasons = append(reasons, fmt.Sprintf("it has ordinary namespaces below it (%s), which no cascade deletes: "+
+		reasons = append(reasons, fmt.Sprintf(BlockedByOthers+" (%s), which no cascade deletes: "+
 			"delete them first, or move them with `bylaw tree move`", named(others)))
 	}
 	return strings.Join(reasons, "; and ")
@@ -78,9 +84,9 @@ func (f *Forest) cascadeAllowedBy(name string) *hnc.HierarchyConfiguration {
 	return nil
 }
 
-// holdsCascade reports whether the hierarchy object of a namespace must outlast a request to delete it.
+// HoldsCascade reports whether the hierarchy object of a namespace must outlast a request to delete it.
 // Each step of a cascade is checked against the object that allowed it, so that must go last.
-func (f *Forest) holdsCascade(name string) bool {
+func (f *Forest) HoldsCascade(name string) bool {
 	namespace, hierarchy := f.namespaces[name], f.hierarchies[name]
 	switch {
 	case hierarchy == nil || !hierarchy.Spec.AllowCascadingDeletion || !f.scope.Includes(name):

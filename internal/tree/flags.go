@@ -1,6 +1,12 @@
 package tree
 
-import "github.com/spf13/pflag"
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
 
 const (
 	flagExcluded          = "excluded-namespace"
@@ -26,4 +32,33 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 		"leave the annotation `KEY` out of copies (repeatable)")
 	flags.StringArrayVar(&s.NoPropagationLabels, flagNoPropagation, nil,
 		"never copy an object that has the label `KEY=VALUE` (repeatable)")
+}
+
+// Adopt fills each setting that is empty from the command line of HNC's manager, and returns the
+// flags that it took, quoted for a shell.
+func (s *Settings) Adopt(commandLine []string) ([]string, error) {
+	chosen := *s
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	s.AddFlags(flags)
+	*s = chosen
+
+	given := map[string]bool{}
+	flags.VisitAll(func(flag *pflag.Flag) { given[flag.Name] = flag.Value.String() != flag.DefValue })
+	args := slices.Clone(commandLine)
+	for i, arg := range args {
+		// The manager reads its flags with Go's own package, which takes one dash as well.
+		if strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "--") {
+			args[i] = "-" + arg
+		}
+	}
+	var adopted []string
+	err := flags.ParseAll(args, func(flag *pflag.Flag, value string) error {
+		if given[flag.Name] || flag.Name == flagExcluded && slices.Contains(systemNamespaces, value) {
+			return nil
+		}
+		adopted = append(adopted, fmt.Sprintf("--%s='%s'", flag.Name, strings.ReplaceAll(value, "'", `'\''`)))
+		return flag.Value.Set(value)
+	})
+	return adopted, err
 }

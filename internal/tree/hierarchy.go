@@ -13,30 +13,32 @@ type HierarchyPlan struct {
 	// Needed says whether the object is worth making where there is none. A namespace that stands
 	// alone needs none.
 	Needed bool
-	// Finalizer says whether it should hold hnc.FinalizerHierarchy.
-	Finalizer bool
-	Spec      hnc.HierarchyConfigurationSpec
+	Spec   hnc.HierarchyConfigurationSpec
 	// Status holds conditions without their times; see Stamp.
 	Status hnc.HierarchyConfigurationStatus
 }
 
-// PlanHierarchy decides about the hierarchy object of a namespace that exists.
-func (f *Forest) PlanHierarchy(name string) HierarchyPlan {
-	plan := HierarchyPlan{Finalizer: f.holdsCascade(name)}
+// PlanHierarchy decides about the hierarchy object of a namespace. It returns nil for a namespace
+// that is going or gone.
+func (f *Forest) PlanHierarchy(name string) *HierarchyPlan {
+	namespace, declared := f.namespaces[name], f.declared(name)
+	if namespace == nil || going(namespace) {
+		return nil
+	}
+	plan := &HierarchyPlan{}
 	if hierarchy := f.hierarchies[name]; hierarchy != nil {
 		plan.Spec = *hierarchy.Spec.DeepCopy()
 	}
 	if !f.scope.Includes(name) {
 		return plan
 	}
-	namespace, declared := f.namespaces[name], f.declared(name)
 	bad := func(reason, message string) {
 		plan.Status.Conditions = append(plan.Status.Conditions, Condition(hnc.ConditionBadConfiguration, reason, message))
 	}
 	if halt := f.Lineage(name).Halt; halt != nil {
 		plan.Status.Conditions = append(plan.Status.Conditions, *halt)
 	}
-	if parent := SubnamespaceOf(namespace); parent != "" && !going(namespace) {
+	if parent := SubnamespaceOf(namespace); parent != "" {
 		plan.Spec.Parent, plan.Spec.Labels, plan.Spec.Annotations = parent, declared.Labels, declared.Annotations
 		if f.Anchor(name) == nil {
 			bad(hnc.ReasonAnchorMissing, fmt.Sprintf("%s holds no anchor for this subnamespace; create one, or remove the annotation %s",
@@ -50,6 +52,6 @@ func (f *Forest) PlanHierarchy(name string) HierarchyPlan {
 		bad(hnc.ReasonIllegalManagedAnnotation, named(faults))
 	}
 	plan.Status.Children = slices.Sorted(maps.Keys(f.children[name]))
-	plan.Needed = !going(namespace) && (plan.Spec.Parent != "" || len(plan.Status.Children) > 0)
+	plan.Needed = plan.Spec.Parent != "" || len(plan.Status.Children) > 0
 	return plan
 }

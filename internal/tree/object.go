@@ -25,7 +25,7 @@ type Object struct {
 	From   string
 	IsCopy bool
 	// Digest is equal for a source and a true copy of it.
-	Digest [sha256.Size]byte
+	Digest Digest
 	// Fault says why the annotations of a source cannot be read, if they cannot.
 	Fault string
 
@@ -34,6 +34,9 @@ type Object struct {
 	// reach is nil for an object that is never copied.
 	reach *reach
 }
+
+// Digest stands for the content of an object.
+type Digest [sha256.Size]byte
 
 // trackingKeys and trackingPrefixes are the labels and annotations by which a deployment tool knows
 // its own objects. On a copy they would make the tool report it, or prune it.

@@ -30,6 +30,9 @@ var (
 // PropagationVerbs are what the controller does to a resource that it propagates.
 var PropagationVerbs = []string{"get", "list", "watch", "create", "update", "delete"}
 
+// ResourcesRole names the ClusterRole in which the controller keeps its rights on the configured resources.
+const ResourcesRole = "bylaw-hierarchy-resources"
+
 // VerbPropagate is a verb that no request has. The controller holds it on the resources whose copies
 // are guarded, which lets a guard learn them from the authorizer.
 const VerbPropagate = "propagate"

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
@@ -92,6 +93,13 @@ func (s Settings) Scope() (*Scope, error) {
 		return nil, errors.Join(faults...)
 	}
 	return scope, nil
+}
+
+// DefaultScope returns the scope of empty settings.
+func DefaultScope() *Scope {
+	scope, err := Settings{}.Scope()
+	utilruntime.Must(err)
+	return scope
 }
 
 // Includes reports whether a namespace of this name may take part in a tree.

@@ -76,7 +76,6 @@ const (
 	ReasonInCycle        = "InCycle"
 	ReasonIllegalParent  = "IllegalParent"
 	ReasonAncestorHalted = "AncestorHaltActivities"
-	ReasonDeletingCRD    = "DeletingCRD"
 )
 
 // The reasons for ConditionBadConfiguration on a HierarchyConfiguration.

@@ -1,0 +1,104 @@
+package hierarchy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bylaw-dev/bylaw/internal/tree"
+)
+
+func (c *Controller) indexGrants(ctx context.Context) error {
+	bySubnamespace := func(object client.Object) []string {
+		if name, ok := object.GetLabels()[tree.LabelAccess]; ok {
+			return []string{name}
+		}
+		return nil
+	}
+	return errors.Join(
+		c.cache.IndexField(ctx, &rbacv1.ClusterRole{}, tree.LabelAccess, bySubnamespace),
+		c.cache.IndexField(ctx, &rbacv1.ClusterRoleBinding{}, tree.LabelAccess, bySubnamespace),
+	)
+}
+
+// keepGrants keeps the ClusterRoles and bindings that open a subnamespace, and removes those of a
+// name that is no subnamespace.
+func (c *Controller) keepGrants(ctx context.Context, name string) error {
+	var grants []tree.Grant
+	var frozen bool
+	var err error
+	c.read(func(f *tree.Forest) {
+		namespace := f.Namespace(name)
+		// Whoever deleted it is still watching it go.
+		frozen = namespace != nil && namespace.DeletionTimestamp != nil
+		if !frozen && f.Granted(name) {
+			grants, err = c.rights.Grants(namespace, c.stores[0].in, c.stores[1].in)
+		}
+	})
+	if frozen || err != nil {
+		return err
+	}
+	var roles, bindings []client.Object
+	for _, grant := range grants {
+		roles, bindings = append(roles, grant.Role), append(bindings, grant.Binding)
+	}
+	return errors.Join(
+		c.keepAll(ctx, name, &rbacv1.ClusterRoleList{}, roles),
+		c.keepAll(ctx, name, &rbacv1.ClusterRoleBindingList{}, bindings),
+	)
+}
+
+// keepAll makes the wanted objects the only ones of their kind that open a subnamespace.
+func (c *Controller) keepAll(ctx context.Context, name string, actual client.ObjectList, wanted []client.Object) error {
+	if err := c.client.List(ctx, actual, client.MatchingFields{tree.LabelAccess: name}); err != nil {
+		return err
+	}
+	var errs []error
+	for _, object := range wanted {
+		errs = append(errs, c.keep(ctx, object))
+	}
+	errs = append(errs, meta.EachListItem(actual, func(item runtime.Object) error {
+		object := item.(client.Object)
+		if slices.ContainsFunc(wanted, func(w client.Object) bool { return w.GetName() == object.GetName() }) {
+			return nil
+		}
+		return client.IgnoreNotFound(c.client.Delete(ctx, object, unchanged(object)))
+	}))
+	return errors.Join(errs...)
+}
+
+// keep creates or corrects a ClusterRole or a ClusterRoleBinding.
+func (c *Controller) keep(ctx context.Context, wanted client.Object) error {
+	actual := wanted.DeepCopyObject().(client.Object)
+	err := c.client.Get(ctx, client.ObjectKeyFromObject(wanted), actual)
+	switch {
+	case client.IgnoreNotFound(err) != nil:
+	case err != nil:
+		err = c.client.Create(ctx, wanted)
+	case !sameGrant(actual, wanted):
+		wanted.SetResourceVersion(actual.GetResourceVersion())
+		err = c.client.Update(ctx, wanted)
+	}
+	if err != nil {
+		return fmt.Errorf("keep %s: %w", wanted.GetName(), err)
+	}
+	return nil
+}
+
+func sameGrant(actual, wanted client.Object) bool {
+	same := equality.Semantic.DeepEqual
+	if actual.GetLabels()[tree.LabelAccess] != wanted.GetLabels()[tree.LabelAccess] || !same(actual.GetOwnerReferences(), wanted.GetOwnerReferences()) {
+		return false
+	}
+	if role, ok := actual.(*rbacv1.ClusterRole); ok {
+		return same(role.Rules, wanted.(*rbacv1.ClusterRole).Rules)
+	}
+	return same(actual.(*rbacv1.ClusterRoleBinding).Subjects, wanted.(*rbacv1.ClusterRoleBinding).Subjects)
+}

@@ -1,0 +1,188 @@
+// Package hierarchy keeps namespace trees: it makes and deletes subnamespaces, labels and marks
+// namespaces, copies objects down, and opens each subnamespace to those who hold its anchor.
+// Package tree makes the decisions.
+//
+// The unit of work is a name: one pass sees to the namespace of that name, and to every anchor of
+// that name. So two anchors never race for a namespace, and the steps of a pass keep their order.
+package hierarchy
+
+import (
+	"context"
+	"errors"
+	"hash/maphash"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
+	"github.com/bylaw-dev/bylaw/internal/tree"
+)
+
+const workers = 8
+
+// Controller keeps the trees of one cluster.
+type Controller struct {
+	// client reads from the manager's cache, and live from the API server.
+	client    client.Client
+	live      client.Reader
+	cache     cache.Cache
+	dynamic   dynamic.Interface
+	discovery discovery.DiscoveryInterface
+	events    events.EventRecorder
+	log       logr.Logger
+	scope     *tree.Scope
+
+	names, configuration priorityqueue.PriorityQueue[string]
+
+	// mutex guards the indexes of the caches. It is never held during a request.
+	mutex  sync.RWMutex
+	forest *tree.Forest
+	rights *tree.Rights
+	// stores starts with those of Roles and RoleBindings.
+	stores []*store
+
+	// births keeps the marks of a parent from being lifted while a child is made in it. Names share locks.
+	births [64]sync.RWMutex
+	seed   maphash.Seed
+
+	fresh    freshForest
+	resolved resolution
+	awaited  awaited
+}
+
+// Setup adds the controller to a manager. Without an enforcer there are no bylaws, and no name is reserved.
+func Setup(mgr manager.Manager, settings tree.Settings, enforcer *enforce.Reconciler) error {
+	scope, err := settings.Scope()
+	if err != nil {
+		return err
+	}
+	dynamicClient, err := dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	discoveryClient, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	c := &Controller{
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), cache: mgr.GetCache(),
+		dynamic: dynamicClient, discovery: discoveryClient,
+		events: mgr.GetEventRecorder(v1alpha1.ControllerName), log: mgr.GetLogger().WithName("hierarchy"),
+		scope: scope, forest: tree.NewForest(scope), rights: tree.NewRights(), seed: maphash.MakeSeed(),
+		awaited: awaited{changed: make(chan struct{}, 1)},
+	}
+	if enforcer != nil {
+		for _, supplier := range c.suppliers() {
+			err = errors.Join(err, enforcer.Supply(supplier))
+		}
+	}
+	return errors.Join(err, mgr.Add(c))
+}
+
+// Start runs the controller until the context ends. It changes no tree before its caches are full.
+func (c *Controller) Start(ctx context.Context) error {
+	c.names, c.configuration = newQueue("hierarchy"), newQueue("hierarchy-configuration")
+	defer c.names.ShutDown()
+	defer c.configuration.ShutDown()
+	if err := c.watch(ctx); err != nil {
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return nil
+		}
+		return err
+	}
+	// This fills the stores of the configured resources. The queue repeats it, and reports any error.
+	_, _ = c.reconcileConfiguration(ctx, hnc.ConfigurationName)
+	c.configuration.Add(hnc.ConfigurationName)
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return c.work(ctx, "hierarchy", c.names, workers, c.reconcileName) })
+	group.Go(func() error {
+		return c.work(ctx, "hierarchy-configuration", c.configuration, 1, func(_ context.Context, name string) (reconcile.Result, error) {
+			// The stores that a pass starts outlive it.
+			return c.reconcileConfiguration(ctx, name)
+		})
+	})
+	return group.Wait()
+}
+
+func newQueue(name string) priorityqueue.PriorityQueue[string] {
+	return priorityqueue.New(name, func(options *priorityqueue.Opts[string]) {
+		options.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[string](100*time.Millisecond, 30*time.Second)
+	})
+}
+
+// work runs a reconciler on a queue that has been filling since before the caches were full.
+func (c *Controller) work(ctx context.Context, name string, queue priorityqueue.PriorityQueue[string], workers int, pass reconcile.TypedFunc[string]) error {
+	loop, err := controller.NewTypedUnmanaged(name, controller.TypedOptions[string]{
+		MaxConcurrentReconciles: workers,
+		SkipNameValidation:      new(true),
+		NewQueue: func(string, workqueue.TypedRateLimiter[string]) workqueue.TypedRateLimitingInterface[string] {
+			return queue
+		},
+		LogConstructor: func(key *string) logr.Logger {
+			if key == nil {
+				return c.log
+			}
+			return c.log.WithValues("name", *key)
+		},
+		Reconciler: reconcile.TypedFunc[string](func(ctx context.Context, key string) (reconcile.Result, error) {
+			result, err := pass(ctx, key)
+			if err != nil && isStale(err) {
+				return reconcile.Result{RequeueAfter: time.Second}, nil
+			}
+			if err != nil {
+				return reconcile.Result{}, err
+			}
+			return result, nil
+		}),
+	})
+	if err != nil {
+		return err
+	}
+	return loop.Start(ctx)
+}
+
+// errStale means that the API server knows something that the caches have yet to learn.
+var errStale = errors.New("the cache is behind")
+
+// isStale reports whether all that an error holds comes of acting on an old view. That is no fault:
+// the news is on its way, and starts another pass.
+func isStale(err error) bool {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, err := range joined.Unwrap() {
+			if !isStale(err) {
+				return false
+			}
+		}
+		return true
+	}
+	return errors.Is(err, errStale) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) ||
+		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+}
+
+// read calls a function that sees the indexes at one moment.
+func (c *Controller) read(look func(*tree.Forest)) {
+	c.mutex.RLock()
+	defer c.mutex.RUnlock()
+	look(c.forest)
+}
+
+func (c *Controller) birthLock(parent string) *sync.RWMutex {
+	return &c.births[maphash.String(c.seed, parent)%uint64(len(c.births))]
+}

@@ -1,0 +1,198 @@
+package hierarchy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/internal/tree"
+)
+
+// lookAgain is how often a name is passed over while it waits for a CRD, which no event here reports.
+const lookAgain = 10 * time.Second
+
+// errHalted stops the pass over a namespace, and leaves it as it is.
+var errHalted = errors.New("halted")
+
+// reconcileName is one pass over a name.
+func (c *Controller) reconcileName(ctx context.Context, name string) (reconcile.Result, error) {
+	var result reconcile.Result
+	namespace, placing := c.place(ctx, name)
+	if errors.Is(placing, errHalted) {
+		result.RequeueAfter, placing = lookAgain, nil
+	}
+	held, claiming := c.settleClaims(ctx, name)
+	if held {
+		result.RequeueAfter = lookAgain
+	}
+	errs := []error{placing, claiming, c.keepGrants(ctx, name)}
+	if namespace != nil {
+		conflicts, copying := c.propagate(ctx, namespace)
+		errs = append(errs, copying, c.keepHierarchy(ctx, name, conflicts), c.announce(ctx, namespace))
+	}
+	return result, errors.Join(errs...)
+}
+
+// place gives a namespace its labels and marks, and its anchor the same mark. It returns the
+// namespace as it then is, or nil if there is none or the pass must not go on.
+func (c *Controller) place(ctx context.Context, name string) (*corev1.Namespace, error) {
+	// A cascade is held before the marks let it start.
+	if err := c.holdCascade(ctx, name); err != nil {
+		return nil, err
+	}
+	lock := c.birthLock(name)
+	lock.Lock()
+	defer lock.Unlock()
+
+	var actual, wanted *corev1.Namespace
+	var rootless bool
+	c.read(func(f *tree.Forest) {
+		if actual = f.Namespace(name); actual != nil {
+			wanted, rootless = f.Place(name), f.Hierarchy(f.Lineage(name).Root()) == nil
+		}
+	})
+	if actual == nil {
+		return nil, nil
+	}
+	if rootless && !slices.Equal(tree.Ancestors(actual.Labels), tree.Ancestors(wanted.Labels)) {
+		// Hierarchy objects that go with their CRD were not deleted to take their trees apart.
+		switch crd, err := c.definition(ctx, hnc.ResourceHierarchies); {
+		case err != nil:
+			return nil, err
+		case crd == nil:
+			return nil, errHalted
+		}
+	}
+	placed, err := c.label(ctx, actual, wanted)
+	if placed == nil {
+		return nil, err
+	}
+	return placed, errors.Join(err, c.markAnchor(ctx, name, false))
+}
+
+// label returns the namespace as it is afterwards, or nil if its tree labels are not known to be right.
+func (c *Controller) label(ctx context.Context, actual, wanted *corev1.Namespace) (*corev1.Namespace, error) {
+	if maps.Equal(actual.Labels, wanted.Labels) && maps.Equal(actual.Annotations, wanted.Annotations) {
+		return actual, nil
+	}
+	err := c.client.Patch(ctx, wanted, since(actual))
+	if err == nil {
+		return wanted, nil
+	} else if isStale(err) {
+		return nil, err
+	}
+	c.events.Eventf(actual, nil, corev1.EventTypeWarning, "CannotUpdateNamespace", "Update", "%s", note(err.Error()))
+
+	// What a tenant declares can be too large, or break a policy. That must not hold up the tree labels.
+	bare := actual.DeepCopy()
+	isTreeLabel := func(key, _ string) bool { return strings.HasSuffix(key, hnc.LabelTreeSuffix) }
+	maps.DeleteFunc(bare.Labels, isTreeLabel)
+	for key, value := range wanted.Labels {
+		if isTreeLabel(key, value) {
+			metav1.SetMetaDataLabel(&bare.ObjectMeta, key, value)
+		}
+	}
+	if !maps.Equal(bare.Labels, actual.Labels) {
+		if err := c.client.Patch(ctx, bare, since(actual)); err != nil {
+			return nil, err
+		}
+	}
+	return bare, fmt.Errorf("label the namespace: %w", err)
+}
+
+// holdCascade adds or removes the finalizer of the hierarchy object.
+func (c *Controller) holdCascade(ctx context.Context, name string) error {
+	var hierarchy *hnc.HierarchyConfiguration
+	var hold bool
+	c.read(func(f *tree.Forest) {
+		if f.Namespace(name) != nil {
+			hierarchy, hold = f.Hierarchy(name), f.HoldsCascade(name)
+		}
+	})
+	if hierarchy == nil {
+		return nil
+	}
+	_, err := c.setFinalizer(ctx, hierarchy, hnc.FinalizerHierarchy, hold)
+	return err
+}
+
+// keepHierarchy writes the hierarchy object of a namespace.
+func (c *Controller) keepHierarchy(ctx context.Context, name string, conflicts map[string][]tree.Change) error {
+	var actual *hnc.HierarchyConfiguration
+	var plan *tree.HierarchyPlan
+	c.read(func(f *tree.Forest) { actual, plan = f.Hierarchy(name), f.PlanHierarchy(name) })
+	switch {
+	case plan == nil || actual == nil && !plan.Needed:
+		return nil
+	case actual == nil:
+		actual = &hnc.HierarchyConfiguration{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: hnc.HierarchyName}, Spec: plan.Spec}
+		if err := c.client.Create(ctx, actual); err != nil {
+			return fmt.Errorf("create the hierarchy object: %w", err)
+		}
+	case !equality.Semantic.DeepEqual(actual.Spec, plan.Spec):
+		wanted := actual.DeepCopy()
+		wanted.Spec = plan.Spec
+		if err := c.client.Patch(ctx, wanted, since(actual)); err != nil {
+			return fmt.Errorf("update the hierarchy object: %w", err)
+		}
+		actual = wanted
+	}
+	if condition := tree.ConflictCondition(conflicts); condition != nil {
+		plan.Status.Conditions = append(plan.Status.Conditions, *condition)
+	}
+	tree.Stamp(plan.Status.Conditions, actual.Status.Conditions, metav1.Now())
+	if equality.Semantic.DeepEqual(actual.Status, plan.Status) {
+		return nil
+	}
+	wanted := actual.DeepCopy()
+	wanted.Status = plan.Status
+	return c.client.Status().Patch(ctx, wanted, since(actual))
+}
+
+// announce makes the anchor of a furnished subnamespace Ok. Once that is seen, the subnamespace may go.
+func (c *Controller) announce(ctx context.Context, namespace *corev1.Namespace) error {
+	var newborn bool
+	c.read(func(f *tree.Forest) { newborn = f.StillNewborn(namespace.Name) })
+	if !newborn {
+		_, err := c.setFinalizer(ctx, namespace, tree.FinalizerNewborn, false)
+		return err
+	}
+	lock := c.birthLock(namespace.Name)
+	lock.Lock()
+	defer lock.Unlock()
+	return c.markAnchor(ctx, namespace.Name, true)
+}
+
+// setFinalizer makes an object hold a finalizer or not, and reports whether that changed it.
+func (c *Controller) setFinalizer(ctx context.Context, actual client.Object, finalizer string, hold bool) (bool, error) {
+	if slices.Contains(actual.GetFinalizers(), finalizer) == hold {
+		return false, nil
+	}
+	wanted := actual.DeepCopyObject().(client.Object)
+	if hold {
+		controllerutil.AddFinalizer(wanted, finalizer)
+	} else {
+		controllerutil.RemoveFinalizer(wanted, finalizer)
+	}
+	return true, client.IgnoreNotFound(c.client.Patch(ctx, wanted, since(actual)))
+}
+
+// since returns a patch that applies only to the version that a decision was made on.
+func since(actual client.Object) client.Patch {
+	return client.MergeFromWithOptions(actual, client.MergeFromWithOptimisticLock{})
+}
+
+// note shortens a text to what an event can hold.
+func note(text string) string { return strings.ToValidUTF8(text[:min(len(text), 1000)], "") }

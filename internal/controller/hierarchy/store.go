@@ -1,0 +1,115 @@
+package hierarchy
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic/dynamicinformer"
+	toolscache "k8s.io/client-go/tools/cache"
+
+	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/internal/tree"
+)
+
+// store follows the objects of one resource, in summary. Its mode never changes: a store with
+// another mode takes its place.
+type store struct {
+	tree.Resource
+	informer toolscache.SharedIndexInformer
+	stop     context.CancelFunc
+	// altered maps the UID of a copy that the API server changed on its way in to an alteration.
+	altered *sync.Map
+}
+
+// alteration is what became of a source when it was copied. A copy that still is that is up to date.
+type alteration struct{ source, copy tree.Digest }
+
+// startStore starts to follow a resource. It does so until it is stopped, or the context ends.
+func (c *Controller) startStore(ctx context.Context, resource tree.Resource) (*store, error) {
+	informer := dynamicinformer.NewFilteredDynamicInformer(c.dynamic, resource.GroupVersionResource, metav1.NamespaceAll, 0,
+		toolscache.Indexers{toolscache.NamespaceIndex: toolscache.MetaNamespaceIndexFunc}, nil).Informer()
+	s := &store{Resource: resource, informer: informer, altered: &sync.Map{}}
+	_, err := informer.AddEventHandler(handler(func(before, after metav1.Object) { c.onObject(s, before, after) }))
+	err = errors.Join(err,
+		informer.SetTransform(func(object any) (any, error) {
+			if whole, ok := object.(*unstructured.Unstructured); ok {
+				return c.scope.Summarize(whole)
+			}
+			return object, nil
+		}),
+		informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *toolscache.Reflector, err error) {
+			if apierrors.IsNotFound(err) {
+				c.resolved.outdated.Store(true)
+				c.recount()
+			}
+			toolscache.DefaultWatchErrorHandler(ctx, reflector, err)
+		}))
+	if err != nil {
+		return nil, err
+	}
+	ctx, s.stop = context.WithCancel(ctx)
+	go informer.RunWithContext(ctx)
+	go func() {
+		// Passes have left the resource out until now.
+		if toolscache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
+			c.read(func(f *tree.Forest) { c.queueBelow(settleTime, f.Names()...) })
+			c.recount()
+		}
+	}()
+	return s, nil
+}
+
+// in returns the objects in a namespace.
+func (s *store) in(namespace string) []*tree.Object {
+	// This fails only for an index that does not exist.
+	items, _ := s.informer.GetIndexer().ByIndex(toolscache.NamespaceIndex, namespace)
+	objects := make([]*tree.Object, len(items))
+	for i, item := range items {
+		objects[i] = item.(*tree.Object)
+	}
+	return objects
+}
+
+// reference returns an object in the form that an event needs.
+func (s *store) reference(object *tree.Object) *corev1.ObjectReference {
+	return &corev1.ObjectReference{
+		APIVersion: s.GroupVersion().String(), Kind: s.Kind, Namespace: object.Namespace, Name: object.Name, UID: object.UID,
+	}
+}
+
+// onObject queues the names that a source or a copy bears on.
+func (c *Controller) onObject(s *store, before, after metav1.Object) {
+	old, _ := before.(*tree.Object)
+	object := latest(before, after).(*tree.Object)
+	if after == nil {
+		s.altered.Delete(object.UID)
+	}
+	c.recount()
+	c.read(func(f *tree.Forest) {
+		// A pass makes many copies, and one more pass is enough to see them all arrive.
+		c.queueBelow(settleTime, object.Namespace)
+		switch {
+		case !object.IsCopy || old != nil && !old.IsCopy:
+			c.queueBelow(0, f.Descendants(object.Namespace)...)
+		case s.Group == rbacv1.GroupName:
+			c.queueBelow(0, f.Anchored(object.Namespace)...)
+		}
+		if after == nil || object.IsCopy || f.Breadth(object.Namespace) == 0 {
+			return
+		}
+		if object.Fault != "" && (old == nil || old.Fault != object.Fault) {
+			c.events.Eventf(s.reference(object), nil, corev1.EventTypeWarning, hnc.EventCannotParseSelector, "Propagate",
+				"%s", note("it is not propagated, because "+object.Fault))
+		}
+		if len(object.Finalizers) > 0 && s.informer.HasSynced() && (old == nil || len(old.Finalizers) == 0) {
+			c.events.Eventf(s.reference(object), nil, corev1.EventTypeWarning, hnc.EventCannotPropagate, "Propagate",
+				"it is not propagated, because it has finalizers")
+		}
+	})
+}
