@@ -6,7 +6,9 @@
 package dialect
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/google/cel-go/common/ast"
 
@@ -68,7 +70,9 @@ var standard = []Library{lists, loops, arithmetic, extensions}
 // Lower rewrites what a server of the version lacks, of cel-go's extensions and of the further
 // libraries. It returns e itself if nothing has to change. An error is an *Unsupported.
 func Lower(e expr.Expr, version expr.Version, further ...Library) (expr.Expr, error) {
-	l := lowering{version: version, libraries: append(further[:len(further):len(further)], standard...)}
+	// Bindings go first, so that every name that is left is a loop's or is free.
+	e = (&lowering{libraries: []Library{bindings}}).lower(e, nil)
+	l := lowering{version: version, libraries: slices.Concat(further, standard)}
 	if lowered := l.lower(e, nil); lowered == e || l.err != nil {
 		return e, l.err
 	}
@@ -108,7 +112,7 @@ func (l *lowering) lower(e expr.Expr, bound *scope) expr.Expr {
 		return e
 	}
 	rewritten, err := function.Rewrite(operands)
-	if refusal, ok := err.(*Unsupported); ok { //nolint:errorlint // A rewrite returns it unwrapped.
+	if refusal, ok := errors.AsType[*Unsupported](err); ok {
 		l.err = &Unsupported{ID: refusal.ID, Message: fmt.Sprintf("%s() %s", name, refusal.Message), Remedy: refusal.Remedy}
 	}
 	if rewritten == nil {
@@ -146,6 +150,3 @@ func (l *lowering) lookup(keys ...string) Function {
 	}
 	return Function{}
 }
-
-// Fail returns an expression of any type whose evaluation is an error that shows the text.
-func Fail(text expr.Expr) expr.Expr { return expr.Template(`dyn({})[_0]`, text) }

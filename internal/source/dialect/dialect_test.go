@@ -74,6 +74,7 @@ func TestRewritesComputeWhatTheLibrariesDo(t *testing.T) {
 		`object.numbers.all(i, v, v >= i)`, `object.labels.exists(k, v, k == v)`, `object.numbers.existsOne(i, v, v == i)`,
 		`object.numbers.transformList(i, entries, entries > 1, [0].map(i, i + entries))`,
 		`cel.bind(v, object.numbers[3], size(object.numbers) < 4 || v + v > 2)`,
+		`cel.bind(list, object.rows, cel.bind(math, list.flatten(), math.size()))`,
 		`object.numbers.first()`, `object.numbers.last()`, `[object.labels.?a, object.labels.?b].unwrapOpt()`,
 		`math.greatest(object.a, object.b, dyn(1.5))`, `math.least(object.numbers)`, `math.least(object.a)`,
 		`math.abs(object.a)`, `math.abs(object.x)`, `math.sign(object.a)`, `math.sign(object.x)`,

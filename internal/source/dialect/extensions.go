@@ -13,7 +13,6 @@ const newerOptionals expr.Feature = 33
 
 // extensions holds cel-go's smaller libraries.
 var extensions = Library{
-	"cel.bind":         {Rewrite: bind},
 	".first":           As(1, `_0[?0]`).since(newerOptionals),
 	".last":            As(1, `[_0].map(items, items[?size(items) - 1])[0]`).since(newerOptionals),
 	".unwrapOpt":       unwrap,
@@ -24,6 +23,8 @@ var extensions = Library{
 	"base64.":          Missing,
 	"proto.":           Missing,
 }
+
+var bindings = Library{"cel.bind": {Rewrite: bind}}
 
 var unwrap = As(1, `_0.map(item, item.hasValue(), item.value())`).since(newerOptionals)
 
