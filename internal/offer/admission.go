@@ -28,33 +28,12 @@ type shard struct {
 	offers   []*Offer
 }
 
-// The variables that the consents of one shard share.
-var (
-	shardPlace = place{
-		kind:           expr.Template("variables.kind"),
-		name:           expr.Template("variables.home"),
-		labels:         expr.Template("variables.homeLabels"),
-		isSubnamespace: expr.Template("variables.inSubnamespace"),
-	}
-	placeVariables = []v1alpha1.Variable{
-		variable("kind", requestPlace.kind),
-		variable("home", requestPlace.name),
-		variable("homeLabels", requestPlace.labels),
-		variable("inSubnamespace", requestPlace.isSubnamespace),
-	}
-)
-
 func variable(name string, value expr.Expr) v1alpha1.Variable {
 	return v1alpha1.Variable{Name: name, Expression: expr.Print(value)}
 }
 
 func condition(test expr.Expr) v1alpha1.Condition {
 	return v1alpha1.Condition{Expression: expr.Print(test)}
-}
-
-// keyIf gives the offer's label key if the test holds, and else an empty string.
-func (o *Offer) keyIf(test expr.Expr) expr.Expr {
-	return expr.If(test, expr.String(LabelKey(o.Key())), expr.String(""))
 }
 
 func (w *World) makeShards() {
@@ -84,9 +63,9 @@ func (w *World) consentBylaws(s *shard) []compile.Bylaw {
 	match, variables := w.consentScope(s)
 	lacking := func(value string) []v1alpha1.Variable {
 		return append(slices.Clip(variables), variable("lacking", expr.Template(
-			"variables.added.filter(k, object.metadata.labels[k] == _0 && !(k in variables.consenting))", expr.String(value))))
+			"variables.unconsented.filter(k, object.metadata.labels[k] == _0)", expr.String(value))))
 	}
-	const message = "no PolicyOffer behind the label ${variables.lacking.join(', ')} consents to a ${request.kind.kind} in ${variables.home}"
+	const message = "no PolicyOffer behind the label ${variables.lacking.join(', ')} consents to a ${request.kind.kind} in ${request.namespace}"
 	enforce := v1alpha1.BylawSpec{
 		Action: v1alpha1.Enforce, Match: match, Existing: v1alpha1.ExistingDeny, PodControllers: v1alpha1.PodControllersNone,
 		Variables: append(lacking(v1alpha1.AttachCritical), variable("misspelt", expr.Template(
@@ -105,20 +84,28 @@ func (w *World) consentBylaws(s *shard) []compile.Bylaw {
 	}
 }
 
-// consentScope returns the requests that a shard judges, and the variables `added` and `consenting`:
-// the keys of the labels that the request sets, and those of the offers that agree to it.
+// consentScope returns the requests that a shard judges, and the variables `added` and `unconsented`:
+// the keys of the labels that the request sets, and those among them that no offer agrees to.
 func (w *World) consentScope(s *shard) (v1alpha1.Match, []v1alpha1.Variable) {
 	var match v1alpha1.Match
 	var standard []schema.GroupKind
 	for _, kind := range StandardKinds {
 		standard, match.Resources = append(standard, kind.GroupKind), append(match.Resources, resourceName(kind.Group, kind.Resource))
 	}
-	var consenting, naming []expr.Expr
+	// Tables leave out what is empty, which would cost the type checker as much as a comparison.
+	var needs, forbids, globs, naming []expr.Entry
 	for _, o := range s.offers {
-		consenting = append(consenting, o.keyIf(o.consent.test(shardPlace)))
+		key, t := LabelKey(o.Key()), o.consent.terms()
+		needs = append(needs, expr.Entry{Key: key, Value: t.needs})
+		if t.forbids.AsList().Size() > 0 {
+			forbids = append(forbids, expr.Entry{Key: key, Value: t.forbids})
+		}
+		if len(o.consent.globs) > 0 {
+			globs = append(globs, expr.Entry{Key: key, Value: t.glob})
+		}
 		others := slices.DeleteFunc(slices.Clone(o.consent.kinds), isStandard)
 		if len(others) > 0 {
-			naming = append(naming, o.keyIf(isKind(shardPlace, others)))
+			naming = append(naming, expr.Entry{Key: key, Value: expr.Strings(kindFacts(others...)...)})
 		}
 		for _, other := range others {
 			if kind, installed := w.Kinds[other]; installed {
@@ -137,7 +124,8 @@ func (w *World) consentScope(s *shard) (v1alpha1.Match, []v1alpha1.Variable) {
 	}
 	judged := expr.And(ours, expr.Template("oldObject == null || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]"))
 	if len(naming) > 0 {
-		judged = expr.And(judged, expr.Or(isKind(shardPlace, standard), expr.Call(operators.In, key, expr.List(naming...))))
+		judged = expr.And(judged, expr.Or(expr.OneOf(requestKind, kindFacts(standard...)...),
+			expr.Template("_0 in _1[?k].orValue([])", requestKind, expr.Map(naming...))))
 	}
 	match.Conditions = []v1alpha1.Condition{
 		condition(expr.Loop(objectLabels, "exists", "k", ours)),
@@ -145,9 +133,19 @@ func (w *World) consentScope(s *shard) (v1alpha1.Match, []v1alpha1.Variable) {
 		condition(expr.Template("request.kind.group == _0 || !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Gateway')",
 			expr.String(GatewayGroup))),
 	}
-	return match, append(slices.Clip(placeVariables),
+	consents := terms{
+		needs:   expr.Template("variables.needs[k]"),
+		forbids: expr.Template("variables.forbids[?k].orValue([])"),
+		glob:    expr.Template("variables.globs[?k].orValue('')"),
+	}.hold()
+	return match, []v1alpha1.Variable{
+		variable("needs", expr.Map(needs...)),
+		variable("forbids", expr.Map(forbids...)),
+		variable("globs", expr.Map(globs...)),
 		variable("added", expr.Loop(objectLabels, "filter", "k", judged)),
-		variable("consenting", expr.List(consenting...)))
+		variable("unconsented", expr.Loop(expr.Template("variables.added"), "filter", "k",
+			expr.Not(expr.And(expr.Template("k in variables.needs"), consents)))),
+	}
 }
 
 var objectLabels = expr.Template("object.metadata.?labels.orValue({})")
@@ -200,7 +198,7 @@ func (w *World) unseenPolicies() []compile.Bylaw {
 			spec.Match.Resources = append(spec.Match.Resources, resourceName(kind.Group, kind.Resource))
 			spec.Rules = append(spec.Rules, v1alpha1.Rule{
 				Name:    kind.GroupResource().String(),
-				Require: expr.Print(expr.Not(isKind(requestPlace, []schema.GroupKind{name}))),
+				Require: expr.Print(expr.Not(expr.OneOf(requestKind, kindFacts(name)...))),
 				Message: "the label " + v1alpha1.LabelCritical + " has no effect yet: " + obstacle.Message,
 			})
 		}

@@ -75,7 +75,7 @@ func requirement(o *Offer) compile.Bylaw {
 	}
 	bylaw.Spec.Match.Conditions = []v1alpha1.Condition{
 		condition(expr.Template("request.userInfo.username != _0", expr.String(v1alpha1.ControllerUser))),
-		condition(o.consent.test(requestPlace)),
+		condition(o.consent.terms().hold()),
 	}
 	return bylaw
 }
@@ -110,7 +110,7 @@ func onObjects(o *Offer) compile.Bylaw {
 	bylaw := offeredName(o, "")
 	if o.Fault == nil {
 		o.bylaw.DeepCopyInto(&bylaw.Spec)
-		bylaw.Spec.Match.Conditions = append(bylaw.Spec.Match.Conditions, condition(o.consent.test(requestPlace)))
+		bylaw.Spec.Match.Conditions = append(bylaw.Spec.Match.Conditions, condition(o.consent.terms().hold()))
 	}
 	return bylaw
 }

@@ -8,11 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/cel-go/common/operators"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/selection"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
@@ -23,8 +21,8 @@ import (
 // maxSelectorBytes, with the bounds in the CRD, keeps the CEL of one consent within the API server's limits.
 const maxSelectorBytes = 1024
 
-// consent is the owner's half of an attachment. The controller asks it in Go and admission asks it
-// in CEL; a property test keeps the two alike.
+// consent is the owner's half of an attachment. The controller asks it in Go and admission asks its
+// terms in CEL; a property test keeps the two alike.
 type consent struct {
 	kinds []schema.GroupKind
 	// names and globs together are spec.to.namespaces.
@@ -129,63 +127,6 @@ func (c *consent) refusal(kind schema.GroupKind, namespace metav1.Object) string
 		return fmt.Sprintf("to.namespaceSelector does not select %s", name)
 	}
 	return ""
-}
-
-// place is how a request's kind and namespace are read in CEL.
-type place struct {
-	// kind is group/Kind, with an empty group for the core one.
-	kind, name, labels, isSubnamespace expr.Expr
-}
-
-// requestPlace reads the request itself. The API server gives a Namespace no namespaceObject.
-var requestPlace = func() place {
-	const isNamespace = "request.kind.group == '' && request.kind.kind == 'Namespace'"
-	namespace := expr.Template(isNamespace + " ? dyn(object) : dyn(namespaceObject)")
-	return place{
-		kind:           expr.Template("request.kind.group + '/' + request.kind.kind"),
-		name:           expr.Template("_0.metadata.name", namespace),
-		labels:         expr.Template("_0.metadata.?labels.orValue({})", namespace),
-		isSubnamespace: expr.Has(namespace, "metadata", "annotations", hnc.AnnotationSubnamespaceOf),
-	}
-}()
-
-// test is refusal in CEL: it is true where refusal is empty.
-func (c *consent) test(at place) expr.Expr {
-	tests := []expr.Expr{isKind(at, c.kinds)}
-	if len(c.names)+len(c.globs) > 0 {
-		globbed := expr.And(expr.Glob(at.name, c.globs...), expr.Not(at.isSubnamespace))
-		tests = append(tests, expr.Or(expr.OneOf(at.name, c.names...), globbed))
-	}
-	if len(c.subtrees) > 0 {
-		within := expr.OneOf(at.name, c.subtrees...)
-		for _, root := range c.subtrees {
-			within = expr.Or(within, hasKey(at.labels, hnc.TreeLabel(root)))
-		}
-		tests = append(tests, within)
-	}
-	for _, requirement := range c.selector {
-		test := hasKey(at.labels, requirement.Key())
-		if values := requirement.Values().List(); len(values) > 0 {
-			test = expr.And(test, expr.OneOf(expr.Select(at.labels, requirement.Key()), values...))
-		}
-		if operator := requirement.Operator(); operator == selection.NotIn || operator == selection.DoesNotExist {
-			test = expr.Not(test)
-		}
-		tests = append(tests, test)
-	}
-	return expr.And(tests...)
-}
-
-func isKind(at place, kinds []schema.GroupKind) expr.Expr {
-	names := make([]string, len(kinds))
-	for i, kind := range kinds {
-		names[i] = kind.Group + "/" + kind.Kind
-	}
-	return expr.OneOf(at.kind, names...)
-}
-
-func hasKey(set expr.Expr, key string) expr.Expr {
-	return expr.Call(operators.In, expr.String(key), set)
 }
 
 // isConfined reports whether the offer, by its very words, reaches nothing outside its own subtree.

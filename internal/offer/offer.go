@@ -15,7 +15,6 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
-	"github.com/bylaw-dev/bylaw/internal/expr"
 	catalog "github.com/bylaw-dev/bylaw/internal/schema"
 )
 
@@ -85,7 +84,7 @@ func (w *World) read(source *v1alpha1.PolicyOffer) *Offer {
 	}
 	o.consent, consentErr = w.readConsent(o)
 	if o.consent != nil {
-		o.consentBytes = len(expr.Print(o.keyIf(o.consent.test(shardPlace))))
+		o.consentBytes = len(LabelKey(o.Key())) + o.consent.terms().size()
 	}
 	if err := cmp.Or(consentErr, policyErr); err != nil {
 		o.Fault = new(rejected(ReasonInvalid, "%v", err))
