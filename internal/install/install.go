@@ -98,7 +98,7 @@ func apply(ctx context.Context, c client.Client, object client.Object, onlyIfAbs
 // prune removes what belongs to the features that are left out.
 func prune(ctx context.Context, c client.Client, options Options, wanted []client.Object, progress io.Writer) error {
 	var unwanted []client.Object
-	if !settings.grantsSecrets() {
+	if !options.grantsSecrets() {
 		unwanted = embedded(secretParams)
 	}
 	for _, f := range features {
