@@ -135,7 +135,7 @@ func (g group) matchConditions() []admissionv1.MatchCondition {
 	}
 	if g.attachedBy != "" {
 		// The binding's selector also matches the old object, and the update that detaches must pass.
-		attached := expr.Template("object == null || _0 in object.?metadata.?labels.orValue({})", expr.String(g.attachedBy))
+		attached := expr.Or(expr.Template("object == null"), expr.Has(object, "metadata", "labels", g.attachedBy))
 		conditions = append(conditions, admissionv1.MatchCondition{Name: "attached", Expression: expr.Print(attached)})
 	}
 	return conditions

@@ -166,7 +166,7 @@ func (e *Explainer) Explain(ref offer.Ref, question Question) (Report, error) {
 	}
 	report := Report{Object: nameOf(ref, object.Position()), Policies: []Relation{}}
 	if closedBy := object.GetAnnotations()[v1alpha1.AnnotationClosedBy]; object.target().IsClosed() {
-		report.ClosedBy = strings.Split(closedBy, ",")
+		report.ClosedBy = strings.Split(strings.ReplaceAll(closedBy, offer.HoldWhileCritical, ""), ",")
 	}
 	for _, p := range e.policies {
 		asked := question.All || slices.ContainsFunc(question.WhyNot, p.name().isCalled)

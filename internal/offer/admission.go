@@ -130,7 +130,7 @@ func (w *World) consentScope(s *shard) (v1alpha1.Match, []v1alpha1.Variable) {
 	match.Conditions = []v1alpha1.Condition{
 		condition(expr.Loop(objectLabels, "exists", "k", ours)),
 		// Some gateways copy a Gateway's labels to the Service and Deployment that they make for it.
-		condition(expr.Template("request.kind.group == _0 || !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'Gateway')",
+		condition(expr.Template("request.kind.group == _0 || object.metadata.?ownerReferences[?0].?kind.orValue('') != 'Gateway'",
 			expr.String(GatewayGroup))),
 	}
 	consents := terms{
@@ -148,7 +148,8 @@ func (w *World) consentScope(s *shard) (v1alpha1.Match, []v1alpha1.Variable) {
 	}
 }
 
-var objectLabels = expr.Template("object.metadata.?labels.orValue({})")
+// objectLabels allows for the null that a server-side apply leaves when it takes a custom resource's last label.
+var objectLabels = expr.Template("object.metadata.?labels.orValue(null) == null ? {} : object.metadata.labels")
 
 func resourceName(group, plural string) string { return cmp.Or(group, "core") + "/*/" + plural }
 

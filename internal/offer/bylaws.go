@@ -61,12 +61,12 @@ func requirement(o *Offer) compile.Bylaw {
 	}
 	predates := expr.And(
 		expr.Template("oldObject != null && dyn(object).?spec == dyn(oldObject).?spec"),
-		expr.Not(hasKey(expr.Template("oldObject.metadata.?labels.orValue({})"), key)))
+		expr.Not(expr.Has(expr.Ident("oldObject"), "metadata", "labels", key)))
 	bylaw.Spec = v1alpha1.BylawSpec{
 		Action: v1alpha1.Enforce, Existing: v1alpha1.ExistingDeny, PodControllers: v1alpha1.PodControllersNone,
 		Rules: []v1alpha1.Rule{{
 			Name:    "required",
-			Require: expr.Print(expr.Or(hasKey(objectLabels, key), predates)),
+			Require: expr.Print(expr.Or(expr.Has(expr.Ident("object"), "metadata", "labels", key), predates)),
 			Message: "every ${request.kind.kind} here must attach the PolicyOffer " + o.Key().String() + "; give it the label " + key + "=critical",
 		}},
 	}

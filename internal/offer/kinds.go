@@ -95,20 +95,24 @@ func (k Kind) version(name string) *apiextensionsv1.CustomResourceDefinitionVers
 // The rights that the controller needs: to read any kind, and to write the copies of a policy kind.
 var (
 	ReadVerbs  = []string{"list", "watch"}
-	WriteVerbs = []string{"create", "update", "delete"}
+	WriteVerbs = []string{"create", "get", "update", "delete"}
 )
+
+// Verbs returns all that the controller needs for the kind.
+func (k Kind) Verbs() []string {
+	if k.IsPolicy() {
+		return slices.Concat(ReadVerbs, WriteVerbs)
+	}
+	return ReadVerbs
+}
 
 // MissingRights is the verdict while the controller may not use a verb on the kind. It holds the
 // command by which an administrator grants all that the kind needs.
 func (k Kind) MissingRights(verb string) Verdict {
-	verbs := append([]string{"get"}, ReadVerbs...)
-	if k.IsPolicy() {
-		verbs = append(verbs, WriteVerbs...)
-	}
 	return rejected(ReasonMissingRights, "the controller may not %[1]s %[2]s; an administrator can allow it with: "+
 		"kubectl create clusterrole bylaw-attach-%[2]s --verb=%[3]s --resource=%[2]s && "+
 		"kubectl create clusterrolebinding bylaw-attach-%[2]s --clusterrole=bylaw-attach-%[2]s --serviceaccount=%[4]s:%[5]s",
-		verb, k.GroupResource(), strings.Join(verbs, ","), v1alpha1.SystemNamespace, v1alpha1.ControllerName)
+		verb, k.GroupResource(), strings.Join(k.Verbs(), ","), v1alpha1.SystemNamespace, v1alpha1.ControllerName)
 }
 
 // RegularResource returns the plural that a kind is taken to have until its CRD says otherwise.

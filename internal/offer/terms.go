@@ -1,7 +1,6 @@
 package offer
 
 import (
-	"github.com/google/cel-go/common/operators"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/selection"
 
@@ -90,7 +89,3 @@ func (t terms) hold() expr.Expr {
 
 // size returns how many bytes the terms add to admission.
 func (t terms) size() int { return len(expr.Print(expr.List(t.needs, t.forbids, t.glob))) }
-
-func hasKey(set expr.Expr, key string) expr.Expr {
-	return expr.Call(operators.In, expr.String(key), set)
-}

@@ -105,16 +105,15 @@ func Setup(mgr manager.Manager, enforcer *enforce.Reconciler, closeAfter time.Du
 
 func newBuilder[T comparable](mgr manager.Manager, name string, source *queue[T], workers int) *builder.TypedBuilder[T] {
 	logger := mgr.GetLogger().WithValues("controller", name)
-	return builder.TypedControllerManagedBy[T](mgr).Named(name).WatchesRawSource(source).
-		WithLogConstructor(func(item *T) logr.Logger {
+	return builder.TypedControllerManagedBy[T](mgr).Named(name).WatchesRawSource(source).WithOptions(controller.TypedOptions[T]{
+		MaxConcurrentReconciles: workers,
+		// A route may be closed while a write keeps failing, so the wait between tries stays short.
+		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[T](50*time.Millisecond, 30*time.Second),
+		LogConstructor: func(item *T) logr.Logger {
 			if item == nil {
 				return logger
 			}
 			return logger.WithValues("object", fmt.Sprint(*item))
-		}).
-		// A route may be closed while a write keeps failing, so the wait between tries stays short.
-		WithOptions(controller.TypedOptions[T]{
-			MaxConcurrentReconciles: workers,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[T](50*time.Millisecond, 30*time.Second),
-		})
+		},
+	})
 }

@@ -3,6 +3,8 @@ package attach_test
 import (
 	"encoding/pem"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -97,7 +99,9 @@ spec:
 `
 
 func attestsBackendTLS(f *fixture, url string) {
-	backend := httptest.NewTLSServer(hello)
+	backend := httptest.NewUnstartedServer(hello)
+	backend.Config.ErrorLog = log.New(io.Discard, "", 0)
+	backend.StartTLS()
 	defer backend.Close()
 	service := gatewaytest.Backend(f.shop, "web", backend.Listener.Addr())
 	f.admin.Apply(f, service)

@@ -33,12 +33,8 @@ func (r *reconciler) rightsOn(ctx context.Context, kind offer.Kind) (rights, err
 			return known, nil
 		}
 	}
-	verbs := offer.ReadVerbs
-	if kind.IsPolicy() {
-		verbs = slices.Concat(verbs, offer.WriteVerbs)
-	}
 	answer := rights{asked: time.Now()}
-	for _, verb := range verbs {
+	for _, verb := range kind.Verbs() {
 		review := &authorizationv1.SelfSubjectAccessReview{}
 		review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{Verb: verb, Group: kind.Group, Resource: kind.Resource}
 		if err := r.client.Create(ctx, review); err != nil {

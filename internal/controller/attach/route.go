@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -36,7 +37,8 @@ func (r *reconciler) setClosure(ctx context.Context, target offer.Target, closur
 	}
 	switch now := (offer.Target{Kind: target.Kind, Object: next}); {
 	case now.IsClosed() && !target.IsClosed():
-		r.event(target, corev1.EventTypeWarning, eventClosed, "Close", "every request fails until %s is in force", closure.ClosedBy)
+		r.event(target, corev1.EventTypeWarning, eventClosed, "Close", "every request fails until %s is in force",
+			strings.ReplaceAll(closure.ClosedBy, offer.HoldWhileCritical, ""))
 	case closure.ClosedBy == "" && route.GetAnnotations()[v1alpha1.AnnotationClosedBy] != "":
 		r.event(target, corev1.EventTypeNormal, eventReopened, "Reopen", "no critical attachment is unmet any more")
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -90,29 +92,21 @@ func (r *reconciler) reconcileTarget(ctx context.Context, ref offer.Ref) (reconc
 	return reconcile.Result{}, errors.Join(copyErr, r.deleteUnwanted(ctx, s, ref, attachments))
 }
 
-// writeCopies notes each failure in the memory and in its attachment. It creates and updates rather than
-// applies, since applying would take over an object of the same name that is not a copy.
+// writeCopies notes each failure in the memory and in its attachment.
 func (r *reconciler) writeCopies(ctx context.Context, attachments []offer.Attachment, m memory) error {
-	// A misspelt field in the offer would otherwise be pruned, and the rest attested.
-	strict := client.WithFieldValidation(r.client, metav1.FieldValidationStrict)
 	var errs []error
 	for i := range attachments {
 		a := &attachments[i]
 		if a.Write == nil {
 			continue
 		}
-		var err error
-		if a.Write.GetResourceVersion() == "" {
-			err = strict.Create(ctx, a.Write)
-		} else {
-			err = client.IgnoreNotFound(strict.Update(ctx, a.Write))
-		}
-		if err == nil || apierrors.IsConflict(err) {
-			continue // The watch will show what there is now.
+		err := r.writeCopy(ctx, a)
+		if err == nil {
+			continue
 		}
 		r.doubtRights(a.Write.GroupVersionKind().GroupKind(), err)
 		verdict := offer.Verdict{State: offer.Pending, Reason: offer.ReasonCopyFailed, Message: "the copy could not be written: " + err.Error()}
-		if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) {
+		if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsAlreadyExists(err) {
 			verdict.State = offer.Rejected
 		}
 		m.failures[a.ID()] = failure{a.Revision, verdict}
@@ -120,6 +114,32 @@ func (r *reconciler) writeCopies(ctx context.Context, attachments []offer.Attach
 		errs = append(errs, fmt.Errorf("write the copy of %s: %w", a.Name(), err))
 	}
 	return errors.Join(errs...)
+}
+
+// writeCopy creates or updates, since applying would take over an object of the same name that is not a
+// copy. It passes over what only shows that the watch is behind, since the watch brings on another pass.
+func (r *reconciler) writeCopy(ctx context.Context, a *offer.Attachment) error {
+	// A misspelt field in the offer would otherwise be pruned, and the rest attested.
+	strict := client.WithFieldValidation(r.client, metav1.FieldValidationStrict)
+	if a.Write.GetResourceVersion() != "" {
+		if err := strict.Update(ctx, a.Write); !apierrors.IsConflict(err) {
+			return client.IgnoreNotFound(err)
+		}
+		return nil
+	}
+	err := strict.Create(ctx, a.Write)
+	if !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	existing := &unstructured.Unstructured{}
+	existing.SetGroupVersionKind(a.Write.GroupVersionKind())
+	if err := r.reader.Get(ctx, client.ObjectKeyFromObject(a.Write), existing); err != nil {
+		return err
+	}
+	if from, _ := offer.CopiedFrom(existing); from == a.Offer && slices.Equal(offer.PolicyTargets(existing), offer.PolicyTargets(a.Write)) {
+		return nil
+	}
+	return err
 }
 
 func (r *reconciler) deleteUnwanted(ctx context.Context, s *snapshot, target offer.Ref, attachments []offer.Attachment) error {

@@ -108,16 +108,16 @@ spec:
   match:
     resources: [gateway.networking.k8s.io/httproutes, gateway.networking.k8s.io/grpcroutes]
     operations: [UPDATE]
-    conditions: ["'bylaw.dev/closed-by' in oldObject.metadata.?annotations.orValue({})"]
+    conditions: ["oldObject.metadata.?annotations[?'bylaw.dev/closed-by'].hasValue()"]
   exclude:
   - conditions: ["request.userInfo.username == params.controller"]
   variables:
-  - {name: labels, expression: "object.metadata.?labels.orValue({})"}
+  # A server-side apply that takes the last label leaves null, which only optional access can read.
   - name: holds
     expression: >-
       oldObject.metadata.annotations['bylaw.dev/closed-by'].split(',').filter(hold,
-        hold.startsWith(params.byPolicy) || hold in variables.labels ||
-        hold.endsWith(params.whileCritical) && variables.labels[?hold.split('=')[0]].orValue('') == 'critical')
+        hold.startsWith(params.byPolicy) || object.metadata.?labels[?hold].hasValue() ||
+        hold.endsWith(params.whileCritical) && object.metadata.?labels[?hold.split('=')[0]].orValue('') == 'critical')
   rules:
   - name: stays-closed
     when: size(variables.holds) > 0
@@ -129,5 +129,5 @@ spec:
           filter.?extensionRef.?group.orValue('') == params.filterGroup && filter.extensionRef.kind == params.filterKind) ||
         rule in oldObject.spec.?rules.orValue([]))
     message: >-
-      the route is closed until ${variables.holds.join(' and ')} is in force; keep the annotation bylaw.dev/closed-by
+      the route is closed until ${variables.holds.join(' and ').replace('=critical', '')} is in force; keep the annotation bylaw.dev/closed-by
       and the ${params.filterKind} filter in every rule, or detach the policy
