@@ -9,6 +9,7 @@ export BYLAW_CORPUS
 # Keep these in step with internal/testcluster.
 NEWEST := 1.34.3
 OLDEST := 1.30.3
+HELM := 4.2.0
 LINTER := $(BYLAW_CACHE)/golangci-lint-2.12.2/bin/golangci-lint
 
 # BYLAW_KUBE_BIN names a folder with etcd, kube-apiserver, kube-controller-manager and kubectl.
@@ -17,13 +18,14 @@ ifndef BYLAW_KUBE_BIN
 PROGRAMS += $(BYLAW_CACHE)/kubernetes-$(NEWEST)/bin/kube-apiserver
 PROGRAMS += $(BYLAW_CACHE)/kubernetes-$(OLDEST)/bin/kube-apiserver
 PROGRAMS += $(BYLAW_CACHE)/traefik-3.7.1/bin/traefik
+PROGRAMS += $(BYLAW_CACHE)/helm-$(HELM)/bin/helm
 endif
 
 # Many packages start a control plane, so only a few run at a time.
 PARALLEL ?= 2
 PACKAGES ?= ./...
 
-.PHONY: build test programs lint generate
+.PHONY: build test programs lint generate release
 
 build:
 	go build -o bin/ ./cmd/...
@@ -41,6 +43,24 @@ CONTROLLER_GEN ?= go tool -modfile=tools/go.mod controller-gen
 
 generate:
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=api/crds
+	$(CONTROLLER_GEN) crd:maxDescLen=0 paths=github.com/openreports/reports-api/apis/... output:stdout > internal/install/manifests/audit-crds.yaml
+	go run ./internal/release/chart
+
+# make release VERSION=v1.2.3 leaves archives, an OCI image, the chart and their checksums in DIST.
+DIST ?= dist
+PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64 windows_amd64
+# The binaries must be static, since the image holds nothing else.
+RELEASE_BUILD ?= CGO_ENABLED=0 go build -trimpath
+
+release:
+	@test -n "$(VERSION)" || { echo "Name the version: make release VERSION=v1.2.3" >&2; exit 1; }
+	mkdir -p "$(DIST)"
+	set -e; built=$$(mktemp -d); trap 'rm -rf "$$built"' EXIT; \
+	for platform in $(PLATFORMS); do \
+		GOOS=$${platform%_*} GOARCH=$${platform#*_} $(RELEASE_BUILD) -o "$$built/$$platform/" \
+			-ldflags "-s -w -X github.com/bylaw-dev/bylaw/internal/cli.release=$(VERSION)" ./cmd/bylaw; \
+	done; \
+	go run ./internal/release "$(VERSION)" "$$built" "$(DIST)"
 
 # $(call conda,PACKAGES,ADVICE) installs packages into the folder above the target's bin.
 define conda
@@ -58,6 +78,9 @@ $(BYLAW_CACHE)/kubernetes-%/bin/kube-apiserver:
 
 $(BYLAW_CACHE)/traefik-%/bin/traefik:
 	$(call conda,traefik=$*,put Traefik $* in that folder yourself)
+
+$(BYLAW_CACHE)/helm-%/bin/helm:
+	$(call conda,kubernetes-helm=$*,set BYLAW_KUBE_BIN and put helm on the PATH)
 
 $(BYLAW_CACHE)/golangci-lint-%/bin/golangci-lint:
 	$(call conda,golangci-lint=$*,run make lint LINTER=/path/to/golangci-lint)
