@@ -176,8 +176,7 @@ spec:
   rules: [{name: never, require: "false"}]`
 	w.apply(policy, "ClusterBylaw", "", "wide")
 	w.apply(policy, "Bylaw", "names", "local")
-	w.awaitEnforced("clusterbylaw/spare", "")
-	w.awaitEnforced("bylaw/spare", "names")
+	w.awaitEnforced("spare", "names/spare")
 
 	try := func(who world, parent, name string) error {
 		return who.Client.Create(w.Context(), anchor(parent, name), client.DryRunAll)
@@ -221,7 +220,7 @@ spec:
   action: Enforce
   match: {kinds: [Namespace], names: [picky-a]}
   rules: [{name: env, field: metadata.labels.env, required: true}]`)
-	w.awaitEnforced("clusterbylaw/picky", "")
+	w.awaitEnforced("picky")
 	w.must(w.create(anchor("picky", "picky-a")))
 	w.awaitAnchor("picky", "picky-a", hnc.AnchorMissing, "picky/env")
 	w.must(w.patch(anchor("picky", "picky-a"), `{"spec": {"labels": [{"key": "env", "value": "test"}]}}`))

@@ -109,9 +109,9 @@ func (c *Controller) report(s *store, namespace string, change tree.Change, err 
 	text := "Could not remove this copy: " + err.Error()
 	if source != nil {
 		text = fmt.Sprintf("Could not write from source namespace %q: %v", source.Namespace, err)
-		c.events.Eventf(s.reference(source), s.reference(copied), corev1.EventTypeWarning, hnc.EventCannotPropagate, "Propagate",
-			"%s", note(fmt.Sprintf("Could not write to destination namespace %q: %v", namespace, err)))
+		c.events.Event(s.reference(source), corev1.EventTypeWarning, hnc.EventCannotPropagate,
+			note(fmt.Sprintf("Could not write to destination namespace %q: %v", namespace, err)))
 	}
-	c.events.Eventf(s.reference(copied), nil, corev1.EventTypeWarning, hnc.EventCannotUpdate, "Propagate", "%s", note(text))
+	c.events.Event(s.reference(copied), corev1.EventTypeWarning, hnc.EventCannotUpdate, note(text))
 	return fmt.Errorf("copy %s/%s: %w", s.GroupResource(), copied.Name, err)
 }

@@ -183,7 +183,7 @@ spec:
   action: Enforce
   match: {kinds: [ConfigMap], namespaces: [deny-a], names: [one]}
   rules: [{name: empty, field: data, maxItems: 0}]`)
-	w.awaitEnforced("clusterbylaw/deny-a", "")
+	w.awaitEnforced("deny-a")
 	w.must(w.patch(configMap("deny", "one"), `{"data": {"a": "b"}}`))
 	w.awaitEvent("deny", hnc.EventCannotPropagate, `destination namespace "deny-a"`)
 	w.awaitEvent("deny-a", hnc.EventCannotUpdate, "deny-a/empty")

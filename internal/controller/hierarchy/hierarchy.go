@@ -19,7 +19,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/events"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,7 +30,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
-	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/tree"
 )
@@ -44,7 +44,8 @@ type Controller struct {
 	cache     cache.Cache
 	dynamic   dynamic.Interface
 	discovery discovery.DiscoveryInterface
-	events    events.EventRecorder
+	core      corev1client.CoreV1Interface
+	events    record.EventRecorder
 	log       logr.Logger
 	scope     *tree.Scope
 
@@ -80,10 +81,14 @@ func Setup(mgr manager.Manager, settings tree.Settings, enforcer *enforce.Reconc
 	if err != nil {
 		return err
 	}
+	coreClient, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
 	c := &Controller{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), cache: mgr.GetCache(),
 		dynamic: dynamicClient, discovery: discoveryClient,
-		events: mgr.GetEventRecorder(v1alpha1.ControllerName), log: mgr.GetLogger().WithName("hierarchy"),
+		core: coreClient, log: mgr.GetLogger().WithName("hierarchy"),
 		scope: scope, forest: tree.NewForest(scope), rights: tree.NewRights(), seed: maphash.MakeSeed(),
 		awaited: awaited{changed: make(chan struct{}, 1)},
 	}
@@ -100,6 +105,11 @@ func (c *Controller) Start(ctx context.Context) error {
 	c.names, c.configuration = newQueue("hierarchy"), newQueue("hierarchy-configuration")
 	defer c.names.ShutDown()
 	defer c.configuration.ShutDown()
+	// `kubectl hns describe` shows only the events with this source, which the manager's recorder cannot give.
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: c.core.Events("")})
+	c.events = broadcaster.NewRecorder(c.client.Scheme(), corev1.EventSource{Component: hnc.Group})
+
 	if err := c.watch(ctx); err != nil {
 		if errors.Is(ctx.Err(), context.Canceled) {
 			return nil

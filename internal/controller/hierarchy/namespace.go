@@ -93,7 +93,7 @@ func (c *Controller) label(ctx context.Context, actual, wanted *corev1.Namespace
 	} else if isStale(err) {
 		return nil, err
 	}
-	c.events.Eventf(actual, nil, corev1.EventTypeWarning, "CannotUpdateNamespace", "Update", "%s", note(err.Error()))
+	c.events.Event(actual, corev1.EventTypeWarning, "CannotUpdateNamespace", note(err.Error()))
 
 	// What a tenant declares can be too large, or break a policy. That must not hold up the tree labels.
 	bare := actual.DeepCopy()
@@ -194,5 +194,5 @@ func since(actual client.Object) client.Patch {
 	return client.MergeFromWithOptions(actual, client.MergeFromWithOptimisticLock{})
 }
 
-// note shortens a text to what an event can hold.
+// note shortens a text to what is fit for an event or a status.
 func note(text string) string { return strings.ToValidUTF8(text[:min(len(text), 1000)], "") }

@@ -104,12 +104,10 @@ func (c *Controller) onObject(s *store, before, after metav1.Object) {
 			return
 		}
 		if object.Fault != "" && (old == nil || old.Fault != object.Fault) {
-			c.events.Eventf(s.reference(object), nil, corev1.EventTypeWarning, hnc.EventCannotParseSelector, "Propagate",
-				"%s", note("it is not propagated, because "+object.Fault))
+			c.events.Event(s.reference(object), corev1.EventTypeWarning, hnc.EventCannotParseSelector, note("it is not propagated, because "+object.Fault))
 		}
 		if len(object.Finalizers) > 0 && s.informer.HasSynced() && (old == nil || len(old.Finalizers) == 0) {
-			c.events.Eventf(s.reference(object), nil, corev1.EventTypeWarning, hnc.EventCannotPropagate, "Propagate",
-				"it is not propagated, because it has finalizers")
+			c.events.Event(s.reference(object), corev1.EventTypeWarning, hnc.EventCannotPropagate, "it is not propagated, because it has finalizers")
 		}
 	})
 }

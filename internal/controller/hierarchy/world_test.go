@@ -266,11 +266,10 @@ func (w world) alive(names ...string) {
 	}
 }
 
-// awaitEnforced waits for the proof of a bylaw.
-func (w world) awaitEnforced(kindAndName, namespace string) {
+// awaitEnforced waits for the proof of bylaws, given as NAME or NAMESPACE/NAME.
+func (w world) awaitEnforced(keys ...string) {
 	w.Helper()
-	_, err := w.cluster.Kubectl(w, "", "wait", "--for=condition=Enforced", "--timeout=2m", "-n", namespace, kindAndName)
-	w.must(err)
+	controllertest.AwaitEnforced(w, w.cluster, keys...)
 }
 
 // banLabel puts in force a Bylaw that refuses ConfigMaps with the label of its own namespace's name.
@@ -284,7 +283,7 @@ spec:
   action: Enforce
   match: {kinds: [ConfigMap]}
   rules: [{name: label, field: 'metadata.labels["%[1]s"]', require: "false", message: banned by %[1]s}]`, namespace)
-	w.awaitEnforced("bylaw/ban", namespace)
+	w.awaitEnforced(namespace + "/ban")
 }
 
 // tryBanned asks to create a ConfigMap that the bylaw of banLabel in a namespace refuses.
