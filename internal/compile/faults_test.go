@@ -84,6 +84,7 @@ func TestABadBylawIsRefusedWithItsPlaceAndCause(t *testing.T) {
 		{"shop/p", podRule(`require: ".authorizer.path('/').check('get').allowed()"`), "cannot use the authorizer"},
 		{"shop/p", onPods + anyRule + ", finalizerRemoval: Judge", "may not hold up the removal of finalizers"},
 		{"shop/p", onPods + anyRule + ", params: {configMap: {name: broken, delivery: Reference}}", "takes no parameters by reference"},
+		{"shop/p", podRule("require: " + strings.Repeat("object.a == 1 || ", 200) + "true"), "at most 300 operators"},
 		{"other/p", onPods + anyRule + ", params: {configMap: {namespace: shop, name: broken}}", "only from its own namespace"},
 	} {
 		output, diagnostics := compile.Compile([]compile.Bylaw{bylaw(t, c.key, "{"+c.spec+"}"), bylaw(t, "good", "{match: {kinds: [Service]}, "+anyRule+"}")},

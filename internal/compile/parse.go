@@ -47,13 +47,14 @@ type model struct {
 	overrides  []match
 	exceptions []match
 	variables  map[string]expr.Expr
+	optionals  expr.Optionals
 	rules      []*rule
 }
 
 // parse checks all of a bylaw that does not depend on the kinds that it matches.
 func parse(j *job, checker *expr.Checker, f *faults) *model {
 	checker.Reset()
-	m := &model{job: j, faults: f, checker: checker, variables: map[string]expr.Expr{}}
+	m := &model{job: j, faults: f, checker: checker, variables: map[string]expr.Expr{}, optionals: expr.Optionals{}}
 	m.checkSettings()
 	m.parseVariables()
 	m.match = m.parseMatch(specPath.Key("match"), j.Spec.Match, false)
@@ -109,6 +110,7 @@ func (m *model) parseVariables() {
 		if _, known := m.variables[v.Name]; !known {
 			m.variables[v.Name] = tree
 			m.checker.Declare(v.Name, t)
+			m.optionals.Declare(v.Name, tree)
 		}
 	}
 }
@@ -149,10 +151,15 @@ func (m *model) parseCEL(at fieldpath.Path, text string, inRule bool) (expr.Expr
 		m.errorf("invalid-cel", at, "the expression is empty")
 		return standIn, cel.DynType
 	}
-	checked, err := m.checker.Check(text)
-	var tree expr.Expr
+	tree, err := expr.Parse(text)
+	if err == nil && m.Tenant && operationsIn(tree) > tenantOperations {
+		m.errorf("tenant-limit", at, "an expression of a Bylaw may hold at most %d operators and calls", tenantOperations).remedy =
+			"split it into variables, or move its data into params"
+		return standIn, cel.DynType
+	}
+	var checked *cel.Ast
 	if err == nil {
-		tree, err = expr.Parse(text)
+		checked, err = m.checker.CheckTree(text, tree)
 	}
 	if err != nil {
 		m.errorf("invalid-cel", at, "bad CEL for Kubernetes %s: %v", m.version, err)
@@ -168,7 +175,7 @@ func (m *model) parseCEL(at fieldpath.Path, text string, inRule bool) (expr.Expr
 		m.errorf("tenant-limit", at, "a Bylaw cannot use the authorizer").remedy = "use a ClusterBylaw"
 	default:
 		m.checkParamKeys(at, tree)
-		return tree, checked.OutputType()
+		return m.optionals.DropIdleOrValue(tree), checked.OutputType()
 	}
 	return standIn, cel.DynType
 }

@@ -3,7 +3,6 @@ package compile
 import (
 	"slices"
 
-	"github.com/google/cel-go/common/operators"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -94,7 +93,7 @@ func (s *side) inNamespaces(sel selector) expr.Expr {
 	// Tenants name their subnamespaces, and could otherwise name one into an exemption.
 	exact := slices.DeleteFunc(slices.Clone(sel.Namespaces), expr.IsGlob)
 	globs := slices.DeleteFunc(slices.Clone(sel.Namespaces), func(pattern string) bool { return !expr.IsGlob(pattern) })
-	isSubnamespace := hasKey(s.namespaceMetadata("annotations"), hnc.AnnotationSubnamespaceOf)
+	isSubnamespace := expr.Has(s.namespaceMetadata("annotations"), hnc.AnnotationSubnamespaceOf)
 	return expr.Or(expr.OneOf(name, exact...), expr.And(expr.Glob(name, globs...), expr.Not(isSubnamespace)))
 }
 
@@ -102,7 +101,7 @@ func (s *side) inSubtrees(roots []string) expr.Expr {
 	// A root carries its own tree label only while the controller keeps trees.
 	test := expr.OneOf(s.namespaceName(), roots...)
 	for _, root := range roots {
-		test = expr.Or(test, hasKey(s.namespaceMetadata("labels"), hnc.TreeLabel(root)))
+		test = expr.Or(test, expr.Has(s.namespaceMetadata("labels"), hnc.TreeLabel(root)))
 	}
 	return test
 }
@@ -120,11 +119,13 @@ func (s *side) objectLabelled(requirements labels.Requirements, main bool) expr.
 	return test
 }
 
+// labelled reads only through optionals, since the set may be null: that is what admission sees of
+// a custom resource's labels when a server-side apply removes the last one.
 func labelled(set expr.Expr, requirements labels.Requirements) expr.Expr {
 	var tests []expr.Expr
 	for _, requirement := range requirements {
 		key, values := requirement.Key(), requirement.Values().List()
-		test := hasKey(set, key)
+		test := expr.Method(expr.Optional(set, key), "hasValue")
 		switch {
 		case slices.Contains(values, ""):
 			test = expr.And(test, expr.OneOf(expr.Select(set, key), values...))
@@ -137,10 +138,6 @@ func labelled(set expr.Expr, requirements labels.Requirements) expr.Expr {
 		tests = append(tests, test)
 	}
 	return expr.And(tests...)
-}
-
-func hasKey(set expr.Expr, key string) expr.Expr {
-	return expr.Call(operators.In, expr.String(key), set)
 }
 
 func (s *side) objectName() expr.Expr {

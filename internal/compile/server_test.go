@@ -52,6 +52,7 @@ func TestOnRealServers(t *testing.T) {
 				t.Run(each.Name, func(t *testing.T) { s.run(t, each, i) })
 			}
 			t.Run("an ephemeral container is judged when it is added", s.subresources)
+			t.Run("the nulls of a server-side apply are absent values", s.appliedNulls)
 			t.Run("a long refusal ends with a count", s.longRefusal)
 			t.Run("a Secret decides and stays secret", s.secret)
 			t.Run("parameters stay fresh when their last policy goes and returns", s.freshParams)
@@ -157,6 +158,15 @@ func (s server) subresources(t *testing.T) {
 	must(t, patch("ephemeralcontainers", `{"spec": {"ephemeralContainers": [{"name": "debug", "image": "good"}]}}`))
 	must(t, testcluster.Refusal(patch("ephemeralcontainers", `{"spec": {"ephemeralContainers": [{"name": "debug", "image": "old"}]}}`),
 		"p/image: spec.ephemeralContainers[0].image: must be good, not old"))
+}
+
+func (s server) appliedNulls(t *testing.T) {
+	const widget = `{apiVersion: example.com/v1, kind: Widget, metadata: {name: applied, %s}, spec: {size: 9}}`
+	testcluster.Eventually(t, func() error { return s.TryApply(t, fmt.Sprintf(widget, "labels: {a: b}, finalizers: [example.com/a]")) })
+	s.enforceSpec(t, `{existing: Deny, match: {kinds: [example.com/Widget], objectSelector: {matchExpressions: [{key: c, operator: DoesNotExist}]}},
+		rules: [{name: size, field: spec.size, maximum: 1}, {name: labels, field: "metadata.labels[*]", maxLength: 1}]}`)
+	s.Apply(t, fmt.Sprintf(widget, "labels: {a: b}"))
+	must(t, testcluster.Refusal(s.TryApply(t, fmt.Sprintf(widget, "")), "denied request: p/size: spec.size: must be at most 1, not 9"))
 }
 
 func (s server) longRefusal(t *testing.T) {

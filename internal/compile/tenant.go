@@ -3,6 +3,7 @@ package compile
 import (
 	"slices"
 
+	"github.com/google/cel-go/common/ast"
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
@@ -23,6 +24,19 @@ var housekeepers = []string{
 var isHousekeeping = expr.Template(`request.userInfo.?username.orValue("") in _0 &&
 	(request.userInfo.username != "system:kube-controller-manager" || request.operation == "DELETE") ||
 	request.operation == "DELETE" && has(oldObject.?metadata.deletionTimestamp)`, expr.Strings(housekeepers...))
+
+// tenantOperations bounds one expression of a Bylaw. The time to type-check one grows with the
+// square of its operators, in the controller and in every API server.
+const tenantOperations = 300
+
+func operationsIn(e expr.Expr) (count int) {
+	for node := range expr.Nodes(e) {
+		if node.Kind() == ast.CallKind {
+			count++
+		}
+	}
+	return count
+}
 
 // checkTenant keeps a Bylaw away from what its author must neither read nor block.
 func (m *model) checkTenant(views []*view) {

@@ -92,9 +92,10 @@ func (s *side) exemptions() []string {
 	return ids
 }
 
-var onlyRemovesFinalizers = expr.Template(`has(oldObject.?metadata.finalizers) && request.operation == "UPDATE" &&
-	size(_0) < size(oldObject.metadata.finalizers) && _0.all(finalizer, finalizer in oldObject.metadata.finalizers) && _1 && _2`,
-	expr.Template("object.metadata.?finalizers.orValue([])"),
+// onlyRemovesFinalizers allows for the null that a server-side apply leaves of a custom resource's last finalizer.
+var onlyRemovesFinalizers = expr.Template(`request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null) != null &&
+	(object.metadata.?finalizers.orValue(null) == null || size(_0) < size(_1) && _0.all(finalizer, finalizer in _1)) && _2 && _3`,
+	expr.Select(object, "metadata", "finalizers"), expr.Select(oldObject, "metadata", "finalizers"),
 	sameBut(object, oldObject, "metadata"),
 	sameBut(expr.Select(object, "metadata"), expr.Select(oldObject, "metadata"), "finalizers", "managedFields", "resourceVersion", "generation"))
 

@@ -74,12 +74,32 @@ func (p *programs) compile(e expression, variables map[string]*cel.Type) *progra
 	for name, t := range variables {
 		checker.Declare(name, t)
 	}
-	checked, err := checker.CheckTree(e.text, e.tree)
+	checked, err := checker.CheckTree(p.asServerReads(e, variables))
 	if err != nil {
 		return &program{output: cel.DynType, err: err}
 	}
 	planned, err := checker.Env().Program(checked)
 	return &program{Program: planned, output: checked.OutputType(), text: e.text, readsUser: strings.Contains(e.text, "userInfo"), err: err}
+}
+
+// asServerReads makes up for the one known difference between an older server's cel-go and ours.
+// It concerns native policies, since the compiler's output has no such call.
+func (p *programs) asServerReads(e expression, variables map[string]*cel.Type) (string, expr.Expr) {
+	if e.tree != nil || p.version.Has(expr.StrictOrValue) || !strings.Contains(e.text, "orValue") {
+		return e.text, e.tree
+	}
+	tree, err := expr.Parse(e.text)
+	if err != nil {
+		return e.text, nil
+	}
+	optionals := expr.Optionals{}
+	for name, t := range variables {
+		optionals["variables."+name] = strings.Contains(t.String(), "optional")
+	}
+	if lenient := optionals.DropIdleOrValue(tree); lenient != tree {
+		return expr.Print(lenient), lenient
+	}
+	return e.text, tree
 }
 
 // reads reports whether the expression has a name free.

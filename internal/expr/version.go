@@ -29,6 +29,8 @@ const (
 	Semver           Feature = 34
 	// ListExtensions are flatten, distinct, sort, slice, reverse and lists.range.
 	ListExtensions Feature = 35
+	// StrictOrValue makes x.orValue(y) an error where x is no optional. Before, it gives x.
+	StrictOrValue Feature = 37
 )
 
 var versionText = regexp.MustCompile(`^v?1\.([0-9]{1,3})([.+-].*)?$`)

@@ -1,5 +1,5 @@
-kind: ValidatingAdmissionPolicy
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
 metadata:
   name: bylaw-enforce-pods-950b2a8f5386
   labels:
@@ -33,7 +33,7 @@ spec:
   failurePolicy: Fail
   matchConditions:
   - name: unless-onlyRemovesFinalizers
-    expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE" && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers) && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers) && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers", "managedFields", "resourceVersion", "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+    expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null) != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers) < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer, finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers", "managedFields", "resourceVersion", "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
   variables:
   - name: namespaceName
     expression: request.?namespace.orValue("")
@@ -54,8 +54,8 @@ spec:
   - name: summary
     expression: '((size(bytes(variables.violations)) <= 5120) ? variables.violations : (variables.violationsShown + [size(variables.violations.split("\n")) - size(variables.violationsShown.split("\n"))].map(more, (more > 0) ? (" and " + string(more) + " more") : "")[0])).replace("\n", " ")'
 ---
-kind: ValidatingAdmissionPolicyBinding
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: bylaw-enforce-pods-950b2a8f5386
   labels:
@@ -68,10 +68,10 @@ spec:
   validationActions:
   - Deny
 ---
-kind: ValidatingAdmissionPolicy
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
 metadata:
-  name: bylaw-tenant-warn-deployments-cd6aa02df2d0
+  name: bylaw-tenant-warn-deployments-437caaee2c9d
   labels:
     app.kubernetes.io/managed-by: bylaw
     bylaw.dev/action: Warn
@@ -97,7 +97,7 @@ spec:
   failurePolicy: Ignore
   matchConditions:
   - name: unless-onlyRemovesFinalizers
-    expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE" && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers) && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers) && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers", "managedFields", "resourceVersion", "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+    expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null) != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers) < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer, finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers", "managedFields", "resourceVersion", "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
   - name: unless-isHousekeeping
     expression: '!(request.userInfo.?username.orValue("") in ["system:serviceaccount:bylaw-system:bylaw", "system:serviceaccount:kube-system:generic-garbage-collector", "system:serviceaccount:kube-system:namespace-controller", "system:kube-controller-manager"] && (request.userInfo.username != "system:kube-controller-manager" || request.operation == "DELETE") || request.operation == "DELETE" && has(oldObject.?metadata.deletionTimestamp))'
   variables:
@@ -106,8 +106,8 @@ spec:
   - name: replicas_most_violations
     expression: 'variables.replicas_most ? "" : ((!has(object.?spec.replicas) || object.spec.replicas <= 5) ? "" : ("replicas/most: spec.replicas: " + ("must be at most 5, not " + "%s".format([dyn(object.spec.replicas)])).replace("\n", " ") + "\n"))'
 ---
-kind: ValidatingAdmissionPolicyBinding
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: bylaw-shop-warn-deployments-89cf43f652d7
   labels:
@@ -117,7 +117,7 @@ metadata:
   annotations:
     bylaw.dev/sources: shop/replicas
 spec:
-  policyName: bylaw-tenant-warn-deployments-cd6aa02df2d0
+  policyName: bylaw-tenant-warn-deployments-437caaee2c9d
   matchResources:
     namespaceSelector:
       matchExpressions:
@@ -128,8 +128,8 @@ spec:
   validationActions:
   - Warn
 ---
-kind: ValidatingAdmissionPolicyBinding
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: bylaw-shop-warn-deployments-89cf43f652d7-descendants
   labels:
@@ -139,7 +139,7 @@ metadata:
   annotations:
     bylaw.dev/sources: shop/replicas
 spec:
-  policyName: bylaw-tenant-warn-deployments-cd6aa02df2d0
+  policyName: bylaw-tenant-warn-deployments-437caaee2c9d
   matchResources:
     namespaceSelector:
       matchExpressions:

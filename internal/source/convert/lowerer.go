@@ -35,7 +35,7 @@ func NewLowerer(version expr.Version) *Lowerer {
 type session struct {
 	*Lowerer
 	program   Program
-	optionals dialect.Optionals
+	optionals expr.Optionals
 	// faultsOf holds, for each variable so far, what keeps it from being used.
 	faultsOf       map[string]diag.List
 	variableFaults diag.List
@@ -50,7 +50,7 @@ type lowered struct {
 }
 
 func (l *Lowerer) start(p Program) *session {
-	s := &session{Lowerer: l, program: p, optionals: dialect.Optionals{}, faultsOf: map[string]diag.List{}}
+	s := &session{Lowerer: l, program: p, optionals: expr.Optionals{}, faultsOf: map[string]diag.List{}}
 	l.checker().Reset()
 	for _, variable := range p.Prelude {
 		l.checker().Declare(variable.Name, cel.DynType)

@@ -144,7 +144,7 @@ func TestNestedBindingsDoNotExplode(t *testing.T) {
 }
 
 func TestOrValueIsDroppedOnlyFromWhatIsNoOptional(t *testing.T) {
-	optionals := dialect.Optionals{}
+	optionals := expr.Optionals{}
 	optionals.Declare("maybe", parse(t, `object.spec.?volumes`))
 	optionals.Declare("containers", parse(t, `object.spec.containers + object.spec.?initContainers.orValue([])`))
 	for text, want := range map[string]string{

@@ -27,7 +27,7 @@ func Loosen(e expr.Expr) expr.Expr {
 			}
 			return child
 		})
-	case isOrValue(e):
+	case expr.IsOrValue(e):
 		return expr.Dyn(expr.OrValue(expr.Dyn(e.AsCall().Target()), e.AsCall().Args()[0]))
 	}
 	return e

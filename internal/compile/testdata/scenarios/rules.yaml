@@ -182,3 +182,12 @@
   cases:
   - {new: {kind: ConfigMap, data: {number: x}}, want: [ignored p/number]}
   - {new: {kind: ConfigMap, data: {number: x, word: b}}, want: [ignored p/number, "p/word: data.word: must be a, not b"]}
+
+- scenario: orValue on a plain value gives that value on every version
+  spec:
+    match: {kinds: [ConfigMap]}
+    variables: [{name: b, expression: "object.data.?b"}]
+    rules: [{name: a, require: "object.data.a.orValue('x') == variables.b.orValue('a')", message: differs}]
+  cases:
+  - {new: {kind: ConfigMap, data: {a: a}}}
+  - {new: {kind: ConfigMap, data: {a: b}}, want: ["p/a: differs"]}

@@ -1,4 +1,4 @@
-package dialect
+package expr
 
 import (
 	"maps"
@@ -6,39 +6,38 @@ import (
 
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
-
-	"github.com/bylaw-dev/bylaw/internal/expr"
 )
 
 // Optionals holds the names, and each variables.NAME, whose value may be or hold an optional.
 type Optionals map[string]bool
 
 // Declare notes what a variable of the policy is set to.
-func (o Optionals) Declare(name string, value expr.Expr) { o["variables."+name] = o.mayHold(value) }
+func (o Optionals) Declare(name string, value Expr) { o["variables."+name] = o.mayHold(value) }
 
 // DropIdleOrValue replaces x.orValue(y) by x where x is no optional. Kyverno, and cel-go before
 // v0.28, let such a call pass x through, and policies rely on it. Newer API servers fail on it.
-func (o Optionals) DropIdleOrValue(e expr.Expr) expr.Expr {
+func (o Optionals) DropIdleOrValue(e Expr) Expr {
 	scope, inner := o, o.inside(e)
-	e = expr.MapChildren(e, func(child expr.Expr) expr.Expr {
+	e = MapChildren(e, func(child Expr) Expr {
 		child, scope = scope.DropIdleOrValue(child), inner
 		return child
 	})
-	if isOrValue(e) && !o.mayHold(e.AsCall().Target()) {
+	if IsOrValue(e) && !o.mayHold(e.AsCall().Target()) {
 		return e.AsCall().Target()
 	}
 	return e
 }
 
-func isOrValue(e expr.Expr) bool {
-	return expr.IsCall(e, "orValue") && e.AsCall().IsMemberFunction() && len(e.AsCall().Args()) == 1
+// IsOrValue reports whether e is x.orValue(y).
+func IsOrValue(e Expr) bool {
+	return IsCall(e, "orValue") && e.AsCall().IsMemberFunction() && len(e.AsCall().Args()) == 1
 }
 
 // inside returns the scope of all operands of e but the first.
-func (o Optionals) inside(e expr.Expr) Optionals {
-	names, optional := expr.LoopVariables(e), true
+func (o Optionals) inside(e Expr) Optionals {
+	names, optional := LoopVariables(e), true
 	switch {
-	case expr.IsCall(e, "bind") && len(e.AsCall().Args()) > 0:
+	case IsCall(e, "bind") && len(e.AsCall().Args()) > 0:
 		names = []string{e.AsCall().Args()[0].AsIdent()}
 	case len(names) == 0:
 		return o
@@ -61,11 +60,11 @@ var (
 )
 
 // mayHold errs towards true.
-func (o Optionals) mayHold(e expr.Expr) bool {
-	if operand, access, ok := expr.AsAccess(e); ok && expr.IsIdent(operand, "variables") {
+func (o Optionals) mayHold(e Expr) bool {
+	if operand, access, ok := AsAccess(e); ok && IsIdent(operand, "variables") {
 		return access.Optional || o["variables."+access.Key]
 	}
-	operands := expr.Children(e)
+	operands := Children(e)
 	switch {
 	case e.Kind() == ast.IdentKind:
 		return o[e.AsIdent()]
@@ -75,11 +74,11 @@ func (o Optionals) mayHold(e expr.Expr) bool {
 		return true
 	case slices.Contains(giveBooleans, e.AsCall().FunctionName()):
 		return false
-	case isOrValue(e), expr.IsCall(e, operators.Conditional):
+	case IsOrValue(e), IsCall(e, operators.Conditional):
 		return slices.ContainsFunc(operands[1:], o.mayHold)
-	case expr.IsCall(e, "filter") && len(operands) > 0:
+	case IsCall(e, "filter") && len(operands) > 0:
 		return o.mayHold(operands[0])
-	case len(expr.LoopVariables(e)) > 0 && !expr.IsCall(e, "sortBy"):
+	case len(LoopVariables(e)) > 0 && !IsCall(e, "sortBy"):
 		return o.inside(e).mayHold(operands[len(operands)-1])
 	}
 	return slices.ContainsFunc(operands, o.mayHold)
