@@ -38,8 +38,8 @@ type Chain struct {
 // AsChain takes apart the longest chain that ends in e. Any other tree is a chain without steps.
 func AsChain(e Expr) Chain {
 	chain := Chain{Root: e}
-	if args := Children(e); IsCall(e, operators.Has) && len(args) == 1 && args[0].Kind() == ast.SelectKind {
-		chain = Chain{Root: args[0], Test: true}
+	if tested, ok := underHas(e); ok {
+		chain = Chain{Root: tested, Test: true}
 	}
 	for {
 		operand, access, ok := AsAccess(chain.Root)
@@ -48,6 +48,28 @@ func AsChain(e Expr) Chain {
 			return chain
 		}
 		chain.Root, chain.Steps = operand, append(chain.Steps, access)
+	}
+}
+
+func underHas(e Expr) (Expr, bool) {
+	if !IsCall(e, operators.Has) {
+		return e, false
+	}
+	if args := Children(e); len(args) == 1 && args[0].Kind() == ast.SelectKind {
+		return args[0], true
+	}
+	return e, false
+}
+
+// startsAt is IsIdent(AsChain(e).Root, name), without the cost of the steps.
+func startsAt(e Expr, name string) bool {
+	e, _ = underHas(e)
+	for {
+		operand, _, ok := AsAccess(e)
+		if !ok {
+			return IsIdent(e, name)
+		}
+		e = operand
 	}
 }
 
@@ -79,8 +101,8 @@ func (c Chain) IsOptional(n int) bool {
 // RewriteChains replaces each longest chain that starts at the name, the bare name included.
 // No loop in the tree may bind that name; see Reserve.
 func RewriteChains(e Expr, name string, rewrite func(Chain) Expr) Expr {
-	if chain := AsChain(e); IsIdent(chain.Root, name) {
-		return rewrite(chain)
+	if startsAt(e, name) {
+		return rewrite(AsChain(e))
 	}
 	return MapChildren(e, func(child Expr) Expr { return RewriteChains(child, name, rewrite) })
 }
@@ -88,9 +110,16 @@ func RewriteChains(e Expr, name string, rewrite func(Chain) Expr) Expr {
 // Chains returns each longest chain that starts at the name, on the terms of RewriteChains.
 func Chains(e Expr, name string) []Chain {
 	var chains []Chain
-	RewriteChains(e, name, func(chain Chain) Expr {
-		chains = append(chains, chain)
-		return chain.Root
-	})
+	var walk func(Expr)
+	walk = func(e Expr) {
+		if startsAt(e, name) {
+			chains = append(chains, AsChain(e))
+			return
+		}
+		for child := range operands(e) {
+			walk(child)
+		}
+	}
+	walk(e)
 	return chains
 }

@@ -1,8 +1,8 @@
 package expr
 
 import (
-	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
@@ -30,11 +30,12 @@ func Let(name string, value, body Expr) Expr {
 	return Call(operators.Index, Loop(List(value), "map", name, body), Int(0))
 }
 
-var identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
 // IsField reports whether a key can be written after a dot.
 func IsField(key string) bool {
-	return identifier.MatchString(key) && !slices.Contains([]string{"in", "true", "false", "null"}, key)
+	isOdd := func(r rune) bool {
+		return r != '_' && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
+	}
+	return key != "" && key[0] > '9' && !strings.ContainsFunc(key, isOdd) && !slices.Contains([]string{"in", "true", "false", "null"}, key)
 }
 
 // Select returns e.a.b, in which an absent key is an error. Any key will do.

@@ -65,15 +65,43 @@ func withChildren(e Expr, children []Expr) Expr {
 
 // MapChildren returns a node with f applied to each of its operands. It knows nothing of scope.
 func MapChildren(e Expr, f func(Expr) Expr) Expr {
-	children := Children(e)
-	mapped := make([]Expr, len(children))
-	for i, child := range children {
-		mapped[i] = f(child)
+	var mapped []Expr
+	i := 0
+	for child := range operands(e) {
+		// Most nodes stay as they are, and then nothing is allocated.
+		if replacement := f(child); replacement != child {
+			if mapped == nil {
+				mapped = slices.Clone(Children(e))
+			}
+			mapped[i] = replacement
+		}
+		i++
 	}
-	if slices.Equal(children, mapped) {
+	if mapped == nil {
 		return e
 	}
 	return withChildren(e, mapped)
+}
+
+// operands yields the Children of a node, without making a list of them for the common kinds.
+func operands(e Expr) iter.Seq[Expr] {
+	return func(yield func(Expr) bool) {
+		var first Expr
+		var rest []Expr
+		switch e.Kind() {
+		case ast.SelectKind:
+			first = e.AsSelect().Operand()
+		case ast.CallKind:
+			if rest = e.AsCall().Args(); e.AsCall().IsMemberFunction() {
+				first = e.AsCall().Target()
+			}
+		default:
+			rest = Children(e)
+		}
+		if first == nil || yield(first) {
+			slices.Values(rest)(yield)
+		}
+	}
 }
 
 // Nodes yields every node of a tree, parents first.
@@ -116,8 +144,9 @@ func FreeNames(e Expr) map[string]bool {
 		if e.Kind() == ast.IdentKind && !slices.Contains(bound, e.AsIdent()) {
 			free[e.AsIdent()] = true
 		}
-		for i, child := range Children(e) {
-			if i == 1 {
+		i := 0
+		for child := range operands(e) {
+			if i++; i == 2 {
 				bound = append(slices.Clip(bound), LoopVariables(e)...)
 			}
 			walk(child, bound)
