@@ -122,7 +122,7 @@ func (c *Checker) Judge(r Request) Object {
 	request, known := c.route(written, r.Resource)
 	request.Operation, request.User = r.Operation, r.User
 	var faults []schema.Fault
-	request.Object, request.OldObject, faults = c.admit(r, request.Kind)
+	request.Object, request.OldObject, faults = c.admit(r, request)
 
 	namespace := c.namespaceOf(written, request.Kind)
 	request.Namespace = c.namespaces[namespace]
@@ -148,10 +148,16 @@ func (c *Checker) Judge(r Request) Object {
 }
 
 // admit returns a request's objects as validating admission sees them.
-func (c *Checker) admit(r Request, kind schema.Kind) (object, old *unstructured.Unstructured, faults []schema.Fault) {
+func (c *Checker) admit(r Request, route eval.Request) (object, old *unstructured.Unstructured, faults []schema.Fault) {
+	kind := route.Kind
 	object, old = c.place(r.Object, kind), c.place(r.Old, kind)
 	if r.Stored || r.Operation == admissionv1.Connect {
 		return object, old, nil
+	}
+	route.Object, route.OldObject = object, old
+	if old == nil && kind.BuiltIn && kind.GroupVersionKind != source.CRDKind && r.Resource == "" && !c.evaluator.Matches(route) {
+		// Defaults cost as much as parsing, and here nothing would read them.
+		return object, nil, c.set.Catalog.Type(kind).Check(object.Object)
 	}
 	written := object
 	if object != nil {

@@ -1,12 +1,13 @@
 package check
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
+	"github.com/bylaw-dev/bylaw/api"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/manifest"
@@ -16,14 +17,31 @@ import (
 
 var namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
 
-// ContextIn returns the CRDs and Namespaces among manifests. Applied together with the others,
-// they would be in the cluster too. Those with faults are left out, and get findings in their turn.
-func ContextIn(input *manifest.Input) []*manifest.Object {
-	builtIn := schema.BuiltIn()
-	return slices.DeleteFunc(input.Select(source.CRDKind.Kind, namespaceKind.Kind), func(o *manifest.Object) bool {
-		kind, known := builtIn.Lookup(o.GroupVersionKind())
-		return !known || len(builtIn.Type(kind).Check(o.Object)) > 0
-	})
+// ownKinds are the kinds that `install` adds to a cluster, and that people keep among their manifests.
+var ownKinds = []string{"Bylaw", "ClusterBylaw", "PolicyOffer", "HNCConfiguration", anchorKind.Kind, hierarchyKind.Kind}
+
+// ContextIn returns the manifests that, applied together with the others, would bear on their verdicts:
+// CRDs, Namespaces and the objects of trees. Those with faults are left out, and get findings in their
+// turn. If there are objects of bylaw's own kinds, it adds the CRDs of those.
+func ContextIn(input *manifest.Input) (context []*manifest.Object) {
+	builtIn, ownCRDs := schema.BuiltIn(), false
+	for _, o := range input.Select(append([]string{source.CRDKind.Kind, namespaceKind.Kind}, ownKinds...)...) {
+		gvk := o.GroupVersionKind()
+		kind, known := builtIn.Lookup(gvk)
+		if ownCRDs = ownCRDs || !known; gvk == anchorKind || gvk == hierarchyKind || known && len(builtIn.Type(kind).Check(o.Object)) == 0 {
+			context = append(context, o)
+		}
+	}
+	if !ownCRDs {
+		return context
+	}
+	var crds []*manifest.Object
+	for _, crd := range api.CRDs() {
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(crd)
+		utilruntime.Must(err)
+		crds = append(crds, &manifest.Object{Unstructured: &unstructured.Unstructured{Object: content}})
+	}
+	return append(crds, context...)
 }
 
 // loadContext keeps the Namespaces of the set's context, and returns the objects that can be parameters.
@@ -51,6 +69,7 @@ func (c *Checker) loadContext() (params []*unstructured.Unstructured, diagnostic
 			index[c.Key(param)], params = len(params), append(params, param)
 		}
 	}
+	c.growTrees()
 	for _, generated := range c.set.Objects {
 		if _, supplied := index[c.Key(generated)]; !supplied && wanted[generated.GroupVersionKind()] {
 			params = append(params, generated)

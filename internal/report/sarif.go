@@ -125,7 +125,10 @@ func sarifLevel(f check.Finding) string {
 
 // sarifMessage keeps "[text](target)" from becoming a link, as it would even in SARIF's plain text.
 func sarifMessage(text string) sarifText {
-	return sarifText{strings.ReplaceAll(text, "](", `\](`)}
+	if !strings.Contains(text, "](") {
+		return sarifText{text}
+	}
+	return sarifText{strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`).Replace(text)}
 }
 
 // physical returns a location in a file. It is empty for standard input and for a live object.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/bylaw-dev/bylaw/internal/diag"
 )
@@ -40,7 +41,7 @@ func (s Style) paint(colour ink, text string) string {
 // Printable spells out line breaks and control characters, so that text from a file cannot
 // steer a terminal or forge a line of a log.
 func Printable(text string) string {
-	if !strings.ContainsFunc(text, unprintable) {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, unprintable) {
 		return text
 	}
 	var safe strings.Builder
