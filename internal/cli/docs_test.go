@@ -89,7 +89,8 @@ func followBlock(t *testing.T, folder, language, text string) {
 		}
 	case language == "console" || language == "sh":
 		for line := range strings.Lines(text) {
-			if language == "console" && !strings.HasPrefix(line, "$ ") {
+			// The value of a flag may be one that only a shell can work out.
+			if language == "console" && !strings.HasPrefix(line, "$ ") || strings.Contains(line, "$(") {
 				continue
 			}
 			for _, command := range invocation.FindAllStringSubmatch(line, -1) {

@@ -140,11 +140,12 @@ func TestAssumptionsAreToldOnlyWhenAPolicyReadsThem(t *testing.T) {
 		spec, binding string
 		want          []eval.Assumption
 	}{
-		"namespaceObject":         {`validations: [{expression: "namespaceObject.metadata.name == 'shop'"}]`, "", namespace},
-		"not if it is never read": {`validations: [{expression: "true || namespaceObject.metadata.name == ''"}]`, "", nil},
-		"a selector on a label":   {passes, `matchResources: {namespaceSelector: {matchLabels: {tier: x}}}`, namespace},
-		"not one on the name":     {passes, `matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: x}}}`, nil},
-		"the user":                {`validations: [{expression: "request.userInfo.username != ''"}]`, "", []eval.Assumption{{Topic: eval.AssumedUser, Subject: "user"}}},
+		"namespaceObject":            {`validations: [{expression: "namespaceObject.metadata.name == 'shop'"}]`, "", namespace},
+		"not if it is never read":    {`validations: [{expression: "true || namespaceObject.metadata.name == ''"}]`, "", nil},
+		"nor the user if never read": {`validations: [{expression: "request.operation == 'CREATE' || request.userInfo.username == ''"}]`, "", nil},
+		"a selector on a label":      {passes, `matchResources: {namespaceSelector: {matchLabels: {tier: x}}}`, namespace},
+		"not one on the name":        {passes, `matchResources: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: x}}}`, nil},
+		"the user":                   {`validations: [{expression: "request.userInfo.username != ''"}]`, "", []eval.Assumption{{Topic: eval.AssumedUser, Subject: "user"}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			request, policy := create(t, pod), native(t, test.spec, test.binding)

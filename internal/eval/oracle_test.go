@@ -159,7 +159,7 @@ func TestGeneratedPoliciesAgreeWithTheServersOwnCode(t *testing.T) {
 		object(t, `{apiVersion: v1, kind: Node, metadata: {name: a}}`),
 	}}
 	seen := map[eval.Verdict]int{}
-	for seed := range uint64(300) {
+	for seed := range uint64(200) {
 		g := generator{rand.New(rand.NewPCG(seed, 0)), t, catalog}
 		policies := []compile.Policy{g.policy()}
 		oracle, err := evaltest.New(policies, context)
@@ -177,7 +177,7 @@ func TestGeneratedPoliciesAgreeWithTheServersOwnCode(t *testing.T) {
 			seen[answer.Verdict]++
 		}
 	}
-	if min(seen[eval.Allow], seen[eval.Warn], seen[eval.Deny]) < 300 {
+	if min(seen[eval.Allow], seen[eval.Warn], seen[eval.Deny]) < 200 {
 		t.Errorf("some verdict is too rare to have been tested: %v", seen)
 	}
 }

@@ -3,7 +3,6 @@ package eval
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/google/cel-go/cel"
@@ -15,10 +14,9 @@ import (
 // program is a compiled expression, or the reason why there is none.
 type program struct {
 	cel.Program
-	output    *cel.Type
-	text      string
-	readsUser bool
-	err       error
+	output *cel.Type
+	text   string
+	err    error
 }
 
 // programs compiles expressions. Those that are equal, as a rule's are for each kind of pod
@@ -79,7 +77,7 @@ func (p *programs) compile(e expression, variables map[string]*cel.Type) *progra
 		return &program{output: cel.DynType, err: err}
 	}
 	planned, err := checker.Env().Program(checked)
-	return &program{Program: planned, output: checked.OutputType(), text: e.text, readsUser: strings.Contains(e.text, "userInfo"), err: err}
+	return &program{Program: planned, output: checked.OutputType(), text: e.text, err: err}
 }
 
 // asServerReads makes up for the one known difference between an older server's cel-go and ours.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/common/types/traits"
 	"github.com/google/cel-go/interpreter"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 )
@@ -47,9 +48,6 @@ func (s *scope) eval(p *program) ref.Val {
 	if p.err != nil {
 		return types.NewErr("it does not compile: %v", p.err)
 	}
-	if p.readsUser && s.User == nil {
-		s.assume(AssumedUser, OrdinaryUser.Username)
-	}
 	value, details, err := p.Eval(s)
 	if cost := details.ActualCost(); cost != nil {
 		s.spent += min(*cost, math.MaxUint32)
@@ -83,12 +81,7 @@ func (s *scope) ResolveName(name string) (any, bool) {
 	case plugincel.ParamsVarName:
 		return s.param.value, true
 	case plugincel.RequestVarName:
-		if s.phase == conditions && s.kind != s.Kind {
-			request := maps.Clone(s.requestValue())
-			request["resource"] = request["requestResource"]
-			return request, true
-		}
-		return s.requestValue(), true
+		return s.requestInSight(), true
 	case plugincel.NamespaceVarName:
 		if s.phase == conditions {
 			return nil, true
@@ -98,6 +91,33 @@ func (s *scope) ResolveName(name string) (any, bool) {
 		return needsAuthorizer, s.phase != texts
 	}
 	return nil, false
+}
+
+// requestInSight returns `request` as the phase sees it.
+func (s *scope) requestInSight() any {
+	request := s.requestValue()
+	if s.phase == conditions && s.kind != s.Kind {
+		request = maps.Clone(request)
+		request["resource"] = request["requestResource"]
+	}
+	// The match conditions of a bylaw are the compiler's, which only ask whether the user is Kubernetes itself.
+	if s.User != nil || s.phase == conditions && s.policy.Sources != nil {
+		return request
+	}
+	return anonymous{types.NewStringInterfaceMap(types.DefaultTypeAdapter, request), s.input}
+}
+
+// anonymous is a request that names no user. It notes when an expression reads the one that is assumed.
+type anonymous struct {
+	traits.Mapper
+	in *input
+}
+
+func (a anonymous) Find(key ref.Val) (ref.Val, bool) {
+	if key == types.String("userInfo") {
+		a.in.assume(AssumedUser, OrdinaryUser.Username)
+	}
+	return a.Mapper.Find(key)
 }
 
 // Parent implements interpreter.Activation.
