@@ -25,6 +25,8 @@ type loop struct {
 	of    *schema.Type
 	// containers is true for the loop over all of a pod's lists of containers.
 	containers bool
+	// nullable is true if the API server writes the list or map as null when it is empty.
+	nullable bool
 }
 
 var allContainers = fieldpath.Of("containers").Each()
@@ -48,7 +50,12 @@ func (v *view) route(path fieldpath.Path) (route, *miss) {
 			r.tail = append(r.tail, step)
 			continue
 		}
-		r.loops, r.tail = append(r.loops, loop{steps: r.tail, of: types[i], containers: shorthand && len(r.loops) == 0}), nil
+		l := loop{steps: r.tail, of: types[i], containers: shorthand && len(r.loops) == 0}
+		// A pod spec without containers is refused before admission.
+		if i > 0 && types[i-1].Shape() == schema.Object && path[i-1].Key != "containers" {
+			l.nullable = types[i-1].Encoding(path[i-1].Key).Nullable
+		}
+		r.loops, r.tail = append(r.loops, l), nil
 	}
 	return r, nil
 }
@@ -77,7 +84,7 @@ func (l loop) collection(s *side, parent expr.Expr) expr.Expr {
 		return s.containers()
 	case len(l.steps) == 0 && !expr.IsCall(parent, operators.OptIndex):
 		return parent
-	case !s.view.builtIn():
+	case !s.view.builtIn() || l.nullable:
 		// In a custom resource a field may be null, and of a shape that is not known.
 		return expr.Template("_0.orValue(null) == null ? dyn(_1) : _0.value()", reach(parent, l.steps), l.empty())
 	}

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Encoding says how the API server writes a field of a built-in kind for admission.
@@ -17,18 +18,29 @@ type Encoding struct {
 // Encoding returns how a field of an Object is written. Of any other field, it assumes the worst.
 func (t *Type) Encoding(name string) Encoding {
 	if t.Shape() == Object && t.goType != nil {
-		for _, field := range reflect.VisibleFields(t.goType) {
-			options := strings.Split(field.Tag.Get("json"), ",")
-			if options[0] != name {
-				continue
-			}
-			omitted := slices.Contains(options[1:], "omitempty") || slices.Contains(options[1:], "omitzero")
-			kind, value := field.Type.Kind(), goType(field.Type)
-			// A time is a struct, which omitempty never leaves out.
-			nullable := kind == reflect.Struct && value.selfDecoding && value.shape != Quantity && value.shape != IntOrString ||
-				!omitted && (kind == reflect.Slice || kind == reflect.Map || kind == reflect.Pointer)
-			return Encoding{Omitted: omitted, Nullable: nullable}
+		known, found := encodings.Load(t.goType)
+		if !found {
+			known, _ = encodings.LoadOrStore(t.goType, encodingsOf(t.goType))
+		}
+		if encoding, ok := known.(map[string]Encoding)[name]; ok {
+			return encoding
 		}
 	}
 	return Encoding{Omitted: true, Nullable: true}
+}
+
+var encodings sync.Map // reflect.Type → map[string]Encoding
+
+func encodingsOf(t reflect.Type) map[string]Encoding {
+	fields := map[string]Encoding{}
+	for _, field := range reflect.VisibleFields(t) {
+		options := strings.Split(field.Tag.Get("json"), ",")
+		omitted := slices.Contains(options[1:], "omitempty") || slices.Contains(options[1:], "omitzero")
+		kind, value := field.Type.Kind(), goType(field.Type)
+		// A time is a struct, which omitempty never leaves out.
+		nullable := kind == reflect.Struct && value.selfDecoding && value.shape != Quantity && value.shape != IntOrString ||
+			!omitted && (kind == reflect.Slice || kind == reflect.Map || kind == reflect.Pointer)
+		fields[options[0]] = Encoding{Omitted: omitted, Nullable: nullable}
+	}
+	return fields
 }

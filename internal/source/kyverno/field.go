@@ -11,6 +11,7 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/schema"
 	"github.com/bylaw-dev/bylaw/internal/source/kyverno/logic"
 	"github.com/bylaw-dev/bylaw/internal/source/kyverno/sym"
 )
@@ -36,6 +37,8 @@ func (t *target) narrow(when, require expr.Expr) fieldRule {
 		if f, ok = next, true; !isLoop {
 			f, ok = next.intoKey(t)
 		}
+		// A bylaw may not name a field that a known CRD lacks, and a policy may.
+		ok = ok && (t.builtIn || !slices.ContainsFunc(t.schemas, func(s *schema.Type) bool { _, found := s.At(f.path); return !found }))
 		// To say `spec` or `metadata` tells nobody anything.
 		if ok && (len(f.path) > 1 || f.path[0].Key != "spec" && f.path[0].Key != "metadata") {
 			best = f
@@ -69,17 +72,21 @@ func (f fieldRule) intoLoop(t *target) (fieldRule, bool) {
 	if !expr.IsIdent(list.Root, f.root) || len(list.Steps) == 0 || next.typ.Kinds&sym.NotNull != sym.List || expr.Reads(loop[2], nameSelf) {
 		return f, false
 	}
-	for _, term := range terms[:len(terms)-1] {
-		// A term that is false wherever the list is there only spares the objects that lack it.
-		spares := logic.Simplify(term, expr.Has(list.Root, keysOf(list)...), expr.Template("_0 != null", list.Expr()))
-		if expr.Reads(spares, nameSelf) {
+	// Terms that are false wherever the list is there only spare the objects that lack it.
+	others := expr.Or(terms[:len(terms)-1]...)
+	if !expr.IsBool(logic.Simplify(others, expr.Has(list.Root, keysOf(list)...), expr.Template("_0 != null", list.Expr())), false) {
+		if expr.Reads(others, nameSelf) || hasLoop(others) {
 			return f, false
 		}
-		next.when = expr.And(next.when, logic.Not(logic.If(expr.Bool(expr.IsBool(spares, false)), expr.False, term)))
+		next.when = expr.And(next.when, logic.Not(others))
 	}
 	next.path, next.typ, next.root, next.absent = next.path.Each(), next.typ.ItemType(), nameSelf, nil
 	next.require = expr.Substitute(loop[2], map[string]expr.Expr{loop[1].AsIdent(): expr.Ident(nameSelf)})
 	return next, true
+}
+
+func hasLoop(e expr.Expr) bool {
+	return len(expr.LoopVariables(e)) > 0 || slices.ContainsFunc(expr.Children(e), hasLoop)
 }
 
 func keysOf(chain expr.Chain) []string {
@@ -110,7 +117,7 @@ func (f fieldRule) intoKey(t *target) (fieldRule, bool) {
 		return f, false
 	}
 	assumed := []expr.Expr{present}
-	if !t.builtIn {
+	if t.custom {
 		assumed = append(assumed, notNull)
 	}
 	sound := true
@@ -137,7 +144,7 @@ func (f fieldRule) keyword(rule *v1alpha1.Rule) bool {
 	}
 	operator, subject, operand := f.require.AsCall().FunctionName(), sides[0], sides[1]
 	isAmount := f.typ.Kinds == sym.Int
-	if f.typ.Format == sym.Quantity && expr.IsCall(subject, "compareTo") && logic.Same(expr.Children(subject)[0], expr.Call("quantity", self)) {
+	if f.typ.Format == sym.Quantity && expr.IsCall(subject, "compareTo") && logic.Same(expr.Children(subject)[0], expr.Template("quantity(string(self))")) {
 		subject, operand, isAmount = self, expr.Children(expr.Children(subject)[1])[0], true
 	}
 	switch isText := f.typ.Kinds == sym.String && !isAmount; {

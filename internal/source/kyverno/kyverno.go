@@ -91,7 +91,7 @@ func (t *translator) translate(object *manifest.Object) {
 	}
 	p := &policy{translator: t, policySpec: spec, at: convert.At(object)}
 	if object.GetKind() == kindPolicy {
-		p.namespace = cmp.Or(object.GetNamespace(), "default")
+		p.namespace = t.NamespaceOf(object)
 	}
 	if faults := p.readSettings(); faults != nil {
 		t.Refused(p.at, "", faults...)

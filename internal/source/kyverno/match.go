@@ -205,7 +205,7 @@ func (v view) namespaceDemands(selector *metav1.LabelSelector) demands {
 	if exact == nil {
 		return nil
 	}
-	labels := sym.Of(expr.Template("dyn(namespaceObject).?metadata.?labels.orValue({})"), mapOf(plainText, sym.Plain))
+	labels := sym.Of(expr.Ident("namespaceObject"), customType).Field("metadata").Field("labels")
 	var field v1alpha1.Selector
 	if v.target.namespaced {
 		field.NamespaceSelector = exact

@@ -70,7 +70,10 @@ type target struct {
 	selector   v1alpha1.Selector
 	operations []admissionv1.OperationType
 	typ        sym.Type
-	builtIn    bool
+	// builtIn is set if typ comes from the schema of a built-in kind, and custom if the kind is not built in.
+	builtIn, custom bool
+	// schemas holds those of the kind's versions that are known.
+	schemas []*schema.Type
 	// namespaced is false if that is not known.
 	namespaced bool
 	// controllers holds the kinds whose pod templates a target that is Pod also stands for.
@@ -80,7 +83,7 @@ type target struct {
 func (t *target) isPod() bool { return t.builtIn && t.kind == kindPod && t.subresource == "" }
 
 // targets resolves an entry of `kinds`. Kyverno takes a kind without a group to be in every group.
-// That holds here for the CRDs that are known, and for any group if no built-in kind has the name.
+// That holds here for the groups that are known to have it, and for any group if none is.
 func (t *translator) targets(written string) []*target {
 	k := parseKind(written)
 	var targets []*target
@@ -90,9 +93,7 @@ func (t *translator) targets(written string) []*target {
 			if kind.Kind != k.kind || !matchesGlob(k.group, kind.Group) || !matchesGlob(k.version, kind.Version) || seen {
 				continue
 			}
-			if kind.BuiltIn || k.subresource != "" || len(targets) > 0 {
-				targets = append(targets, t.knownTarget(k, kind))
-			}
+			targets = append(targets, t.knownTarget(k, kind))
 		}
 	}
 	if len(targets) == 0 {
@@ -108,7 +109,7 @@ func (t *translator) targets(written string) []*target {
 }
 
 func (t *translator) knownTarget(k kindSelector, kind schema.Kind) *target {
-	found := &target{kindSelector: k, operations: operationsOf(k.subresource), typ: sym.Type{Kinds: sym.Object}}
+	found := &target{kindSelector: k, operations: operationsOf(k.subresource), typ: customType, custom: !kind.BuiltIn}
 	found.group = kind.Group
 	if expr.IsGlob(k.version) {
 		found.version = wildcard
@@ -118,6 +119,9 @@ func (t *translator) knownTarget(k kindSelector, kind schema.Kind) *target {
 	for _, other := range t.Catalog.Kinds() {
 		if other.Kind == kind.Kind && other.BuiltIn {
 			versions++
+		}
+		if other.GroupKind() == kind.GroupKind() && matchesGlob(k.version, other.Version) {
+			found.schemas = append(found.schemas, t.Catalog.Type(other))
 		}
 	}
 	switch {
@@ -142,7 +146,7 @@ func (t *translator) knownTarget(k kindSelector, kind schema.Kind) *target {
 }
 
 func unknownTarget(k kindSelector) *target {
-	found := &target{kindSelector: k, operations: operationsOf(k.subresource), typ: customType}
+	found := &target{kindSelector: k, operations: operationsOf(k.subresource), typ: customType, custom: true}
 	wide := k
 	for _, part := range []*string{&wide.group, &wide.version, &wide.kind, &wide.subresource} {
 		if expr.IsGlob(*part) {
@@ -156,6 +160,9 @@ func unknownTarget(k kindSelector) *target {
 			found.selector.Kinds = []string{prefix + wide.kind}
 		}
 	} else {
+		if k.subresource != strings.ToLower(k.subresource) {
+			sym.Reject("invalid-match", "Kyverno reads %s as the kind and %s as its subresource; write group/version/Kind, with * for any version", k.kind, k.subresource)
+		}
 		if k.kind != wildcard && k.subresource != "status" {
 			sym.Refuse("unknown-kind", "a request for %s/%s does not say which kind it is for; give the CRD of %s with --with", k.kind, k.subresource, k.kind)
 		}

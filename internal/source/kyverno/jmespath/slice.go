@@ -66,5 +66,6 @@ func reversed(list sym.Value) sym.Value {
 		}
 		return sym.Tuple(backwards...)
 	}
-	return sym.Of(expr.Method(expr.Dyn(list.Expr()), "reverse"), sym.ListOf(list.ItemType()))
+	// Without the outer dyn, the checker takes the items to be of whatever type is first asked of them.
+	return sym.Of(expr.Template("dyn(dyn(_0).reverse())", list.Expr()), sym.ListOf(list.ItemType()))
 }

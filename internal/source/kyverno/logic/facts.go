@@ -11,16 +11,34 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/expr"
 )
 
-// fact is a test that is known to be true, and its negation.
-type fact struct{ yes, no expr.Expr }
+// form is a test, taken apart once for all the comparisons with others.
+type form struct {
+	test expr.Expr
+	// tested is set for a test of presence, and claim for a claim.
+	tested *expr.Chain
+	claim  *claim
+}
 
-type facts []fact
+func formOf(test expr.Expr) form {
+	f := form{test: test}
+	if chain, ok := AsPresence(test); ok {
+		f.tested = &chain
+	} else if c, ok := asClaim(test); ok {
+		f.claim = &c
+	}
+	return f
+}
+
+// fact is a test that is known to be true, and its negation.
+type fact struct{ yes, no form }
+
+type facts []*fact
 
 func (known facts) with(tests ...expr.Expr) facts {
 	known = slices.Clip(known)
 	for _, test := range tests {
 		for _, term := range expr.Terms(operators.LogicalAnd, test) {
-			known = append(known, fact{term, Not(term)})
+			known = append(known, &fact{formOf(term), formOf(Not(term))})
 		}
 	}
 	return known
@@ -28,20 +46,25 @@ func (known facts) with(tests ...expr.Expr) facts {
 
 // without drops the facts about names that a loop is about to hide.
 func (known facts) without(names []string) facts {
-	return slices.DeleteFunc(slices.Clone(known), func(f fact) bool { return expr.Reads(f.yes, names...) })
+	return slices.DeleteFunc(slices.Clone(known), func(f *fact) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return mentions(f.yes.test, name) })
+	})
 }
 
 // decide replaces a test with the constant that the facts make of it, if they do.
 func (known facts) decide(test expr.Expr) expr.Expr {
-	var opposite expr.Expr
-	if expr.IsCall(test, operators.Equals) || expr.IsCall(test, operators.NotEquals) {
-		opposite = Not(test)
+	if len(known) == 0 {
+		return test
+	}
+	own, opposite := formOf(test), form{test: expr.Null}
+	if own.claim != nil {
+		opposite = formOf(Not(test))
 	}
 	for _, f := range known {
 		switch {
-		case implies(f.yes, test):
+		case f.yes.implies(own):
 			return expr.True
-		case implies(test, f.no), opposite != nil && implies(f.yes, opposite):
+		case own.implies(f.no), f.yes.implies(opposite):
 			return expr.False
 		}
 	}
@@ -52,44 +75,35 @@ func (known facts) decide(test expr.Expr) expr.Expr {
 func (known facts) present(chain expr.Chain) int {
 	n := 0
 	for _, f := range known {
-		if tested, ok := AsPresence(f.yes); ok && Same(tested.Root, chain.Root) {
-			n = max(n, sharedKeys(tested, chain))
+		if tested := f.yes.tested; tested != nil && Same(tested.Root, chain.Root) {
+			n = max(n, sharedKeys(*tested, chain))
 		}
 	}
 	return n
 }
 
 // implies reports whether q is true wherever p is, as far as their forms show.
-func implies(p, q expr.Expr) bool {
-	if Same(p, q) {
-		return true
-	}
-	if p.Kind() != ast.CallKind || q.Kind() != ast.CallKind {
-		return false
-	}
-	if strong, ok := AsPresence(p); ok {
-		if weak, ok := AsPresence(q); ok {
-			return leadsThrough(strong, weak)
+func (p form) implies(q form) bool {
+	switch {
+	case p.tested != nil && q.tested != nil:
+		return leadsThrough(*p.tested, *q.tested)
+	case p.tested != nil:
+		if q.claim == nil || !q.claim.holdsOfType("map") {
+			return false
 		}
-		c, ok := asClaim(q)
-		holder := expr.AsChain(c.subject)
-		return ok && len(holder.Steps) < len(strong.Steps) && leadsThrough(strong, holder) && c.holdsOfType("map")
-	}
-	if over := searched(p); over != nil {
-		return Same(q, expr.Call(operators.Greater, expr.Call("size", over), expr.Int(0)))
-	}
-	strong, ok := asClaim(p)
-	if !ok || strong.negated {
+		holder := expr.AsChain(q.claim.subject)
+		return len(holder.Steps) < len(p.tested.Steps) && leadsThrough(*p.tested, holder)
+	case Same(p.test, q.test):
+		return true
+	case p.claim == nil:
+		return expr.IsCall(q.test, operators.Greater) && searched(p.test) != nil &&
+			Same(q.test, expr.Call(operators.Greater, expr.Call("size", searched(p.test)), expr.Int(0)))
+	case p.claim.negated || q.claim == nil || !Same(p.claim.subject, q.claim.subject):
 		return false
+	case p.claim.typeName != "":
+		return q.claim.holdsOfType(p.claim.typeName)
 	}
-	weak, ok := asClaim(q)
-	if !ok || !Same(strong.subject, weak.subject) {
-		return false
-	}
-	if strong.typeName != "" {
-		return weak.holdsOfType(strong.typeName)
-	}
-	return !slices.ContainsFunc(strong.values, func(value ref.Val) bool { return !weak.holdsOf(value) })
+	return !slices.ContainsFunc(p.claim.values, func(value ref.Val) bool { return !q.claim.holdsOf(value) })
 }
 
 // searched returns the collection in which a test looks for an item, or nil.

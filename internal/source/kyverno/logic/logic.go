@@ -23,6 +23,7 @@ import (
 var opposites = map[string]string{
 	operators.Less: operators.GreaterEquals, operators.GreaterEquals: operators.Less,
 	operators.Greater: operators.LessEquals, operators.LessEquals: operators.Greater,
+	operators.All: operators.Exists, operators.Exists: operators.All,
 }
 
 // Not negates a test, and moves the negation as far in as it goes.
@@ -38,10 +39,10 @@ func Not(e expr.Expr) expr.Expr {
 		return expr.And(negated(expr.Terms(name, e))...)
 	case operators.Conditional:
 		return If(operands[0], Not(operands[1]), Not(operands[2]))
-	case operators.All:
-		return expr.Method(operands[0], operators.Exists, operands[1], Not(operands[2]))
-	case operators.Exists:
-		return expr.Method(operands[0], operators.All, operands[1], Not(operands[2]))
+	case operators.All, operators.Exists:
+		last := len(operands) - 1
+		operands[last] = Not(operands[last])
+		return expr.Method(operands[0], opposites[name], operands[1:]...)
 	case operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals:
 		return Compare(opposites[name], operands[0], operands[1])
 	case operators.Equals, operators.NotEquals:
@@ -234,6 +235,9 @@ func Same(a, b expr.Expr) bool {
 // serial only keeps unbound variables apart. It never shows in a result.
 var serial atomic.Uint64
 
+// KeyName is the hint for the variable of a loop over a map, and of no other.
+const KeyName = "key"
+
 // Variable returns a loop variable that no other tree reads. Bind gives it its final name.
 func Variable(hint string) expr.Expr {
 	return expr.Ident(hint + "#" + strconv.FormatUint(serial.Add(1), 10))
@@ -247,24 +251,42 @@ func Bind(over expr.Expr, macro string, variable expr.Expr, body ...expr.Expr) e
 	return tidyLoop(expr.Loop(over, macro, name, expr.Children(named)...))
 }
 
+// mentions is expr.Reads for one name, and stops at the first use.
+func mentions(e expr.Expr, name string) bool {
+	switch e.Kind() {
+	case ast.IdentKind:
+		return e.AsIdent() == name
+	case ast.SelectKind:
+		return mentions(e.AsSelect().Operand(), name)
+	}
+	operands := expr.Children(e)
+	if slices.Contains(expr.LoopVariables(e), name) {
+		operands = operands[:1]
+	}
+	return slices.ContainsFunc(operands, func(operand expr.Expr) bool { return mentions(operand, name) })
+}
+
 // tidyLoop spells a loop without one where that can be done.
 func tidyLoop(loop expr.Expr) expr.Expr {
 	operands := expr.Children(loop)
 	over, name, body := operands[0], operands[1].AsIdent(), operands[2]
 	switch {
-	case expr.IsCall(loop, operators.All):
-		if tidy := tidyLoop(Not(loop)); !expr.IsCall(tidy, operators.Exists) || !Same(tidy, Not(loop)) {
-			return Not(tidy)
-		}
+	case len(operands) > 3:
+	case expr.IsCall(loop, operators.All) && (expr.IsCall(body, operators.NotEquals) || !mentions(body, name)):
+		return Not(tidyLoop(Not(loop)))
 	case !expr.IsCall(loop, operators.Exists):
-	case !expr.Reads(body, name):
+	case !mentions(body, name):
 		return expr.And(expr.Call(operators.Greater, expr.Call("size", over), expr.Int(0)), body)
 	case expr.IsCall(body, operators.Equals):
 		sides := expr.Children(body)
 		for i, side := range sides {
-			if expr.IsIdent(side, name) && !expr.Reads(sides[1-i], name) {
-				return expr.Call(operators.In, sides[1-i], over)
+			if !expr.IsIdent(side, name) || mentions(sides[1-i], name) {
+				continue
 			}
+			if key, ok := expr.AsString(sides[1-i]); ok && strings.TrimRight(name, "0123456789") == KeyName {
+				return expr.Has(over, key)
+			}
+			return expr.Call(operators.In, sides[1-i], over)
 		}
 	}
 	return loop

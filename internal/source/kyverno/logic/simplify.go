@@ -14,8 +14,12 @@ import (
 // and the original does not fail.
 func Simplify(e expr.Expr, assumptions ...expr.Expr) expr.Expr {
 	known := facts(nil).with(assumptions...)
+	simple := known.simplify(e)
+	if Same(simple, e) {
+		return e
+	}
 	// Joining terms can show facts that the first pass did not have.
-	return known.simplify(known.simplify(e))
+	return known.simplify(simple)
 }
 
 // Both returns a && b, as one test of presence if it can.
@@ -46,7 +50,10 @@ func (known facts) simplify(e expr.Expr) expr.Expr {
 	case len(expr.LoopVariables(e)) > 0:
 		return known.decide(known.loop(e))
 	}
-	return known.decide(known.call(expr.MapChildren(e, known.simplify)))
+	if simple := known.call(expr.MapChildren(e, known.simplify)); simple != e {
+		return known.decide(simple)
+	}
+	return e
 }
 
 func (known facts) choice(condition, then, otherwise expr.Expr) expr.Expr {
@@ -75,7 +82,9 @@ func (known facts) call(e expr.Expr) expr.Expr {
 	operands := expr.Children(e)
 	switch name := e.AsCall().FunctionName(); name {
 	case operators.Equals, operators.NotEquals, operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals:
-		return Compare(name, operands[0], operands[1])
+		if constant(operands[1]) != nil {
+			return Compare(name, operands[0], operands[1])
+		}
 	case "matches":
 		if pattern, ok := expr.AsString(operands[1]); ok && constant(operands[0]) != nil {
 			if _, err := regexp.Compile(pattern); err == nil {
@@ -142,7 +151,7 @@ func join(a, b expr.Expr) expr.Expr {
 	if joined := joinPresence(a, b); joined != nil {
 		return joined
 	}
-	if _, isPresence := AsPresence(a); !isPresence && implies(b, a) {
+	if weak := formOf(a); weak.tested == nil && formOf(b).implies(weak) || findsLess(b, a) {
 		return b
 	}
 	if joined := joinExclusions(a, b); joined != nil {
@@ -154,6 +163,15 @@ func join(a, b expr.Expr) expr.Expr {
 		return expr.Or(these[0], rest)
 	}
 	return nil
+}
+
+// findsLess reports whether two tests look through the same items, and whatever the first finds the second does.
+func findsLess(a, b expr.Expr) bool {
+	if !expr.IsCall(a, operators.Exists) || !expr.IsCall(b, operators.Exists) {
+		return false
+	}
+	these, those := expr.Children(a), expr.Children(b)
+	return len(these)+len(those) == 6 && Same(these[0], those[0]) && Same(these[1], those[1]) && expr.IsBool(facts(nil).with(these[2]).simplify(those[2]), true)
 }
 
 // joinExclusions spells x != "a" && x != "b" as !(x in ["a", "b"]).

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/google/cel-go/common/operators"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/bylaw-dev/bylaw/internal/expr"
@@ -20,8 +21,16 @@ const (
 	durationSyntax = `^[-+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)([nuµμm]?s|m|h))+)$`
 )
 
+// spelling returns a string. In an object that no API server has seen, a quantity may still be a number.
+func (v Value) spelling() expr.Expr {
+	if e := v.Expr(); v.typ.Format == Quantity && v.constant == nil && (logic.Dyn(e) == e || expr.IsCall(e, operators.Index)) {
+		return expr.Call("string", e)
+	}
+	return v.Expr()
+}
+
 // IsNumber tests whether a string spells a decimal number.
-func (v Value) IsNumber() expr.Expr { return logic.Matches(v.Expr(), numberSyntax) }
+func (v Value) IsNumber() expr.Expr { return logic.Matches(v.spelling(), numberSyntax) }
 
 // Number returns the number that a string spells.
 func (v Value) Number() Value {
@@ -85,7 +94,7 @@ func (v Value) Quantity() expr.Expr {
 	if e := v.Expr(); v.typ.Format == Quantity && expr.IsCall(e, "string") && expr.IsCall(expr.Children(e)[0], "asApproximateFloat") {
 		return expr.Children(expr.Children(e)[0])[0]
 	}
-	return expr.Call("quantity", v.Expr())
+	return expr.Call("quantity", v.spelling())
 }
 
 // FromQuantity returns a string for a CEL quantity. CEL cannot print one, so it has no suffix.
@@ -126,7 +135,7 @@ func (v Value) IsDuration() expr.Expr {
 	if _, ok := parseDuration(v); ok || v.constant != nil || v.typ.Format == Duration {
 		return expr.Bool(ok || v.constant == nil)
 	}
-	return logic.Matches(v.cel, durationSyntax)
+	return logic.Matches(v.spelling(), durationSyntax)
 }
 
 // Duration returns a string as a CEL duration.

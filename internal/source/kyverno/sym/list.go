@@ -82,7 +82,7 @@ func itemName(list expr.Expr) string {
 		return "container"
 	}
 	name, plural := strings.CutSuffix(access.Key, "s")
-	if !plural || !expr.IsField(name) || strings.HasSuffix(name, "s") || strings.HasSuffix(name, "ie") || slices.Contains(reservedNames, name) {
+	if !plural || len(name) < 3 || !expr.IsField(name) || strings.HasSuffix(name, "s") || strings.HasSuffix(name, "ie") || slices.Contains(reservedNames, name) {
 		return "item"
 	}
 	return name
@@ -176,7 +176,7 @@ func (v Value) SortBy(key func(Value) expr.Expr) Value {
 		if item.Kinds&NotNull == 0 {
 			return list
 		}
-		sorted := Over(logic.Bind(list.Dyn(), "sortBy", variable, key(Of(variable, item))), "item",
+		sorted := Over(expr.Dyn(logic.Bind(list.Dyn(), "sortBy", variable, key(Of(variable, item)))), "item",
 			func(variable expr.Expr) Seq[Value] { return One(Of(variable, item)) })
 		sorted[0].anyOrder = new(list.Items())
 		return NewList(sorted)

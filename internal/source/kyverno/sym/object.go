@@ -10,9 +10,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/source/kyverno/logic"
 )
 
-// keyHint names the variable of a loop over a map, and no other.
-const keyHint = "key"
-
 // Entry is a key of an object, which is a string, and its value.
 type Entry struct{ Key, Value Value }
 
@@ -39,8 +36,10 @@ func (v Value) Entries() Seq[Entry] {
 		case object.entries != nil:
 			return *object.entries
 		case object.cel != nil:
-			return Over(object.cel, keyHint, func(key expr.Expr) Seq[Entry] {
-				return One(Entry{Text(key, object.typ.Keys), Of(expr.Call(operators.Index, object.cel, key), object.typ.ItemType())})
+			value := object.typ.ItemType()
+			value.mixed = true
+			return Over(object.cel, logic.KeyName, func(key expr.Expr) Seq[Entry] {
+				return One(Entry{Text(key, object.typ.Keys), Of(expr.Call(operators.Index, object.cel, key), value)})
 			})
 		}
 		var entries Seq[Entry]
@@ -71,11 +70,10 @@ func (v Value) Has(key Value) expr.Expr {
 	}, logic.If)
 }
 
-// Lacks tests whether the value is an object without the key. A value of which nothing is known
-// is taken to be an object, which spares a test of its type at every step of a path.
+// Lacks tests whether the value is an object without the key.
 func (v Value) Lacks(key Value) expr.Expr {
 	return walk(v, func(leaf Value) expr.Expr {
-		if leaf.typ.Kinds|Null == AnyKind {
+		if leaf.typ.isOpaque() {
 			return logic.Not(leaf.Has(key))
 		}
 		return expr.And(leaf.Is(Object), logic.Not(leaf.Only(Object).Has(key)))
@@ -107,7 +105,7 @@ func (v Value) lookUp(key Value) (Value, expr.Expr) {
 		return Nil, expr.False
 	case presence == Always:
 		return value, v.hasKind(Object)
-	case v.typ.Kinds&List != 0 && v.typ.Kinds|Null != AnyKind:
+	case v.typ.Kinds&List != 0 && !v.typ.isOpaque():
 		// has() is false of null and of a scalar, and fails only on a list.
 		return value, expr.And(logic.Not(v.hasKind(List)), expr.Has(v.cel, name))
 	}
@@ -133,7 +131,7 @@ func (v Value) SortedEntries() Seq[Entry] {
 			return object.Entries()
 		}
 		kinds := object.Values().typ.ItemType().Kinds
-		keys := expr.Template("_0.sortBy(name, string(name))", object.Keys().Expr())
+		keys := expr.Template("dyn(_0.sortBy(name, string(name)))", object.Keys().Expr())
 		sorted := Over(keys, "name", func(name expr.Expr) Seq[Entry] {
 			key := Text(name, object.Keys().typ.ItemType().Format)
 			value, _ := object.lookUp(key)

@@ -177,7 +177,7 @@ func (s Seq[T]) end(value func(T) Value, last bool) Value {
 	variable := logic.Variable(p.hint)
 	yields := p.body(variable).Any()
 	candidates, index := filtered(p.over, variable, yields), expr.Int(0)
-	if p.hint == keyHint && expr.IsBool(yields, true) {
+	if p.hint == logic.KeyName && expr.IsBool(yields, true) {
 		candidates = logic.Bind(p.over, operators.Map, variable, variable)
 	}
 	if last {
@@ -201,7 +201,7 @@ func (s Seq[T]) Reduce(item func(T) expr.Expr, combine func(list expr.Expr) expr
 // list returns the items as a CEL list. They must have one CEL type.
 func (s Seq[T]) list(item func(T) expr.Expr) expr.Expr {
 	return s.collect(item, func(over, variable expr.Expr, inner Seq[T]) expr.Expr {
-		return expr.Method(mapped(over, variable, expr.True, inner.list(item)), "flatten")
+		return expr.Dyn(expr.Method(mapped(over, variable, expr.True, inner.list(item)), "flatten"))
 	})
 }
 
@@ -224,7 +224,7 @@ func (s Seq[T]) collect(item func(T) expr.Expr, nested func(over, variable expr.
 			continue
 		} else if !inner.isOne() {
 			list = nested(p.over, variable, inner)
-		} else if e := item(inner[0].item); e == variable && p.hint != keyHint {
+		} else if e := item(inner[0].item); p.hint != logic.KeyName && (e == variable || logic.Dyn(p.over) == p.over && logic.Same(e, expr.Dyn(variable))) {
 			list = filtered(p.over, variable, inner[0].guard)
 		} else {
 			list = mapped(p.over, variable, inner[0].guard, e)

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/google/cel-go/common/operators"
-
 	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/source/kyverno/logic"
 )
@@ -86,7 +84,7 @@ func Glob(pattern, subject Value) expr.Expr {
 	case subject.constant != nil:
 		return logic.Matches(subject.String().Expr(), expr.GlobRegexp(glob))
 	case subject.typ.Kinds == String && strings.Trim(glob, "*") == "?" && len(glob) > 1:
-		return logic.Compare(operators.NotEquals, subject.cel, expr.String(""))
+		return logic.Not(Equal(subject, Const("")))
 	case subject.typ.Kinds == String:
 		return expr.Glob(subject.cel, glob)
 	case glob != "" && strings.Trim(glob, "*") == "":

@@ -57,7 +57,13 @@ type Type struct {
 	Item func() Type
 	// Field gives the type under a key. Without it, Item stands for every key.
 	Field func(key string) (Type, Presence)
+	// mixed marks one of all the values of an object. They are seldom all of one kind.
+	mixed bool
 }
+
+// isOpaque reports whether nothing is known of a value. One that is read by a key is then taken
+// to be an object, which spares a test of its type at every step of a path.
+func (t Type) isOpaque() bool { return t.Kinds|Null == AnyKind && !t.mixed }
 
 // Any is the type of a value of which nothing is known.
 var Any = Type{Kinds: AnyKind}
@@ -93,6 +99,7 @@ func union(a, b Type) Type {
 		return min(x, y, Plain)
 	}
 	both := Type{Kinds: a.Kinds | b.Kinds, Format: either(String, a.Format, b.Format), Keys: either(Object, a.Keys, b.Keys)}
+	both.mixed = a.mixed || b.mixed
 	switch {
 	case a.Kinds&(List|Object) == 0:
 		both.Item, both.Field = b.Item, b.Field

@@ -59,7 +59,10 @@ func Const(value any) Value {
 		}
 		v.typ.Kinds = Double
 	case string:
-		if v.typ.Kinds = String; plainText.MatchString(typed) {
+		v.typ.Kinds = String
+		if _, ok := parseQuantity(v); ok {
+			v.typ.Format = Quantity
+		} else if plainText.MatchString(typed) {
 			v.typ.Format = Plain
 		}
 	case []any:
@@ -289,6 +292,8 @@ func equalLeaves(x, y Value) expr.Expr {
 		return expr.False
 	case x.constant != nil && y.constant == nil:
 		return equalLeaves(y, x)
+	case x.typ.Kinds == String && x.typ.Format == Quantity && y.constant != nil && y.typ.Format != Quantity:
+		return expr.False
 	case x.typ.Kinds == Bool && y.constant != nil:
 		return logic.If(y.Truthy(), x.Truthy(), x.falsy())
 	case shared == Object && (x.entries != nil || y.entries != nil || x.constant != nil):

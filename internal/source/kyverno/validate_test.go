@@ -1,0 +1,135 @@
+package kyverno_test
+
+import (
+	"strings"
+	"testing"
+)
+
+func denies(key, operator, value string) string {
+	return `deny: {conditions: {all: [{key: "` + key + `", operator: ` + operator + `, value: ` + value + `}]}}`
+}
+
+func TestForEach(t *testing.T) {
+	const two = "containers: [{name: a, image: 'r.io/a:1', ports: [{containerPort: 80}]}, {name: b, image: b, ports: [{containerPort: 81}, {containerPort: 82}]}]"
+	for _, test := range []struct{ validate, want string }{
+		{
+			`message: "{{element.name}} is not from r.io", foreach: [{list: "request.object.spec.[containers, initContainers, ephemeralContainers][]", pattern: {image: r.io/*}}]`,
+			"r: spec.containers[1]: b is not from r.io",
+		},
+		{
+			`message: "{{element0.name}}:{{elementIndex1}}", foreach: [{list: request.object.spec.containers, foreach: [{list: element.ports, ` +
+				denies("{{element.containerPort}}", "GreaterThan", "81") + `}]}]`,
+			"r: : b:1",
+		},
+		{
+			`message: "{{registry}}", foreach: [{list: request.object.spec.containers, context: [{name: registry, variable: {jmesPath: 'images.containers."{{element.name}}".registry'}}], ` +
+				denies("{{registry}}", "NotEquals", "r.io") + `}]`,
+			"r: spec.containers[1]: docker.io",
+		},
+		{`foreach: [{list: request.object.spec.containers, preconditions: {all: [{key: "{{element.name}}", operator: Equals, value: a}]}, pattern: {image: r.io/*}}]`, "allow"},
+		{`foreach: [{list: request.object.spec.containers, elementScope: false, pattern: {spec: {containers: [{name: "{{element.name}}"}]}}}]`, "deny"},
+		{`foreach: [{list: "request.object.spec.containers[].name", pattern: {metadata: {name: "!{{element}}"}}}]`, "allow"},
+		{`foreach: [{list: "request.object.spec.containers[].name", elementScope: true, deny: {conditions: {any: []}}}]`, "deny"},
+		{`foreach: [{list: request.object.spec.volumes, deny: {}}]`, "allow"},
+		{`foreach: [{list: request.object.metadata, pattern: {name: other}}]`, "deny"},
+	} {
+		t.Run(test.validate, func(t *testing.T) {
+			expect(t, judge(t, policy("", "match: {resources: {kinds: [v1/Pod]}}, validate: {"+test.validate+"}"), ""), request{object: pod("", two), want: test.want})
+		})
+	}
+}
+
+func TestOnlyAnErrorInTheLastElementCounts(t *testing.T) {
+	rule := onPods + `validate: {foreach: [{list: request.object.spec.containers, ` + denies("{{element.workingDir}}", "Equals", "/") + `}]}`
+	const with, without = "{name: a, image: a, workingDir: /a}", "{name: b, image: b}"
+	expect(t, judge(t, policy("", rule), ""),
+		request{object: pod("", "containers: ["+without+", "+with+"]"), want: "allow"},
+		request{object: pod("", "containers: ["+with+", "+without+"]"), want: "deny"})
+	expect(t, judge(t, policy("failurePolicy: Ignore", rule), ""), request{object: pod("", "containers: ["+without+"]"), want: "allow"})
+}
+
+func TestAListThatTheServerWritesAsNull(t *testing.T) {
+	expect(t, judge(t, policy("", `match: {resources: {kinds: [ClusterRole]}}, validate: {foreach: [{list: "request.object.rules[]", `+
+		denies("{{element.verbs}}", "AnyIn", "[bind]")+`}]}`), ""),
+		request{object: "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a}}", want: "allow"},
+		request{object: "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a}, rules: [{verbs: ['*'], nonResourceURLs: [/]}]}", want: "deny"})
+}
+
+func TestContext(t *testing.T) {
+	rule := func(context string) string {
+		return policy("", onConfigMaps+"context: ["+context+"], validate: {"+denies("{{request.object.data.k}}", "AnyNotIn", `"{{allowed}}"`)+"}")
+	}
+	const settings = `{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: default}, data: {default: '["a", "b"]'}}`
+	for _, context := range []string{
+		`{name: allowed, variable: {value: [a, b]}}`,
+		`{name: allowed, variable: {value: {default: [a], other: [c]}, jmesPath: '"{{request.namespace}}"'}}`,
+		`{name: allowed, variable: {jmesPath: request.object.data.missing, default: a}}`,
+		`{name: unused, variable: {jmesPath: missing}}, {name: allowed, variable: {value: a}}, {name: allowed, variable: {jmesPath: "[allowed]"}}`,
+		`{name: settings, configMap: {name: settings}}, {name: allowed, variable: {jmesPath: 'settings.data."{{request.namespace}}"'}}`,
+	} {
+		t.Run(context, func(t *testing.T) {
+			expect(t, judge(t, rule(context), settings),
+				request{object: configMap("name: a", "k: a"), want: "allow"}, request{object: configMap("name: a", "k: c"), want: "deny"})
+		})
+	}
+	expect(t, judge(t, rule(`{name: allowed, variable: {jmesPath: missing}}`), ""), request{object: configMap("name: a", "k: a"), want: "deny"})
+}
+
+func TestMessages(t *testing.T) {
+	expect(t, judge(t, policy("", onConfigMaps+`validate: {message: "${x} {{request.object.data.*}}", deny: {conditions: {any: [
+		{key: "{{request.object.data.k}}", operator: Equals, value: a, message: "is a"}, {key: 1, operator: Equals, value: 1, message: "is {{request.object.data.k}}!"}]}}}`), ""),
+		request{object: configMap("name: a", "k: a"), want: `r: : ${x} ["a"]; is a`}, request{object: configMap("name: a", "k: b"), want: `r: : ${x} ["b"]; is b!`})
+}
+
+func TestExistingViolations(t *testing.T) {
+	good, bad, worse := configMap("name: a", "k: good"), configMap("name: a", "k: bad"), configMap("name: a", "k: worse")
+	rule := onConfigMaps + "validate: {pattern: {data: {k: good}}}"
+	expect(t, judge(t, policy("", rule), ""), request{object: worse, old: bad, want: "allow"}, request{object: bad, old: good, want: "deny"})
+	expect(t, judge(t, policy("", strings.Replace(rule, "{pattern", "{allowExistingViolations: false, pattern", 1)), ""), request{object: worse, old: bad, want: "deny"})
+	expect(t, judge(t, policy("", strings.Replace(rule, "{pattern", "{failureAction: Audit, pattern", 1)), ""), request{object: worse, old: bad, want: "warn"})
+
+	// The old object is judged as if it were being created, with no older one.
+	changes := "validate: {" + denies("{{request.object.data.k}}", "NotEquals", `"{{request.oldObject.data.k}}"`) + "}"
+	expect(t, judge(t, policy("", onConfigMaps+changes), ""), request{object: worse, old: bad, want: "deny"}, request{object: bad, old: bad, want: "allow"})
+	expect(t, judge(t, policy("", onConfigMaps+strings.Replace(changes, "oldObject.data.k", "oldObject.data.k || 'good'", 1)), ""),
+		request{object: worse, old: bad, want: "allow"}, request{object: bad, old: good, want: "deny"})
+}
+
+// https://github.com/kyverno/kyverno/issues/10745
+func TestDeletions(t *testing.T) {
+	const spec = "hostPID: true, " + oneContainer
+	expect(t, judge(t, policy("", onPods+"validate: {"+denies("{{request.object.spec.hostPID || `false`}}", "Equals", "true")+"}"), ""),
+		request{old: pod("", spec), want: "deny"}, request{old: cronJob(spec), want: "deny"}, request{old: pod("", oneContainer), want: "allow"})
+	expect(t, judge(t, policy("", onPods+needsTeam, onPods+"validate: {cel: {expressions: [{expression: 'has(object.spec.nodeName)'}]}}"), ""),
+		request{old: pod("", spec), want: "allow"})
+}
+
+func TestApplyRulesOneStopsAtTheFirstRuleThatApplies(t *testing.T) {
+	expect(t, judge(t, policy("applyRules: One", onConfigMaps+"validate: {pattern: {data: {(k): a, l: a}}}", onConfigMaps+"validate: {deny: {}}"), ""),
+		request{object: configMap("name: a", "k: a, l: a"), want: "allow"}, request{object: configMap("name: a", "k: b"), want: "r2: : rule r2 failed"})
+}
+
+func TestCEL(t *testing.T) {
+	const limits = `{apiVersion: example.com/v1, kind: Limits, metadata: {name: limits}, most: 1}`
+	expect(t, judge(t, policy("", onPods+`celPreconditions: [{name: c, expression: "!has(object.spec.nodeName)"}], validate: {message: too many, cel: {
+		paramKind: {apiVersion: example.com/v1, kind: Limits}, paramRef: {name: limits, parameterNotFoundAction: Deny},
+		variables: [{name: count, expression: size(object.spec.containers)}],
+		expressions: [{expression: "variables.count <= params.most"}, {expression: "!has(object.spec.hostPID)", messageExpression: "'no ' + 'PID'"}]}}`), limits),
+		request{object: pod("", oneContainer), want: "allow"},
+		request{object: pod("", "nodeName: a, hostPID: true, "+oneContainer), want: "allow"},
+		request{object: cronJob("hostPID: true, " + oneContainer), want: "r: spec.jobTemplate.spec.template: no PID"},
+		request{object: pod("", "containers: [{name: a, image: a}, {name: b, image: b}]"), want: "r: : too many"})
+}
+
+func TestPodSecurity(t *testing.T) {
+	const standard = "validate: {podSecurity: {level: baseline, exclude: [{controlName: Host Ports, images: [nginx]}]}}"
+	const network, port = "hostNetwork: true, " + oneContainer, "containers: [{name: a, image: nginx, ports: [{containerPort: 1, hostPort: 1}]}]"
+	expect(t, judge(t, policy("", onPods+standard)+exception("network",
+		"exceptions: [{policyName: p, ruleNames: [r]}], match: {any: [{resources: {namespaces: [shop]}}]}, podSecurity: [{controlName: Host Namespaces}]"), ""),
+		request{object: pod("", port), want: "allow"},
+		request{object: pod("", network), want: "deny"},
+		request{object: pod("namespace: shop", network), want: "allow"},
+		request{object: pod("namespace: shop", "volumes: [{name: a, hostPath: {path: /}}], "+network), want: "deny"})
+	expect(t, judge(t, policy("", "match: {resources: {kinds: [Deployment]}}, "+standard), ""),
+		request{object: deployment("", "", network), want: "deny"}, request{object: pod("", network), want: "allow"})
+}
