@@ -85,8 +85,10 @@ func (v view) excuses(s scope) []excuse {
 // excused returns the ways to match an exception. Kyverno does not look at its operations.
 func (s scope) excused(e *exception, named func(kind string) bool) []demands {
 	if s.spelledOut {
-		s.spelledOut = false // An exception reads the outer object.
-		s.element = sym.Nil
+		// An exception reads the controller itself, whose spec is not a Pod's.
+		outer := *s.target
+		outer.typ = customType
+		s.target, s.spelledOut = &outer, false
 	}
 	c := condition.Translate(s.context(), e.at.Path.Key("spec", "conditions"), e.Conditions)
 	var alternatives []demands

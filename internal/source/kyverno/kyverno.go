@@ -101,7 +101,9 @@ func (t *translator) translate(object *manifest.Object) {
 	for i, spec := range p.Rules {
 		r := &rule{policy: p, ruleSpec: spec, at: p.at.Key("spec", "rules").Index(i), earlier: slices.Clone(rules)}
 		if r.faults = r.check(); r.faults == nil {
-			r.guard(r.at, r.translate)
+			if fault := sym.Catch(r.translate); fault != nil {
+				r.faults, r.variants = diag.List{diagnose(r.at, fault)}, nil
+			}
 		}
 		rules = append(rules, r)
 	}
@@ -151,13 +153,7 @@ type rule struct {
 	params *v1alpha1.Params
 }
 
-// guard runs a part of the translation, and makes a diagnostic of the fault that ends it.
-func (r *rule) guard(at convert.Source, translate func()) {
-	if fault := sym.Catch(translate); fault != nil {
-		r.faults, r.variants = append(r.faults, diagnose(at, fault)), nil
-	}
-}
-
+// diagnose places a fault: where it says, or else at the source.
 func diagnose(at convert.Source, fault *sym.Fault) diag.Diagnostic {
 	if fault.Path != nil {
 		at.Path = fault.Path

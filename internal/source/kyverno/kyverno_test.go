@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
@@ -100,6 +103,18 @@ rules:
 `
 	if fmt.Sprint(parse(t, "got", "apiVersion: a/v1\nkind: A\n"+got.String())[0].Object) != fmt.Sprint(parse(t, "want", "apiVersion: a/v1\nkind: A\n"+want)[0].Object) {
 		t.Errorf("got\n%s\nwant\n%s", &got, want)
+	}
+}
+
+func TestTheExampleInTheManual(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/from-kyverno.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(page), 2)
+	got, want := load(t, blocks[0][1], "", 0).Bylaws, load(t, blocks[1][1], "", 0).Bylaws
+	if len(got) != 1 || got[0].Name != want[0].Name || !cmp.Equal(got[0].Spec, want[0].Spec) {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
 

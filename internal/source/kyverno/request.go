@@ -97,13 +97,12 @@ func (v view) request(key string) (sym.Value, expr.Expr) {
 	case "dryRun":
 		return sym.Of(expr.Template("request.?dryRun.orValue(false)"), sym.Type{Kinds: sym.Bool}), expr.True
 	case "options":
-		return sym.Of(expr.Template("dyn(request.?options.orValue(null))"), sym.Type{Kinds: sym.Null | sym.Object}), expr.True
-	case "kind", "requestKind", "resource", "requestResource":
-		var parts sym.Seq[sym.Entry]
-		for _, part := range []string{"group", "version", map[bool]string{true: "kind", false: "resource"}[key == "kind" || key == "requestKind"]} {
-			parts = append(parts, sym.One(sym.Entry{Key: sym.Const(part), Value: sym.Of(expr.Select(request, key, part), plainText)})...)
-		}
-		return sym.NewObject(parts), expr.True
+		value, present := selected(request, key, sym.Type{Kinds: sym.Null | sym.Object})
+		return sym.Choose(present, value, sym.Nil), expr.True
+	case "kind", "requestKind":
+		return names(expr.Select(request, key), "group", "kind", "version"), expr.True
+	case "resource", "requestResource":
+		return names(expr.Select(request, key), "group", "resource", "version"), expr.True
 	case "userInfo":
 		return userInfo(), expr.True
 	case "roles", "clusterRoles":
@@ -112,6 +111,15 @@ func (v view) request(key string) (sym.Value, expr.Expr) {
 		sym.Refuse("unsupported-variable", "the API server does not show request.uid to a policy")
 	}
 	return sym.Nil, expr.False
+}
+
+// names returns a typed CEL value whose fields are all names, and always there.
+func names(holder expr.Expr, keys ...string) sym.Value {
+	var fields sym.Seq[sym.Entry]
+	for _, key := range keys {
+		fields = append(fields, sym.One(sym.Entry{Key: sym.Const(key), Value: sym.Of(expr.Select(holder, key), plainText)})...)
+	}
+	return sym.NewObject(fields)
 }
 
 func (v view) oldObject() sym.Value {

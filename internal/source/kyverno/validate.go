@@ -129,7 +129,7 @@ func (s scope) elements(at fieldpath.Path, c Check) sym.Seq[element] {
 // turns returns the elements of one foreach. A list that is an error has none, and what is no list is its own.
 func (s scope) turns(at fieldpath.Path, loop forEach) sym.Seq[element] {
 	found := sym.At(at.Key("list"), func() jmespath.Result { return s.context().Query(loop.List) })
-	works := logic.Simplify(logic.Not(found.Fails))
+	works := logic.Simplify(expr.And(logic.Not(found.Fails), found.Is(sym.NotNull)))
 	list := sym.NewList(found.Only(sym.NotNull).Flatten())
 	turn := func(item, index sym.Value, notLast expr.Expr) sym.Seq[element] {
 		present := item.Is(sym.NotNull)
@@ -138,7 +138,6 @@ func (s scope) turns(at fieldpath.Path, loop forEach) sym.Seq[element] {
 		}
 		return sym.One(s.turn(at, loop, item.Only(sym.NotNull), index, notLast)).If(present)
 	}
-	works = logic.Simplify(expr.And(works, found.Is(sym.NotNull)))
 	if written, _ := json.Marshal(loop); strings.Contains(string(written), "elementIndex") || strings.Contains(s.Validate.Message, "elementIndex") {
 		return sym.Positions(list, func(i expr.Expr, item sym.Value) sym.Seq[element] {
 			return turn(item, sym.Of(i, sym.Type{Kinds: sym.Int}), expr.Template("_0 + 1 < _1", i, list.Size()))
@@ -147,11 +146,12 @@ func (s scope) turns(at fieldpath.Path, loop forEach) sym.Seq[element] {
 	whole := sym.At(at.Key("list"), list.Expr)
 	// Elements that are equal fare alike, so the last is known by its value.
 	return sym.FlatMap(list.Items(), func(item sym.Value) sym.Seq[element] {
+		const notLast = "_0 != _1[size(_1) - 1]"
 		if len(expr.AsChain(whole).Steps) > 0 {
-			return turn(item, sym.Nil, expr.Template("_0 != _1[size(_1) - 1]", item.Expr(), whole))
+			return turn(item, sym.Nil, expr.Template(notLast, item.Expr(), whole))
 		}
 		items := logic.Variable("items")
-		return turn(item, sym.Nil, logic.Bind(expr.List(whole), operators.Exists, items, expr.Template("_0 != _1[size(_1) - 1]", item.Expr(), items)))
+		return turn(item, sym.Nil, logic.Bind(expr.List(expr.Dyn(whole)), operators.Exists, items, expr.Template(notLast, item.Expr(), items)))
 	}).If(works)
 }
 
