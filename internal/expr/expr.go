@@ -9,11 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/parser"
 	"k8s.io/utils/lru"
 )
@@ -88,7 +90,29 @@ func describe(faults []*common.Error) error {
 
 // Print returns the text of a tree, on one line.
 func Print(e Expr) string {
-	return must(parser.Unparse(e, noSource, parser.WrapOnColumn(math.MaxInt)))
+	return must(parser.Unparse(mendBranches(e), noSource, parser.WrapOnColumn(math.MaxInt)))
+}
+
+// mendBranches spells has(x.?a.b) as x.?a.?b.hasValue() where it is a whole branch of ?:.
+// There cel-go, and so the API server, gives an optional in place of a boolean.
+func mendBranches(e Expr) Expr {
+	if e = MapChildren(e, mendBranches); !IsCall(e, operators.Conditional) {
+		return e
+	}
+	operands := slices.Clone(Children(e))
+	for i := 1; i < len(operands); i++ {
+		tested := Children(operands[i])
+		if IsCall(operands[i], operators.Has) && len(tested) == 1 && tested[0].Kind() == ast.SelectKind && hasOptionalStep(tested[0]) {
+			field := tested[0].AsSelect()
+			operands[i] = Method(Optional(field.Operand(), field.FieldName()), "hasValue")
+		}
+	}
+	return Call(operators.Conditional, operands...)
+}
+
+func hasOptionalStep(e Expr) bool {
+	return IsCall(e, operators.OptSelect) || IsCall(e, operators.OptIndex) ||
+		(e.Kind() == ast.SelectKind || IsCall(e, operators.Index)) && hasOptionalStep(Children(e)[0])
 }
 
 // Template returns the tree of a constant text, with the arguments in place of _0, _1 and so on:

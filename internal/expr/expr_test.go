@@ -90,3 +90,14 @@ func TestParseVersion(t *testing.T) {
 		}
 	}
 }
+
+func TestATestOfPresenceIsABooleanInABranchToo(t *testing.T) {
+	for text, want := range map[string]ref.Val{
+		`size([1]) > 0 ? has(dyn({"a": {"b": 1}}).?a.b) : false`: types.True,
+		`size([1]) > 1 ? true : has(dyn({})[?"a"].b)`:            types.False,
+	} {
+		if got := evaluate(t, Template(text)); got != want {
+			t.Errorf("%s: got %v, want %v", text, got, want)
+		}
+	}
+}
