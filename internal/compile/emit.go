@@ -55,7 +55,7 @@ func (g group) write() *written {
 			d.resolve(lines[i])
 		}
 		source := u.source
-		source.Violations = d.resolve(u.data)
+		source.Violations = expr.AsPrinted(d.resolve(u.data))
 		w.sources = append(w.sources, source)
 	}
 	for i, message := range g.messages(d, lines) {

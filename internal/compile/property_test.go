@@ -12,6 +12,7 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/eval/evaltest"
@@ -49,6 +50,7 @@ func (g generator) rule() string {
 		`field: "containers[*].env[*].value", maxLength: 1, message: "${int(self)} is long"`,
 		`field: "containers[*]", require: "size(self.?env.orValue([])) < 3"`,
 		`field: metadata.labels.team, enum: [a, b]`,
+		`field: metadata.labels.team, required: true`,
 		`field: "metadata.labels[*]", maxLength: 1`,
 		`field: spec.hostname, required: true, when: "variables.team == 'c'"`,
 		`require: "variables.team != 'c' || size(object.spec.containers) == 1"`,
@@ -107,8 +109,8 @@ func (g generator) write(t *testing.T) write {
 
 // judges holds all that must agree about some bylaws.
 type judges struct {
-	fused, separate, fewer       *eval.Evaluator
-	fusedServer, separateServers *evaltest.Oracle
+	fused, separate, fewer, padded *eval.Evaluator
+	fusedServer, separateServers   *evaltest.Oracle
 }
 
 const added = "p0"
@@ -118,6 +120,11 @@ func newJudges(t *testing.T, bylaws []compile.Bylaw) (j judges, gated bool) {
 	j.fused = eval.New(mustCompile(t, compile.Options{Offline: true}, bylaws...), context)
 	j.separate = eval.New(mustCompile(t, compile.Options{Offline: true, Separate: true}, bylaws...), context)
 	j.fewer = eval.New(mustCompile(t, compile.Options{Offline: true}, bylaws[1:]...), context)
+	padded := slices.Clone(bylaws)
+	for i := range padded {
+		padded[i].Spec.Match.Conditions = []v1alpha1.Condition{{Expression: "request.operation != ''"}}
+	}
+	j.padded = eval.New(mustCompile(t, compile.Options{Offline: true}, padded...), context)
 	fused := mustCompile(t, compile.Options{}, bylaws...)
 	var err error
 	j.fusedServer, err = evaltest.New(fused, context)
@@ -132,6 +139,9 @@ func (j judges) agree(request eval.Request) (eval.Result, error) {
 	sorted := func(findings []eval.Finding) []string { return slices.Sorted(slices.Values(describe(findings))) }
 	if diff := gocmp.Diff(sorted(j.separate.Judge(request).Findings), sorted(result.Findings)); diff != "" {
 		return result, fmt.Errorf("findings differ (-separate +fused):\n%s", diff)
+	}
+	if diff := gocmp.Diff(sorted(result.Findings), sorted(j.padded.Judge(request).Findings)); diff != "" {
+		return result, fmt.Errorf("a condition that is always true changed the findings (-without +with):\n%s", diff)
 	}
 	others := slices.DeleteFunc(slices.Clone(result.Findings), func(f eval.Finding) bool { return f.Bylaw == added })
 	if diff := gocmp.Diff(sorted(j.fewer.Judge(request).Findings), sorted(others)); diff != "" {

@@ -89,7 +89,7 @@ func (d *declarations) resolve(e expr.Expr) expr.Expr {
 
 // print resolves an expression, and returns its text.
 func (d *declarations) print(e expr.Expr) string {
-	tree := d.resolve(e)
+	tree := expr.AsPrinted(d.resolve(e))
 	text := expr.Print(tree)
 	d.trees[text] = tree
 	return text

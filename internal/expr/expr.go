@@ -90,13 +90,14 @@ func describe(faults []*common.Error) error {
 
 // Print returns the text of a tree, on one line.
 func Print(e Expr) string {
-	return must(parser.Unparse(mendBranches(e), noSource, parser.WrapOnColumn(math.MaxInt)))
+	return must(parser.Unparse(AsPrinted(e), noSource, parser.WrapOnColumn(math.MaxInt)))
 }
 
-// mendBranches spells has(x.?a.b) as x.?a.?b.hasValue() where it is a whole branch of ?:.
-// There cel-go, and so the API server, gives an optional in place of a boolean.
-func mendBranches(e Expr) Expr {
-	if e = MapChildren(e, mendBranches); !IsCall(e, operators.Conditional) {
+// AsPrinted returns the tree of the text that Print gives, which is the one to evaluate. It spells
+// has(x.?a.b) as x.?a.?b.hasValue() where it is a whole branch of ?:, since there cel-go, and so
+// the API server, gives an optional in place of a boolean.
+func AsPrinted(e Expr) Expr {
+	if e = MapChildren(e, AsPrinted); !IsCall(e, operators.Conditional) {
 		return e
 	}
 	operands := slices.Clone(Children(e))

@@ -191,3 +191,27 @@
   cases:
   - {new: {kind: ConfigMap, data: {a: a}}}
   - {new: {kind: ConfigMap, data: {a: b}}, want: ["p/a: differs"]}
+
+- scenario: a test of presence is a boolean under a condition and under forgiveness
+  spec:
+    match: {kinds: [Pod], names: [judged]}
+    rules:
+    - {name: owner, field: metadata.labels.owner, required: true}
+    - {name: team, require: "has(object.?metadata.labels.team)", message: no team}
+  others:
+    q:
+      existing: Deny
+      match: {kinds: [Pod], names: [judged]}
+      rules:
+      - {name: owner, field: metadata.labels.owner, required: true}
+      - {name: team, require: "has(object.?metadata.labels.team)", message: no team}
+  cases:
+  - {new: {metadata: {name: judged, labels: {owner: a, team: b}}}}
+  - {new: {metadata: {name: judged, labels: {owner: a}}}, want: ["p/team: no team", "q/team: no team"]}
+
+- scenario: a list that the server writes as null is empty
+  spec:
+    match: {kinds: [ClusterRole]}
+    rules: [{name: verbs, field: "rules[*].verbs[*]", require: "self != '*'"}]
+  cases:
+  - {new: {kind: ClusterRole}}
