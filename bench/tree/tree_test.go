@@ -79,7 +79,7 @@ func grow(b *testing.B, size int) (measured cost) {
 		return c.Client.Get(b.Context(), client.ObjectKey{Name: hnc.ConfigurationName}, &hnc.HNCConfiguration{})
 	})
 
-	anchors, err := c.Client.Watch(b.Context(), &hnc.SubnamespaceAnchorList{})
+	anchors, err := c.Client.Watch(b.Context(), &hnc.SubnamespaceAnchorList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	testcluster.Must(b, err)
 	defer anchors.Stop()
 	idle, began := controller.Usage(b), time.Now()
@@ -101,6 +101,9 @@ func grow(b *testing.B, size int) (measured cost) {
 		}
 	}
 	testcluster.Must(b, requests.Wait())
+	if len(ready) < size {
+		b.Fatalf("the watch ended after %d subnamespaces", len(ready))
+	}
 	measured.seconds = time.Since(began).Seconds()
 
 	testcluster.Eventually(b, func() error { return settled(b, c, size) })

@@ -13,8 +13,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
+	toolswatch "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
@@ -31,6 +34,8 @@ type plot struct {
 	above sets.Set[string]
 	// asked is true once a request to delete it was admitted, and mayCascade once a cascade from it was allowed after that.
 	sub, cascade, asked, mayCascade bool
+	// void is true if its anchor was refused.
+	void bool
 }
 
 // chaos is a run of random requests. Its model of them shares no code with the controller.
@@ -101,7 +106,7 @@ func (c *chaos) lineage(name string) (names []string, rooted bool) {
 
 // pick returns a name that nobody has asked to delete.
 func (c *chaos) pick(suits func(name string, p *plot) bool) (string, bool) {
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(c.plots)), func(name string) bool { return c.doomed(name) || !suits(name, c.plots[name]) })
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(c.plots)), func(name string) bool { return c.plots[name].void || c.doomed(name) || !suits(name, c.plots[name]) })
 	if len(names) == 0 {
 		return "", false
 	}
@@ -127,7 +132,11 @@ func (c *chaos) step() {
 	switch roll := c.random.IntN(20); {
 	case roll < 5 || !hasVictim:
 		c.add(fresh, name, true)
-		count("create", c.create(anchor(name, fresh)))
+		c.plots[fresh].void = !count("create", c.create(anchor(name, fresh)))
+		// Mostly the next request finds the namespace there, and sometimes it does not.
+		if wait := c.random.IntN(4) > 0; wait && !c.plots[fresh].void && c.controller.Running() {
+			await(c.world, anchor(name, fresh), "a status", func(a *hnc.SubnamespaceAnchor) bool { return a.Status.State != "" })
+		}
 	case roll < 6:
 		c.add(fresh, "", false)
 		c.must(c.create(namespace(fresh)))
@@ -141,7 +150,8 @@ func (c *chaos) step() {
 	case roll < 12:
 		c.add(fresh, victim, true)
 		var birth sync.WaitGroup
-		birth.Go(func() { _ = c.create(anchor(victim, fresh)) })
+		child := c.plots[fresh]
+		birth.Go(func() { child.void = c.create(anchor(victim, fresh)) != nil })
 		count("delete during a birth", c.remove(victim))
 		birth.Wait()
 	case roll < 14:
@@ -202,7 +212,13 @@ func (c *chaos) notePermissions() {
 // observe follows the run's namespaces until it is stopped, and tests each new subnamespace at once.
 func (c *chaos) observe() (stop func()) {
 	ctx, cancel := context.WithCancel(c.Context())
-	events, err := c.Client.Watch(ctx, &corev1.NamespaceList{})
+	latest := namespace(c.roots[len(c.roots)-1])
+	c.must(c.get(latest))
+	events, err := toolswatch.NewRetryWatcherWithContext(ctx, latest.ResourceVersion, &toolscache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return c.Client.Watch(ctx, &corev1.NamespaceList{}, &client.ListOptions{Raw: &options})
+		},
+	})
 	c.must(err)
 	var watching sync.WaitGroup
 	watching.Go(func() {
