@@ -49,7 +49,22 @@ func (s Set) Compile(catalog *schema.Catalog, cache *compile.Cache) ([]compile.P
 	if diagnostics.Has(diag.Error) {
 		return nil, fmt.Errorf("the guards do not compile: %v", diagnostics)
 	}
-	return Label(slices.Concat(output.Policies, s.Native), v1alpha1.PartGuards), nil
+	policies := Label(slices.Concat(output.Policies, s.Native), v1alpha1.PartGuards)
+	for _, policy := range policies[:len(output.Policies)] {
+		s.preselect(policy)
+	}
+	return policies, nil
+}
+
+// preselect has the API server apply a guard's object selector itself. The compiler tests it in CEL,
+// which for a guard on every kind would run on every write in the cluster.
+func (s Set) preselect(policy compile.Policy) {
+	for _, b := range s.Bylaws {
+		// On a pod template, a bylaw's selector reads other labels than the API server's does.
+		if len(policy.Sources) > 0 && policy.Sources[0].Bylaw == b.Name && b.Spec.PodControllers == v1alpha1.PodControllersNone {
+			policy.VAP.Spec.MatchConstraints.ObjectSelector = b.Spec.Match.ObjectSelector.DeepCopy()
+		}
+	}
 }
 
 // Label returns copies of the policies, marked as a part of what the controller keeps.

@@ -206,7 +206,9 @@ func (w *World) Unwanted(target Ref, attachments []Attachment) []*unstructured.U
 			inUse := a.Policy != nil && a.Policy.GetUID() == policy.GetUID()
 			return a.Offer == from && (inUse || a.isBroken() || a.Consented && a.State != Enforced)
 		}
-		if isCopy && policy.GetDeletionTimestamp() == nil && !slices.ContainsFunc(attachments, needs) {
+		// Nobody watches a further kind once the offer that named it cannot be read.
+		unseen := w.Offers[from] != nil && w.Offers[from].consent == nil && !isStandard(target.GroupKind)
+		if isCopy && !unseen && policy.GetDeletionTimestamp() == nil && !slices.ContainsFunc(attachments, needs) {
 			unwanted = append(unwanted, policy)
 		}
 	}

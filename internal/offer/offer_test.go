@@ -1,8 +1,12 @@
 package offer
 
 import (
+	"os"
+	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/bylaw-dev/bylaw/internal/eval"
 )
 
 func TestFaults(t *testing.T) {
@@ -45,4 +49,21 @@ func TestFaults(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheOffersInTheManualAreSound(t *testing.T) {
+	page, err := os.ReadFile("../../docs/attachment.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	documents := []string{crd("auth.example.com", "AuthPolicy", "authpolicies", "Direct", "targetRefs")}
+	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1) {
+		documents = append(documents, string(block[1]))
+	}
+	w := newWorld(t, documents...)
+	same(t, 2, len(w.Offers))
+	for _, o := range w.Offers {
+		same(t, nil, o.Fault)
+	}
+	same(t, eval.Allow, admission(t, w)(object(t, route("web", attachesSSO+": critical")), nil))
 }

@@ -45,6 +45,8 @@ func (q *queue[T]) addAfter(item T, delay time.Duration) {
 func (r *reconciler) changed(kind offer.Kind, old, object metav1.Object) {
 	s := r.current.Load()
 	if s == nil {
+		// The first snapshot wakes all else, but may have read the namespaces already.
+		r.survey.addAfter(struct{}{}, surveyDelay)
 		return
 	}
 	relabelled := old == nil || object == nil || !maps.Equal(old.GetLabels(), object.GetLabels()) ||
