@@ -50,19 +50,29 @@ func (f *compileFlags) run(cmd *cobra.Command, _ []string) error {
 	set := f.load(cmd, source.Options{TranslateNative: true})
 	output, faults := set.Compile(compile.Options{Now: f.now, Separate: f.separate, Prefix: f.prefix, NameBySources: true})
 	diagnostics := slices.Concat(set.Diagnostics, faults)
-	if !output.NextExpiry.IsZero() && !f.stopped(diagnostics) {
-		diagnostics = append(diagnostics, diag.Diagnostic{
-			ID: "exception-expires", Severity: diag.Warning,
-			Message: "an exception ends at " + output.NextExpiry.UTC().Format(time.RFC3339) + ", but an API server has no clock for policies",
-			Remedy:  "compile and apply again then, or let the controller do it",
-		})
+	if !f.stopped(diagnostics) {
+		diagnostics = append(diagnostics, expiryWarning(output)...)
 	}
 	f.printStopped(cmd, diagnostics)
 	if f.stopped(diagnostics) {
 		return errUndone
 	}
+	return manifest.Write(cmd.OutOrStdout(), enforcing(set, output)...)
+}
 
-	var objects []runtime.Object
+func expiryWarning(output compile.Output) diag.List {
+	if output.NextExpiry.IsZero() {
+		return nil
+	}
+	return diag.List{{
+		ID: "exception-expires", Severity: diag.Warning,
+		Message: "an exception ends at " + output.NextExpiry.UTC().Format(time.RFC3339) + ", but an API server has no clock for policies",
+		Remedy:  "compile and apply again then, or let the controller do it",
+	}}
+}
+
+// enforcing returns the objects with which an API server enforces the output.
+func enforcing(set *source.Set, output compile.Output) (objects []runtime.Object) {
 	for _, object := range set.Objects {
 		objects = append(objects, object)
 	}
@@ -72,5 +82,5 @@ func (f *compileFlags) run(cmd *cobra.Command, _ []string) error {
 			objects = append(objects, binding)
 		}
 	}
-	return manifest.Write(cmd.OutOrStdout(), objects...)
+	return objects
 }

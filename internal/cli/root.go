@@ -34,6 +34,7 @@ var commands = []struct {
 	{onFiles, newTestCommand},
 	{onFiles, newCompileCommand},
 	{onFiles, newConvertCommand},
+	{onFiles, newCRDCommand},
 	{other, newSchemaCommand},
 	{onCluster, newExplainCommand},
 	{onCluster, newInstallCommand},

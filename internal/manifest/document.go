@@ -151,6 +151,8 @@ func (d *document) failure(err error) diag.Diagnostic {
 		fault.Remedy = "if this is a template, render it first, as `helm template` does"
 	case bytes.Contains(d.text, []byte("\n\t")):
 		fault.Remedy = "indent with spaces, not tabs"
+	case strings.Contains(fault.Message, "expected ','") || strings.Contains(fault.Message, "mapping values are not allowed"):
+		fault.Remedy = "check the indentation and brackets, and put quotes around a value that holds any of : ? [ ] { }"
 	case errors.Is(err, errTrailing):
 		fault.Remedy = "put --- on a line of its own between objects, and end lines with LF or CRLF"
 	}

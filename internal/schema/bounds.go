@@ -19,7 +19,7 @@ import (
 
 // OverBudget reports whether the fault is that CEL in a CRD may cost more than the API server allows.
 func (f Fault) OverBudget() bool {
-	return strings.Contains(f.Message, "cost exceeds budget") || strings.Contains(f.Message, "contributed to estimated rule")
+	return strings.Contains(f.Message, "exceeds budget by factor") || strings.Contains(f.Message, "contributed to estimated rule")
 }
 
 // nameMissingBounds adds to the server's advice, which is to add bounds, where they are needed.
@@ -52,8 +52,8 @@ func nameMissingBounds(fault *Fault, crd *apiextensionsv1.CustomResourceDefiniti
 		}
 	}
 	rule := node.XValidations[fault.Path[len(fault.Path)-2].Index]
-	if bounds = append(bounds, boundsWithin(node, path, rule)...); len(bounds) > 0 {
-		fault.Message += "; add " + strings.Join(bounds, ", ")
+	if fault.Bounds = slices.Concat(bounds, boundsWithin(node, path, rule)); len(fault.Bounds) > 0 {
+		fault.Message += "; add " + strings.Join(fault.Bounds, ", ")
 	}
 }
 

@@ -19,6 +19,8 @@ type Fault struct {
 	Message string
 	// Unknown is true if the fault is a field that the kind does not have.
 	Unknown bool
+	// Bounds holds what a CRD lacks for a CEL rule to be within budget, such as "maxItems to spec.ports". The message ends with them.
+	Bounds []string
 }
 
 // String returns "path: message".
@@ -40,9 +42,9 @@ func (t *Type) Check(value any) []Fault {
 
 func sortFaults(faults []Fault) {
 	slices.SortStableFunc(faults, func(a, b Fault) int {
-		return cmp.Or(slices.CompareFunc(a.Path, b.Path, func(a, b fieldpath.Step) int {
+		return slices.CompareFunc(a.Path, b.Path, func(a, b fieldpath.Step) int {
 			return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(a.Key, b.Key))
-		}), cmp.Compare(a.Message, b.Message))
+		})
 	})
 }
 

@@ -178,6 +178,13 @@ func (s *Set) Origin(object metav1.Object) *manifest.Object { return s.origins[o
 
 // Compile compiles the bylaws. It fills in the catalog, version and ConfigMaps of the options.
 func (s *Set) Compile(options compile.Options) (compile.Output, diag.List) {
+	options, diagnostics := s.Complete(options)
+	output, faults := compile.Compile(s.Bylaws, options)
+	return output, append(diagnostics, faults...)
+}
+
+// Complete returns the options with which Compile calls the compiler.
+func (s *Set) Complete(options compile.Options) (compile.Options, diag.List) {
 	options.Catalog, options.Version = s.Catalog, s.Options.Version
 	var diagnostics diag.List
 	objects := slices.Clone(s.Context)
@@ -195,8 +202,7 @@ func (s *Set) Compile(options compile.Options) (compile.Output, diag.List) {
 		configMap.Namespace = namespace
 		options.ConfigMaps = append(options.ConfigMaps, configMap)
 	}
-	output, faults := compile.Compile(s.Bylaws, options)
-	return output, append(diagnostics, faults...)
+	return options, diagnostics
 }
 
 func (s *Set) refersTo(configMap string) bool {
