@@ -64,8 +64,8 @@ func TestTheChartHoldsWhatInstallDoes(t *testing.T) {
 		{},
 		{[]string{"--set=features={hierarchy}"}, []string{"--features=hierarchy"}},
 		{
-			[]string{"--set=features={enforce,audit}", `--set-json=settings={"max-bylaw-bytes-per-tree":2000000}`, "--set=image.repository=example.com/b,image.digest=sha256:0"},
-			[]string{"--features=enforce,audit", "--max-bylaw-bytes-per-tree=2000000", "--image=example.com/b@sha256:0"},
+			[]string{"--set=features={enforce,audit}", `--set-json=settings={"max-bylaw-bytes-per-tree":2000000,"secret-params":false}`, "--set=image.repository=example.com/b,image.digest=sha256:0"},
+			[]string{"--features=enforce,audit", "--max-bylaw-bytes-per-tree=2000000", "--secret-params=false", "--image=example.com/b@sha256:0"},
 		},
 	} {
 		rendered, err := offline(append([]string{"template", "bylaw", chart}, c.values...)...)

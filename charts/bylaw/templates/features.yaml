@@ -22,6 +22,8 @@
   {{- if eq $object.kind "Namespace" }}
     {{- /* Helm needs the release's own namespace before it installs anything. */}}
     {{- $wanted = ne $.Release.Namespace $object.metadata.name }}
+  {{- else if eq (get $labels "bylaw.dev/feature") "secret-params" }}
+    {{- $wanted = dig "secret-params" true $.Values.settings | toString | eq "true" }}
   {{- else if and $borrowed (not $.Values.openReportsCRDs) }}
     {{- $wanted = false }}
   {{- else if or $borrowed $guard }}

@@ -1,5 +1,5 @@
 # Kubernetes lets a policy take a Secret as parameters only from a writer who may get that Secret.
-# The controller never does get one, and cannot list them.
+# The controller never does get one.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: bylaw-secret-params}
