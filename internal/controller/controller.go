@@ -8,6 +8,8 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -37,6 +39,10 @@ func Run(ctx context.Context, cluster *rest.Config, options Options, logs io.Wri
 	}
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
+	if os.Getenv("GOGC") == "" {
+		// Most of the heap is caches that live for good, and by default it would grow to twice their size.
+		debug.SetGCPercent(50)
+	}
 
 	cluster = rest.CopyConfig(cluster)
 	cluster.QPS = -1 // The API server's priority and fairness does this better.
