@@ -345,13 +345,14 @@
   spec:
     failurePolicy: Fail
     matchConditions:
-    - expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE"
-        && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers)
-        && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers)
-        && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] ||
-        object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields,
-        fields.all(key, key in ["finalizers", "managedFields", "resourceVersion",
-        "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
       name: unless-onlyRemovesFinalizers
     matchConstraints:
       resourceRules:
@@ -436,13 +437,14 @@
   spec:
     failurePolicy: Fail
     matchConditions:
-    - expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE"
-        && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers)
-        && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers)
-        && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] ||
-        object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields,
-        fields.all(key, key in ["finalizers", "managedFields", "resourceVersion",
-        "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
       name: unless-onlyRemovesFinalizers
     matchConstraints:
       resourceRules:
@@ -570,13 +572,14 @@
   spec:
     failurePolicy: Fail
     matchConditions:
-    - expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE"
-        && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers)
-        && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers)
-        && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] ||
-        object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields,
-        fields.all(key, key in ["finalizers", "managedFields", "resourceVersion",
-        "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
       name: unless-onlyRemovesFinalizers
     matchConstraints:
       resourceRules:
@@ -782,13 +785,14 @@
   spec:
     failurePolicy: Fail
     matchConditions:
-    - expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE"
-        && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers)
-        && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers)
-        && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] ||
-        object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields,
-        fields.all(key, key in ["finalizers", "managedFields", "resourceVersion",
-        "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
       name: unless-onlyRemovesFinalizers
     matchConstraints:
       resourceRules:
@@ -835,10 +839,10 @@
       name: labels
     - expression: oldObject.?metadata.?labels.orValue({})
       name: old_labels
-    - expression: ("bylaw.dev/offer-namespace" in variables.labels || request.operation
-        == "UPDATE" && "bylaw.dev/offer-namespace" in variables.old_labels) && [dyn(object),
-        dyn(oldObject)].exists(o, o != null && (o.?spec.?targetRefs.hasValue() ||
-        o.?spec.?targetRef.hasValue())) && request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
+    - expression: (variables.labels[?"bylaw.dev/offer-namespace"].hasValue() || request.operation
+        == "UPDATE" && variables.old_labels[?"bylaw.dev/offer-namespace"].hasValue())
+        && [dyn(object), dyn(oldObject)].exists(o, o != null && (o.?spec.?targetRefs.hasValue()
+        || o.?spec.?targetRef.hasValue())) && request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
       name: offer_copy_applies
     - expression: '((oldObject == null) ? object : oldObject).metadata.?labels.orValue({})'
       name: offer_copy_labels

@@ -3431,13 +3431,14 @@
   spec:
     failurePolicy: Fail
     matchConditions:
-    - expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE"
-        && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers)
-        && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers)
-        && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] ||
-        object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields,
-        fields.all(key, key in ["finalizers", "managedFields", "resourceVersion",
-        "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
       name: unless-onlyRemovesFinalizers
     matchConstraints:
       resourceRules:
@@ -3642,13 +3643,14 @@
   spec:
     failurePolicy: Fail
     matchConditions:
-    - expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE"
-        && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers)
-        && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers)
-        && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] ||
-        object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields,
-        fields.all(key, key in ["finalizers", "managedFields", "resourceVersion",
-        "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
       name: unless-onlyRemovesFinalizers
     matchConstraints:
       resourceRules:
@@ -3681,8 +3683,8 @@
       name: labels
     - expression: oldObject.?metadata.?labels.orValue({})
       name: old_labels
-    - expression: ("bylaw.dev/params" in variables.labels || request.operation ==
-        "UPDATE" && "bylaw.dev/params" in variables.old_labels) && request.userInfo.username
+    - expression: (variables.labels[?"bylaw.dev/params"].hasValue() || request.operation
+        == "UPDATE" && variables.old_labels[?"bylaw.dev/params"].hasValue()) && request.userInfo.username
         != dyn("system:serviceaccount:bylaw-system:bylaw") && !(request.operation
         == "DELETE" && (namespaceObject.metadata.?deletionTimestamp.hasValue() ||
         request.userInfo.username == "system:serviceaccount:kube-system:generic-garbage-collector"))
@@ -3746,13 +3748,14 @@
   spec:
     failurePolicy: Fail
     matchConditions:
-    - expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE"
-        && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers)
-        && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers)
-        && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] ||
-        object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields,
-        fields.all(key, key in ["finalizers", "managedFields", "resourceVersion",
-        "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
       name: unless-onlyRemovesFinalizers
     matchConstraints:
       resourceRules:

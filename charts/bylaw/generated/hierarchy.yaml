@@ -463,13 +463,14 @@
   spec:
     failurePolicy: Fail
     matchConditions:
-    - expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE"
-        && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers)
-        && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers)
-        && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] ||
-        object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields,
-        fields.all(key, key in ["finalizers", "managedFields", "resourceVersion",
-        "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
       name: unless-onlyRemovesFinalizers
     matchConstraints:
       resourceRules:
@@ -588,13 +589,14 @@
   spec:
     failurePolicy: Fail
     matchConditions:
-    - expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE"
-        && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers)
-        && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers)
-        && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] ||
-        object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields,
-        fields.all(key, key in ["finalizers", "managedFields", "resourceVersion",
-        "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
       name: unless-onlyRemovesFinalizers
     matchConstraints:
       resourceRules:
@@ -705,13 +707,14 @@
   spec:
     failurePolicy: Fail
     matchConditions:
-    - expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE"
-        && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers)
-        && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers)
-        && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] ||
-        object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields,
-        fields.all(key, key in ["finalizers", "managedFields", "resourceVersion",
-        "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
       name: unless-onlyRemovesFinalizers
     matchConstraints:
       resourceRules:
@@ -752,11 +755,12 @@
       name: labels
     - expression: oldObject.?metadata.?labels.orValue({})
       name: old_labels
-    - expression: ("hnc.x-k8s.io/inherited-from" in variables.labels || request.operation
-        == "UPDATE" && "hnc.x-k8s.io/inherited-from" in variables.old_labels) && request.userInfo.username
-        != dyn("system:serviceaccount:bylaw-system:bylaw") && (request.resource.group
-        == "rbac.authorization.k8s.io" && request.resource.resource in ["roles", "rolebindings"]
-        || authorizer.serviceAccount(dyn("bylaw-system"), dyn("bylaw")).group(request.resource.group).resource(request.resource.resource).check("propagate").allowed())
+    - expression: (variables.labels[?"hnc.x-k8s.io/inherited-from"].hasValue() ||
+        request.operation == "UPDATE" && variables.old_labels[?"hnc.x-k8s.io/inherited-from"].hasValue())
+        && request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
+        && (request.resource.group == "rbac.authorization.k8s.io" && request.resource.resource
+        in ["roles", "rolebindings"] || authorizer.serviceAccount(dyn("bylaw-system"),
+        dyn("bylaw")).group(request.resource.group).resource(request.resource.resource).check("propagate").allowed())
         && !(request.operation in ["UPDATE", "DELETE"] && (has(namespaceObject.metadata.deletionTimestamp)
         || request.namespace in dyn(["bylaw-system", "hnc-system", "kube-node-lease",
         "kube-public", "kube-system"]) || !request.namespace.matches(dyn("^(?:(?:.*))$"))))
@@ -883,13 +887,14 @@
   spec:
     failurePolicy: Fail
     matchConditions:
-    - expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE"
-        && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers)
-        && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers)
-        && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] ||
-        object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields,
-        fields.all(key, key in ["finalizers", "managedFields", "resourceVersion",
-        "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
       name: unless-onlyRemovesFinalizers
     matchConstraints:
       resourceRules:
@@ -1017,13 +1022,14 @@
   spec:
     failurePolicy: Fail
     matchConditions:
-    - expression: '!(has(oldObject.?metadata.finalizers) && request.operation == "UPDATE"
-        && size(object.metadata.?finalizers.orValue([])) < size(oldObject.metadata.finalizers)
-        && object.metadata.?finalizers.orValue([]).all(finalizer, finalizer in oldObject.metadata.finalizers)
-        && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] ||
-        object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields,
-        fields.all(key, key in ["finalizers", "managedFields", "resourceVersion",
-        "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
       name: unless-onlyRemovesFinalizers
     matchConstraints:
       resourceRules:
