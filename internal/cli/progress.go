@@ -49,7 +49,7 @@ func newProgressBar(cmd *cobra.Command) progressBar {
 	}
 	return progressBar{progressbar.NewOptions(1,
 		progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionSetDescription("checking"),
-		progressbar.OptionShowCount(), progressbar.OptionSetRenderBlankState(true))}
+		progressbar.OptionShowCount())}
 }
 
 func (p progressBar) show(done, total int) {
