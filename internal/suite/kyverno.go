@@ -118,6 +118,9 @@ func (s *Suite) addKyvernoTest(at convert.Source, test kyvernoTest) {
 	s.Policies = completeNative(s.Policies)
 	resources := s.readBeside(at.Key("resources"), test.Resources...)
 	values := s.readKyvernoValues(at, test)
+	for _, policy := range s.Policies {
+		values.adaptRules(policy)
+	}
 	s.With = slices.Concat(s.readBeside(at.Key("paramResources"), test.ParamResources...),
 		s.readCluster(at.Key("clusterResources"), test.ClusterResources...), s.readCluster(at.Key("context"), test.Context),
 		values.objects(s.Policies))

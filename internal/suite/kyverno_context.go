@@ -106,9 +106,11 @@ func (s *Suite) readCluster(at convert.Source, paths ...string) []*manifest.Obje
 	return objects
 }
 
+// mapsAt returns the maps in a list, and not copies of them.
 func mapsAt(content map[string]any, keys ...string) []map[string]any {
 	var found []map[string]any
-	items, _, _ := unstructured.NestedSlice(content, keys...)
+	list, _, _ := unstructured.NestedFieldNoCopy(content, keys...)
+	items, _ := list.([]any)
 	for _, item := range items {
 		if fields, ok := item.(map[string]any); ok {
 			found = append(found, fields)
@@ -120,36 +122,6 @@ func mapsAt(content map[string]any, keys ...string) []map[string]any {
 func madeAt(at convert.Source, content map[string]any) *manifest.Object {
 	position := at.Position()
 	return &manifest.Object{Unstructured: &unstructured.Unstructured{Object: content}, File: position.File, Line: position.Line}
-}
-
-// completeNative adds what Kyverno's command line lets a ValidatingAdmissionPolicy do without:
-// a binding, and that binding's actions.
-func completeNative(policies []*manifest.Object) []*manifest.Object {
-	const kind = "ValidatingAdmissionPolicy"
-	for _, o := range policies {
-		if o.GetKind() == kind && !slices.ContainsFunc(policies, func(other *manifest.Object) bool {
-			name, _, _ := unstructured.NestedString(other.Object, "spec", "policyName")
-			return name == o.GetName()
-		}) {
-			policies = append(policies, madeAt(convert.At(o), map[string]any{
-				"apiVersion": o.GetAPIVersion(), "kind": kind + "Binding",
-				"metadata": map[string]any{"name": o.GetName()}, "spec": map[string]any{"policyName": o.GetName()},
-			}))
-		}
-	}
-	for _, o := range policies {
-		spec, _ := o.Object["spec"].(map[string]any)
-		if o.GetKind() != kind+"Binding" || spec == nil {
-			continue
-		}
-		if spec["validationActions"] == nil {
-			spec["validationActions"] = []any{"Deny"}
-		}
-		if ref, ok := spec["paramRef"].(map[string]any); ok && ref["parameterNotFoundAction"] == nil {
-			ref["parameterNotFoundAction"] = "Deny"
-		}
-	}
-	return policies
 }
 
 // merged returns the values for a policy as one tree: the global ones, then those of its rules and
@@ -289,8 +261,12 @@ func (v kyvernoValues) request(o *manifest.Object, result kyvernoResult) check.R
 			r.Resource = s.Subresource.Name
 		}
 	}
-	if r.Resource != "" && strings.HasSuffix(o.GetKind(), "Options") {
+	switch {
+	case r.Resource == "", o.GetKind() == "Eviction", o.GetKind() == "Binding", o.GetKind() == "TokenRequest":
+	case strings.HasSuffix(o.GetKind(), "Options"):
 		operation = admissionv1.Connect
+	default:
+		operation = admissionv1.Update
 	}
 	return asOperation(r, cmp.Or(result.Operation, admissionv1.Operation(text("request", "operation")), operation))
 }

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/bylaw-dev/bylaw/internal/compile"
-	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/source"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
 	"github.com/bylaw-dev/bylaw/internal/source/sourcetest"
@@ -48,22 +47,19 @@ var (
 	byName   = template("", `validations: [{expression: "has(variables.params.name) && variables.anyObject.metadata.name != variables.params.name"}]`)
 )
 
-var requests = []struct {
-	name string
-	sourcetest.Request
-}{
-	{"pod", sourcetest.Request{Object: pod("shop", "web", "")}},
-	{"lab-pod", sourcetest.Request{Object: pod("lab-1", "api", "team: a")}},
-	{"unlabel", sourcetest.Request{Object: pod("shop", "db", ""), Old: pod("shop", "db", "team: a")}},
-	{"debug", sourcetest.Request{Object: pod("shop", "db", ""), Old: pod("shop", "db", ""), Resource: "pods/ephemeralcontainers"}},
-	{"status", sourcetest.Request{Object: pod("shop", "db", ""), Old: pod("shop", "db", ""), Resource: "pods/status"}},
-	{"delete", sourcetest.Request{Old: pod("shop", "web", "")}},
-	{"deployment", sourcetest.Request{Object: `{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: shop, name: d}, spec: {
-		selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: i}]}}}}`}},
-	{"scale", sourcetest.Request{Object: scale, Old: scale, Resource: "deployments/scale"}},
-	{"namespace", sourcetest.Request{Object: `{apiVersion: v1, kind: Namespace, metadata: {name: lab-2}}`}},
-	{"role", sourcetest.Request{Object: `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: r}}`}},
-	{"custom", sourcetest.Request{Object: `{apiVersion: example.com/v1, kind: Widget, metadata: {namespace: shop, name: w}}`}},
+var requests = []sourcetest.Request{
+	{Name: "pod", Object: pod("shop", "web", "")},
+	{Name: "lab-pod", Object: pod("lab-1", "api", "team: a")},
+	{Name: "unlabel", Object: pod("shop", "db", ""), Old: pod("shop", "db", "team: a")},
+	{Name: "debug", Object: pod("shop", "db", ""), Old: pod("shop", "db", ""), Resource: "pods/ephemeralcontainers"},
+	{Name: "status", Object: pod("shop", "db", ""), Old: pod("shop", "db", ""), Resource: "pods/status"},
+	{Name: "delete", Old: pod("shop", "web", "")},
+	{Name: "deployment", Object: `{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: shop, name: d}, spec: {
+		selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: i}]}}}}`},
+	{Name: "scale", Object: scale, Old: scale, Resource: "deployments/scale"},
+	{Name: "namespace", Object: `{apiVersion: v1, kind: Namespace, metadata: {name: lab-2}}`},
+	{Name: "role", Object: `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: r}}`},
+	{Name: "custom", Object: `{apiVersion: example.com/v1, kind: Widget, metadata: {namespace: shop, name: w}}`},
 }
 
 var cases = []struct{ name, policy, want string }{
@@ -105,17 +101,7 @@ func TestAConstraintJudgesWhatTheWebhookWould(t *testing.T) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			checker := sourcetest.Checker(t, sourcetest.Load(t, c.policy))
-			var got []string
-			for _, request := range requests {
-				switch verdict := sourcetest.Judge(t, checker, request.Request).Verdict; verdict {
-				case eval.Allow:
-				case eval.Deny:
-					got = append(got, request.name)
-				default:
-					got = append(got, request.name+":"+string(verdict))
-				}
-			}
-			if strings.Join(got, " ") != c.want {
+			if got := sourcetest.Violators(t, checker, requests); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})

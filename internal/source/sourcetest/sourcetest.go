@@ -11,6 +11,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/check"
 	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/manifest"
 	"github.com/bylaw-dev/bylaw/internal/source"
 )
@@ -55,7 +56,7 @@ func Checker(t testing.TB, set *source.Set) *check.Checker {
 
 // Request is a request with its objects as text.
 type Request struct {
-	Object, Old, Resource, User string
+	Name, Object, Old, Resource, User string
 }
 
 // Judge judges a request, whose object must be valid.
@@ -68,6 +69,18 @@ func Judge(t testing.TB, checker *check.Checker, r Request) check.Object {
 		}
 	}
 	return judged
+}
+
+// Violators returns the names of the requests that are not allowed, with the verdict unless it is deny: "a b:warn".
+func Violators(t testing.TB, checker *check.Checker, requests []Request) string {
+	t.Helper()
+	var names []string
+	for _, r := range requests {
+		if verdict := Judge(t, checker, r).Verdict; verdict != eval.Allow {
+			names = append(names, strings.TrimSuffix(r.Name+":"+string(verdict), ":"+string(eval.Deny)))
+		}
+	}
+	return strings.Join(names, " ")
 }
 
 // Summary returns a line for each outcome: "policy/rule status line: notes".

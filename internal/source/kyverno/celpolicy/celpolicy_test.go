@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/source"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
@@ -39,19 +38,16 @@ const (
 	job      = `{apiVersion: batch/v1, kind: Job, metadata: {namespace: shop, name: job, labels: {in: owner}}, spec: {` + template + `}}`
 )
 
-var requests = []struct {
-	name string
-	sourcetest.Request
-}{
-	{"pod", sourcetest.Request{Object: pod, User: "system:serviceaccount:ci:deploy"}},
-	{"lab-pod", sourcetest.Request{Object: strings.Replace(pod, "shop,", "lab,", 1)}},
-	{"update", sourcetest.Request{Object: pod, Old: pod}},
-	{"debug", sourcetest.Request{Object: pod, Old: pod, Resource: "pods/ephemeralcontainers"}},
-	{"job", sourcetest.Request{Object: job}},
-	{"delete-job", sourcetest.Request{Old: job}},
-	{"cronjob", sourcetest.Request{Object: `{apiVersion: batch/v1, kind: CronJob, metadata: {namespace: shop, name: cron},
-		spec: {schedule: "@daily", jobTemplate: {spec: {` + template + `}}}}`}},
-	{"controller", sourcetest.Request{Object: `{apiVersion: v1, kind: ReplicationController, metadata: {namespace: shop, name: rc}, spec: {` + template + `}}`}},
+var requests = []sourcetest.Request{
+	{Name: "pod", Object: pod, User: "system:serviceaccount:ci:deploy"},
+	{Name: "lab-pod", Object: strings.Replace(pod, "shop,", "lab,", 1)},
+	{Name: "update", Object: pod, Old: pod},
+	{Name: "debug", Object: pod, Old: pod, Resource: "pods/ephemeralcontainers"},
+	{Name: "job", Object: job},
+	{Name: "delete-job", Old: job},
+	{Name: "cronjob", Object: `{apiVersion: batch/v1, kind: CronJob, metadata: {namespace: shop, name: cron},
+		spec: {schedule: "@daily", jobTemplate: {spec: {` + template + `}}}}`},
+	{Name: "controller", Object: `{apiVersion: v1, kind: ReplicationController, metadata: {namespace: shop, name: rc}, spec: {` + template + `}}`},
 }
 
 var (
@@ -99,17 +95,7 @@ func TestAPolicyJudgesWhatKyvernoWould(t *testing.T) {
 		for _, version := range []expr.Version{expr.OldestVersion, expr.DefaultVersion} {
 			t.Run(fmt.Sprintf("%s on %s", c.name, version), func(t *testing.T) {
 				checker := sourcetest.Checker(t, source.Load(sourcetest.Objects(t, c.policy), nil, source.Options{Options: convert.Options{Version: version}}))
-				var got []string
-				for _, request := range requests {
-					switch verdict := sourcetest.Judge(t, checker, request.Request).Verdict; verdict {
-					case eval.Allow:
-					case eval.Deny:
-						got = append(got, request.name)
-					default:
-						got = append(got, request.name+":"+string(verdict))
-					}
-				}
-				if strings.Join(got, " ") != c.want {
+				if got := sourcetest.Violators(t, checker, requests); got != c.want {
 					t.Errorf("got %q, want %q", got, c.want)
 				}
 			})
