@@ -86,7 +86,7 @@ func TestFrozenParametersAreReportedUntilTheServerRestarts(t *testing.T) {
 	f.apply(parameters("cluster", `{most: "2"}`))
 	f.apply(f.bylaw("limit", byReference))
 	f.controller.Start(t)
-	f.await("limit", enforced, "ParamsFrozen", f.APIServers[0].URL, "restart it")
+	f.await("limit", enforced, "ParamsFrozen", "restart it")
 	f.metric("bylaw_params_frozen", 1)
 	f.await("neighbour", enforced, "Proven")
 
@@ -95,7 +95,7 @@ func TestFrozenParametersAreReportedUntilTheServerRestarts(t *testing.T) {
 	f.must(f.limitIs(2))
 }
 
-func TestASecretIsReadByTheAPIServerAndNeverByTheController(t *testing.T) {
+func TestASecretIsReadByTheAPIServerAndNeedsARightThatCanBeWithheld(t *testing.T) {
 	f := setUp(t)
 	f.apply(`
 apiVersion: v1
@@ -103,10 +103,16 @@ kind: Secret
 metadata: {namespace: NAMESPACE, name: limits, labels: {bylaw.dev/params: cluster}}
 stringData: {a: "", b: ""}
 `)
-	f.enforce("limit", `params: {secret: {namespace: NAMESPACE, name: limits}}, rules: [{name: size, require: "size(object.data) <= size(params)"}]`)
-	f.must(f.limitIs(2))
+	controllertest.Install(t, f.Cluster, "--features=enforce", "--secret-params=false")
 	account := f.AsServiceAccount(t, "bylaw-system", "bylaw")
 	f.must(testcluster.Refusal(account.Client.Get(t.Context(), client.ObjectKey{Namespace: f.namespace, Name: "limits"}, &corev1.Secret{}), "forbidden"))
+	f.apply(f.bylaw("limit", `params: {secret: {namespace: NAMESPACE, name: limits}}, rules: [{name: size, require: "size(object.data) <= size(params)"}]`))
+	f.await("limit", enforced, "WriteFailed", `"get" permission`)
+
+	controllertest.Install(t, f.Cluster, "--features=enforce")
+	f.await("limit", enforced, "Proven")
+	f.must(f.limitIs(2))
+	f.must(testcluster.Refusal(account.Client.List(t.Context(), &corev1.SecretList{}), "forbidden"))
 }
 
 // Reported as kubernetes 129883.
