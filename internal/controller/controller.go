@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -51,6 +52,7 @@ func Run(ctx context.Context, cluster *rest.Config, options Options, logs io.Wri
 	if err != nil {
 		return err
 	}
+	warnOfIdentity(ctx, mgr)
 	for {
 		if err == nil {
 			err = runManager(ctx, mgr)
@@ -65,6 +67,15 @@ func Run(ctx context.Context, cluster *rest.Config, options Options, logs io.Wri
 		case <-time.After(wait.Jitter(2*time.Second, 1)):
 			mgr, err = newManager(ctx, cluster, options)
 		}
+	}
+}
+
+// warnOfIdentity explains in advance the refusals that a controller with someone else's kubeconfig meets.
+func warnOfIdentity(ctx context.Context, mgr manager.Manager) {
+	var review authenticationv1.SelfSubjectReview
+	if err := mgr.GetClient().Create(ctx, &review); err == nil && review.Status.UserInfo.Username != v1alpha1.ControllerUser {
+		mgr.GetLogger().Error(nil, "not acting as the controller's ServiceAccount, so guards and bylaws may refuse its writes",
+			"user", review.Status.UserInfo.Username, "want", v1alpha1.ControllerUser)
 	}
 }
 

@@ -43,7 +43,7 @@ func setUpAttach(_ context.Context, mgr manager.Manager, s *shared) error {
 
 func setUpEnforce(_ context.Context, mgr manager.Manager, s *shared) (err error) {
 	caps := enforce.Caps{Bylaws: s.BylawsPerTree, Bytes: s.BytesPerTree}
-	s.Enforcer, err = enforce.Setup(mgr, enforce.Options{Servers: s.Servers, Guards: s.Guards, Caps: caps})
+	s.Enforcer, err = enforce.Setup(mgr, enforce.Options{Servers: s.Servers, Guards: s.Guards, Caps: caps, GuardedTrees: s.Has(install.Hierarchy)})
 	return err
 }
 

@@ -34,12 +34,14 @@ func (r *Reconciler) decide(ctx context.Context) error {
 	if err := readParams(ctx, r.params, declared); err != nil {
 		return err
 	}
-	next := intent{options: options, units: map[string]unit{}}
-	if over, err := r.Caps.apply(ctx, r.cache, declared, r.records.lastGood); err != nil {
+	places, err := r.readPlaces(ctx, declared)
+	if err != nil {
 		return err
-	} else if over {
-		next.until = options.Now.Add(time.Minute) // A move may make room, and moves are not watched.
 	}
+	r.Caps.apply(declared, places, r.records.lastGood)
+	options.InTree = r.inTree(places)
+
+	next := intent{options: options, units: map[string]unit{}}
 	inForce := []InForce{r.accept(&next, v1alpha1.PartBylaws, declared)}
 	for _, supplier := range r.suppliers {
 		supplied, err := r.readSupplied(ctx, supplier, inForce[0])

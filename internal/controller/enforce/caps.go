@@ -1,43 +1,24 @@
 package enforce
 
-import (
-	"context"
-	"strconv"
-	"strings"
-
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
-)
-
 // Caps bounds what the tenants of one tree of namespaces can make every API server hold.
 type Caps struct {
 	// Bylaws is the most Bylaws, and Bytes the most JSON in them and their parameters.
 	Bylaws, Bytes int
 }
 
-// apply refuses the candidates that their trees have no room for, and reports whether there were any.
-// Room goes first to what is in force, so that no newcomer, move or lower cap displaces a rule, and
-// then to the oldest.
-func (limit Caps) apply(ctx context.Context, namespaces client.Reader, candidates []*candidate, lastGood func(*version) *version) (over bool, err error) {
-	roots, used := map[string]string{}, map[string]Caps{}
+// apply refuses the candidates that their trees have no room for. Room goes first to what is in force,
+// so that no newcomer, move or lower cap displaces a rule, and then to the oldest.
+func (limit Caps) apply(candidates []*candidate, places map[string]place, lastGood func(*version) *version) {
+	used := map[string]Caps{}
 	for _, c := range candidates {
-		if c.Namespace == "" {
-			continue
-		}
-		var namespace corev1.Namespace
-		if err := namespaces.Get(ctx, client.ObjectKey{Name: c.Namespace}, &namespace); client.IgnoreNotFound(err) != nil {
-			return false, err
-		}
-		root := rootOf(c.Namespace, namespace.Labels)
-		roots[c.Namespace], used[root] = root, used[root].plus(lastGood(c.version), 1)
+		root := places[c.Namespace].root
+		used[root] = used[root].plus(lastGood(c.version), 1)
 	}
 	for _, c := range candidates {
-		root, ok := roots[c.Namespace]
-		if !ok || !c.accepted() {
+		if c.Namespace == "" || !c.accepted() {
 			continue
 		}
+		root := places[c.Namespace].root
 		before := used[root]
 		switch after := before.plus(lastGood(c.version), -1).plus(c.version, 1); {
 		case after.Bylaws > max(limit.Bylaws, before.Bylaws):
@@ -47,9 +28,7 @@ func (limit Caps) apply(ctx context.Context, namespaces client.Reader, candidate
 		default:
 			used[root] = after
 		}
-		over = over || !c.accepted()
 	}
-	return over, nil
 }
 
 func (limit Caps) plus(v *version, sign int) Caps {
@@ -57,16 +36,4 @@ func (limit Caps) plus(v *version, sign int) Caps {
 		return limit
 	}
 	return Caps{Bylaws: limit.Bylaws + sign, Bytes: limit.Bytes + sign*v.size}
-}
-
-// rootOf returns the farthest ancestor that a namespace's tree labels name.
-func rootOf(namespace string, labels map[string]string) string {
-	root, farthest := namespace, 0
-	for key, value := range labels {
-		ancestor, isTreeLabel := strings.CutSuffix(key, hnc.LabelTreeSuffix)
-		if depth, _ := strconv.Atoi(value); isTreeLabel && depth > farthest {
-			root, farthest = ancestor, depth
-		}
-	}
-	return root
 }

@@ -14,11 +14,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
@@ -26,10 +24,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -46,6 +42,8 @@ type Options struct {
 	// Guards returns the guards of the installation, for a cluster with these kinds.
 	Guards func(*schema.Catalog) guard.Set
 	Caps   Caps
+	// GuardedTrees is true if guards keep users from removing the tree labels of a namespace.
+	GuardedTrees bool
 }
 
 // InForce is some bylaws as they are enforced: a broken one is replaced by its last good version, or
@@ -94,7 +92,9 @@ type Reconciler struct {
 
 	// stale is set when an input of the compiler may have changed.
 	stale atomic.Bool
-	kinds kinds
+	// owners holds the namespaces with Bylaws, whose places are among those inputs.
+	owners atomic.Pointer[sets.Set[string]]
+	kinds  kinds
 	// compilers has one for each part, since each keeps a cache.
 	compilers map[string]*compiler
 	guards    []compile.Policy
@@ -145,30 +145,6 @@ func Setup(mgr manager.Manager, options Options) (*Reconciler, error) {
 	}
 	return r, errors.Join(mgr.Add(params), r.watch(mgr.GetCache(), params))
 }
-
-func (r *Reconciler) watch(all, params cache.Cache) error {
-	on := func(from cache.Cache, object client.Object, recompile bool, only ...predicate.Predicate) error {
-		enqueue := handler.TypedEnqueueRequestsFromMapFunc(func(context.Context, client.Object) []struct{} {
-			r.stale.CompareAndSwap(false, recompile)
-			return []struct{}{{}}
-		})
-		return r.controller.Watch(source.TypedKind(from, object, enqueue, only...))
-	}
-	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, replaced)
-	errs := []error{
-		on(params, &corev1.ConfigMap{}, true),
-		on(all, &apiextensionsv1.CustomResourceDefinition{}, true, edited),
-		on(all, &admissionv1.ValidatingAdmissionPolicy{}, false),
-		on(all, &admissionv1.ValidatingAdmissionPolicyBinding{}, false),
-	}
-	for _, kind := range bylawKinds {
-		errs = append(errs, on(all, newBylaw(kind), true, edited), on(all, newBylaw(kind), false))
-	}
-	return errors.Join(errs...)
-}
-
-// replaced passes the update that an informer reports when it has missed a deletion and a creation.
-var replaced = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return e.ObjectOld.GetUID() != e.ObjectNew.GetUID() }}
 
 // Supply adds a supplier. Call it before the manager starts.
 func (r *Reconciler) Supply(supplier Supplier) error {
@@ -236,22 +212,37 @@ func (r *Reconciler) Reconcile(ctx context.Context, _ struct{}) (reconcile.Resul
 		return reconcile.Result{}, r.report(ctx, pausedStanding)
 	}
 
-	r.noteDrift(ctx, live)
-	r.ledger.track(r.intent, live)
-	unsaved := r.records.save(ctx)
-	unwritten := r.write(ctx, live, plan(r.intent, live, r.ledger.seen))
-	r.ledger.update(r.intent, live, unwritten, unsaved)
-	r.checkParams(ctx)
-	errs := []error{unsaved.join(), unwritten.join(), r.report(ctx, r.ledger.standing)}
-
-	next := earliest(r.intent.until, r.ledger.params.next)
+	moving, err := r.advance(ctx, live)
 	if r.ledger.wantsRound() {
-		errs, next = append(errs, r.prove(ctx, live)), time.Now()
+		failure := r.prove(ctx, live)
+		if failure == nil && (moving || err == nil) {
+			// One bylaw's trouble must not make the others wait out a back-off between their rounds.
+			if err != nil {
+				log.FromContext(ctx).Error(err, "going on with the other bylaws")
+			}
+			return reconcile.Result{RequeueAfter: time.Nanosecond}, nil
+		}
+		err = errors.Join(err, failure)
 	}
-	if err := errors.Join(errs...); err != nil || next.IsZero() {
+	next := earliest(r.intent.until, r.ledger.params.next)
+	if err != nil || next.IsZero() {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{RequeueAfter: max(time.Until(next), time.Nanosecond)}, nil
+}
+
+// advance makes the writes that are safe now, and updates the statuses. It reports whether anything
+// is on its way, in spite of any error.
+func (r *Reconciler) advance(ctx context.Context, cluster *live) (moving bool, err error) {
+	r.noteDrift(ctx, cluster)
+	r.ledger.track(r.intent, cluster)
+	unsaved := r.records.save(ctx)
+	next := plan(r.intent, cluster, r.ledger.seen)
+	unwritten := r.write(ctx, cluster, next)
+	r.ledger.update(r.intent, cluster, unwritten, unsaved)
+	r.checkParams(ctx)
+	moving = len(next.put)+len(next.remove) > len(unwritten) || r.ledger.proving()
+	return moving, errors.Join(unsaved.join(), unwritten.join(), r.report(ctx, r.ledger.standing))
 }
 
 // earliest returns the earlier of two times, of which the zero time means never.

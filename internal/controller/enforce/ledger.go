@@ -2,7 +2,6 @@ package enforce
 
 import (
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -127,8 +126,11 @@ func (l *ledger) update(wanted intent, cluster *live, unwritten failures[ref], u
 			continue
 		}
 		p.obstacle = unsaved[at]
-		if i := slices.IndexFunc(unsettled[at], func(object ref) bool { return unwritten[object] != nil }); i >= 0 {
-			p.obstacle = unwritten[unsettled[at][i]]
+		for _, object := range unsettled[at] {
+			// Always the same one of several, or each pass would change the status and so bring on another.
+			if err := unwritten[object]; err != nil && (p.obstacle == nil || err.Error() < p.obstacle.Error()) {
+				p.obstacle = err
+			}
 		}
 		p.written, p.since = unsettled[at] == nil && p.obstacle == nil, l.rounds
 	}
@@ -137,13 +139,16 @@ func (l *ledger) update(wanted intent, cluster *live, unwritten failures[ref], u
 func (l *ledger) proven(p *progress) bool { return p.written && l.rounds >= p.since+roundsForProof }
 
 // wantsRound reports whether a round would let a write go ahead, or a proof finish.
-func (l *ledger) wantsRound() bool {
+func (l *ledger) wantsRound() bool { return l.rounds == 0 || len(l.unseen) > 0 || l.proving() }
+
+// proving reports whether some bylaw lacks nothing but rounds.
+func (l *ledger) proving() bool {
 	for _, p := range l.progress {
 		if p.written && !l.proven(p) {
 			return true
 		}
 	}
-	return l.rounds == 0 || len(l.unseen) > 0
+	return false
 }
 
 // awaitingNonce returns the bylaws whose proof lacks only the nonce.

@@ -60,7 +60,7 @@ func readLive(ctx context.Context, reader client.Reader) (*live, error) {
 		l.set(&bindings.Items[i])
 	}
 	if sentinel := l.policy(proof.SentinelName); sentinel != nil {
-		l.paused = sentinel.Annotations[v1alpha1.AnnotationPaused] == "true"
+		l.paused = isPaused(sentinel)
 	}
 	return l, nil
 }

@@ -136,3 +136,21 @@ func TestTenantsWithEqualBylawsShareAPolicyAndPartWithoutHarm(t *testing.T) {
 	f.must(other.limitIs(2))
 	f.awaitGenerated(2 + 2*3)
 }
+
+func TestABylawNeedsOneBindingOnceItsNamespaceIsInATreeAndHoldsMeanwhile(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{NoControllerManager: true})
+	controllertest.Install(t, c, "--features=enforce,hierarchy")
+	f := &fixture{Cluster: c, t: t, namespace: "shop"}
+	c.Namespace(t, f.namespace, nil)
+	f.start("--features=enforce")
+	f.enforce("NAMESPACE/limit", atMost(2))
+	f.awaitGenerated(4)
+
+	stop := f.stream(f.sized(3))
+	f.controller.Kill()
+	f.start()
+	f.awaitGenerated(3)
+	c.WaitForPolicies(t)
+	stop()
+	f.await("NAMESPACE/limit", enforced, "Proven")
+}

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -60,21 +60,35 @@ func (r *Reconciler) put(ctx context.Context, want, have client.Object) (err err
 		have = want
 	}
 	if have != want || apierrors.IsAlreadyExists(err) {
-		type operation struct {
-			Op    string `json:"op"`
-			Path  string `json:"path"`
-			Value any    `json:"value"`
-		}
-		err = r.client.Patch(ctx, want.DeepCopyObject().(client.Object), client.RawPatch(types.JSONPatchType, mustMarshal([]operation{
-			{"add", "/metadata/labels", labels.Merge(have.GetLabels(), want.GetLabels())},
-			{"add", "/metadata/annotations", labels.Merge(have.GetAnnotations(), want.GetAnnotations())},
-			{"add", "/spec", specOf(want)},
-		})))
+		patch := slices.Concat([]addition{{"add", "/spec", specOf(want)}},
+			addKeys("/metadata/labels", have.GetLabels(), want.GetLabels()),
+			addKeys("/metadata/annotations", have.GetAnnotations(), want.GetAnnotations()))
+		err = r.client.Patch(ctx, want.DeepCopyObject().(client.Object), client.RawPatch(types.JSONPatchType, mustMarshal(patch)))
 	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", refOf(want), err)
 	}
 	return nil
+}
+
+// addition is an operation of a JSON patch.
+type addition struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value"`
+}
+
+// addKeys sets the keys one by one where it can, so as to keep one that has only just been added,
+// such as the annotation that pauses the controller.
+func addKeys(path string, have, want map[string]string) []addition {
+	if len(have) == 0 {
+		return []addition{{"add", path, want}}
+	}
+	var patch []addition
+	for key, value := range want {
+		patch = append(patch, addition{"add", path + "/" + strings.ReplaceAll(key, "/", "~1"), value})
+	}
+	return patch
 }
 
 // noteDrift reports the objects that someone else has edited or deleted, and withdraws the proof of

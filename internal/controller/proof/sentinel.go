@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -101,28 +101,33 @@ func AwaitNonce(ctx context.Context, servers []Server, nonce string, patience ti
 	return await(ctx, servers, echoName, nonce, patience)
 }
 
-// await gives up on a server at once if it fails, and after a while if it only lags.
 func await(ctx context.Context, servers []Server, name, token string, patience time.Duration) error {
-	probe := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{labelRevision: token}}}
-	all, ctx := errgroup.WithContext(ctx)
-	for _, server := range servers {
-		all.Go(func() error {
-			leases, lagging := server.Client.CoordinationV1().Leases(v1alpha1.SystemNamespace), false
-			err := wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(ctx context.Context) (bool, error) {
-				_, err := leases.Create(ctx, probe.DeepCopy(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-				if err != nil && !apierrors.IsInvalid(err) {
-					return false, err
-				}
-				lagging = true
-				return err != nil && strings.Contains(err.Error(), token), nil
-			})
-			if lagging && wait.Interrupted(err) {
-				return fmt.Errorf("the API server %s %w after %s", server.URL, ErrNotShown, patience)
-			} else if err != nil {
-				return fmt.Errorf("ask the API server %s: %w", server.URL, err)
-			}
-			return nil
-		})
+	errs := make([]error, len(servers))
+	var all sync.WaitGroup
+	for i, server := range servers {
+		all.Go(func() { errs[i] = server.await(ctx, name, token, patience) })
 	}
-	return all.Wait()
+	all.Wait()
+	return errors.Join(errs...)
+}
+
+// await gives up at once if the server fails, and after a while if it only lags.
+func (s Server) await(ctx context.Context, name, token string, patience time.Duration) error {
+	probe := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{labelRevision: token}}}
+	leases, lagging := s.Client.CoordinationV1().Leases(v1alpha1.SystemNamespace), false
+	err := wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(ctx context.Context) (bool, error) {
+		_, err := leases.Create(ctx, probe.DeepCopy(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if err != nil && !apierrors.IsInvalid(err) {
+			return false, err
+		}
+		lagging = true
+		return err != nil && strings.Contains(err.Error(), token), nil
+	})
+	switch {
+	case err == nil:
+		return nil
+	case lagging && wait.Interrupted(err):
+		return fmt.Errorf("the API server %s %w after %s", s.URL, ErrNotShown, patience)
+	}
+	return fmt.Errorf("ask the API server %s: %w", s.URL, err)
 }

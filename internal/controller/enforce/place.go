@@ -1,0 +1,77 @@
+package enforce
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+)
+
+// place is where a namespace stands, by its tree labels.
+type place struct {
+	// root is its farthest ancestor, or else itself.
+	root string
+	// labelled is true if it carries its own tree label.
+	labelled bool
+}
+
+func placeOf(namespace client.Object) place {
+	p, farthest := place{root: namespace.GetName()}, 0
+	for key, value := range namespace.GetLabels() {
+		if ancestor, isTreeLabel := strings.CutSuffix(key, hnc.LabelTreeSuffix); isTreeLabel {
+			p.labelled = p.labelled || ancestor == namespace.GetName()
+			if depth, _ := strconv.Atoi(value); depth > farthest {
+				p.root, farthest = ancestor, depth
+			}
+		}
+	}
+	return p
+}
+
+// readPlaces returns the places of the namespaces that hold Bylaws, and watches them from now on.
+func (r *Reconciler) readPlaces(ctx context.Context, declared []*candidate) (map[string]place, error) {
+	owners := sets.New[string]()
+	for _, c := range declared {
+		owners.Insert(c.Namespace)
+	}
+	owners.Delete("")
+	r.owners.Store(&owners)
+	places := map[string]place{}
+	for name := range owners {
+		namespace := &corev1.Namespace{}
+		namespace.Name = name
+		if err := r.cache.Get(ctx, client.ObjectKeyFromObject(namespace), namespace); client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		places[name] = placeOf(namespace)
+	}
+	return places, nil
+}
+
+// inTree returns the namespaces whose Bylaws can be bound by the tree label alone.
+func (r *Reconciler) inTree(places map[string]place) sets.Set[string] {
+	names := sets.New[string]()
+	for name, p := range places {
+		if p.labelled && r.GuardedTrees {
+			names.Insert(name)
+		}
+	}
+	return names
+}
+
+// ownerMoved passes the events that give a namespace with Bylaws another place.
+func (r *Reconciler) ownerMoved() predicate.Predicate {
+	isOwner := predicate.NewPredicateFuncs(func(namespace client.Object) bool {
+		owners := r.owners.Load()
+		return owners != nil && owners.Has(namespace.GetName())
+	})
+	moved := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return placeOf(e.ObjectOld) != placeOf(e.ObjectNew) }}
+	return predicate.And[client.Object](isOwner, moved)
+}
