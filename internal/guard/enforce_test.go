@@ -142,15 +142,15 @@ func testAuthors(t *testing.T, c *testcluster.Cluster) {
 		spec, refusal string
 	}{
 		{author, pods(guard.MostKinds), ""},
-		{author, pods(guard.MostKinds + 1), "at most 12 kinds"},
+		{author, pods(guard.MostKinds + 1), fmt.Sprintf("at most %d kinds", guard.MostKinds)},
 		{owner, pods(guard.MostKinds + 1), ""},
 		{author, "match: {kinds: [Pod, Service]}", "number 2"},
 		{author, "match: {kinds: [" + strings.Repeat("Pod, ", guard.MostKinds-1) + "Service]}", "number 12"},
 		{author, "match: {anyOf: [{kinds: [Pod]}, {resources: [services]}]}", lacksRight},
 		{author, pods(1) + ", podTemplates: [{kind: example.com/Mouse, path: spec}]", lacksRight},
-		{author, "match: {kinds: [Mouse]}", "rules out Mouse"},
+		{author, "match: {kinds: [Mouse]}", "a custom kind with its group"},
 		{author, "match: {resources: [mice/scale]}", lacksRight},
-		{author, `match: {kinds: ["*"]}`, "rules out *"},
+		{author, `match: {kinds: ["*"]}`, "without wildcards"},
 		{author, `match: {resources: ["core/*"]}`, lacksRight},
 		{author, pods(1) + ", params: {configMap: {name: open}}", ""},
 		{author, pods(1) + ", params: {configMap: {name: closed}}", "may not get the ConfigMap"},

@@ -1,4 +1,5 @@
 # AuthorReads gives this guard its name, its match, the place of the spec, and a rule per kind.
+# Its messages are plain text, since the API server evaluates none that depend on the authorizer.
 apiVersion: bylaw.dev/v1alpha1
 kind: ClusterBylaw
 metadata: {name: author}
@@ -45,9 +46,7 @@ spec:
   rules:
   - name: known-kinds
     require: size(variables.unknown) == 0
-    message: >-
-      a Bylaw matches namespaced kinds only, without wildcards, and names a custom kind with its group;
-      that rules out ${variables.unknown.join(', ')}
+    message: a Bylaw matches namespaced kinds only, without wildcards, and names a custom kind with its group, as in example.com/Widget
   - name: few-kinds
     require: size(variables.resources) <= params.most
-    message: a Bylaw matches at most ${string(params.most)} kinds; split this one
+    message: a Bylaw matches at most 12 kinds; split this one
