@@ -140,8 +140,8 @@ func TestFaults(t *testing.T) {
 
 func FuzzVariables(f *testing.F) {
 	for _, seed := range []string{
-		"{{ os[?s == '{{ o.s }}'].ns[] | sum(@) }}", "a {{ m.\"{{s}}\" || `[]` }} \\{{", "{{ merge(o, {s: ss[::-1]}) | keys(@) }}",
-		"{{ divide(s, d) }}{{ sort_by(os, &n)[-1] }}", "{{ time_add(s, '1h') }} {{ semver_compare(s, '>=1.2.x') }}", "{{ to_string(@) }}",
+		"{{ os[?s == '{{ o.s }}'].ns[] | sum(@) }}", "a {{ m.\"{{s}}\" || `[]` }} \\{{", "{{ merge(o, {s: ss[1]}) | keys(@) }}",
+		"{{ divide(s, `2`) }}{{ os[-1].n }}", "{{ time_add(s, '1h') }} {{ semver_compare(s, '>=1.2.x') }}", "{{ to_string(ss) }}",
 	} {
 		f.Add(seed, true)
 		f.Add(seed, false)

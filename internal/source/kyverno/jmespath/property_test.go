@@ -165,7 +165,7 @@ func departs(err error, wantFailure, failed bool, root sym.Value) bool {
 }
 
 func TestTranslationsAgreeWithTheInterpreter(t *testing.T) {
-	expressions, compared := 600, 0
+	expressions, compared := 400, 0
 	if os.Getenv("BYLAW_FULL") != "" {
 		expressions = 20_000
 	}

@@ -88,22 +88,38 @@ func (p form) implies(q form) bool {
 	case p.tested != nil && q.tested != nil:
 		return leadsThrough(*p.tested, *q.tested)
 	case p.tested != nil:
-		if q.claim == nil || !q.claim.holdsOfType("map") {
+		subject := nonEmpty(q.test)
+		// has() fails on a list, so a test that rules one out is still needed.
+		if q.claim != nil && q.claim.holdsOfType("map") && q.claim.typeName != "list" {
+			subject = q.claim.subject
+		}
+		if subject == nil {
 			return false
 		}
-		holder := expr.AsChain(q.claim.subject)
+		holder := expr.AsChain(subject)
 		return len(holder.Steps) < len(p.tested.Steps) && leadsThrough(*p.tested, holder)
 	case Same(p.test, q.test):
 		return true
 	case p.claim == nil:
-		return expr.IsCall(q.test, operators.Greater) && searched(p.test) != nil &&
-			Same(q.test, expr.Call(operators.Greater, expr.Call("size", searched(p.test)), expr.Int(0)))
+		collection := nonEmpty(q.test)
+		return collection != nil && searched(p.test) != nil && Same(collection, searched(p.test))
 	case p.claim.negated || q.claim == nil || !Same(p.claim.subject, q.claim.subject):
 		return false
 	case p.claim.typeName != "":
 		return q.claim.holdsOfType(p.claim.typeName)
 	}
 	return !slices.ContainsFunc(p.claim.values, func(value ref.Val) bool { return !q.claim.holdsOf(value) })
+}
+
+// nonEmpty returns the x of size(x) > 0, or nil.
+func nonEmpty(test expr.Expr) expr.Expr {
+	if !expr.IsCall(test, operators.Greater) {
+		return nil
+	}
+	if sides := expr.Children(test); expr.IsCall(sides[0], "size") && Same(sides[1], expr.Int(0)) {
+		return expr.Children(sides[0])[0]
+	}
+	return nil
 }
 
 // searched returns the collection in which a test looks for an item, or nil.
@@ -160,7 +176,7 @@ func (c claim) holdsOf(value ref.Val) bool {
 		return slices.ContainsFunc(c.values, func(other ref.Val) bool { return other.Equal(value) == types.True }) != c.negated
 	}
 	name := value.Type().TypeName()
-	return !(isNumber(name) && isNumber(c.typeName)) && c.holdsOfType(name)
+	return (!isNumber(name) || !isNumber(c.typeName)) && c.holdsOfType(name)
 }
 
 // holdsOfType reports whether the claim holds of every value of the type.

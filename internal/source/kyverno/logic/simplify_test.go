@@ -22,7 +22,7 @@ func TestSimplify(t *testing.T) {
 		`!(x.exists(v, v > 1) || a)`:                            `x.all(v, v <= 1) && !a`,
 		`size(x) > 0 && x.exists(v, v == y)`:                    `y in x`,
 		`size(x.filter(v, v > 1)) + size(y) >= 1`:               `x.exists(v, v > 1) || size(y) > 0`,
-		`x.all(v, v != 1) || x.all(v, v != 1 || b)`:             `x.all(v, v != 1 || b)`,
+		`x.all(v, v > 1) || x.all(v, v > 1 || b)`:               `x.all(v, v > 1 || b)`,
 		`v == 1 && x.all(v, v == 1 || a)`:                       `v == 1 && x.all(v, v == 1 || a)`,
 		`(has(x.a) && has(x.a.b) && x.a.b || c) && has(x.a)`:    `(has(x.?a.b) && x.a.b || c) && has(x.a)`,
 		`"abc".matches("^[0-9]+$") && double(dyn("abc")) > 1.0`: `false`,

@@ -76,10 +76,10 @@ func TestScalars(t *testing.T) {
 		{`[]`, `[]`, `[[], [a]]`},
 	} {
 		for want, values := range map[string]string{"pass": test.passes, "fail": test.fails} {
-			for _, value := range symtest.YAML(t, values).([]any) {
+			for i, value := range symtest.YAML(t, values).([]any) {
 				text, _ := json.Marshal(value)
 				expect(t, "{k: "+test.pattern+"}", "{k: "+string(text)+"}", want)
-				if written, ok := symtest.YAML(t, test.pattern).(string); ok && written != "*" && value != nil && want == "pass" {
+				if written, ok := symtest.YAML(t, test.pattern).(string); ok && written != "*" && i == 0 {
 					// The same pattern, read at run time.
 					expect(t, `{k: "{{params.p}}"}`, "{k: "+string(text)+", p: "+test.pattern+"}", want)
 				}
