@@ -145,16 +145,31 @@ func (d *document) failure(err error) diag.Diagnostic {
 		fault.ID, fault.Message = "over-limit", errTooDeep.Error()
 	case d.err != nil:
 		fault.ID = "unreadable"
-	case bytes.IndexByte(d.text, 0) >= 0:
-		fault.Remedy = "save the file as UTF-8, or as UTF-16 with a byte-order mark"
-	case bytes.Contains(d.text, []byte("{{")):
-		fault.Remedy = "if this is a template, render it first, as `helm template` does"
-	case bytes.Contains(d.text, []byte("\n\t")):
-		fault.Remedy = "indent with spaces, not tabs"
-	case strings.Contains(fault.Message, "expected ','") || strings.Contains(fault.Message, "mapping values are not allowed"):
-		fault.Remedy = "check the indentation and brackets, and put quotes around a value that holds any of : ? [ ] { }"
 	case errors.Is(err, errTrailing):
 		fault.Remedy = "put --- on a line of its own between objects, and end lines with LF or CRLF"
+	default:
+		fault.Remedy = likelyRemedy(d.text, fault.Message)
 	}
 	return fault
+}
+
+// syntaxSigns lists what in a document is likely to be why it does not parse, since the parser's messages name no cause.
+var syntaxSigns = []struct{ sign, remedy string }{
+	{"\x00", "save the file as UTF-8, or as UTF-16 with a byte-order mark"},
+	{"{{", "if this is a template, render it first, as `helm template` does"},
+	{"\n\t", "indent with spaces, not tabs"},
+	{"\u00a0", "replace the non-breaking spaces, which come from copying a web page, with plain ones"},
+	{"```", "take out the ``` lines of Markdown"},
+}
+
+func likelyRemedy(text []byte, message string) string {
+	for _, s := range syntaxSigns {
+		if bytes.Contains(text, []byte(s.sign)) {
+			return s.remedy
+		}
+	}
+	if strings.Contains(message, "expected ','") || strings.Contains(message, "mapping values are not allowed") {
+		return "check the indentation and brackets, and put quotes around a value that holds any of : ? [ ] { }"
+	}
+	return ""
 }
