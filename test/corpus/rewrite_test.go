@@ -27,7 +27,7 @@ spec:
   - expression: size(lists.range(size(variables.ports) * 100)) == 300
   - expression: cel.bind(p, variables.ports, math.greatest(p) == 90 && math.abs(p[1] - p[0]) == 10 && math.floor(double(p[0]) / 7.0) == 12.0)
   - expression: regex.extract(object.spec.containers[0].image, "[0-9]+").value() == "5000"
-  - expression: variables.images.map(i, i.registry() + " " + i.repository() + " " + i.identifier()) == ["host:5000 shop/b 1", "index.docker.io library/a latest"]
+  - expression: variables.images.map(i, i.registry() + " " + i.repository() + " " + i.identifier()) == ["host:5000 shop/b 1", "index.docker.io library/app latest"]
   - expression: parseServiceAccount(request.userInfo.username).Name == "" && size(oldObject) == 0
   - expression: size(object.spec.containers.orValue([])) == 2
 `
@@ -39,7 +39,7 @@ metadata: {namespace: default, name: sample, labels: {a: a}}
 spec:
   containers:
   - {name: b, image: "host:5000/shop/b:1", ports: [{containerPort: 90}, {containerPort: 80}]}
-  - {name: a, image: a, ports: [{containerPort: 90}]}
+  - {name: a, image: app, ports: [{containerPort: 90}]}
 `
 
 // Each server has an older cel-go than the one that the rewrites are tested against offline.
