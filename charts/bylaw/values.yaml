@@ -8,7 +8,7 @@ settings: {}
 #  max-bylaws-per-tree: 50
 
 image:
-  repository: ghcr.io/bylaw-dev/bylaw
+  repository: bylaw-dev/bylaw
   # The default is the chart's appVersion.
   tag: ""
   # A digest, such as sha256:…, replaces the tag.

@@ -24,7 +24,7 @@ import (
 )
 
 // Repository is where the controller's image is published, with a tag for each release.
-const Repository = "ghcr.io/bylaw-dev/bylaw"
+const Repository = "bylaw-dev/bylaw"
 
 // The files that every installation has. The first comes before the features' and the second after.
 const (

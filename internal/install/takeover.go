@@ -69,7 +69,7 @@ func takeOver(ctx context.Context, c client.Client, options *Options, progress i
 		return err
 	}
 	fmt.Fprintln(progress, "HNC's webhooks are replaced by guards. Its finalizers, labels and copies stay, and bylaw goes on with them.\n"+
-		"Do not delete HNC by its manifest or chart: that deletes the CRDs, and the trees with them. See docs/migrating-from-hnc.md.")
+		"Do not delete HNC by its manifest or chart: that deletes the CRDs, and the trees with them. See docs/from-hnc.md.")
 	return nil
 }
 

@@ -595,9 +595,9 @@
     validations:
     - expression: variables.offer_author_known_kinds
       message: 'offer-author/known-kinds: a Bylaw matches namespaced kinds only, without
-        wildcards, and names a custom kind with its group; that rules out …'
+        wildcards, and names a custom kind with its group, as in example.com/Widget'
     - expression: variables.offer_author_few_kinds
-      message: 'offer-author/few-kinds: a Bylaw matches at most … kinds; split this
+      message: 'offer-author/few-kinds: a Bylaw matches at most 12 kinds; split this
         one'
     - expression: variables.offer_author_kind_1
       message: 'offer-author/kind-1: messages can quote what a Bylaw matches, so its
@@ -795,6 +795,10 @@
         == oldObject.metadata[?key])))'
       name: unless-onlyRemovesFinalizers
     matchConstraints:
+      objectSelector:
+        matchExpressions:
+        - key: bylaw.dev/offer-namespace
+          operator: Exists
       resourceRules:
       - apiGroups:
         - '*'

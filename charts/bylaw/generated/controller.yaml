@@ -50,7 +50,7 @@
           - controller
           - --metrics-address=:8080
           - --health-address=:8081
-          image: ghcr.io/bylaw-dev/bylaw
+          image: bylaw-dev/bylaw
           livenessProbe:
             failureThreshold: 6
             httpGet:

@@ -3454,9 +3454,9 @@
     validations:
     - expression: variables.bylaw_author_known_kinds
       message: 'bylaw-author/known-kinds: a Bylaw matches namespaced kinds only, without
-        wildcards, and names a custom kind with its group; that rules out …'
+        wildcards, and names a custom kind with its group, as in example.com/Widget'
     - expression: variables.bylaw_author_few_kinds
-      message: 'bylaw-author/few-kinds: a Bylaw matches at most … kinds; split this
+      message: 'bylaw-author/few-kinds: a Bylaw matches at most 12 kinds; split this
         one'
     - expression: variables.bylaw_author_kind_1
       message: 'bylaw-author/kind-1: messages can quote what a Bylaw matches, so its

@@ -717,6 +717,10 @@
         == oldObject.metadata[?key])))'
       name: unless-onlyRemovesFinalizers
     matchConstraints:
+      objectSelector:
+        matchExpressions:
+        - key: hnc.x-k8s.io/inherited-from
+          operator: Exists
       resourceRules:
       - apiGroups:
         - '*'
