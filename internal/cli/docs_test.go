@@ -88,15 +88,20 @@ func followBlock(t *testing.T, folder, language, text string) {
 			}
 		}
 	case language == "console" || language == "sh":
-		for line := range strings.Lines(text) {
-			// The value of a flag may be one that only a shell can work out.
-			if language == "console" && !strings.HasPrefix(line, "$ ") || strings.Contains(line, "$(") {
-				continue
-			}
-			for _, command := range invocation.FindAllStringSubmatch(line, -1) {
-				if err := parses(command[1]); err != nil {
-					t.Errorf("bylaw %s: %v", command[1], err)
-				}
+		parseCommands(t, language, text)
+	}
+}
+
+func parseCommands(t *testing.T, language, text string) {
+	t.Helper()
+	for line := range strings.Lines(text) {
+		// The value of a flag may be one that only a shell can work out.
+		if language == "console" && !strings.HasPrefix(line, "$ ") || strings.Contains(line, "$(") {
+			continue
+		}
+		for _, command := range invocation.FindAllStringSubmatch(line, -1) {
+			if err := parses(command[1]); err != nil {
+				t.Errorf("bylaw %s: %v", command[1], err)
 			}
 		}
 	}

@@ -90,7 +90,7 @@ func testsAsText(out io.Writer, results []suite.Result, options Options) {
 		for _, c := range result.Cases {
 			if options.Verbose || c.Status == suite.Failed || c.Status == suite.Undecided {
 				fmt.Fprintf(out, "    %s %s  %s\n", style.mark(c.Status),
-					Printable(strings.TrimSuffix(c.Name+": "+c.Reason, ": ")), style.paint(faint, c.Position.String()))
+					Printable(strings.TrimSuffix(c.Name+": "+c.Reason, ": ")), style.paint(faint, c.String()))
 				style.findings(out, "        ", c.Object)
 			}
 		}
