@@ -24,14 +24,20 @@ endif
 # Many packages start a control plane, so only a few run at a time.
 PARALLEL ?= 2
 PACKAGES ?= ./...
+BENCH ?= .
 
-.PHONY: build test programs lint generate release
+.PHONY: build test bench programs lint generate release
 
 build:
 	go build -o bin/ ./cmd/...
 
 test: programs
 	go test -p $(PARALLEL) -timeout 40m $(TESTFLAGS) $(PACKAGES)
+
+# Peers come from PATH. Run this on a machine that does nothing else.
+bench: programs
+	go test -p 1 -timeout 90m -run '^$$' -bench '$(BENCH)' -benchtime 1x ./bench/...
+	go run ./bench/check
 
 programs: $(PROGRAMS)
 
