@@ -155,7 +155,7 @@ func BenchmarkGatekeeper(b *testing.B) {
 	good, bad := realPods(b)
 	suites := passedBy(b, good, "gatekeeper")
 	m := newMeter(b, good)
-	fused := m.under(fmt.Sprint(len(suites), " constraints fused"), compiled(b, bylawsOf(suites), false), good, bad)
+	fused := m.under(fmt.Sprint(len(suites), " constraints fused"), compiled(b, bylawsOf(suites), compile.Options{}), good, bad)
 
 	process, webhook := m.startGatekeeper(program)
 	m.loadConstraints(suites)

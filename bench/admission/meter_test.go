@@ -101,15 +101,15 @@ func (m *meter) under(name string, policies []compile.Policy, good, bad *corev1.
 }
 
 // compare reports what fused output adds to a passing request, as a share of what separate output adds.
-func (m *meter) compare(name string, bylaws []compile.Bylaw, good, bad *corev1.Pod) (fused float64) {
-	fused = m.under(name+" fused", compiled(m.b, bylaws, false), good, bad)
-	separate := m.under(name+" separate", compiled(m.b, bylaws, true), good, bad)
+func (m *meter) compare(name string, bylaws []compile.Bylaw, good, bad *corev1.Pod) {
+	fused := m.under(name+" fused", compiled(m.b, bylaws, compile.Options{}), good, bad)
+	separate := m.under(name+" separate", compiled(m.b, bylaws, compile.Options{Separate: true}), good, bad)
 	m.b.ReportMetric(fused/separate, "fused/separate@"+name)
-	return fused
 }
 
-func compiled(b *testing.B, bylaws []compile.Bylaw, separate bool) []compile.Policy {
-	output, diagnostics := compile.Compile(bylaws, compile.Options{Catalog: schema.BuiltIn(), Separate: separate})
+func compiled(b *testing.B, bylaws []compile.Bylaw, options compile.Options) []compile.Policy {
+	options.Catalog = schema.BuiltIn()
+	output, diagnostics := compile.Compile(bylaws, options)
 	if diagnostics.Has(diag.Error) {
 		b.Fatal(diagnostics)
 	}

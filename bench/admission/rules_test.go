@@ -6,8 +6,11 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
+	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
@@ -76,12 +79,18 @@ func BenchmarkTenants(b *testing.B) {
 	good, bad := pods(b)
 	bad.Namespace = "tenant-0"
 	m := newMeter(b, good)
-	m.Namespace(b, bad.Namespace, nil)
+	m.Namespace(b, bad.Namespace, map[string]string{hnc.TreeLabel(bad.Namespace): "0"})
+	options := compile.Options{InTree: sets.New[string]()}
+	tenant := func(i, rule int) compile.Bylaw {
+		bylaw := bylawOf(b, rule)
+		bylaw.Namespace, bylaw.Spec.PodControllers = fmt.Sprint("tenant-", i), v1alpha1.PodControllersNone
+		options.InTree.Insert(bylaw.Namespace)
+		return bylaw
+	}
 	equal, different := make([]compile.Bylaw, tenants), make([]compile.Bylaw, tenants)
 	for i := range tenants {
-		equal[i], different[i] = bylawOf(b, 0), bylawOf(b, i*len(shapes))
-		equal[i].Namespace, different[i].Namespace = fmt.Sprint("tenant-", i), fmt.Sprint("tenant-", i)
+		equal[i], different[i] = tenant(i, 0), tenant(i, i*len(shapes))
 	}
-	shared := m.under("equal Bylaws", compiled(b, equal, false), good, bad)
-	b.ReportMetric(shared/m.under("different Bylaws", compiled(b, different, false), good, bad), "equal/different")
+	shared := m.under("equal Bylaws", compiled(b, equal, options), good, bad)
+	b.ReportMetric(shared/m.under("different Bylaws", compiled(b, different, options), good, bad), "equal/different")
 }

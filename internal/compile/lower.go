@@ -64,7 +64,7 @@ func (m *model) distinguish(v *view) string {
 			tests = append(tests, v.isAmong(sel.kinds, i == 0))
 		}
 	}
-	subject := v.Target.String()
+	subject := v.String()
 	if v.template != nil {
 		subject = v.template.String()
 	}

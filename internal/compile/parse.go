@@ -31,7 +31,6 @@ var (
 	object    = expr.Ident(nameObject)
 	oldObject = expr.Ident(nameOldObject)
 	self      = expr.Ident(nameSelf)
-	oldSelf   = expr.Ident(nameOldSelf)
 	specPath  = fieldpath.Of("spec")
 )
 

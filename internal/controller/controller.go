@@ -59,7 +59,7 @@ func Run(ctx context.Context, cluster *rest.Config, options Options, logs io.Wri
 		}
 		if ctx.Err() != nil {
 			logger.Info("stopped")
-			return nil
+			return nil //nolint:nilerr // An error that a requested stop causes is no failure.
 		}
 		logger.Error(err, "starting afresh")
 		select {

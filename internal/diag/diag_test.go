@@ -5,8 +5,8 @@ import "testing"
 func TestADiagnosticSaysWhatItKnows(t *testing.T) {
 	for want, d := range map[string]Diagnostic{
 		"a.yaml:3: p: spec.action: is wrong; mend it": {Position: Position{"a.yaml", 3}, Policy: "p", Path: "spec.action", Message: "is wrong", Remedy: "mend it"},
-		"a.yaml: is wrong": {Position: Position{File: "a.yaml"}, Message: "is wrong"},
-		"is wrong":         {Message: "is wrong"},
+		"a.yaml: is wrong":                            {Position: Position{File: "a.yaml"}, Message: "is wrong"},
+		"is wrong":                                    {Message: "is wrong"},
 	} {
 		if got := d.String(); got != want {
 			t.Errorf("got %q, want %q", got, want)

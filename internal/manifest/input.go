@@ -35,11 +35,12 @@ type file struct {
 func Open(paths []string, stdin io.Reader) *Input {
 	input := &Input{}
 	for _, path := range paths {
-		if path != "-" {
+		switch {
+		case path != "-":
 			input.add(path, nil)
-		} else if stdin == nil {
+		case stdin == nil:
 			input.addFailure(StdinName, errors.New("standard input cannot be used here"))
-		} else {
+		default:
 			input.files = append(input.files, &file{name: StdinName, open: replayable(func() (io.ReadCloser, error) {
 				return io.NopCloser(stdin), nil
 			})})

@@ -65,12 +65,17 @@ func TestRealCRDs(t *testing.T) {
 					testcluster.Must(t, server(t).Client.Create(t.Context(), object.Unstructured, client.DryRunAll, client.FieldValidation("Strict")))
 				}
 			}
-			untouched, _ := run(t, test.crds, "", place.Schema)
-			for i, crd := range crdsIn(t, test.crds) {
-				if !cmp.Equal(crd.Object, crdsIn(t, written(t, place.Result{CRDs: untouched.CRDs[i : i+1]}))[0].Object) {
-					t.Errorf("with no rules, %s changed", crd.GetName())
-				}
-			}
+			checkUntouched(t, test.crds)
 		})
+	}
+}
+
+// checkUntouched holds that placing no rules changes no CRD.
+func checkUntouched(t *testing.T, crds string) {
+	untouched, _ := run(t, crds, "", place.Schema)
+	for i, crd := range crdsIn(t, crds) {
+		if !cmp.Equal(crd.Object, crdsIn(t, written(t, place.Result{CRDs: untouched.CRDs[i : i+1]}))[0].Object) {
+			t.Errorf("with no rules, %s changed", crd.GetName())
+		}
 	}
 }

@@ -181,49 +181,53 @@ func (a *arm) compare(t *testing.T, old, object *unstructured.Unstructured, refe
 
 func TestTheStrategiesAndCheckAgreeOnARealServer(t *testing.T) {
 	for _, existing := range []string{"Allow", "Deny"} {
-		t.Run("existing "+existing, func(t *testing.T) {
-			g := newGenerator(t)
-			arms, olds := setUp(t, g, existing)
-			judgeAll := func(old, object *unstructured.Unstructured) (denied, differing int) {
-				reference := arms[0].judge(t, old, object)
-				for _, a := range arms[1:] {
-					if a.compare(t, old, object, reference) {
-						differing = 1
-					}
-				}
-				if reference.Verdict == eval.Deny {
-					denied = 1
-				}
-				return denied, differing
-			}
-			rounds := 1
-			if testcluster.Full() {
-				rounds = 20
-			}
-			creates := append(g.singles(), changed(g.valid, "metadata.name", "a-very-long-name"))
-			for range 100 * rounds {
-				creates = append(creates, g.change(g.change(g.valid, ""), ""))
-			}
-			refused, different := 0, 0
-			for _, object := range creates {
-				denied, _ := judgeAll(nil, object)
-				refused += denied
-			}
-			for range rounds {
-				for _, old := range olds {
-					// The old object's own change is the likeliest to meet a rule.
-					for _, field := range []string{"", old.GetAnnotations()["changed"], "metadata.finalizers"}[:2+g.IntN(2)] {
-						_, differing := judgeAll(old, g.change(old, field))
-						different += differing
-					}
-				}
-			}
-			t.Logf("%d creates, of which %d were refused; updates of %d objects, of which %d got different verdicts", len(creates), refused, len(olds), different)
-			if refused < len(creates)/5 || refused > len(creates)*4/5 || different == 0 {
-				t.Error("the generated requests are too one-sided to show anything")
-			}
-		})
+		t.Run("existing "+existing, func(t *testing.T) { compareStrategies(t, existing) })
 	}
+}
+
+func compareStrategies(t *testing.T, existing string) {
+	g := newGenerator(t)
+	arms, olds := setUp(t, g, existing)
+	rounds := 1
+	if testcluster.Full() {
+		rounds = 20
+	}
+	creates := append(g.singles(), changed(g.valid, "metadata.name", "a-very-long-name"))
+	for range 100 * rounds {
+		creates = append(creates, g.change(g.change(g.valid, ""), ""))
+	}
+	refused, different := 0, 0
+	for _, object := range creates {
+		denied, _ := judgeAll(t, arms, nil, object)
+		refused += denied
+	}
+	for range rounds {
+		for _, old := range olds {
+			// The old object's own change is the likeliest to meet a rule.
+			for _, field := range []string{"", old.GetAnnotations()["changed"], "metadata.finalizers"}[:2+g.IntN(2)] {
+				_, differing := judgeAll(t, arms, old, g.change(old, field))
+				different += differing
+			}
+		}
+	}
+	t.Logf("%d creates, of which %d were refused; updates of %d objects, of which %d got different verdicts", len(creates), refused, len(olds), different)
+	if refused < len(creates)/5 || refused > len(creates)*4/5 || different == 0 {
+		t.Error("the generated requests are too one-sided to show anything")
+	}
+}
+
+// judgeAll sends a request through every arm. Each result is 1 or 0, for counting.
+func judgeAll(t *testing.T, arms []*arm, old, object *unstructured.Unstructured) (denied, differing int) {
+	reference := arms[0].judge(t, old, object)
+	for _, a := range arms[1:] {
+		if a.compare(t, old, object, reference) {
+			differing = 1
+		}
+	}
+	if reference.Verdict == eval.Deny {
+		denied = 1
+	}
+	return denied, differing
 }
 
 // setUp stores objects under each arm while there are no rules, and then adds the rules. The first arm is the reference.

@@ -25,7 +25,8 @@ type celRule struct {
 // sink moves the rule down to the deepest node that sees all that it reads, with no change of verdict.
 func (r *celRule) sink(checker *expr.Checker, isTransition bool) {
 	r.holds = simplify(r.holds)
-	for r.sinkToField(checker, isTransition) || !isTransition && r.sinkToItems() {
+	for moved := true; moved; {
+		moved = r.sinkToField(checker, isTransition) || !isTransition && r.sinkToItems()
 	}
 }
 

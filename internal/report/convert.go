@@ -31,7 +31,7 @@ func Conversion(w io.Writer, style Style, outcomes []convert.Outcome, diagnostic
 		rules[policy] = append(rules[policy], o)
 		tally[o.Status]++
 		for _, note := range o.Notes {
-			told[o.Position.String()+note] = true
+			told[o.String()+note] = true
 		}
 	}
 	for _, policy := range policies {
@@ -56,7 +56,7 @@ func (s Style) outcomes(w io.Writer, outcomes []convert.Outcome) {
 				status = s.paint(look.ink, status)
 			}
 		}
-		fmt.Fprintf(w, "  %s  %s\n", status, strings.TrimSpace(Printable(o.Rule)+"  "+s.paint(faint, o.Position.String())))
+		fmt.Fprintf(w, "  %s  %s\n", status, strings.TrimSpace(Printable(o.Rule)+"  "+s.paint(faint, o.String())))
 		if i+1 < len(outcomes) && slices.Equal(o.Notes, outcomes[i+1].Notes) {
 			continue
 		}

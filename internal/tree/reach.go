@@ -72,7 +72,7 @@ func parseTreeSelect(value string) (labels.Requirements, error) {
 		terms = append(terms, hnc.TreeLabel(term))
 	}
 	if wanted > 1 {
-		return nil, errors.New("only one namespace may stand without a !")
+		return nil, errors.New("only one namespace may stand without a ! before it")
 	}
 	return labels.ParseToRequirements(strings.Join(terms, ","))
 }

@@ -103,7 +103,7 @@ func (p *planner) mayRelease(have unit) bool {
 
 // mayRetire reports whether a live unit that is not wanted may go.
 func (p *planner) mayRetire(have unit) bool {
-	if want, isBridge := p.intent.bridged(have); isBridge {
+	if want, isBridge := p.bridged(have); isBridge {
 		return p.inForce(want)
 	}
 	return have.policy == nil || p.mayRelease(have)

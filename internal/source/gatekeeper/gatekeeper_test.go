@@ -165,7 +165,7 @@ func TestEachRuleIsAccountedFor(t *testing.T) {
 
 func TestWhatGatekeeperIgnoresIsWarnedOf(t *testing.T) {
 	for path, text := range map[string]string{
-		"spec.parameters.nmae":                           refusing + constraint("parameters: {nmae: a}"),
+		"spec.parameters.nam":                            refusing + constraint("parameters: {nam: a}"),
 		"spec.targets[0].code[0].source.matchConditions": template("", `matchConditions: [], validations: [{expression: "false"}]`) + constraint(""),
 	} {
 		set := sourcetest.Load(t, text)

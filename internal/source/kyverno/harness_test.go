@@ -2,6 +2,7 @@ package kyverno_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -60,7 +61,7 @@ func judge(t *testing.T, policies, context string) *check.Checker {
 	set := load(t, policies, context, expr.OldestVersion)
 	_, faults := set.Compile(compile.Options{})
 	checker, diagnostics := check.New(set, time.Time{})
-	if all := append(faults, diagnostics...); all.Has(diag.Error) || all.Has(diag.Unsupported) {
+	if all := slices.Concat(faults, diagnostics); all.Has(diag.Error) || all.Has(diag.Unsupported) {
 		t.Fatal(all)
 	}
 	return checker

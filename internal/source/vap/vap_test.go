@@ -149,13 +149,17 @@ func TestABylawJudgesAsItsPolicyDoes(t *testing.T) {
 				if len(verdicts) < 2 {
 					t.Errorf("the requests do not tell what the policy does: all are %v", verdicts)
 				}
-				output, _ := set.Compile(compile.Options{})
-				for _, p := range output.Policies {
-					if p.VAP.Spec.ParamKind != nil {
-						t.Errorf("%s has the paramKind %s", p.VAP.Name, p.VAP.Spec.ParamKind.Kind)
-					}
-				}
+				checkNoParamKind(t, set)
 			})
+		}
+	}
+}
+
+func checkNoParamKind(t *testing.T, set *source.Set) {
+	output, _ := set.Compile(compile.Options{})
+	for _, p := range output.Policies {
+		if p.VAP.Spec.ParamKind != nil {
+			t.Errorf("%s has the paramKind %s", p.VAP.Name, p.VAP.Spec.ParamKind.Kind)
 		}
 	}
 }

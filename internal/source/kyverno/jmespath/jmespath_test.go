@@ -122,7 +122,7 @@ func TestFaults(t *testing.T) {
 		"{{ a[].x509_decode(@) }}":                       "unsupported-function",
 		"{{ regex_replace_all('(a)b', a, '$1') }}":       "unsupported-function",
 		"{{ length({{a}}) }}":                            "unsupported-variable",
-		"{{ lenght(a) }}":                                "invalid-jmespath",
+		"{{ lengt(a) }}":                                 "invalid-jmespath",
 		"{{ length(a, b) }}":                             "invalid-jmespath",
 		"{{ regex_match('(', a) }}":                      "invalid-jmespath",
 		"{{ a[ }}":                                       "invalid-jmespath",

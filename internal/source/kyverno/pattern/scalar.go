@@ -180,10 +180,10 @@ func (r Range) test(v sym.Value, inside bool) expr.Expr {
 // else to the value's text and a glob. An absent value is the amount 0, and has no text.
 func compare(operator string, operand, v sym.Value) expr.Expr {
 	asText := func(v sym.Value) expr.Expr {
-		switch {
-		case operator == operators.Equals:
+		switch operator {
+		case operators.Equals:
 			return sym.Glob(operand, v)
-		case operator == operators.NotEquals:
+		case operators.NotEquals:
 			return logic.Not(sym.Glob(operand, v))
 		}
 		return expr.False
