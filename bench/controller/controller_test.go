@@ -17,7 +17,6 @@ import (
 
 var (
 	crds    = flag.Int("crds", 500, "the CRDs that the API server restarts with")
-	objects = flag.Int("objects", 10_000, "the unlabelled ConfigMaps, and the Secrets")
 	tenants = flag.Int("tenants", 1000, "the namespaces with a Bylaw each")
 	edits   = flag.Int("edits", 10, "the edits of each kind to time")
 )
