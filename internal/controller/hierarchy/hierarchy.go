@@ -132,10 +132,18 @@ func (c *Controller) Start(ctx context.Context) error {
 }
 
 func newQueue(name string) priorityqueue.PriorityQueue[string] {
-	return priorityqueue.New(name, func(options *priorityqueue.Opts[string]) {
+	return &ownedQueue{PriorityQueue: priorityqueue.New(name, func(options *priorityqueue.Opts[string]) {
 		options.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[string](100*time.Millisecond, 30*time.Second)
-	})
+	})}
 }
+
+// ownedQueue may be shut down twice, by its loop and by Start, which a priority queue answers with a panic.
+type ownedQueue struct {
+	priorityqueue.PriorityQueue[string]
+	once sync.Once
+}
+
+func (q *ownedQueue) ShutDown() { q.once.Do(q.PriorityQueue.ShutDown) }
 
 // work runs a reconciler on a queue that has been filling since before the caches were full.
 func (c *Controller) work(ctx context.Context, name string, queue priorityqueue.PriorityQueue[string], workers int, pass reconcile.TypedFunc[string]) error {
