@@ -140,6 +140,7 @@ func settled(b *testing.B, c *testcluster.Cluster, size int) error {
 
 // restart counts the requests other than reads that a new controller sends until it has passed over
 // every namespace. It runs the trees alone, since a new controller renews its proof of the bylaws.
+// One request is always there: the SelfSubjectReview with which it starts, and which stores nothing.
 func restart(b *testing.B, c *testcluster.Cluster, size int) (peak uint64, writes float64) {
 	address := testcluster.FreeAddress(b)
 	controller := controllertest.Start(b, c, "--features=hierarchy", "--metrics-address="+address)
