@@ -13,7 +13,7 @@ import (
 
 // housekeepers are the users whom no Bylaw may obstruct.
 var housekeepers = []string{
-	"system:serviceaccount:bylaw-system:bylaw",
+	v1alpha1.ControllerUser,
 	"system:serviceaccount:kube-system:generic-garbage-collector",
 	"system:serviceaccount:kube-system:namespace-controller",
 	// Their name where the controller manager runs without --use-service-account-credentials.
