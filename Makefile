@@ -41,6 +41,10 @@ bench: programs
 
 programs: $(PROGRAMS)
 
+# The linter caches findings with their absolute paths, so checkouts that shared a cache would get each other's.
+GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/.lint-cache
+export GOLANGCI_LINT_CACHE
+
 lint: $(LINTER)
 	go vet $(PACKAGES)
 	$(LINTER) run $(PACKAGES)
