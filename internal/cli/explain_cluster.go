@@ -46,7 +46,7 @@ func newClusterReader(ctx context.Context, k kubeconfig) (r *clusterReader, err 
 	if r.client, err = k.client(); err != nil {
 		return nil, err
 	}
-	r.mapper, err = k.ToRESTMapper()
+	r.mapper, err = k.restMapper()
 	return r, err
 }
 
@@ -168,7 +168,7 @@ func (r *clusterReader) furtherKinds() []schema.GroupKind {
 	if !r.hidden[source.CRDKind.GroupKind()] {
 		return kinds
 	}
-	discovery, err := r.ToDiscoveryClient()
+	discovery, err := r.discovery()
 	if err != nil {
 		return kinds
 	}

@@ -6,11 +6,13 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -18,37 +20,46 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/install"
 )
 
-// kubeconfig finds a cluster as kubectl does. It is a genericclioptions.RESTClientGetter too.
+// kubeconfig finds a cluster as kubectl does. It does without cli-runtime's ConfigFlags, which links in
+// kustomize and Go's plugin package: then the linker keeps all dead code, and every command starts slower.
 type kubeconfig struct {
-	*genericclioptions.ConfigFlags
+	rules     *clientcmd.ClientConfigLoadingRules
+	overrides *clientcmd.ConfigOverrides
+	// Namespace is the value of -n as it was given, for a command that has the flag.
+	Namespace *string
 }
 
 // addKubeconfigFlags adds --kubeconfig and --context. kubectl's other flags are left out, since
 // commands here give --server, --cluster and --as meanings of their own.
 func addKubeconfigFlags(cmd *cobra.Command) kubeconfig {
-	k := kubeconfig{&genericclioptions.ConfigFlags{KubeConfig: ptr.To(""), Context: ptr.To("")}}
-	k.AddFlags(cmd.Flags())
-	k.WithDiscoveryBurst(300)
+	k := kubeconfig{rules: clientcmd.NewDefaultClientConfigLoadingRules(), overrides: &clientcmd.ConfigOverrides{}}
+	cmd.Flags().StringVar(&k.rules.ExplicitPath, "kubeconfig", "", "the kubeconfig `file` (default: that of KUBECONFIG, or ~/.kube/config)")
+	cmd.Flags().StringVar(&k.overrides.CurrentContext, "context", "", "the `name` of the kubeconfig's context to use")
 	return k
 }
 
 // withNamespace adds -n as well.
 func (k kubeconfig) withNamespace(cmd *cobra.Command) kubeconfig {
-	k.Namespace = cmd.Flags().StringP("namespace", "n", "", "the namespace (default: that of the kubeconfig's context)")
+	k.Namespace = &k.overrides.Context.Namespace
+	cmd.Flags().StringVarP(k.Namespace, "namespace", "n", "", "the namespace (default: that of the kubeconfig's context)")
 	return k
+}
+
+func (k kubeconfig) loader() clientcmd.ClientConfig {
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(k.rules, k.overrides)
 }
 
 // namespace returns the namespace of -n, or else of the context.
 func (k kubeconfig) namespace() (string, error) {
-	namespace, _, err := k.ToRawKubeConfigLoader().Namespace()
+	namespace, _, err := k.loader().Namespace()
+	if clientcmd.IsEmptyConfig(err) {
+		return metav1.NamespaceDefault, nil
+	}
 	return namespace, err
 }
 
 func (k kubeconfig) config() (*rest.Config, error) {
-	// ConfigFlags itself would fall back on localhost:8080, and fail later with a puzzle.
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = *k.KubeConfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: *k.Context}).ClientConfig()
+	config, err := k.loader().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster is configured; give --kubeconfig, or set KUBECONFIG")
 	} else if err != nil {
@@ -68,13 +79,31 @@ func (k kubeconfig) client() (client.WithWatch, error) {
 	return client.NewWithWatch(config, client.Options{Scheme: install.Scheme()})
 }
 
-// serverVersion returns the version of the cluster, or an error if bylaw cannot run there.
-func (k kubeconfig) serverVersion() (expr.Version, error) {
+// discovery returns a client that asks the cluster for its kinds once.
+func (k kubeconfig) discovery() (discovery.CachedDiscoveryInterface, error) {
 	config, err := k.config()
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	server, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	return memory.NewMemCacheClient(server), nil
+}
+
+// restMapper returns a mapper that knows kubectl's spellings of kinds, short names included.
+func (k kubeconfig) restMapper() (meta.RESTMapper, error) {
+	server, err := k.discovery()
+	if err != nil {
+		return nil, err
+	}
+	return restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(server), server, nil), nil
+}
+
+// serverVersion returns the version of the cluster, or an error if bylaw cannot run there.
+func (k kubeconfig) serverVersion() (expr.Version, error) {
+	server, err := k.discovery()
 	if err != nil {
 		return 0, err
 	}

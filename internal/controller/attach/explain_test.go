@@ -45,7 +45,6 @@ func (f *fixture) explain(user *testcluster.User, args string) (lines []string) 
 }
 
 func TestExplainReadsTheCluster(t *testing.T) {
-	t.Setenv("KUBECACHEDIR", t.TempDir())
 	c, _ := start(t, endless)
 	f := newFixture(t, c, "explain")
 	f.apply(f.tenant, hostnames)
