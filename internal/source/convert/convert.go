@@ -127,7 +127,7 @@ func (r *Result) Append(other Result) {
 	r.Bylaws = append(r.Bylaws, other.Bylaws...)
 	r.Objects = append(r.Objects, other.Objects...)
 	r.Outcomes = append(r.Outcomes, other.Outcomes...)
-	r.Diagnostics = append(r.Diagnostics, other.Diagnostics...)
+	r.Report(other.Diagnostics...)
 }
 
 // Converted records that a rule became part of a bylaw: exactly, or with the given differences.

@@ -63,6 +63,12 @@ func OneOf[T ~string](at Source, value T, allowed ...T) diag.List {
 	return diag.List{at.Diagnostic(diag.Error, "invalid-value", fmt.Sprintf("%q is not one of %q", value, allowed), "")}
 }
 
+// RefuseUnknownKind refuses an object whose group has no such kind.
+func (r *Result) RefuseUnknownKind(object *manifest.Object, known []string) {
+	at, kind := At(object), object.GroupVersionKind()
+	r.Refused(at, "", at.Key("kind").Diagnostic(diag.Error, "unknown-kind", kind.Group+" has no kind "+kind.Kind, diag.Suggest(kind.Kind, known)))
+}
+
 // RefuseKind refuses a whole object whose kind asks for what bylaw does not do, such as "mutation".
 func (r *Result) RefuseKind(object *manifest.Object, id, what string) {
 	at := At(object)

@@ -8,7 +8,6 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/fieldpath"
 )
 
@@ -37,58 +36,31 @@ func (d *Draft) Rename(name string) {
 	}
 }
 
-// Fill adds the conditions and variables of a body, and its rules that have no faults.
+// Fill adds the conditions of a body, its rules that have no faults, and the variables that those read.
 // Set the match first.
 func (d *Draft) Fill(body Body) {
 	d.Spec.Match.Conditions = slices.Concat(d.Spec.Match.Conditions, body.Conditions)
-	var texts []string
-	for _, condition := range body.Conditions {
-		texts = append(texts, condition.Expression)
-	}
+	read := slices.Clone(body.conditionReads)
 	for _, rule := range body.Rules {
 		if rule.Faults == nil {
 			d.Origins.Add(fieldpath.Of("spec", "rules").Index(len(d.Spec.Rules)), rule.At)
-			d.Spec.Rules = append(d.Spec.Rules, rule.Rule)
-			texts = append(append(texts, rule.Require), substitutions(rule.Message)...)
+			d.Spec.Rules, read = append(d.Spec.Rules, rule.Rule), append(read, rule.reads...)
 		}
 	}
-	for _, variable := range readBy(texts, body.Variables) {
+	for _, variable := range slices.Backward(body.Variables) {
+		if slices.Contains(read, variable.Name) {
+			read = append(read, body.reads[variable.Name]...)
+		}
+	}
+	for _, variable := range body.Variables {
+		if !slices.Contains(read, variable.Name) {
+			continue
+		}
 		if at, ok := body.origins[variable.Name]; ok {
 			d.Origins.Add(fieldpath.Of("spec", "variables").Index(len(d.Spec.Variables)), at)
 		}
 		d.Spec.Variables = append(d.Spec.Variables, variable)
 	}
-}
-
-// readBy returns the variables that the expressions read, themselves or through other variables.
-func readBy(texts []string, variables []v1alpha1.Variable) []v1alpha1.Variable {
-	var names []string
-	note := func(text string) {
-		if tree, err := expr.Parse(text); err == nil {
-			names = appendNew(names, variablesIn(tree)...)
-		}
-	}
-	for _, text := range texts {
-		note(text)
-	}
-	for _, variable := range slices.Backward(variables) {
-		if slices.Contains(names, variable.Name) {
-			note(variable.Expression)
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(variables), func(v v1alpha1.Variable) bool { return !slices.Contains(names, v.Name) })
-}
-
-// substitutions returns the CEL in a message template.
-func substitutions(template string) []string {
-	var texts []string
-	parts, _ := compile.SplitMessage(template)
-	for _, part := range parts {
-		if part.CEL {
-			texts = append(texts, part.Text)
-		}
-	}
-	return texts
 }
 
 // Keep adds a finished bylaw to the result, unless it was left without rules.

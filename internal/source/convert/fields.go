@@ -24,11 +24,11 @@ func (b *Body) UseFields(of *schema.Type) {
 	}
 	for i, rule := range b.Rules {
 		tree, err := expr.Parse(rule.Require)
-		if err != nil || rule.Faults != nil || substitutions(rule.Message) != nil {
+		if err != nil || rule.Faults != nil || isComputed(rule.Message) {
 			continue
 		}
 		if path, require := f.descend(tree, "object", of); path != nil {
-			b.Rules[i].Field, b.Rules[i].Require = path.String(), Print(require)
+			b.Rules[i].Field, b.Rules[i].Require, b.Rules[i].reads = path.String(), Print(require), variablesIn(require)
 		}
 	}
 }

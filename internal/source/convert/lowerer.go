@@ -16,24 +16,21 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/source/dialect"
 )
 
-// Lowerer rewrites and checks CEL for one version of Kubernetes. It is not safe for concurrent use.
+// Lowerer rewrites and checks CEL for one version of Kubernetes. It is safe for concurrent use.
 type Lowerer struct {
-	version expr.Version
-	// newest tells CEL that is merely too new from CEL that is wrong.
-	checker, newest func() *expr.Checker
+	version  expr.Version
+	checkers sync.Pool
 }
 
 // NewLowerer returns a lowerer. Its first use is costly, so keep it for a whole translation.
 func NewLowerer(version expr.Version) *Lowerer {
-	checker := func(version expr.Version) func() *expr.Checker {
-		return sync.OnceValue(func() *expr.Checker { return expr.NewChecker(version) })
-	}
-	return &Lowerer{version: version, checker: checker(version), newest: checker(expr.NewestVersion)}
+	return &Lowerer{version: version, checkers: sync.Pool{New: func() any { return expr.NewChecker(version) }}}
 }
 
 // session is the lowering of one program.
 type session struct {
-	*Lowerer
+	version   expr.Version
+	checker   *expr.Checker
 	program   Program
 	optionals expr.Optionals
 	// faultsOf holds, for each variable so far, what keeps it from being used.
@@ -49,27 +46,27 @@ type lowered struct {
 	faults diag.List
 }
 
-func (l *Lowerer) start(p Program) *session {
-	s := &session{Lowerer: l, program: p, optionals: expr.Optionals{}, faultsOf: map[string]diag.List{}}
-	l.checker().Reset()
+func (l *Lowerer) start(p Program, checker *expr.Checker) *session {
+	s := &session{version: l.version, checker: checker, program: p, optionals: expr.Optionals{}, faultsOf: map[string]diag.List{}}
+	checker.Reset()
 	for _, variable := range p.Prelude {
-		l.checker().Declare(variable.Name, cel.DynType)
+		checker.Declare(variable.Name, cel.DynType)
 		s.faultsOf[variable.Name] = nil
 	}
 	return s
 }
 
 // declare lowers a variable, and makes it known to the expressions after it.
-func (s *session) declare(at Source, variable admissionv1.Variable) string {
+func (s *session) declare(at Source, variable admissionv1.Variable) lowered {
 	value := s.lower(at, variable.Expression)
 	if _, taken := s.faultsOf[variable.Name]; taken {
 		value.faults = append(value.faults, at.Diagnostic(diag.Error, "duplicate-name", fmt.Sprintf("the variable name %q is taken", variable.Name), ""))
 	}
-	s.checker().Declare(variable.Name, value.gives)
+	s.checker.Declare(variable.Name, value.gives)
 	s.optionals.Declare(variable.Name, value.tree)
 	s.faultsOf[variable.Name] = value.faults
 	s.variableFaults = appendNew(s.variableFaults, value.faults...)
-	return value.text
+	return value
 }
 
 // test is lower for an expression that must be true or false.
@@ -83,8 +80,8 @@ func (s *session) test(at Source, text string) lowered {
 }
 
 func (s *session) lower(at Source, text string) lowered {
-	result := lowered{text: strings.TrimSpace(text), tree: expr.Null, gives: cel.DynType}
-	original, err := expr.Parse(text)
+	result := lowered{text: trim(text), tree: expr.Null, gives: cel.DynType}
+	original, err := expr.Parse(result.text)
 	if err == nil {
 		for _, name := range variablesIn(original) {
 			result.faults = appendNew(result.faults, s.faultsOf[name]...)
@@ -115,10 +112,10 @@ func (s *session) rewrite(original expr.Expr, result *lowered) error {
 	if result.tree = tree; tree != original || len(result.text) > longestLine && !strings.Contains(result.text, "\n") {
 		result.text = Print(tree)
 	}
-	checked, strictErr := s.checker().Check(result.text)
+	checked, strictErr := s.checker.Check(result.text)
 	if strictErr != nil {
 		loose := dialect.Loosen(tree)
-		if checked, err = s.checker().Check(Print(loose)); err != nil {
+		if checked, err = s.checker.Check(Print(loose)); err != nil {
 			return s.explain(loose, strictErr)
 		}
 		result.tree, result.text = loose, Print(loose)
@@ -127,10 +124,9 @@ func (s *session) rewrite(original expr.Expr, result *lowered) error {
 	return nil
 }
 
-// explain says why the server would reject an expression.
+// explain says why the server would reject an expression: it is wrong, or merely too new.
 func (s *session) explain(tree expr.Expr, err error) error {
-	newest := s.newest()
-	newest.Reset()
+	newest := expr.NewChecker(expr.NewestVersion)
 	for name := range s.faultsOf {
 		newest.Declare(name, cel.DynType)
 	}
@@ -141,6 +137,18 @@ func (s *session) explain(tree expr.Expr, err error) error {
 		ID: "needs-newer-kubernetes", Message: fmt.Sprintf("the CEL needs a newer Kubernetes than %s: %v", s.version, err),
 		Remedy: "pass the cluster's version as --kube-version",
 	}
+}
+
+// trim drops the spaces around an expression, and at the ends of its lines, for which YAML would quote it.
+func trim(text string) string {
+	if strings.Contains(text, `"""`) || strings.Contains(text, "'''") {
+		return strings.TrimSpace(text)
+	}
+	lines := strings.Split(strings.TrimSpace(text), "\n")
+	for i, line := range lines {
+		lines[i] = strings.TrimRight(line, " \t\r")
+	}
+	return strings.Join(lines, "\n")
 }
 
 // variablesIn returns the variables that an expression reads itself.

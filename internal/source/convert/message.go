@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/cel-go/common/operators"
 
+	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/expr"
 )
 
@@ -30,6 +31,12 @@ func Message(e expr.Expr) string {
 		text.Reset()
 	}
 	return strings.TrimSpace(template.String() + EscapeMessage(text.String()))
+}
+
+// isComputed reports whether a message template holds CEL.
+func isComputed(template string) bool {
+	parts, _ := compile.SplitMessage(template)
+	return slices.ContainsFunc(parts, func(part compile.MessagePart) bool { return part.CEL })
 }
 
 // concatenated splits a sum of strings. Since the whole is a string, so is each part.

@@ -23,7 +23,7 @@ type Program struct {
 	// These are where the lists were written.
 	ConditionsAt, VariablesAt, ValidationsAt Source
 
-	// Prelude holds variables that the engine supplies, in the server's own CEL.
+	// Prelude holds variables that the engine supplies, in the server's own CEL. They read no others.
 	Prelude []v1alpha1.Variable
 	// Library holds the engine's own functions.
 	Library dialect.Library
@@ -35,7 +35,7 @@ type Program struct {
 func (p Program) Trees() []expr.Expr {
 	var trees []expr.Expr
 	add := func(text string) {
-		if tree, err := expr.Parse(text); err == nil {
+		if tree, err := expr.Parse(trim(text)); err == nil {
 			trees = append(trees, tree)
 		}
 	}
@@ -65,6 +65,9 @@ type Body struct {
 	Differences []string
 
 	origins map[string]Source
+	// reads holds the variables that each variable reads, and conditionReads those that the conditions do.
+	reads          map[string][]string
+	conditionReads []string
 }
 
 // Rule is a validation in the terms of a bylaw.
@@ -74,6 +77,9 @@ type Rule struct {
 	// Faults are its own, and those of the conditions and variables that it depends on.
 	// A rule with faults cannot be used.
 	Faults diag.List
+
+	// reads holds the variables that its test and its message read.
+	reads []string
 }
 
 // RuleName names a validation by its index, since it has no name of its own.
@@ -87,17 +93,21 @@ var ruleName = regexp.MustCompile(`^validation-[0-9]+$`)
 // Lower turns a program into CEL that the server accepts. An expression that needs no change
 // keeps its text, with its layout and comments, unless it is one overlong line.
 func (l *Lowerer) Lower(p Program) Body {
-	s := l.start(p)
-	body := Body{Variables: append([]v1alpha1.Variable(nil), p.Prelude...), origins: map[string]Source{}}
+	checker := l.checkers.Get().(*expr.Checker)
+	defer l.checkers.Put(checker)
+	s := l.start(p, checker)
+	body := Body{Variables: append([]v1alpha1.Variable(nil), p.Prelude...), origins: map[string]Source{}, reads: map[string][]string{}}
 	for i, variable := range p.Variables {
 		at := p.VariablesAt.Index(i).Key("expression")
-		body.Variables = append(body.Variables, v1alpha1.Variable{Name: variable.Name, Expression: s.declare(at, variable)})
-		body.origins[variable.Name] = at
+		value := s.declare(at, variable)
+		body.Variables = append(body.Variables, v1alpha1.Variable{Name: variable.Name, Expression: value.text})
+		body.origins[variable.Name], body.reads[variable.Name] = at, variablesIn(value.tree)
 	}
 	for i, condition := range p.Conditions {
 		lowered := s.test(p.ConditionsAt.Index(i).Key("expression"), condition.Expression)
 		body.Conditions = append(body.Conditions, v1alpha1.Condition{Name: condition.Name, Expression: lowered.text})
 		body.Faults = appendNew(body.Faults, lowered.faults...)
+		body.conditionReads = append(body.conditionReads, variablesIn(lowered.tree)...)
 	}
 	var told diag.List
 	for i, validation := range p.Validations {
@@ -118,13 +128,13 @@ func (l *Lowerer) Lower(p Program) Body {
 
 func (s *session) rule(at Source, validation admissionv1.Validation) Rule {
 	require := s.test(at.Key("expression"), validation.Expression)
-	rule := Rule{Rule: v1alpha1.Rule{Require: require.text}, At: at, Faults: require.faults}
+	rule := Rule{Rule: v1alpha1.Rule{Require: require.text}, At: at, Faults: require.faults, reads: variablesIn(require.tree)}
 	rule.Message = EscapeMessage(cmp.Or(strings.TrimSpace(validation.Message),
 		"failed expression: "+strings.TrimSpace(validation.Expression)))
 	if strings.TrimSpace(validation.MessageExpression) != "" {
 		message := s.lower(at.Key("messageExpression"), validation.MessageExpression)
 		if rule.Faults = appendNew(rule.Faults, message.faults...); message.faults == nil {
-			rule.Message = Message(message.tree)
+			rule.Message, rule.reads = Message(message.tree), append(rule.reads, variablesIn(message.tree)...)
 		}
 	}
 	return rule

@@ -66,7 +66,7 @@ func (t *translator) translate(object *manifest.Object) {
 // emit makes the bylaw of a constraint, and further ones where expanded Pods are treated apart.
 func (t *translator) emit(c constraint) {
 	subject := convert.At(c.at.Object)
-	body := t.lowerer.Lower(c.program())
+	body := t.body(c)
 	name, differences := c.at.Object.GetName(), c.differences()
 	drafts := t.drafts(c)
 	if len(drafts) == 0 {
@@ -87,25 +87,27 @@ func (t *translator) emit(c constraint) {
 	t.Account(subject, body, differences...)
 }
 
-// program returns the template's CEL, with the two variables that Gatekeeper supplies.
-func (c constraint) program() convert.Program {
-	anyObject, params := "object", "params"
-	if slices.Contains(c.template.operations, admissionv1.Delete) {
-		anyObject = `request.operation == "DELETE" ? oldObject : object`
+// body returns the template's CEL as it holds for a constraint.
+func (t *translator) body(c constraint) convert.Body {
+	var body convert.Body
+	if c.template.body != nil {
+		body = *c.template.body
+	} else {
+		// To a template, plain `params` is the whole constraint.
+		program, bindings := c.template.program, map[string]expr.Expr{nameParams: c.literal()}
+		program.Rewrite = func(e expr.Expr) expr.Expr {
+			if !expr.Reads(e, nameParams) {
+				return e
+			}
+			return expr.Substitute(e, bindings)
+		}
+		body = t.lowerer.Lower(program)
 	}
 	if c.Parameters == nil {
-		params = "dyn(null)"
+		body.Variables = slices.Clone(body.Variables)
+		body.Variables[slices.IndexFunc(body.Variables, func(v v1alpha1.Variable) bool { return v.Name == nameParams })].Expression = "dyn(null)"
 	}
-	p := c.template.program
-	p.Prelude = []v1alpha1.Variable{{Name: "anyObject", Expression: anyObject}, {Name: "params", Expression: params}}
-	// To a template, plain `params` is the whole constraint.
-	p.Rewrite = func(e expr.Expr) expr.Expr {
-		if !expr.Reads(e, "params") {
-			return e
-		}
-		return expr.Substitute(e, map[string]expr.Expr{"params": c.literal()})
-	}
-	return p
+	return body
 }
 
 func (c constraint) literal() expr.Expr {

@@ -64,6 +64,7 @@ func Translate(in convert.Input) convert.Result {
 			}
 		}
 	}
+	t.lowerTemplates(templates)
 	for _, object := range constraints {
 		t.translate(object)
 	}

@@ -12,12 +12,16 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/manifest"
 	"github.com/bylaw-dev/bylaw/internal/schema"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
 )
 
-const engineCEL = "K8sNativeValidation"
+const (
+	engineCEL  = "K8sNativeValidation"
+	nameParams = "params"
+)
 
 type templateSpec struct {
 	CRD struct {
@@ -58,7 +62,9 @@ type template struct {
 	at         convert.Source
 	parameters parameterSchema
 	program    convert.Program
-	onError    v1alpha1.OnError
+	// body is the lowered program, unless that differs from constraint to constraint.
+	body    *convert.Body
+	onError v1alpha1.OnError
 	// operations is empty if the template leaves them to the webhook.
 	operations []admissionv1.OperationType
 	// faults keep every constraint of the template from being converted.
@@ -101,6 +107,7 @@ func (t *translator) readSpec(read *template, spec templateSpec) diag.List {
 			admissionv1.Create, admissionv1.Update, admissionv1.Delete, admissionv1.Connect, admissionv1.OperationAll)...)
 	}
 	read.operations = convert.Operations(target.Operations)
+	read.program.Prelude = prelude(read.operations)
 	read.program.Conditions, read.program.Variables, read.program.Validations = source.MatchCondition, source.Variables, source.Validations
 
 	validation := spec.CRD.Spec.Validation
@@ -135,6 +142,28 @@ func (t *translator) readSource(at convert.Source, fields map[string]any, read *
 	read.onError = onError
 	read.program = convert.Program{ConditionsAt: at.Key("matchCondition"), VariablesAt: at.Key("variables"), ValidationsAt: at.Key("validations")}
 	return source, append(faults, policyFaults...)
+}
+
+// lowerTemplates does once, and for all templates at a time, what the constraints of each share.
+func (t *translator) lowerTemplates(templates []*template) {
+	bodies := convert.InParallel(templates, func(read *template) *convert.Body {
+		if read.faults != nil || expr.Reads(expr.List(read.program.Trees()...), nameParams) {
+			return nil
+		}
+		return new(t.lowerer.Lower(read.program))
+	})
+	for i, body := range bodies {
+		templates[i].body = body
+	}
+}
+
+// prelude returns the two variables that Gatekeeper supplies.
+func prelude(operations []admissionv1.OperationType) []v1alpha1.Variable {
+	anyObject := "object"
+	if slices.Contains(operations, admissionv1.Delete) {
+		anyObject = `request.operation == "DELETE" ? oldObject : object`
+	}
+	return []v1alpha1.Variable{{Name: "anyObject", Expression: anyObject}, {Name: nameParams, Expression: nameParams}}
 }
 
 // accountUnused records what became of a template that no constraint has spoken for.

@@ -71,28 +71,28 @@ func union[T comparable](a, b []T) []T {
 	return slices.Concat(a, slices.DeleteFunc(slices.Clone(b), func(item T) bool { return slices.Contains(a, item) }))
 }
 
-// mentions reports whether any text in a spec holds a word.
-func mentions(spec v1alpha1.BylawSpec, word string) bool {
-	written, _ := json.Marshal(spec) // A spec always marshals.
+// mentions reports whether a part of a policy or bylaw holds a word, when it is written as JSON.
+func mentions[T any](part T, word string) bool {
+	written, _ := json.Marshal(part) // Both are made of JSON.
 	return strings.Contains(string(written), word)
 }
 
 // assemble makes as few bylaws as it can of a policy's rules, and returns the differences that hold for all.
-func (p *policy) assemble(rules []*rule) (differences []string) {
+func (p *policy) assemble(names convert.Names) (differences []string) {
 	var variants []*variant
-	for _, r := range rules {
+	for _, r := range p.rules {
 		variants = merge(variants, r.variants, joinRules)
 	}
 	for i, v := range variants {
 		name := p.at.Object.GetName()
 		if i > 0 {
-			name = p.names.Take(name + "-" + qualifier(v, variants[0]))
+			name = names.Take(name + "-" + qualifier(v, variants[0]))
 		}
 		d := convert.NewDraft(p.at, name)
 		d.Spec = polish(v.BylawSpec)
 		d.Spec.Description = strings.TrimSpace(p.at.Object.GetAnnotations()["policies.kyverno.io/description"])
 		for j, own := range d.Spec.Rules {
-			source := rules[slices.IndexFunc(rules, func(r *rule) bool { return r.Name == own.Name && r.faults == nil })].at
+			source := p.rules[slices.IndexFunc(p.rules, func(r *rule) bool { return r.Name == own.Name && r.faults == nil })].at
 			d.Origins.Add(fieldpath.Of("spec", "rules").Index(j), source)
 			if j == 0 {
 				d.Origins.Add(fieldpath.Of("spec"), source)

@@ -19,30 +19,35 @@ type exception struct {
 	exceptionSpec
 	at     convert.Source
 	faults diag.List
-	// used is set once it has become part of a bylaw.
-	used bool
 }
 
 func (e *exception) match() matchSpec { return matchSpec{Any: e.Match.Any, All: e.Match.All} }
 
-func (t *translator) readException(object *manifest.Object) {
-	if spec, ok := convert.Decode[exceptionSpec](&t.Result, object); ok {
-		e := &exception{exceptionSpec: spec, at: convert.At(object)}
-		e.faults = e.match().check(e.at.Key("spec", "match"))
-		t.exceptions = append(t.exceptions, e)
+func readExceptions(result *convert.Result, objects []*manifest.Object) []*exception {
+	var exceptions []*exception
+	for _, object := range result.Distinct(objects, kindException) {
+		if spec, ok := convert.Decode[exceptionSpec](result, object); ok {
+			e := &exception{exceptionSpec: spec, at: convert.At(object)}
+			e.faults = e.match().check(e.at.Key("spec", "match"))
+			exceptions = append(exceptions, e)
+		}
 	}
+	return exceptions
 }
 
-func (t *translator) accountForExceptions() {
-	for _, e := range t.exceptions {
-		switch {
-		case e.faults != nil:
-			t.Refused(e.at, "", e.faults...)
-		case e.used:
-			t.Converted(e.at, "")
-		default:
-			t.Skipped(e.at, "", "the exception lifts no rule of the policies that were converted with it")
-		}
+// account records what the policies have made of the exception.
+func (e *exception) account(result *convert.Result, policies []*policy) {
+	faults, used := e.faults, false
+	for _, p := range policies {
+		faults, used = union(faults, p.unusable[e]), used || p.used[e]
+	}
+	switch {
+	case len(faults) > 0:
+		result.Refused(e.at, "", faults...)
+	case used:
+		result.Converted(e.at, "")
+	default:
+		result.Skipped(e.at, "", "the exception lifts no rule of the policies that were converted with it")
 	}
 }
 
@@ -69,12 +74,12 @@ func (v view) excuses(s scope) []excuse {
 	var excuses []excuse
 	for _, e := range v.exceptions {
 		named := func(kind string) bool { return e.names(v.policy, v.nameFor(kind)) }
-		if e.faults != nil || !named(v.target.kind) && !slices.ContainsFunc(v.target.controllers, named) {
+		if e.faults != nil || v.unusable[e] != nil || !named(v.target.kind) && !slices.ContainsFunc(v.target.controllers, named) {
 			continue
 		}
 		found := excuse{exception: e}
 		if fault := sym.Catch(func() { found.alternatives = s.excused(e, named) }); fault != nil {
-			e.faults = diag.List{diagnose(e.at.Key("spec"), fault)}
+			v.unusable[e] = diag.List{diagnose(e.at.Key("spec"), fault)}
 		} else if len(found.alternatives) > 0 {
 			excuses = append(excuses, found)
 		}
@@ -108,7 +113,7 @@ func (s scope) excused(e *exception, named func(kind string) bool) []demands {
 }
 
 func (v view) exception(e excuse) v1alpha1.Exception {
-	e.used = true
+	v.used[e.exception] = true
 	annotations := e.at.Object.GetAnnotations()
 	result := v1alpha1.Exception{Name: e.at.Object.GetName(), Reason: strings.TrimSpace(annotations["policies.kyverno.io/description"]), Rules: []string{v.Name}}
 	for _, alternative := range e.alternatives {

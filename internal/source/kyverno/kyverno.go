@@ -15,6 +15,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/manifest"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
 	"github.com/bylaw-dev/bylaw/internal/source/kyverno/sym"
@@ -37,85 +38,95 @@ var otherKinds = map[string][2]string{
 	"UpdateRequest":        {"unsupported-generation", "generating objects"},
 }
 
+// translator holds what the policies share. Nothing changes it while their rules are translated.
 type translator struct {
 	convert.Input
-	convert.Result
 	lowerer    *convert.Lowerer
-	names      convert.Names
 	exceptions []*exception
 }
 
 // Translate turns the policies of the input into bylaws.
 func Translate(in convert.Input) convert.Result {
-	t := &translator{Input: in, lowerer: convert.NewLowerer(in.Version), names: convert.Names{}}
+	var result convert.Result
 	known := []string{kindClusterPolicy, kindPolicy, kindException}
 	for _, object := range in.Policies {
 		if why, ok := otherKinds[object.GetKind()]; ok {
-			t.RefuseKind(object, why[0], why[1])
-		} else if at := convert.At(object); !slices.Contains(known, object.GetKind()) {
-			t.Refused(at, "", at.Key("kind").Diagnostic(diag.Error, "unknown-kind",
-				"kyverno.io has no kind "+object.GetKind(), diag.Suggest(object.GetKind(), known)))
+			result.RefuseKind(object, why[0], why[1])
+		} else if !slices.Contains(known, object.GetKind()) {
+			result.RefuseUnknownKind(object, known)
 		}
 	}
 	supplied := slices.DeleteFunc(slices.Clone(in.Context), func(o *manifest.Object) bool { return !Reads(o.GroupVersionKind()) })
-	for _, object := range t.Distinct(slices.Concat(in.Policies, supplied), kindException) {
-		t.readException(object)
+	t := &translator{Input: in, lowerer: convert.NewLowerer(in.Version), exceptions: readExceptions(&result, slices.Concat(in.Policies, supplied))}
+	objects, names := slices.Concat(result.Distinct(in.Policies, kindClusterPolicy), result.Distinct(in.Policies, kindPolicy)), convert.Names{}
+	for _, object := range objects {
+		names[object.GetName()] = true // A policy's own name is never given to a part of another.
 	}
-	policies := slices.Concat(t.Distinct(in.Policies, kindClusterPolicy), t.Distinct(in.Policies, kindPolicy))
-	for _, object := range policies {
-		t.names[object.GetName()] = true // A policy's own name is never given to a part of another.
+	policies := convert.InParallel(objects, t.translate)
+	for _, p := range policies {
+		p.account(p.assemble(names))
+		result.Append(p.Result)
 	}
-	for _, object := range policies {
-		t.translate(object)
+	for _, e := range t.exceptions {
+		e.account(&result, policies)
 	}
-	t.accountForExceptions()
-	return t.Result
+	return result
 }
 
 // policy is a ClusterPolicy or Policy in translation.
 type policy struct {
 	*translator
 	policySpec
+	convert.Result
 	at convert.Source
 	// namespace is empty for a ClusterPolicy.
 	namespace string
 	onError   v1alpha1.OnError
 	// webhook holds the webhook's match conditions.
 	webhook convert.Body
+
+	rules []*rule
+	// used holds the exceptions that have become part of a rule, and unusable those that could not.
+	used     map[*exception]bool
+	unusable map[*exception]diag.List
 }
 
-func (t *translator) translate(object *manifest.Object) {
-	spec, ok := convert.Decode[policySpec](&t.Result, object)
-	if !ok {
-		return
+// translate translates the rules of a policy. One that is refused as a whole has none.
+func (t *translator) translate(object *manifest.Object) *policy {
+	p := &policy{translator: t, at: convert.At(object), used: map[*exception]bool{}, unusable: map[*exception]diag.List{}}
+	var ok bool
+	if p.policySpec, ok = convert.Decode[policySpec](&p.Result, object); !ok {
+		return p
 	}
-	p := &policy{translator: t, policySpec: spec, at: convert.At(object)}
 	if object.GetKind() == kindPolicy {
 		p.namespace = t.NamespaceOf(object)
 	}
 	if faults := p.readSettings(); faults != nil {
-		t.Refused(p.at, "", faults...)
-		return
+		p.Refused(p.at, "", faults...)
+		return p
 	}
-	var rules []*rule
 	for i, spec := range p.Rules {
-		r := &rule{policy: p, ruleSpec: spec, at: p.at.Key("spec", "rules").Index(i), earlier: slices.Clone(rules)}
+		r := &rule{policy: p, ruleSpec: spec, at: p.at.Key("spec", "rules").Index(i), earlier: slices.Clip(p.rules)}
 		if r.faults = r.check(); r.faults == nil {
 			if fault := sym.Catch(r.translate); fault != nil {
 				r.faults, r.variants = diag.List{diagnose(r.at, fault)}, nil
 			}
 		}
-		rules = append(rules, r)
+		p.rules = append(p.rules, r)
 	}
-	differences := p.assemble(rules)
-	for _, r := range rules {
+	return p
+}
+
+// account records the outcome of each rule, given the differences that hold for all.
+func (p *policy) account(differences []string) {
+	for _, r := range p.rules {
 		switch {
 		case r.faults != nil:
-			t.Refused(r.at, r.Name, r.faults...)
+			p.Refused(r.at, r.Name, r.faults...)
 		case len(r.variants) == 0:
-			t.Skipped(r.at, r.Name, "no request can break the rule "+r.Name)
+			p.Skipped(r.at, r.Name, "no request can break the rule "+r.Name)
 		default:
-			t.Converted(r.at, r.Name, slices.Concat(r.differences, differences)...)
+			p.Converted(r.at, r.Name, slices.Concat(r.differences, differences)...)
 		}
 	}
 }
@@ -151,6 +162,11 @@ type rule struct {
 	differences []string
 	// params is the ConfigMap that the rule's context names, if any.
 	params *v1alpha1.Params
+
+	// operationReads counts how often a variable has read the operation or the old object.
+	operationReads int
+	requirements   memo[expr.Expr]
+	fieldRules     memo[v1alpha1.Rule]
 }
 
 // diagnose places a fault: where it says, or else at the source.

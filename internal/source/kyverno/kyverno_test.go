@@ -69,6 +69,19 @@ func TestAnExceptionThatCannotBeKeptIsTold(t *testing.T) {
 	}
 }
 
+func TestOperationsShareATranslationOnlyIfItIgnoresThem(t *testing.T) {
+	for _, rule := range []string{
+		"validate: {" + denies("{{request.operation}}", "Equals", "UPDATE") + "}",
+		"validate: {" + denies("{{request.oldObject.metadata.name || ''}}", "Equals", "web") + "}",
+		"context: [{name: verb, variable: {jmesPath: request.operation}}], validate: {" + denies("{{verb}}", "Equals", "UPDATE") + "}",
+		"validate: {foreach: [{list: request.object.spec.containers, " + denies("{{request.operation}}", "Equals", "UPDATE") + "}]}",
+	} {
+		expect(t, judge(t, policy("", onPods+rule), ""),
+			request{object: pod("", oneContainer), want: "allow"},
+			request{object: pod("", oneContainer), old: pod("", oneContainer), want: "deny"})
+	}
+}
+
 func TestRulesBecomeFieldRulesOfOneBylaw(t *testing.T) {
 	const lists = "containers: [%[1]s], =(initContainers): [%[1]s], =(ephemeralContainers): [%[1]s]"
 	set := load(t, policy("",

@@ -1,7 +1,6 @@
 package kyverno
 
 import (
-	"encoding/json"
 	"regexp"
 	"strings"
 
@@ -58,9 +57,8 @@ func shown(value sym.Value) expr.Expr {
 
 // speaksOfElements reports whether the message of a foreach rule differs from element to element.
 func (r *rule) speaksOfElements() bool {
-	loops, _ := json.Marshal(r.Validate.ForEach) // They were read from JSON.
-	return r.Validate.isLoop() && (strings.Contains(string(loops), `"message":`) ||
-		strings.Contains(r.Validate.Message, "{{") && (strings.Contains(r.Validate.Message, "element") || strings.Contains(string(loops), `"context":[`)))
+	return r.Validate.isLoop() && (mentions(r.Validate.ForEach, `"message":`) ||
+		strings.Contains(r.Validate.Message, "{{") && (strings.Contains(r.Validate.Message, "element") || mentions(r.Validate.ForEach, `"context":[`)))
 }
 
 // sayFunction marks, within a test, what to say where that part of it is false. It stands for false.

@@ -98,9 +98,12 @@ func fieldType(owner *schema.Type, key string) (sym.Type, sym.Presence) {
 	has := func(field string) bool { _, ok := owner.Field(field); return ok }
 	isContainer, isMetadata := has("imagePullPolicy"), has("generateName")
 	switch {
-	case isContainer && key == "name":
+	case key == "name" && (isContainer || has("emptyDir") || has("mountPropagation")): // A container, a volume or a mount.
 		return plainText, sym.Always
-	case isContainer && key == "image", key == "containers" && has("restartPolicy"), key == "verbs" && !encoding.Omitted,
+	case key == "containers" && has("restartPolicy"):
+		t.Filled = true
+		return t, sym.Always
+	case isContainer && key == "image", key == "verbs" && !encoding.Omitted,
 		key == "spec" && slices.ContainsFunc([]string{"containers", "template", "jobTemplate"}, hasField(declared)):
 		return t, sym.Always
 	case isMetadata && key == "namespace":

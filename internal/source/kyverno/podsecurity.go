@@ -72,7 +72,7 @@ func (s scope) podSecurityVariants(spec v1alpha1.BylawSpec, when expr.Expr, excu
 			return
 		}
 		e, matches := rest[0], anyOf(rest[0].alternatives)
-		e.used = true
+		s.used[e.exception] = true
 		each(expr.And(when, logic.Not(matches)), standard, rest[1:])
 		if lifted := logic.Simplify(expr.And(when, matches)); !expr.IsBool(lifted, false) {
 			each(lifted, s.excluding(standard, e.at.Key("spec", "podSecurity"), e.PodSecurity), rest[1:])

@@ -81,6 +81,7 @@ func (v view) request(key string) (sym.Value, expr.Expr) {
 	request := expr.Ident("request")
 	switch key {
 	case "operation":
+		v.operationReads++
 		return sym.Const(string(v.operation)), expr.True
 	case nameObject:
 		if v.operation == admissionv1.Delete {
@@ -88,6 +89,7 @@ func (v view) request(key string) (sym.Value, expr.Expr) {
 		}
 		return v.object(v.subject()), expr.True
 	case nameOldObject:
+		v.operationReads++
 		return v.oldObject(), expr.True
 	case "namespace":
 		value, present := selected(request, key, plainText)

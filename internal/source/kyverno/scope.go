@@ -26,6 +26,8 @@ type scope struct {
 	element sym.Value
 	// depth counts the loops around the place.
 	depth int
+	// byOperation is set if the rule's context has read the operation or the old object.
+	byOperation bool
 }
 
 // load is a context entry that may fail. Kyverno loads it once a query mentions its name.
@@ -36,7 +38,10 @@ type load struct {
 
 // scope returns that of the rule itself.
 func (v view) scope() scope {
-	return scope{view: v, element: sym.Nil}.withContext(v.at.Path.Key("context"), v.Context)
+	before := v.operationReads
+	s := scope{view: v, element: sym.Nil}.withContext(v.at.Path.Key("context"), v.Context)
+	s.byOperation = v.operationReads != before
+	return s
 }
 
 func (s scope) with(name string, value sym.Value) scope {

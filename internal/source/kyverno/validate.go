@@ -1,7 +1,6 @@
 package kyverno
 
 import (
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -138,7 +137,7 @@ func (s scope) turns(at fieldpath.Path, loop forEach) sym.Seq[element] {
 		}
 		return sym.One(s.turn(at, loop, item.Only(sym.NotNull), index, notLast)).If(present)
 	}
-	if written, _ := json.Marshal(loop); strings.Contains(string(written), "elementIndex") || strings.Contains(s.Validate.Message, "elementIndex") {
+	if mentions(loop, "elementIndex") || strings.Contains(s.Validate.Message, "elementIndex") {
 		return sym.Positions(list, func(i expr.Expr, item sym.Value) sym.Seq[element] {
 			return turn(item, sym.Of(i, sym.Type{Kinds: sym.Int}), expr.Template("_0 + 1 < _1", i, list.Size()))
 		}).If(works)

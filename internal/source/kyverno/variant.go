@@ -89,7 +89,8 @@ func (v view) variants(program *celProgram) []*variant {
 		v.spelledOut = true
 		return v.variants(nil)
 	}
-	spec.Rules = []v1alpha1.Rule{s.fieldRule(when, precondition, require)}
+	rule := v.fieldRules.of(s, expr.List(when, precondition, require), func() v1alpha1.Rule { return s.fieldRule(when, precondition, require) })
+	spec.Rules = []v1alpha1.Rule{rule}
 	return []*variant{v.finish(spec, excuses)}
 }
 
@@ -125,8 +126,10 @@ func (s scope) gate(matched []demands, onError expr.Expr) (when, precondition ex
 
 // require returns the test that the rule holds where it is judged.
 func (s scope) require(when, precondition, onError expr.Expr, say func(scope, verdict) expr.Expr) expr.Expr {
-	holds := s.holds(s.at.Path.Key("validate"), s.Validate.Check, onError, say)
-	return joinContainerLoops(logic.Simplify(sym.Bounded(expr.And(precondition, holds)), when))
+	return s.requirements.of(s, expr.List(when, precondition, onError, expr.Bool(say != nil)), func() expr.Expr {
+		holds := s.holds(s.at.Path.Key("validate"), s.Validate.Check, onError, say)
+		return joinContainerLoops(logic.Simplify(sym.Bounded(expr.And(precondition, holds)), when))
+	})
 }
 
 // broken tests whether the rule is matched and violated. An error is no violation here.
@@ -196,7 +199,7 @@ func (s scope) fieldRule(when, precondition, require expr.Expr) v1alpha1.Rule {
 		if f.require, message, ok = takeMessage(f.require); !ok || f.required() {
 			f, message = fieldRule{when: when, require: require}, s.firstMessage()
 		}
-	case s.Validate.Deny != nil:
+	case s.Validate.Deny != nil && mentions(s.Validate.Deny, `"message":`):
 		f, message = narrow(require), s.message(s.judge(s.at.Path.Key("validate"), s.Validate.Check))
 	default:
 		f, message = narrow(require), s.message(verdict{})

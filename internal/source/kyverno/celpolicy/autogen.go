@@ -35,7 +35,7 @@ var (
 )
 
 // controllers returns the kinds that the policy is extended to. Only a policy on all Pods and nothing else has any.
-func (t *translator) controllers(p policy) []controller {
+func (p *policy) controllers() []controller {
 	match := p.MatchConstraints
 	rule := match.ResourceRules[0]
 	if len(match.ResourceRules) > 1 || len(match.ExcludeResourceRules) > 0 || convert.Selects(match.ObjectSelector) || len(rule.ResourceNames) > 0 ||
@@ -54,7 +54,7 @@ func (t *translator) controllers(p policy) []controller {
 		}
 	}
 	if len(ignored) > 0 {
-		t.Report(p.at.Key("autogen", "podControllers", "controllers").Diagnostic(diag.Warning, "unknown-controller",
+		p.Report(p.at.Key("autogen", "podControllers", "controllers").Diagnostic(diag.Warning, "unknown-controller",
 			fmt.Sprintf("Kyverno ignores the controllers %q, and so does bylaw", ignored),
 			"it knows deployments, replicasets, statefulsets, daemonsets, jobs and cronjobs"))
 	}
@@ -81,7 +81,7 @@ func groups(controllers []controller) [][]controller {
 	return all
 }
 
-func (p policy) constraintsFor(controllers []controller) admissionv1.MatchResources {
+func (p *policy) constraintsFor(controllers []controller) admissionv1.MatchResources {
 	match := admissionv1.MatchResources{NamespaceSelector: p.MatchConstraints.NamespaceSelector}
 	for _, c := range controllers {
 		rule := p.MatchConstraints.ResourceRules[0]
@@ -115,7 +115,7 @@ func intoTemplate(e expr.Expr, template []string) expr.Expr {
 
 // fitsTemplates reports whether a bylaw's own view of a pod template gives every verdict that
 // Kyverno's does. If not, the controllers get bylaws of their own.
-func (p policy) fitsTemplates() bool {
+func (p *policy) fitsTemplates() bool {
 	operations := convert.Operations(p.MatchConstraints.ResourceRules[0].Operations)
 	if slices.Contains(operations, admissionv1.Delete) {
 		return false
@@ -130,7 +130,7 @@ func (p policy) fitsTemplates() bool {
 	}
 	// Kyverno leaves an exception as it is, so that it reads the outer object.
 	outside := func(e expr.Expr) bool { return readsMetadata(e, "name", "generateName", "namespace") }
-	for _, e := range p.exceptions {
+	for _, e := range p.excepted {
 		if !readsOnly(unwrapRequest(expr.List(e.program.Trees()...)), outside) {
 			return false
 		}

@@ -2,14 +2,11 @@
 package celpolicy
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/manifest"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
 )
 
@@ -30,42 +27,46 @@ var otherKinds = map[string]struct{ id, purpose string }{
 // Reads reports whether Translate takes objects of the kind, in whatever version.
 func Reads(kind runtimeschema.GroupVersionKind) bool { return kind.Group == "policies.kyverno.io" }
 
+// translator holds what the policies share. Nothing changes it while they are translated.
 type translator struct {
 	convert.Input
-	convert.Result
 	lowerer    *convert.Lowerer
-	names      convert.Names
 	exceptions []*exception
 }
 
 // Translate turns validating policies into bylaws, with the exceptions that name them.
 func Translate(in convert.Input) convert.Result {
-	t := &translator{Input: in, lowerer: convert.NewLowerer(in.Version), names: convert.Names{}}
-	for _, object := range t.Distinct(in.Policies, kindException) {
-		t.readException(object)
+	var result convert.Result
+	t := &translator{Input: in, lowerer: convert.NewLowerer(in.Version)}
+	for _, object := range result.Distinct(in.Policies, kindException) {
+		t.readException(&result, object)
 	}
-	policies := t.Distinct(in.Policies, kindPolicy)
-	for _, object := range policies {
-		t.names[object.GetName()] = true
+	objects, names := result.Distinct(in.Policies, kindPolicy), convert.Names{}
+	for _, object := range objects {
+		names[object.GetName()] = true
 	}
-	for _, object := range slices.Concat(policies, t.Distinct(in.Policies, kindNamespaced)) {
-		t.translate(object)
+	objects = append(objects, result.Distinct(in.Policies, kindNamespaced)...)
+	for _, p := range convert.InParallel(objects, t.translate) {
+		for _, part := range p.forControllers {
+			part.draft.Rename(names.Take(part.draft.Name + part.suffix))
+			p.finish(part.draft, part.body)
+		}
+		result.Append(p.Result)
 	}
 	for _, e := range t.exceptions {
-		t.accountException(e)
+		if slices.ContainsFunc(objects, e.names) {
+			result.Converted(e.at, "")
+		} else {
+			result.Skipped(e.at, "", "the exception names none of the validating policies that were given")
+		}
 	}
+	known := []string{kindPolicy, kindNamespaced, kindException}
 	for _, object := range in.Policies {
-		t.refuseOther(object)
+		if other, ok := otherKinds[strings.TrimPrefix(object.GetKind(), "Namespaced")]; ok {
+			result.RefuseKind(object, other.id, other.purpose)
+		} else if !slices.Contains(known, object.GetKind()) {
+			result.RefuseUnknownKind(object, known)
+		}
 	}
-	return t.Result
-}
-
-func (t *translator) refuseOther(object *manifest.Object) {
-	kind, at := object.GetKind(), convert.At(object)
-	if other, ok := otherKinds[strings.TrimPrefix(kind, "Namespaced")]; ok {
-		t.RefuseKind(object, other.id, other.purpose)
-	} else if known := []string{kindPolicy, kindNamespaced, kindException}; !slices.Contains(known, kind) {
-		t.Refused(at, "", at.Key("kind").Diagnostic(diag.Error, "unknown-kind",
-			fmt.Sprintf("policies.kyverno.io has no kind %s", kind), diag.Suggest(kind, known)))
-	}
+	return result
 }

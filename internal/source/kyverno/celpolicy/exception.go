@@ -39,13 +39,12 @@ type exception struct {
 	at         convert.Source
 	program    convert.Program
 	conditions []v1alpha1.Condition
-	used       bool
 }
 
 func (e *exception) lifts() bool { return len(e.Images)+len(e.AllowedValues) == 0 }
 
-func (t *translator) readException(object *manifest.Object) {
-	spec, ok := convert.Decode[exceptionSpec](&t.Result, object)
+func (t *translator) readException(result *convert.Result, object *manifest.Object) {
+	spec, ok := convert.Decode[exceptionSpec](result, object)
 	if !ok {
 		return
 	}
@@ -61,29 +60,15 @@ func (t *translator) readException(object *manifest.Object) {
 			"images and allowedValues become part of the rules, which cannot read the clock", "remove expiresAt, and the exception when its time comes"))
 	}
 	if faults != nil {
-		t.Refused(e.at, "", faults...)
+		result.Refused(e.at, "", faults...)
 		return
 	}
 	t.exceptions = append(t.exceptions, e)
 }
 
-// exceptionsFor returns the exceptions that name a policy. As in Kyverno, their own namespace plays no part.
-func (t *translator) exceptionsFor(object *manifest.Object) []*exception {
-	var found []*exception
-	for _, e := range t.exceptions {
-		if slices.Contains(e.PolicyRefs, policyRef{Name: object.GetName(), Kind: object.GetKind()}) {
-			e.used, found = true, append(found, e)
-		}
-	}
-	return found
-}
-
-func (t *translator) accountException(e *exception) {
-	if e.used {
-		t.Converted(e.at, "")
-	} else {
-		t.Skipped(e.at, "", "the exception names none of the validating policies that were given")
-	}
+// names reports whether the exception is for a policy. As in Kyverno, its own namespace plays no part.
+func (e *exception) names(policy *manifest.Object) bool {
+	return slices.Contains(e.PolicyRefs, policyRef{Name: policy.GetName(), Kind: policy.GetKind()})
 }
 
 func addExceptions(d *convert.Draft, exceptions []*exception) {

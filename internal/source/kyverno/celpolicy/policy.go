@@ -45,57 +45,67 @@ type toggle struct {
 
 func (t toggle) off() bool { return t.Enabled != nil && !*t.Enabled }
 
-// policy is a validating policy that has been read.
+// policy is a validating policy in translation.
 type policy struct {
+	*translator
 	policySpec
-	at         convert.Source
-	action     v1alpha1.Action
-	onError    v1alpha1.OnError
-	exceptions []*exception
+	convert.Result
+	at      convert.Source
+	action  v1alpha1.Action
+	onError v1alpha1.OnError
+	// excepted holds the exceptions that name the policy.
+	excepted []*exception
+	// forControllers holds the further bylaws that it needs, which are not named or finished yet.
+	forControllers []part
 }
 
-func (t *translator) translate(object *manifest.Object) {
-	p := policy{at: convert.At(object, "spec"), exceptions: t.exceptionsFor(object)}
-	var ok bool
-	if p.policySpec, ok = convert.Decode[policySpec](&t.Result, object); !ok {
-		return
-	}
-	subject := convert.At(object)
-	if faults := t.check(&p); faults != nil {
-		t.Refused(subject, "", faults...)
-		return
-	}
-	if p.Evaluation.Admission.off() && p.Evaluation.Background.off() {
-		t.Skipped(subject, "", "the policy is evaluated neither at admission nor in the background")
-		return
-	}
-	d, matches := t.draft(p, p.MatchConstraints)
-	if !matches {
-		t.Skipped(subject, "", "none of its resource rules matches any request")
-		return
-	}
+type part struct {
+	draft  *convert.Draft
+	body   convert.Body
+	suffix string
+}
 
-	controllers, program := t.controllers(p), p.program(nil)
-	body := t.lowerer.Lower(program)
+func (t *translator) translate(object *manifest.Object) *policy {
+	p, subject := &policy{translator: t, at: convert.At(object, "spec")}, convert.At(object)
+	p.excepted = slices.DeleteFunc(slices.Clone(t.exceptions), func(e *exception) bool { return !e.names(object) })
+	var ok bool
+	if p.policySpec, ok = convert.Decode[policySpec](&p.Result, object); !ok {
+		return p
+	}
+	if faults := p.check(); faults != nil {
+		p.Refused(subject, "", faults...)
+	} else if p.Evaluation.Admission.off() && p.Evaluation.Background.off() {
+		p.Skipped(subject, "", "the policy is evaluated neither at admission nor in the background")
+	} else if d, matches := p.draft(p.MatchConstraints); matches {
+		p.lower(d)
+	} else {
+		p.Skipped(subject, "", "none of its resource rules matches any request")
+	}
+	return p
+}
+
+// lower makes the bylaw for what the policy matches itself, and begins those for pod controllers.
+func (p *policy) lower(d *convert.Draft) {
+	controllers, body := p.controllers(), p.lowerer.Lower(p.program(nil))
 	if controllers != nil && p.fitsTemplates() {
 		d.Spec.PodTemplates, controllers = podTemplates(controllers), nil
 	}
-	if kind := soleKind(d.Spec.Match, t.Catalog); kind != nil {
+	if kind := soleKind(d.Spec.Match, p.Catalog); kind != nil {
 		body.UseFields(kind)
 	}
-	t.Account(subject, body, slices.Concat(p.differences(), t.finish(p, d, body, ""))...)
+	p.Account(convert.At(p.at.Object), body, slices.Concat(p.differences(), p.finish(d, body))...)
 	for _, group := range groups(controllers) {
-		d, _ := t.draft(p, p.constraintsFor(group))
-		body := t.lowerer.Lower(p.program(group[0].template))
+		d, _ := p.draft(p.constraintsFor(group))
+		body := p.lowerer.Lower(p.program(group[0].template))
 		for _, rule := range body.Rules {
-			t.Report(rule.Faults...)
+			p.Report(rule.Faults...)
 		}
-		t.finish(p, d, body, group[0].suffix)
+		p.forControllers = append(p.forControllers, part{d, body, group[0].suffix})
 	}
 }
 
 // check also works out the action and onError.
-func (t *translator) check(p *policy) diag.List {
+func (p *policy) check() diag.List {
 	if mode := cmp.Or(p.Evaluation.Mode, "Kubernetes"); mode != "Kubernetes" {
 		return diag.List{p.at.Key("evaluation", "mode").Diagnostic(diag.Unsupported, "unsupported-mode",
 			"the evaluation mode "+mode+" judges payloads that never reach the API server", "")}
@@ -115,10 +125,10 @@ func (t *translator) check(p *policy) diag.List {
 	if p.onError, errorFaults = convert.OnError(p.at.Key("failurePolicy"), p.FailurePolicy); len(p.MatchConditions) == 0 {
 		p.onError = ""
 	}
-	return slices.Concat(t.CheckMatch(at, p.MatchConstraints), actionFaults, errorFaults)
+	return slices.Concat(p.CheckMatch(at, p.MatchConstraints), actionFaults, errorFaults)
 }
 
-func (p policy) differences() []string {
+func (p *policy) differences() []string {
 	if p.onError == v1alpha1.OnErrorAllow && p.action == v1alpha1.Enforce {
 		return []string{"with failurePolicy: Ignore, an error in a validation admits the request too; Kyverno ignores only those in matchConditions"}
 	}
@@ -126,36 +136,33 @@ func (p policy) differences() []string {
 }
 
 // program returns the policy's CEL as Kyverno runs it on the holders of a pod template, or else on the matched objects.
-func (p policy) program(template []string) convert.Program {
+func (p *policy) program(template []string) convert.Program {
 	return convert.Program{
 		Conditions: p.MatchConditions, Variables: p.Variables, Validations: p.Validations, AuditAnnotations: p.AuditAnnotations,
 		ConditionsAt: p.at.Key("matchConditions"), VariablesAt: p.at.Key("variables"), ValidationsAt: p.at.Key("validations"),
-		Prelude: allowances(p.exceptions), Library: library,
+		Prelude: allowances(p.excepted), Library: library,
 		Rewrite: func(e expr.Expr) expr.Expr {
 			return intoTemplate(readAllowances(emptyOldObject(unwrapRequest(e))), template)
 		},
 	}
 }
 
-func (t *translator) draft(p policy, constraints admissionv1.MatchResources) (d *convert.Draft, matches bool) {
+func (p *policy) draft(constraints admissionv1.MatchResources) (d *convert.Draft, matches bool) {
 	object := p.at.Object
 	d = convert.NewDraft(convert.At(object), object.GetName())
 	d.Spec.Description = strings.TrimSpace(object.GetAnnotations()["policies.kyverno.io/description"])
 	d.Spec.Action, d.Spec.OnError = p.action, p.onError
-	return d, d.Match(p.at.Key("matchConstraints"), t.Catalog, constraints)
+	return d, d.Match(p.at.Key("matchConstraints"), p.Catalog, constraints)
 }
 
 // finish completes a bylaw, adds it to the result, and says how it differs.
-func (t *translator) finish(p policy, d *convert.Draft, body convert.Body, suffix string) (differences []string) {
+func (p *policy) finish(d *convert.Draft, body convert.Body) (differences []string) {
 	d.Fill(body)
-	addExceptions(d, p.exceptions)
-	if suffix != "" {
-		d.Rename(t.names.Take(d.Name + suffix))
-	}
+	addExceptions(d, p.excepted)
 	if object := p.at.Object; object.GetKind() == kindNamespaced && len(d.Spec.Rules) > 0 {
-		differences = d.Confine(t.NamespaceOf(object), t.Catalog, t.Options)
+		differences = d.Confine(p.NamespaceOf(object), p.Catalog, p.Options)
 	}
-	t.Keep(d)
+	p.Keep(d)
 	return differences
 }
 

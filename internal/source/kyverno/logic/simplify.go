@@ -157,12 +157,27 @@ func join(a, b expr.Expr) expr.Expr {
 	if joined := joinExclusions(a, b); joined != nil {
 		return joined
 	}
+	if joined := joinLoops(a, b); joined != nil {
+		return joined
+	}
 	these, those := expr.Terms(operators.LogicalOr, a), expr.Terms(operators.LogicalOr, b)
 	if len(these) > 1 && len(those) > 1 && Same(these[0], those[0]) {
 		rest := facts(nil).conjunction([]expr.Expr{expr.Or(these[1:]...), expr.Or(those[1:]...)})
 		return expr.Or(these[0], rest)
 	}
 	return nil
+}
+
+// joinLoops makes one loop of two that test all the items of one list.
+func joinLoops(a, b expr.Expr) expr.Expr {
+	if !expr.IsCall(a, operators.All) || !expr.IsCall(b, operators.All) {
+		return nil
+	}
+	these, those := expr.Children(a), expr.Children(b)
+	if len(these)+len(those) != 6 || !Same(these[0], those[0]) || !Same(these[1], those[1]) {
+		return nil
+	}
+	return expr.Method(these[0], operators.All, these[1], facts(nil).simplify(expr.And(these[2], those[2])))
 }
 
 // findsLess reports whether two tests look through the same items, and whatever the first finds the second does.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/cel-go/common/operators"
@@ -29,8 +31,18 @@ func (v Value) spelling() expr.Expr {
 	return v.Expr()
 }
 
+// isNoAmount reports whether a string is joined from pieces, of which one cannot be part of any amount.
+func (v Value) isNoAmount() bool {
+	return v.cel != nil && slices.ContainsFunc(expr.Terms(operators.Add, v.cel), func(piece expr.Expr) bool {
+		text, _ := expr.AsString(piece)
+		return strings.Trim(text, "+-.0123456789eEinuµμmkKMGTPsh") != ""
+	})
+}
+
 // IsNumber tests whether a string spells a decimal number.
-func (v Value) IsNumber() expr.Expr { return logic.Matches(v.spelling(), numberSyntax) }
+func (v Value) IsNumber() expr.Expr {
+	return expr.And(expr.Bool(!v.isNoAmount()), logic.Matches(v.spelling(), numberSyntax))
+}
 
 // Number returns the number that a string spells.
 func (v Value) Number() Value {
@@ -50,7 +62,7 @@ func (v Value) Double() expr.Expr {
 	if number, ok := value.(int64); ok {
 		return expr.Double(float64(number))
 	}
-	if v.typ.Kinds == Double && (v.constant != nil || expr.IsCall(v.Expr(), "double")) {
+	if v.typ.Kinds == Double && (v.constant != nil || expr.IsCall(v.Expr(), "double") || expr.IsCall(v.Expr(), "asApproximateFloat")) {
 		return v.Expr()
 	}
 	return expr.Call("double", v.Expr())
@@ -85,7 +97,7 @@ func (v Value) IsQuantity() expr.Expr {
 	if _, ok := parseQuantity(v); ok || v.constant != nil || v.typ.Format == Quantity {
 		return expr.Bool(ok || v.constant == nil)
 	}
-	return expr.Call("isQuantity", v.cel)
+	return expr.And(expr.Bool(!v.isNoAmount()), expr.Call("isQuantity", v.cel))
 }
 
 // Quantity returns a string as a CEL quantity.
@@ -135,7 +147,7 @@ func (v Value) IsDuration() expr.Expr {
 	if _, ok := parseDuration(v); ok || v.constant != nil || v.typ.Format == Duration {
 		return expr.Bool(ok || v.constant == nil)
 	}
-	return logic.Matches(v.spelling(), durationSyntax)
+	return expr.And(expr.Bool(!v.isNoAmount()), logic.Matches(v.spelling(), durationSyntax))
 }
 
 // Duration returns a string as a CEL duration.

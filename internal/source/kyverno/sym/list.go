@@ -46,7 +46,9 @@ func (v Value) Items() Seq[Value] {
 			return *list.items
 		}
 		if list.constant == nil {
-			return Over(list.cel, itemName(list.cel), func(item expr.Expr) Seq[Value] { return One(Of(item, list.typ.ItemType())) })
+			items := Over(list.cel, itemName(list.cel), func(item expr.Expr) Seq[Value] { return One(Of(item, list.typ.ItemType())) })
+			items[0].filled = list.typ.Filled
+			return items
 		}
 		var items Seq[Value]
 		for _, item := range (*list.constant).([]any) {

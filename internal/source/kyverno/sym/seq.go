@@ -21,6 +21,8 @@ type part[T any] struct {
 	over expr.Expr
 	hint string
 	body func(variable expr.Expr) Seq[T]
+	// filled is set if the loop is sure to turn at least once.
+	filled bool
 	// anyOrder, if set, has the items of the loop, and is cheaper because they are not in order.
 	anyOrder *Seq[T]
 }
@@ -56,6 +58,7 @@ func FlatMap[T, U any](s Seq[T], f func(T) Seq[U]) Seq[U] {
 			continue
 		}
 		loop := Over(p.over, p.hint, func(variable expr.Expr) Seq[U] { return FlatMap(p.body(variable), f) })
+		loop[0].filled = p.filled
 		if p.anyOrder != nil {
 			loop[0].anyOrder = new(FlatMap(*p.anyOrder, f))
 		}
@@ -95,7 +98,9 @@ func (s Seq[T]) Exists(test func(T) expr.Expr) expr.Expr {
 			terms[i] = p.anyOrder.Exists(test)
 		default:
 			variable := logic.Variable(p.hint)
-			terms[i] = logic.Bind(p.over, operators.Exists, variable, p.body(variable).Exists(test))
+			if terms[i] = p.body(variable).Exists(test); !p.filled || expr.Reads(terms[i], variable.AsIdent()) {
+				terms[i] = logic.Bind(p.over, operators.Exists, variable, terms[i])
+			}
 		}
 		terms[i] = expr.And(p.guard, terms[i])
 	}

@@ -21,6 +21,9 @@ func TestOnlyTheCasesThatCanOccurReachTheCEL(t *testing.T) {
 		`x == false`:                       sym.Glob(sym.Const("f*"), of("x", sym.Bool)),
 		`x == 80`:                          sym.Glob(sym.Const("80"), of("x", sym.Int)),
 		`x.?a.?b.orValue(null)`:            of("x", sym.Object).Field("a").Field("b").Expr(),
+		`x.filled[0]`:                      sym.Of(expr.Template("x.filled"), sym.Type{Kinds: sym.List, Filled: true}).Index(0).Expr(),
+		`y`:                                expr.Or(sym.Concat(of("x", sym.String), sym.Const("/")).IsQuantity(), expr.Ident("y")),
+		`isQuantity(x + "Mi")`:             sym.Concat(of("x", sym.String), sym.Const("Mi")).IsQuantity(),
 		`x.rows.exists(row, 1 in row)`:     cells.Exists(isOne),
 		`x.rows.map(row, size(row)).sum()`: cells.Count(),
 	} {

@@ -57,6 +57,8 @@ type Type struct {
 	Item func() Type
 	// Field gives the type under a key. Without it, Item stands for every key.
 	Field func(key string) (Type, Presence)
+	// Filled is set for a list that always has an item.
+	Filled bool
 	// mixed marks one of all the values of an object. They are seldom all of one kind.
 	mixed bool
 }
