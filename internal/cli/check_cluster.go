@@ -120,15 +120,11 @@ func (f *checkFlags) runOnServer(cmd *cobra.Command, input *manifest.Input) erro
 
 // connect reaches the cluster, and compiles for its version unless another was asked for.
 func (f *checkFlags) connect(as rest.ImpersonationConfig) (*live.Cluster, error) {
-	version, err := f.kubeconfig.serverVersion()
+	config, version, err := f.kubeconfig.reach()
 	if err != nil {
 		return nil, err
 	}
 	f.version = cmp.Or(f.version, version)
-	config, err := f.kubeconfig.config()
-	if err != nil {
-		return nil, err
-	}
 	if as.UserName != "" {
 		config.Impersonate = as
 	}

@@ -21,7 +21,7 @@ It needs an installation, and takes from there each setting that no flag gives. 
 ServiceAccount bylaw in bylaw-system, which is whom the guards let through. It opens no port unless asked.`,
 		Example: `  bylaw controller --kubeconfig bylaw.kubeconfig --log-format text
   bylaw controller --api-server https://api-1:6443 --api-server https://api-2:6443`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 	}
 	cluster := addKubeconfigFlags(cmd)
 	options.AddFlags(cmd.Flags())

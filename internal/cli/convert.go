@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -89,8 +88,5 @@ func (f *convertFlags) write(cmd *cobra.Command, c source.Conversion) error {
 	if f.output == "yaml" {
 		return manifest.Write(cmd.OutOrStdout(), c.Objects...)
 	}
-	encoder := json.NewEncoder(cmd.OutOrStdout())
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(c)
+	return printJSON(cmd, c)
 }

@@ -29,9 +29,8 @@ func newCRDCommand() *cobra.Command {
   schema     the CRD also holds rules over several fields, unions and immutability (the default)`,
 		Example: `  bylaw crd place -p rules.yaml config/crd/bases > dist/crds.yaml
   bylaw crd lint -p rules.yaml dist/crds.yaml`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
+	onlyHolds(cmd)
 	cmd.AddCommand(newPlaceCommand(), newLintCommand())
 	return cmd
 }
@@ -168,7 +167,7 @@ func newLintCommand() *cobra.Command {
 		},
 		RunE: f.run,
 	}
-	f.register(cmd, "default now")
+	f.register(cmd, "default: the clock")
 	cmd.Flags().StringArrayVar(&f.old, "old", nil, "a `path` of the CRDs as they were released; repeatable")
 	cmd.Flags().StringSliceVar(&f.ignore, "ignore", nil, "the `ids` of findings to leave out")
 	choiceFlag(cmd, &f.format, "output", "o", "the `format` of the findings", "text", "json")

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bylaw-dev/bylaw/internal/explain"
+	"github.com/bylaw-dev/bylaw/internal/live"
 	"github.com/bylaw-dev/bylaw/internal/manifest"
 	"github.com/bylaw-dev/bylaw/internal/offer"
 )
@@ -37,7 +37,6 @@ It reads the cluster, unless it is given files.`,
   bylaw explain deploy/web -n shop --why-not approved-images
   bylaw explain offer/sso -n security -o json
   bylaw explain httproute/web -f manifests -f policies`,
-		Args: cobra.RangeArgs(1, 2),
 		RunE: f.run,
 	}
 	f.kubeconfig = addKubeconfigFlags(cmd).withNamespace(cmd)
@@ -57,32 +56,25 @@ func (f *explainFlags) run(cmd *cobra.Command, args []string) error {
 	if kind == "" || name == "" || strings.Contains(name, "/") {
 		return errors.New("name an object as KIND/NAME, such as httproute/web; give its namespace with -n")
 	}
-	read := f.fromCluster
+	answer := f.fromCluster
 	if len(f.files)+len(f.policies)+len(f.with) > 0 {
-		read = f.fromFiles
+		answer = f.fromFiles
 	}
-	explainer, subject, err := read(cmd, kind, name)
+	report, err := answer(cmd, kind, name)
 	if err != nil {
 		return err
 	}
-	report, err := explainer.Explain(subject, f.question)
-	if err != nil {
-		return err
+	if f.output == "json" {
+		return printJSON(cmd, report)
 	}
-	if f.output != "json" {
-		_, err = fmt.Fprint(cmd.OutOrStdout(), report.Text())
-		return err
-	}
-	encoder := json.NewEncoder(cmd.OutOrStdout())
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(report)
+	_, err = fmt.Fprint(cmd.OutOrStdout(), report.Text())
+	return err
 }
 
-func (f *explainFlags) fromFiles(cmd *cobra.Command, kind, name string) (*explain.Explainer, offer.Ref, error) {
+func (f *explainFlags) fromFiles(cmd *cobra.Command, kind, name string) (explain.Report, error) {
 	paths := slices.Concat(f.policies, f.with, f.files)
 	if err := readsStdinOnce(paths); err != nil {
-		return nil, offer.Ref{}, err
+		return explain.Report{}, err
 	}
 	objects, diagnostics := manifest.Read(paths, cmd.InOrStdin())
 	options := explain.Options{Now: f.nowOrClock()}
@@ -90,7 +82,7 @@ func (f *explainFlags) fromFiles(cmd *cobra.Command, kind, name string) (*explai
 	explainer, faults := explain.New(objects, options)
 	diagnostics = append(diagnostics, faults...)
 	if f.printStopped(cmd, diagnostics); f.stopped(diagnostics) {
-		return nil, offer.Ref{}, errUndone
+		return explain.Report{}, errUndone
 	}
 
 	found := slices.DeleteFunc(explainer.Find(kind, name), func(ref offer.Ref) bool {
@@ -98,34 +90,29 @@ func (f *explainFlags) fromFiles(cmd *cobra.Command, kind, name string) (*explai
 	})
 	switch len(found) {
 	case 0:
-		return nil, offer.Ref{}, fmt.Errorf("the files hold no %s/%s in %s", kind, name, cmp.Or(*f.Namespace, "any namespace"))
+		return explain.Report{}, fmt.Errorf("the files hold no %s/%s in %s", kind, name, cmp.Or(*f.Namespace, "any namespace"))
 	case 1:
-		return explainer, found[0], nil
+		return explainer.Explain(found[0], f.question)
 	}
-	return nil, offer.Ref{}, fmt.Errorf("the files hold both %s and %s; choose with -n, or write the kind as KIND.GROUP", found[0], found[1])
+	return explain.Report{}, fmt.Errorf("the files hold both %s and %s; choose with -n, or write the kind as KIND.GROUP", found[0], found[1])
 }
 
-func (f *explainFlags) fromCluster(cmd *cobra.Command, kind, name string) (*explain.Explainer, offer.Ref, error) {
-	reader, err := newClusterReader(cmd.Context(), f.kubeconfig)
+func (f *explainFlags) fromCluster(cmd *cobra.Command, kind, name string) (explain.Report, error) {
+	config, version, err := f.reach()
 	if err != nil {
-		return nil, offer.Ref{}, err
+		return explain.Report{}, err
 	}
-	subject, err := reader.readAround(kind, name)
+	namespace, err := f.namespace()
 	if err != nil {
-		return nil, offer.Ref{}, err
+		return explain.Report{}, err
 	}
-	options := explain.Options{Live: true, OffersHidden: reader.hidden[explain.OfferKind], Now: f.nowOrClock()}
-	if options.Version, err = f.serverVersion(); err != nil {
-		return nil, offer.Ref{}, err
+	cluster, err := live.Connect(config)
+	if err != nil {
+		return explain.Report{}, err
 	}
-	explainer, _ := explain.New(reader.objects, options)
-	if reach := explainer.Reach(subject); len(reach) > 0 {
-		if err := reader.readKinds(reach); err != nil {
-			return nil, offer.Ref{}, err
-		}
-		explainer, _ = explain.New(reader.objects, options)
-	}
-	// What is wrong with a live policy is in its status, and in the report if it bears on the object.
-	printDiagnostics(cmd, reader.gaps())
-	return explainer, subject, nil
+	options := explain.Options{Now: f.nowOrClock()}
+	options.Version = version
+	report, gaps, err := cluster.Explain(cmd.Context(), live.Subject{Kind: kind, Namespace: namespace, Name: name}, options, f.question)
+	printDiagnostics(cmd, gaps)
+	return report, err
 }

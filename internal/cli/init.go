@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,7 @@ func newInitCommand() *cobra.Command {
 The policy is named after the folder, and its tests pass. No file is ever overwritten.`,
 		Example: `  bylaw init policies/approved-images
   bylaw init -n shop policies/shop-images     # a Bylaw, for one namespace and its descendants`,
-		Args: cobra.MaximumNArgs(1),
+		Args: takes(0, 1, "one folder"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return startSuite(cmd, append(args, ".")[0], namespace)
 		},
@@ -31,6 +32,9 @@ The policy is named after the folder, and its tests pass. No file is ever overwr
 }
 
 func startSuite(cmd *cobra.Command, folder, namespace string) error {
+	if extension := strings.ToLower(filepath.Ext(folder)); extension == ".yaml" || extension == ".yml" {
+		return fmt.Errorf("init takes a folder and not a file; try %s", folder[:len(folder)-len(extension)])
+	}
 	absolute, err := filepath.Abs(folder)
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ It is safe to repeat. Each run applies the flags that it is given, and the defau
 		Example: `  bylaw install --wait
   bylaw install --features enforce,audit     # without the rights that trees need
   bylaw install --dry-run > bylaw.yaml       # for review, or for GitOps`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 	}
 	cluster := addKubeconfigFlags(cmd)
 	options.AddFlags(cmd.Flags())
@@ -42,9 +42,6 @@ It is safe to repeat. Each run applies the flags that it is given, and the defau
 		}
 		if dryRun {
 			return manifest.Write(cmd.OutOrStdout(), objects...)
-		}
-		if _, err := cluster.serverVersion(); err != nil {
-			return err
 		}
 		c, err := cluster.client()
 		if err != nil {
@@ -87,7 +84,7 @@ No namespace but bylaw-system is ever deleted.`,
 		Example: `  bylaw uninstall
   bylaw uninstall --keep-policies     # the API server goes on enforcing, with nothing else running
   bylaw uninstall --purge             # the CRDs too, and all objects of their kinds`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 	}
 	cluster := addKubeconfigFlags(cmd)
 	cmd.Flags().BoolVar(&removal.KeepPolicies, "keep-policies", false, "leave the admission policies of your bylaws in force")

@@ -6,12 +6,9 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -69,47 +66,31 @@ func (k kubeconfig) config() (*rest.Config, error) {
 	return config, nil
 }
 
-// client returns a client that knows the built-in kinds, CRDs and bylaw's kinds.
-func (k kubeconfig) client() (client.WithWatch, error) {
+// reach returns the cluster's configuration and version, or an error if it does not answer or bylaw
+// cannot run there. Commands start with it, so that all say the same of a cluster that is down.
+func (k kubeconfig) reach() (*rest.Config, expr.Version, error) {
 	config, err := k.config()
+	if err != nil {
+		return nil, 0, err
+	}
+	server, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, 0, err
+	}
+	info, err := server.ServerVersion()
+	if err != nil {
+		return nil, 0, fmt.Errorf("reach the cluster: %w", err)
+	}
+	version, err := expr.ParseVersion(info.GitVersion)
+	return config, version, err
+}
+
+// client returns a client that knows the built-in kinds, CRDs and bylaw's kinds.
+func (k kubeconfig) client() (client.Client, error) {
+	config, _, err := k.reach()
 	if err != nil {
 		return nil, err
 	}
 	log.SetLogger(logr.Discard()) // Without one, controller-runtime prints a stack trace after 30 seconds.
-	return client.NewWithWatch(config, client.Options{Scheme: install.Scheme()})
-}
-
-// discovery returns a client that asks the cluster for its kinds once.
-func (k kubeconfig) discovery() (discovery.CachedDiscoveryInterface, error) {
-	config, err := k.config()
-	if err != nil {
-		return nil, err
-	}
-	server, err := discovery.NewDiscoveryClientForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	return memory.NewMemCacheClient(server), nil
-}
-
-// restMapper returns a mapper that knows kubectl's spellings of kinds, short names included.
-func (k kubeconfig) restMapper() (meta.RESTMapper, error) {
-	server, err := k.discovery()
-	if err != nil {
-		return nil, err
-	}
-	return restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(server), server, nil), nil
-}
-
-// serverVersion returns the version of the cluster, or an error if bylaw cannot run there.
-func (k kubeconfig) serverVersion() (expr.Version, error) {
-	server, err := k.discovery()
-	if err != nil {
-		return 0, err
-	}
-	info, err := server.ServerVersion()
-	if err != nil {
-		return 0, fmt.Errorf("reach the cluster: %w", err)
-	}
-	return expr.ParseVersion(info.GitVersion)
+	return client.New(config, client.Options{Scheme: install.Scheme()})
 }

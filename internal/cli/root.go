@@ -5,7 +5,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/report"
 )
 
@@ -36,12 +34,12 @@ var commands = []struct {
 	{onFiles, newConvertCommand},
 	{onFiles, newCRDCommand},
 	{other, newSchemaCommand},
-	{onCluster, newExplainCommand},
 	{onCluster, newInstallCommand},
 	{onCluster, newStatusCommand},
-	{onCluster, newUninstallCommand},
-	{onCluster, newControllerCommand},
+	{onCluster, newExplainCommand},
 	{onCluster, newTreeCommand},
+	{onCluster, newControllerCommand},
+	{onCluster, newUninstallCommand},
 	{other, newVersionCommand},
 }
 
@@ -70,6 +68,10 @@ func Main() {
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := newRoot(args[0], stdout)
 	root.SetArgs(args[1:])
+	if strings.HasPrefix(filepath.Base(args[0]), "kubectl_complete-") {
+		// kubectl asks a program of this name to complete the arguments of a plugin.
+		root.SetArgs(append([]string{cobra.ShellCompRequestCmd}, args[1:]...))
+	}
 	root.SetIn(stdin)
 	root.SetErr(stderr)
 	switch err := root.ExecuteContext(ctx); {
@@ -101,9 +103,7 @@ A path is a file, a folder, or - for standard input. The exit status is 0 when a
 	if strings.HasPrefix(filepath.Base(program), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl bylaw"}
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(misused)
 	root.AddGroup(&cobra.Group{ID: onFiles, Title: "On files:"}, &cobra.Group{ID: onCluster, Title: "On a cluster:"})
 	for _, command := range commands {
 		cmd := command.build()
@@ -113,21 +113,6 @@ A path is a file, a folder, or - for standard input. The exit status is 0 when a
 	// The completion command takes its writer from the root when it is made.
 	root.SetOut(stdout)
 	addCompletion(root)
+	addHelp(root)
 	return root
-}
-
-// addCompletion adds cobra's own command, with examples.
-func addCompletion(root *cobra.Command) {
-	root.InitDefaultCompletionCmd()
-	completion, _, _ := root.Find([]string{"completion"})
-	completion.Short = "Print the script that completes commands in a shell"
-	completion.Example = "  source <(bylaw completion bash)"
-	for _, shell := range completion.Commands() {
-		shell.Example = "  bylaw completion " + shell.Name()
-	}
-}
-
-// printDiagnostics writes diagnostics to stderr.
-func printDiagnostics(cmd *cobra.Command, diagnostics diag.List) {
-	report.Diagnostics(cmd.ErrOrStderr(), styleOf(cmd.ErrOrStderr()), diagnostics)
 }

@@ -23,7 +23,6 @@ var invocation = regexp.MustCompile(`(?m)(?:^|[|(])\s*(?:\$ )?(?:kubectl )?bylaw
 // parses reports whether a command line names a command, and only flags that it has.
 func parses(words string) error {
 	root := newRoot("bylaw", io.Discard)
-	root.InitDefaultHelpCmd()
 	cmd, rest, err := root.Find(strings.Fields(words))
 	if err != nil {
 		return err

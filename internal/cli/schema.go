@@ -16,7 +16,7 @@ Name the file in the editor's settings, or in a comment at the top of a policy:
 
   # yaml-language-server: $schema=../bylaw.schema.json`,
 		Example: "  bylaw schema > bylaw.schema.json",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			text, err := jsonschema.Generate()
 			if err == nil {

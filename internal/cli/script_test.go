@@ -14,7 +14,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the expected output in testdata/script")
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"bylaw": Main, "kubectl-bylaw": Main})
+	testscript.Main(m, map[string]func(){"bylaw": Main, "kubectl-bylaw": Main, "kubectl_complete-bylaw": Main})
 }
 
 // TestScripts runs each file of testdata/script as one session at a shell. $REPO is the repository,

@@ -1,9 +1,10 @@
 package cli
 
 import (
-	"encoding/json"
+	"fmt"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/report"
@@ -20,7 +21,7 @@ It lists the ClusterBylaws and the Bylaws of every namespace, as far as you may 
 To wait for one in a script, use kubectl wait --for=condition=Enforced.`,
 		Example: `  bylaw status
   bylaw status -n shop -o json`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 	}
 	cluster := addKubeconfigFlags(cmd).withNamespace(cmd)
 	cmd.Flags().Lookup("namespace").Usage = "show the Bylaws of this namespace only"
@@ -35,16 +36,16 @@ To wait for one in a script, use kubectl wait --for=condition=Enforced.`,
 			return err
 		}
 		status, notes, err := enforce.Survey(cmd.Context(), c, *cluster.Namespace, home)
-		if err != nil {
+		if apierrors.IsForbidden(err) && *cluster.Namespace == "" {
+			return fmt.Errorf("%w; name a namespace of yours with -n", err)
+		} else if err != nil {
 			return err
 		}
 		for _, note := range notes {
 			cmd.PrintErrln(report.Printable(note))
 		}
 		if format == "json" {
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(status)
+			return printJSON(cmd, status)
 		}
 		return report.Enforcement(cmd.OutOrStdout(), styleOf(cmd.OutOrStdout()), status)
 	}

@@ -29,7 +29,7 @@ func newVersionCommand() *cobra.Command {
 		Use:     "version",
 		Short:   "Print the version of bylaw, and those of Kubernetes that it compiles for",
 		Example: "  bylaw version",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "bylaw %s (%s, %s/%s)\ncompiles for Kubernetes %s and later, by default %s\n",
 				version(), runtime.Version(), runtime.GOOS, runtime.GOARCH, expr.OldestVersion, expr.DefaultVersion)

@@ -51,7 +51,9 @@ func (c *Cluster) Bylaws(ctx context.Context) ([]*manifest.Object, error) {
 		{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Bylaw"), Resource: "bylaws"},
 	} {
 		found, err := c.read(ctx, kind, "", "")
-		if err != nil && !apierrors.IsNotFound(err) {
+		if apierrors.IsForbidden(err) {
+			return nil, fmt.Errorf("%w; name policies with -p instead", err)
+		} else if err != nil && !apierrors.IsNotFound(err) {
 			return nil, err
 		}
 		all = append(all, found...)

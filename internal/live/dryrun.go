@@ -9,9 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/restmapper"
 
 	"github.com/bylaw-dev/bylaw/internal/check"
 	"github.com/bylaw-dev/bylaw/internal/diag"
@@ -32,7 +30,7 @@ type DryRun struct {
 
 // DryRun returns a dry run that sends its requests as the cluster's user.
 func (c *Cluster) DryRun() *DryRun {
-	return &DryRun{client: c.client, mapper: restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.discovery))}
+	return &DryRun{client: c.client, mapper: c.mapper()}
 }
 
 // Answer is the verdict on a manifest, and the server's warnings that come from no policy.

@@ -1,4 +1,5 @@
-// Package live judges with a cluster's help: the objects that it holds, and by its own dry run.
+// Package live does the work of the commands that use a cluster, with the user's own rights: it judges
+// live objects, sends dry runs, explains what governs an object, and reads and edits namespace trees.
 package live
 
 import (
@@ -7,12 +8,15 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
 
 	"github.com/bylaw-dev/bylaw/internal/schema"
 )
@@ -33,6 +37,19 @@ func Connect(config *rest.Config) (*Cluster, error) {
 	}
 	server, err := discovery.NewDiscoveryClientForConfig(config)
 	return &Cluster{client: client, discovery: server}, err
+}
+
+// mapper returns a mapper that asks for the cluster's kinds once, and knows their short names too.
+func (c *Cluster) mapper() meta.RESTMapper {
+	cached := memory.NewMemCacheClient(c.discovery)
+	return restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, nil)
+}
+
+func mapped(mapping *meta.RESTMapping) schema.Kind {
+	return schema.Kind{
+		GroupVersionKind: mapping.GroupVersionKind, Resource: mapping.Resource.Resource,
+		Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace,
+	}
 }
 
 // Resource returns a client for one kind. An empty namespace means all, and a cluster-scoped kind ignores it.

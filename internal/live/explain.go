@@ -1,4 +1,4 @@
-package cli
+package live
 
 import (
 	"context"
@@ -10,12 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/selection"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
@@ -26,33 +24,48 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/source"
 )
 
+// Subject names an object on a command line. Its kind is spelt as kubectl takes it.
+type Subject struct{ Kind, Namespace, Name string }
+
+// Explain reads an object and the policies that may affect it, and answers the question from those.
+// The diagnostics name what the user could not read. What is wrong with a live policy is not among
+// them: it is in the policy's status, and in the report if it bears on the object.
+func (c *Cluster) Explain(ctx context.Context, named Subject, options explain.Options, question explain.Question) (explain.Report, diag.List, error) {
+	r := &clusterReader{ctx: ctx, cluster: c, mapper: c.mapper(), seen: map[offer.Ref]*unstructured.Unstructured{}, hidden: sets.New[schema.GroupKind]()}
+	subject, err := r.readAround(named)
+	if err != nil {
+		return explain.Report{}, nil, err
+	}
+	options.Live, options.OffersHidden = true, r.hidden.Has(explain.OfferKind)
+	explainer, _ := explain.New(r.objects, options)
+	if reach := explainer.Reach(subject); len(reach) > 0 {
+		for _, kind := range reach {
+			if err := r.list(kind.GroupKind(), ""); err != nil {
+				return explain.Report{}, nil, err
+			}
+		}
+		explainer, _ = explain.New(r.objects, options)
+	}
+	report, err := explainer.Explain(subject, question)
+	return report, r.gaps(), err
+}
+
 // clusterReader gathers what bears on one object, as far as the user may read it.
 type clusterReader struct {
-	ctx context.Context
-	kubeconfig
-	client client.Client
-	mapper meta.RESTMapper
+	ctx     context.Context
+	cluster *Cluster
+	mapper  meta.RESTMapper
 
 	objects []*manifest.Object
 	seen    map[offer.Ref]*unstructured.Unstructured
 	// nearby holds the namespaces to fall back on where a kind may not be listed everywhere.
 	nearby []string
 	// hidden holds the kinds of which the user could not read all that mattered.
-	hidden map[schema.GroupKind]bool
+	hidden sets.Set[schema.GroupKind]
 }
 
-func newClusterReader(ctx context.Context, k kubeconfig) (r *clusterReader, err error) {
-	r = &clusterReader{ctx: ctx, kubeconfig: k, seen: map[offer.Ref]*unstructured.Unstructured{}, hidden: map[schema.GroupKind]bool{}}
-	if r.client, err = k.client(); err != nil {
-		return nil, err
-	}
-	r.mapper, err = k.restMapper()
-	return r, err
-}
-
-// readAround reads an object, whose kind is spelt as kubectl takes it, and the policies that may affect it.
-func (r *clusterReader) readAround(spelling, name string) (offer.Ref, error) {
-	subject, err := r.readSubject(spelling, name)
+func (r *clusterReader) readAround(named Subject) (offer.Ref, error) {
+	subject, err := r.readSubject(named)
 	if err != nil {
 		return subject, err
 	}
@@ -62,23 +75,22 @@ func (r *clusterReader) readAround(spelling, name string) (offer.Ref, error) {
 	return subject, r.readPolicies()
 }
 
-func (r *clusterReader) readSubject(spelling, name string) (offer.Ref, error) {
-	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(spelling))
+func (r *clusterReader) readSubject(named Subject) (offer.Ref, error) {
+	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(named.Kind))
 	kind, err := r.mapper.KindFor(unversioned.WithVersion(""))
 	if err != nil && versioned != nil {
 		kind, err = r.mapper.KindFor(*versioned)
 	}
 	if meta.IsNoMatchError(err) {
-		return offer.Ref{}, fmt.Errorf("the cluster has no kind %q", spelling)
+		return offer.Ref{}, fmt.Errorf("the cluster has no kind %q", named.Kind)
 	} else if err != nil {
 		return offer.Ref{}, err
 	}
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(kind)
-	namespace, err := r.namespace()
-	if err == nil {
-		err = r.client.Get(r.ctx, client.ObjectKey{Namespace: namespace, Name: name}, object)
+	mapping, err := r.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	if err != nil {
+		return offer.Ref{}, err
 	}
+	object, err := r.cluster.Resource(mapped(mapping), named.Namespace).Get(r.ctx, named.Name, metav1.GetOptions{})
 	if err != nil {
 		return offer.Ref{}, err
 	}
@@ -128,26 +140,26 @@ func (r *clusterReader) readNeighbours(subject offer.Ref) error {
 
 func (r *clusterReader) readPolicies() error {
 	// What the controller generates is explained by the bylaws and offers that it comes from.
-	native := client.MatchingLabelsSelector{Selector: unlabelled(v1alpha1.LabelPart)}
+	native := "!" + v1alpha1.LabelPart
 	for _, read := range []struct {
-		kind   schema.GroupKind
-		filter []client.ListOption
+		kind     schema.GroupKind
+		selector string
 	}{
 		{kind: source.CRDKind.GroupKind()},
 		{kind: offer.NamespaceKind},
 		{kind: explain.OfferKind},
 		{kind: offer.BylawKind},
 		{kind: v1alpha1.GroupVersion.WithKind("ClusterBylaw").GroupKind()},
-		{corev1.SchemeGroupVersion.WithKind("ConfigMap").GroupKind(), []client.ListOption{client.HasLabels{v1alpha1.LabelParams}}},
-		{explain.NativeKind, []client.ListOption{native}},
-		{schema.GroupKind{Group: admissionv1.GroupName, Kind: "ValidatingAdmissionPolicyBinding"}, []client.ListOption{native}},
+		{corev1.SchemeGroupVersion.WithKind("ConfigMap").GroupKind(), v1alpha1.LabelParams},
+		{explain.NativeKind, native},
+		{schema.GroupKind{Group: admissionv1.GroupName, Kind: "ValidatingAdmissionPolicyBinding"}, native},
 	} {
-		if err := r.list(read.kind, read.filter...); err != nil {
+		if err := r.list(read.kind, read.selector); err != nil {
 			return err
 		}
 	}
 	for _, kind := range r.furtherKinds() {
-		if err := r.list(kind); err != nil {
+		if err := r.list(kind, ""); err != nil {
 			return err
 		}
 	}
@@ -165,15 +177,11 @@ func (r *clusterReader) furtherKinds() []schema.GroupKind {
 			kinds = append(kinds, schema.GroupKind{Group: group, Kind: kind})
 		}
 	}
-	if !r.hidden[source.CRDKind.GroupKind()] {
-		return kinds
-	}
-	discovery, err := r.discovery()
-	if err != nil {
+	if !r.hidden.Has(source.CRDKind.GroupKind()) {
 		return kinds
 	}
 	// A group that cannot be discovered leaves the others usable.
-	lists, _ := discovery.ServerPreferredNamespacedResources()
+	lists, _ := r.cluster.discovery.ServerPreferredNamespacedResources()
 	for _, list := range lists {
 		for _, resource := range list.APIResources {
 			kind := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind).GroupKind()
@@ -195,16 +203,7 @@ func (r *clusterReader) readParams() error {
 		}
 	}
 	for kind := range kinds {
-		if err := r.list(kind); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *clusterReader) readKinds(kinds []offer.Kind) error {
-	for _, kind := range kinds {
-		if err := r.list(kind.GroupKind()); err != nil {
+		if err := r.list(kind, ""); err != nil {
 			return err
 		}
 	}
@@ -219,9 +218,8 @@ func (r *clusterReader) get(ref offer.Ref) error {
 	if err != nil {
 		return r.forgive(ref.GroupKind, err)
 	}
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(mapping.GroupVersionKind)
-	if err := r.client.Get(r.ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, object); err != nil {
+	object, err := r.cluster.Resource(mapped(mapping), ref.Namespace).Get(r.ctx, ref.Name, metav1.GetOptions{})
+	if err != nil {
 		return r.forgive(ref.GroupKind, err)
 	}
 	r.keep(object)
@@ -229,34 +227,32 @@ func (r *clusterReader) get(ref offer.Ref) error {
 }
 
 // list reads a kind everywhere, or else in the namespaces nearby. It never reads a Secret.
-func (r *clusterReader) list(kind schema.GroupKind, filter ...client.ListOption) error {
+func (r *clusterReader) list(kind schema.GroupKind, selector string) error {
 	if kind == (schema.GroupKind{Kind: "Secret"}) {
-		r.hidden[kind] = true
+		r.hidden.Insert(kind)
 		return nil
 	}
 	mapping, err := r.mapper.RESTMapping(kind)
 	if err != nil {
 		return r.forgive(kind, err)
 	}
+	served := mapped(mapping)
 	in := func(namespace string) error {
-		list := &unstructured.UnstructuredList{}
-		list.SetGroupVersionKind(mapping.GroupVersionKind)
-		err := r.client.List(r.ctx, list, append(slices.Clip(filter), client.InNamespace(namespace))...)
-		for i := range list.Items {
-			r.keep(&list.Items[i])
-		}
+		_, err := EachPage(r.ctx, r.cluster.Resource(served, namespace), selector, func(page []unstructured.Unstructured) error {
+			for i := range page {
+				r.keep(&page[i])
+			}
+			return nil
+		})
 		return err
 	}
-	if err = in(""); !apierrors.IsForbidden(err) {
+	switch err := in(""); {
+	case apierrors.IsForbidden(err) && kind == offer.NamespaceKind:
+		return nil // Those that matter were read by name.
+	case !apierrors.IsForbidden(err) || !served.Namespaced:
 		return r.forgive(kind, err)
 	}
-	if mapping.Scope.Name() == meta.RESTScopeNameRoot && kind != offer.NamespaceKind {
-		r.hidden[kind] = true
-	}
 	for _, namespace := range r.nearby {
-		if mapping.Scope.Name() == meta.RESTScopeNameRoot {
-			break
-		}
 		if err := r.forgive(kind, in(namespace)); err != nil {
 			return err
 		}
@@ -268,7 +264,7 @@ func (r *clusterReader) list(kind schema.GroupKind, filter ...client.ListOption)
 func (r *clusterReader) forgive(kind schema.GroupKind, err error) error {
 	switch {
 	case apierrors.IsForbidden(err):
-		r.hidden[kind] = true
+		r.hidden.Insert(kind)
 	case err != nil && !apierrors.IsNotFound(err) && !apierrors.IsMethodNotSupported(err) && !meta.IsNoMatchError(err):
 		return fmt.Errorf("read %s: %w", kind, err)
 	}
@@ -289,10 +285,4 @@ func (r *clusterReader) gaps() diag.List {
 		ID: "not-read", Severity: diag.Warning,
 		Message: "the report leaves out what could not be read of these kinds: " + strings.Join(kinds, ", "),
 	}}
-}
-
-func unlabelled(key string) labels.Selector {
-	requirement, err := labels.NewRequirement(key, selection.DoesNotExist, nil)
-	utilruntime.Must(err)
-	return labels.NewSelector().Add(*requirement)
 }
