@@ -8,6 +8,8 @@ const (
 	ControllerName = "bylaw"
 	// ControllerUser is the user name of the controller's requests.
 	ControllerUser = "system:serviceaccount:" + SystemNamespace + ":" + ControllerName
+	// SentinelName names the admission policy by which the controller gets proof, and which takes AnnotationPaused.
+	SentinelName = "bylaw-sentinel"
 )
 
 // Labels and annotations of an installation.

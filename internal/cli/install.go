@@ -2,12 +2,15 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bylaw-dev/bylaw/internal/install"
+	"github.com/bylaw-dev/bylaw/internal/live"
 	"github.com/bylaw-dev/bylaw/internal/manifest"
 )
 
@@ -48,7 +51,7 @@ It is safe to repeat. Each run applies the flags that it is given, and the defau
 			return err
 		}
 		if err := install.Install(cmd.Context(), c, options, cmd.ErrOrStderr()); err != nil {
-			return err
+			return needsAdministrator(err)
 		}
 		if wait {
 			fmt.Fprintln(cmd.ErrOrStderr(), "waiting for the controller")
@@ -94,15 +97,26 @@ No namespace but bylaw-system is ever deleted.`,
 		if err != nil {
 			return err
 		}
-		if err := install.Uninstall(cmd.Context(), c, removal, cmd.ErrOrStderr()); err != nil {
-			return err
+		var listed strings.Builder
+		if err := install.Uninstall(cmd.Context(), c, removal, io.MultiWriter(cmd.ErrOrStderr(), &listed)); err != nil {
+			return needsAdministrator(err)
 		}
-		note := "Its CRDs stay, with your objects, and so does the keeper, which judges nothing; --purge deletes them."
-		if removal.Purge {
-			note = "If no other policy takes a ConfigMap as parameters, restart the API servers before one does."
+		outcome := "bylaw is uninstalled. Its CRDs stay, with your objects, and so does the keeper, which judges nothing; --purge deletes them."
+		if listed.Len() == 0 {
+			outcome = "bylaw is not installed in this cluster, so nothing was deleted."
+		} else if removal.Purge {
+			outcome = "bylaw is uninstalled. If no other policy takes a ConfigMap as parameters, restart the API servers before one does."
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), "bylaw is uninstalled.", note)
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome)
 		return err
 	}
 	return cmd
+}
+
+// needsAdministrator explains a missing right, since the first that is missed says little of the rest.
+func needsAdministrator(err error) error {
+	if live.LacksRight(err) {
+		return fmt.Errorf("%w; this takes the rights of a cluster administrator", err)
+	}
+	return err
 }

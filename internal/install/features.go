@@ -51,8 +51,9 @@ var features = []feature{
 	},
 
 	{
-		name:  Audit,
-		needs: Enforce,
+		name:    Audit,
+		needs:   Enforce,
+		release: deleteReports,
 	},
 
 	{

@@ -4,14 +4,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -63,21 +62,21 @@ func dropFinalizer(ctx context.Context, c client.Client, object client.Object, f
 	return client.IgnoreNotFound(c.Patch(ctx, object, client.RawPatch(types.JSONPatchType, patch)))
 }
 
-// listIfServed lists the metadata of all objects of a kind, of which there are none if it is not served.
-func listIfServed(ctx context.Context, c client.Client, kind schema.GroupVersionKind) ([]metav1.PartialObjectMetadata, error) {
-	var list metav1.PartialObjectMetadataList
-	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	if err := c.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
-		return nil, err
+// unmarkNamespaces removes the marks that the controller left for the guards of trees.
+func unmarkNamespaces(ctx context.Context, c client.Client) error {
+	namespaces, err := listIfServed(ctx, c, corev1.SchemeGroupVersion.WithKind("Namespace"))
+	if err != nil {
+		return err
 	}
-	for i := range list.Items {
-		list.Items[i].SetGroupVersionKind(kind)
+	for _, marked := range namespaces {
+		namespace := marked.DeepCopy()
+		maps.DeleteFunc(namespace.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, tree.MarkPrefix) })
+		if len(namespace.Annotations) == len(marked.Annotations) {
+			continue
+		}
+		if err := c.Patch(ctx, namespace, client.MergeFrom(&marked)); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("remove the marks of %s: %w", describe(&marked), err)
+		}
 	}
-	return list.Items, nil
-}
-
-func named(kind schema.GroupVersionKind, name string) client.Object {
-	object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	object.SetGroupVersionKind(kind)
-	return object
+	return nil
 }

@@ -1,6 +1,7 @@
 package install_test
 
 import (
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/install"
 	"github.com/bylaw-dev/bylaw/internal/manifest"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
+	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
 func TestMain(m *testing.M) { controllertest.Main(m) }
@@ -23,8 +25,32 @@ kind: ClusterBylaw
 metadata: {name: protected}
 spec:
   action: Enforce
-  match: {kinds: [Namespace], operations: [DELETE]}
+  match: {kinds: [Namespace, Deployment], operations: [DELETE]}
   rules: [{name: forever, require: "false"}]
+`
+
+const offer = `
+apiVersion: bylaw.dev/v1alpha1
+kind: PolicyOffer
+metadata: {namespace: spare, name: named}
+spec:
+  policy:
+    apiVersion: bylaw.dev/v1alpha1
+    kind: Bylaw
+    spec: {action: Warn, match: {kinds: [Service]}, rules: [{name: short, field: metadata.name, maxLength: 9}]}
+`
+
+// reported holds a bylaw that the namespace spare and an object in it break, and another engine's report.
+const reported = `
+apiVersion: bylaw.dev/v1alpha1
+kind: ClusterBylaw
+metadata: {name: owned}
+spec:
+  action: Audit
+  match: {kinds: [Namespace, ServiceAccount], namespaces: [spare]}
+  rules: [{name: owner, field: metadata.labels.owner, required: true}]
+---
+{apiVersion: openreports.io/v1alpha1, kind: Report, metadata: {namespace: spare, name: foreign}}
 `
 
 // lifecycle is one cluster that bylaw is installed on and removed from.
@@ -48,9 +74,21 @@ func (l lifecycle) install(flags ...string) string {
 	return progress.String()
 }
 
-func (l lifecycle) uninstall(removal install.Removal) {
+func (l lifecycle) uninstall(removal install.Removal) string {
 	l.t.Helper()
-	testcluster.Must(l.t, install.Uninstall(l.t.Context(), l.Client, removal, io.Discard))
+	var progress strings.Builder
+	testcluster.Must(l.t, install.Uninstall(l.t.Context(), l.Client, removal, &progress))
+	return progress.String()
+}
+
+func (l lifecycle) heldUpBy(cause string) {
+	l.t.Helper()
+	testcluster.Must(l.t, testcluster.Refusal(install.AwaitController(l.t.Context(), l.Client, time.Millisecond), "0 Pods available", cause))
+}
+
+func (l lifecycle) reports() []string {
+	l.t.Helper()
+	return l.kubectl("get", "reports,clusterreports", "-A", "-o", "name")
 }
 
 // left lists what is left of bylaw outside its namespace.
@@ -89,7 +127,15 @@ func TestFromInstallingToPurging(t *testing.T) {
 
 	t.Log("the controller's Pods are admitted, and with no kubelet never become available")
 	l.kubectl("wait", "-n", "bylaw-system", "deployment/bylaw", "--for=jsonpath={.status.replicas}=2", "--timeout=2m")
-	testcluster.Must(t, testcluster.Refusal(install.AwaitController(t.Context(), c.Client, 3*time.Second), "0 Pods available"))
+	l.heldUpBy("describe pods")
+	l.kubectl("patch", "-n", "bylaw-system", l.kubectl("get", "-n", "bylaw-system", "pods", "-o", "name")[0], "--subresource=status", "--patch",
+		`{"status":{"containerStatuses":[{"name":"controller","image":"absent:v1","state":{"waiting":{"reason":"ImagePullBackOff"}}}]}}`)
+	l.heldUpBy("the image absent:v1 cannot be pulled")
+	l.kubectl("create", "-n", "bylaw-system", "quota", "no-pods", "--hard=pods=0")
+	l.kubectl("wait", "-n", "bylaw-system", "quota/no-pods", "--for=jsonpath={.status.hard.pods}=0", "--timeout=2m")
+	l.kubectl("delete", "-n", "bylaw-system", "pods", "--all")
+	l.kubectl("wait", "-n", "bylaw-system", "deployment/bylaw", "--for=condition=ReplicaFailure", "--timeout=2m")
+	l.heldUpBy("no-pods")
 
 	t.Log("a second installation changes nothing, even under a running controller")
 	controller := controllertest.Start(t, c)
@@ -99,7 +145,15 @@ func TestFromInstallingToPurging(t *testing.T) {
 		t.Errorf("installing again changed:\n%s", changes)
 	}
 
-	t.Log("what is left out loses its rights and its guards")
+	t.Log("what is left out loses its rights, its guards and its reports")
+	c.Apply(t, offer+"---"+reported)
+	l.kubectl("wait", "-n", "spare", "offer/named", "--for=condition=Accepted", "--timeout=2m")
+	testcluster.Eventually(t, func() error {
+		if reports := l.reports(); len(reports) != 3 {
+			return fmt.Errorf("the reports are %v", reports)
+		}
+		return nil
+	})
 	if !l.controllerMay("escalate", "roles") || !l.controllerMay("get", "secrets") {
 		t.Error("with every feature, the controller lacks rights")
 	}
@@ -107,6 +161,9 @@ func TestFromInstallingToPurging(t *testing.T) {
 	l.install("--features=enforce", "--secret-params=false")
 	if l.controllerMay("escalate", "roles") || l.controllerMay("get", "secrets") || l.controllerMay("list", "pods") {
 		t.Error("with enforce alone, the controller keeps the rights of other features")
+	}
+	if diff := cmp.Diff([]string{"report.openreports.io/foreign"}, l.reports()); diff != "" {
+		t.Errorf("reports without audit (-want +got):\n%s", diff)
 	}
 	controller.Restart(t)
 	c.Apply(t, strings.Replace(bylaw, "forever", "always", 1))
@@ -117,8 +174,12 @@ func TestFromInstallingToPurging(t *testing.T) {
 		t.Errorf("want fewer guards than the %d of every feature, got %v", count(before), after)
 	}
 
-	t.Log("uninstalling gets past a rule on its own namespace, and keeps the user's objects")
-	l.uninstall(install.Removal{})
+	t.Log("uninstalling gets past a rule on its own objects unless that is to stay, and keeps the user's objects")
+	testcluster.Must(t, testcluster.Refusal(install.Uninstall(t.Context(), c.Client, install.Removal{KeepPolicies: true}, io.Discard), "protected/always"))
+	l.kubectl("create", "clusterrolebinding", "vendor", "--clusterrole=view", "--serviceaccount=bylaw-system:bylaw")
+	if said := l.uninstall(install.Removal{}); strings.Count(said, "still gives rights") != 1 || !strings.Contains(said, "clusterrolebinding/vendor still") {
+		t.Errorf("want a word on the binding vendor alone, got:\n%s", said)
+	}
 	want := []string{
 		"validatingadmissionpolicy.admissionregistration.k8s.io/bylaw-keeper-configmap",
 		"validatingadmissionpolicybinding.admissionregistration.k8s.io/bylaw-keeper-configmap",
@@ -126,8 +187,8 @@ func TestFromInstallingToPurging(t *testing.T) {
 	if diff := cmp.Diff(want, l.left()); diff != "" {
 		t.Errorf("left after uninstalling (-want +got):\n%s", diff)
 	}
-	if status := l.kubectl("get", "clusterbylaw", "protected", "-o", "jsonpath={.status.conditions}"); len(status) > 0 {
-		t.Errorf("the bylaw still says %s", status)
+	if status := l.kubectl("get", "clusterbylaws,offers", "-A", "-o", "jsonpath={.items[*].status.conditions}"); len(status) > 0 {
+		t.Errorf("a bylaw or an offer still says %s", status)
 	}
 	testcluster.Must(t, l.deleteNamespace())
 	controller.Kill()
@@ -143,12 +204,15 @@ func TestFromInstallingToPurging(t *testing.T) {
 	testcluster.Must(t, testcluster.Refusal(l.deleteNamespace(), "protected/forever"))
 
 	t.Log("purging leaves nothing but other projects' CRDs")
+	l.kubectl("annotate", "namespace", "spare", tree.MarkChildren+"=gone", "example.com/own=kept")
 	l.uninstall(install.Removal{Purge: true})
 	if left := l.left(); len(left) > 0 {
 		t.Errorf("left after purging: %v", left)
 	}
 	l.kubectl("wait", "--for=delete", "crd/clusterbylaws.bylaw.dev", "crd/subnamespaceanchors.hnc.x-k8s.io", "--timeout=2m")
-	l.kubectl("get", "namespace", "spare")
+	if got := l.kubectl("get", "namespace", "spare", "-o", "jsonpath={.metadata.annotations}"); !slices.Equal(got, []string{`{"example.com/own":"kept"}`}) {
+		t.Errorf("the annotations of a namespace are %s", got)
+	}
 }
 
 func TestBadSettingsAreRefusedByTheirFlag(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api"
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/guard"
 	"github.com/bylaw-dev/bylaw/internal/manifest"
 	"github.com/bylaw-dev/bylaw/internal/schema"
 )
@@ -57,8 +58,7 @@ func Manifests(options Options) ([]client.Object, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	catalog := schema.BuiltIn().WithCRDs(api.CRDs()...)
-	guards, err := options.Guards(catalog).Compile(catalog, nil)
+	guards, err := guardObjects(options.Guards)
 	if err != nil {
 		return nil, err
 	}
@@ -66,12 +66,7 @@ func Manifests(options Options) ([]client.Object, error) {
 	for _, f := range options.chosen() {
 		objects = append(objects, f.ownCRDs()...)
 	}
-	for _, policy := range guards {
-		objects = append(objects, policy.VAP)
-		for _, binding := range policy.Bindings {
-			objects = append(objects, binding)
-		}
-	}
+	objects = append(objects, guards...)
 	for _, f := range options.chosen() {
 		objects = append(objects, embedded(f.name)...)
 	}
@@ -79,6 +74,19 @@ func Manifests(options Options) ([]client.Object, error) {
 		objects = append(objects, embedded(secretParams)...)
 	}
 	return append(objects, controllerObjects(options)...), nil
+}
+
+// guardObjects returns the policies and bindings of some guards, for a cluster with only bylaw's CRDs.
+func guardObjects(guards func(*schema.Catalog) guard.Set) (objects []client.Object, err error) {
+	catalog := schema.BuiltIn().WithCRDs(api.CRDs()...)
+	policies, err := guards(catalog).Compile(catalog, nil)
+	for _, policy := range policies {
+		objects = append(objects, policy.VAP)
+		for _, binding := range policy.Bindings {
+			objects = append(objects, binding)
+		}
+	}
+	return objects, err
 }
 
 func (f feature) ownCRDs() []client.Object {
@@ -145,7 +153,3 @@ func labelled(object client.Object, feature string) client.Object {
 	object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{"app.kubernetes.io/name": "bylaw", v1alpha1.LabelFeature: feature}))
 	return object
 }
-
-func kindOf(object client.Object) string { return object.GetObjectKind().GroupVersionKind().Kind }
-
-func isCRD(object client.Object) bool { return kindOf(object) == "CustomResourceDefinition" }

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,12 +14,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bylaw-dev/bylaw/api"
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/internal/guard"
 	"github.com/bylaw-dev/bylaw/internal/schema"
@@ -53,7 +52,7 @@ func takeOver(ctx context.Context, c client.Client, options *Options, progress i
 	}
 	for i := range found.managers {
 		if manager := &found.managers[i]; *manager.Spec.Replicas > 0 {
-			if err := c.Patch(ctx, manager, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"replicas":0}}`))); err != nil {
+			if err := mergePatch(ctx, c, manager, `{"spec":{"replicas":0}}`); err != nil {
 				return fmt.Errorf("stop HNC: %w", err)
 			}
 			fmt.Fprintf(progress, "HNC's deployment/%s scaled to 0\n", manager.Name)
@@ -77,7 +76,7 @@ func findLeftovers(ctx context.Context, c client.Client) (leftovers, error) {
 	var found leftovers
 	var mutating admissionv1.MutatingWebhookConfigurationList
 	var validating admissionv1.ValidatingWebhookConfigurationList
-	if err := errors.Join(c.List(ctx, &mutating), c.List(ctx, &validating)); err != nil {
+	if err := cmp.Or(c.List(ctx, &mutating), c.List(ctx, &validating)); err != nil {
 		return found, err
 	}
 	homes := sets.New("hnc-system")
@@ -160,19 +159,13 @@ func adoptSettings(manager *appsv1.Deployment, settings *tree.Settings, progress
 
 // guardFirst puts the guards in force while HNC's webhooks still stand, so that no request meets neither.
 func guardFirst(ctx context.Context, c client.Client, scope *tree.Scope, progress io.Writer) error {
-	guards, err := guard.Tree(scope).Compile(schema.BuiltIn().WithCRDs(api.CRDs()...), nil)
+	guards, err := guardObjects(func(*schema.Catalog) guard.Set { return guard.Tree(scope) })
 	if err != nil {
 		return err
 	}
-	for _, policy := range guards {
-		objects := []client.Object{policy.VAP}
-		for _, binding := range policy.Bindings {
-			objects = append(objects, binding)
-		}
-		for _, object := range objects {
-			if err := apply(ctx, c, object, true, progress); err != nil {
-				return fmt.Errorf("install %s: %w", describe(object), err)
-			}
+	for _, object := range guards {
+		if err := apply(ctx, c, object, true, progress); err != nil {
+			return fmt.Errorf("install %s: %w", describe(object), err)
 		}
 	}
 	// Policies judge a request before validating webhooks do.

@@ -5,14 +5,10 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -42,19 +38,18 @@ func Uninstall(ctx context.Context, c client.Client, removal Removal, progress i
 	for _, f := range features {
 		objects = append(objects, slices.DeleteFunc(embedded(f.name), isCRD)...)
 	}
-	if err := remove(ctx, c, objects, progress); err != nil {
+	if err := removeDespiteBylaws(ctx, c, objects, removal, progress); err != nil {
 		return err
 	}
 	if err := removePolicies(ctx, c, removal, progress); err != nil {
 		return err
 	}
-	// The API server goes on applying a deleted policy until its next reload.
-	return retry.OnError(wait.Backoff{Steps: 15, Duration: time.Second}, isDenial, func() error {
-		return removeRest(ctx, c, settings, removal, progress)
-	})
+	refused := func(err error) bool { return refusingBinding(err) != "" }
+	if err := retry.OnError(untilReloaded, refused, func() error { return removeRest(ctx, c, settings, removal, progress) }); err != nil {
+		return err
+	}
+	return nameOtherGrants(ctx, c, progress)
 }
-
-func isDenial(err error) bool { return strings.Contains(err.Error(), "ValidatingAdmissionPolicy") }
 
 func removeRest(ctx context.Context, c client.Client, settings Settings, removal Removal, progress io.Writer) error {
 	for _, f := range settings.chosen() {
@@ -67,6 +62,9 @@ func removeRest(ctx context.Context, c client.Client, settings Settings, removal
 	var purged []client.Object
 	var err error
 	if removal.Purge {
+		if err := unmarkNamespaces(ctx, c); err != nil {
+			return err
+		}
 		purged, err = installedCRDs(ctx, c)
 		keeper := compile.Keeper("ConfigMap")
 		purged = append(purged, keeper.Bindings[0], keeper.VAP)
@@ -101,15 +99,13 @@ func removePolicies(ctx context.Context, c client.Client, removal Removal, progr
 func keptPolicies(ctx context.Context, c client.Client) ([]client.Object, error) {
 	var objects []client.Object
 	for _, kind := range []string{"ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"} {
-		var list metav1.PartialObjectMetadataList
-		list.SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind(kind + "List"))
-		if err := c.List(ctx, &list, client.HasLabels{v1alpha1.LabelPart}); err != nil {
+		found, err := listIfServed(ctx, c, admissionv1.SchemeGroupVersion.WithKind(kind), client.HasLabels{v1alpha1.LabelPart})
+		if err != nil {
 			return nil, err
 		}
-		for i := range list.Items {
-			list.Items[i].SetGroupVersionKind(admissionv1.SchemeGroupVersion.WithKind(kind))
-			if list.Items[i].Labels[compile.LabelKeeper] != "ConfigMap" {
-				objects = append(objects, &list.Items[i])
+		for i := range found {
+			if found[i].Labels[compile.LabelKeeper] != "ConfigMap" {
+				objects = append(objects, &found[i])
 			}
 		}
 	}
@@ -122,12 +118,11 @@ func installedCRDs(ctx context.Context, c client.Client) ([]client.Object, error
 	var crds []client.Object
 	for _, f := range features {
 		for _, crd := range f.ownCRDs() {
-			var live metav1.PartialObjectMetadata
-			live.SetGroupVersionKind(crd.GetObjectKind().GroupVersionKind())
-			if err := c.Get(ctx, client.ObjectKeyFromObject(crd), &live); client.IgnoreNotFound(err) != nil {
+			live := named(crd.GetObjectKind().GroupVersionKind(), crd.GetName())
+			if err := c.Get(ctx, client.ObjectKeyFromObject(crd), live); client.IgnoreNotFound(err) != nil {
 				return nil, err
 			}
-			if live.Labels[v1alpha1.LabelFeature] != "" {
+			if live.GetLabels()[v1alpha1.LabelFeature] != "" {
 				crds = append(crds, crd)
 			}
 		}
@@ -135,34 +130,34 @@ func installedCRDs(ctx context.Context, c client.Client) ([]client.Object, error
 	return crds, nil
 }
 
-// retractStatus clears the conditions of the bylaws that stay, which nothing vouches for any longer.
+// retractStatus clears the status of the bylaws and offers that stay, which nothing vouches for any longer.
 func retractStatus(ctx context.Context, c client.Client) error {
-	for _, kind := range []string{"ClusterBylaw", "Bylaw"} {
-		var list unstructured.UnstructuredList
-		list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
-		if err := c.List(ctx, &list); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
-			continue
-		} else if err != nil {
+	for _, kind := range []string{"ClusterBylaw", "Bylaw", "PolicyOffer"} {
+		objects, err := listIfServed(ctx, c, v1alpha1.GroupVersion.WithKind(kind))
+		if err != nil {
 			return err
 		}
-		for i := range list.Items {
-			err := c.Status().Patch(ctx, &list.Items[i], client.RawPatch(types.MergePatchType, []byte(`{"status":null}`)))
+		for i := range objects {
+			err := c.Status().Patch(ctx, &objects[i], client.RawPatch(types.MergePatchType, []byte(`{"status":null}`)))
 			if client.IgnoreNotFound(err) != nil {
-				return fmt.Errorf("clear the status of %s: %w", describe(&list.Items[i]), err)
+				return fmt.Errorf("clear the status of %s: %w", describe(&objects[i]), err)
 			}
 		}
 	}
 	return nil
 }
 
-func remove(ctx context.Context, c client.Client, objects []client.Object, progress io.Writer) error {
-	for _, object := range objects {
-		name := describe(object)
-		switch err := c.Delete(ctx, object); {
-		case err == nil:
-			fmt.Fprintln(progress, name, "deleted")
-		case !apierrors.IsNotFound(err):
-			return fmt.Errorf("delete %s: %w", name, err)
+// nameOtherGrants tells of the rights that an administrator gave the controller, as on a vendor's
+// policies. They would pass to whoever makes a ServiceAccount of its name.
+func nameOtherGrants(ctx context.Context, c client.Client, progress io.Writer) error {
+	var bindings rbacv1.ClusterRoleBindingList
+	if err := c.List(ctx, &bindings); err != nil {
+		return err
+	}
+	account := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: v1alpha1.SystemNamespace, Name: v1alpha1.ControllerName}
+	for _, binding := range bindings.Items {
+		if slices.Contains(binding.Subjects, account) {
+			fmt.Fprintf(progress, "clusterrolebinding/%s still gives rights to the controller's ServiceAccount; bylaw did not make it, so delete it yourself\n", binding.Name)
 		}
 	}
 	return nil

@@ -28,6 +28,11 @@ var (
 	violationStart = regexp.MustCompile(`(?:^|; )(?:([a-z0-9-]+)/)?([^\s/;]+)/([^\s/;]+): `)
 )
 
+// LacksRight tells a refusal by the authorizer from one by admission, which can have the same code.
+func LacksRight(err error) bool {
+	return apierrors.IsForbidden(err) && lacksRight.MatchString(err.Error())
+}
+
 // refusalFindings says why a request failed. Only a refusal of the object itself denies it:
 // where the user lacks a right, or the namespace does not exist yet, the verdict is unknown.
 func refusalFindings(err error, object map[string]any) []eval.Finding {
@@ -43,7 +48,7 @@ func refusalFindings(err error, object map[string]any) []eval.Finding {
 	switch found := policyRefusal.FindStringSubmatch(text); {
 	case found != nil:
 		return policyFindings(found[1], found[2], v1alpha1.Enforce, object)
-	case webhookRefusal.MatchString(text), apierrors.IsForbidden(err) && !lacksRight.MatchString(text):
+	case webhookRefusal.MatchString(text), apierrors.IsForbidden(err) && !LacksRight(err):
 		return []eval.Finding{finding(serverPolicy, "admission", eval.Fail, "", text)}
 	case unknownField.MatchString(text):
 		for _, field := range unknownField.FindAllStringSubmatch(text, -1) {

@@ -24,7 +24,7 @@ import (
 const (
 	// SentinelName names the sentinel policy, its binding, the ConfigMap of the nonce, and the Lease
 	// that the probe pretends to create.
-	SentinelName = "bylaw-sentinel"
+	SentinelName = v1alpha1.SentinelName
 	echoName     = "bylaw-sentinel-params"
 	// labelRevision on the probe makes the binding match, and so shows that the binding is loaded.
 	labelRevision = "bylaw.dev/revision"
