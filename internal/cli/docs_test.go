@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -54,7 +55,8 @@ func shell(t *testing.T, folder, script string) (output string, status int) {
 
 // TestTheManual follows each page as a reader would. A yaml block that starts with "# NAME.yaml" is
 // saved under that name. In a console block each line after "$ " is run, and must print the lines
-// below it, where a line "..." stands for any. Every command line of bylaw must at least parse.
+// below it, where a line "..." stands for any, and "…" for any part of one. Every command line of bylaw
+// must at least parse.
 func TestTheManual(t *testing.T) {
 	pages, _ := filepath.Glob(filepath.Join(repository, "docs", "*.md"))
 	readmes, _ := filepath.Glob(filepath.Join(repository, "README.md"))
@@ -81,15 +83,33 @@ func followBlock(t *testing.T, folder, language, text string) {
 			t.Fatal(err)
 		}
 	case language == "console" && !needsMore.MatchString(text):
-		for _, step := range strings.Split("\n"+strings.TrimSuffix(text, "\n"), "\n$ ")[1:] {
-			command, want, _ := strings.Cut(step, "\n")
-			if got, _ := shell(t, folder, command); !fits(got, want) {
-				t.Errorf("$ %s\n%s\nbut the page says:\n%s", command, got, want)
+		for _, step := range consoleSteps(text) {
+			if err := step.run(t, folder); err != nil {
+				t.Error(err)
 			}
 		}
 	case language == "console" || language == "sh":
 		parseCommands(t, language, text)
 	}
+}
+
+// step is a command of a console block, with what the page says that it prints.
+type step struct{ command, want string }
+
+func consoleSteps(text string) (steps []step) {
+	for _, lines := range strings.Split("\n"+strings.TrimSuffix(text, "\n"), "\n$ ")[1:] {
+		command, want, _ := strings.Cut(lines, "\n")
+		steps = append(steps, step{command, want})
+	}
+	return steps
+}
+
+func (s step) run(t *testing.T, folder string) error {
+	t.Helper()
+	if got, _ := shell(t, folder, s.command); !fits(got, s.want) {
+		return fmt.Errorf("$ %s\n%s\nbut the page says:\n%s", s.command, got, s.want)
+	}
+	return nil
 }
 
 func parseCommands(t *testing.T, language, text string) {
@@ -109,7 +129,7 @@ func parseCommands(t *testing.T, language, text string) {
 
 func fits(got, want string) bool {
 	pattern := regexp.MustCompile(`(?m)^ *(\\\.\\\.\\\.|…)\n`).ReplaceAllLiteralString(regexp.QuoteMeta(strings.TrimSpace(want)+"\n"), `(?s:.*)`)
-	return regexp.MustCompile(`^` + pattern + `$`).MatchString(strings.TrimSpace(got) + "\n")
+	return regexp.MustCompile(`^` + strings.ReplaceAll(pattern, "…", ".*") + `$`).MatchString(strings.TrimSpace(got) + "\n")
 }
 
 // repositoryOfAUser returns a folder with the folders policies and manifests, one of which is refused.

@@ -79,6 +79,13 @@ func TestTheSampleManifestsGetTheVerdictsThatTheyClaim(t *testing.T) {
 	}
 }
 
+func TestTheLibraryAdmitsBylawsOwnInstallation(t *testing.T) {
+	installed, _ := bylaw(t, 0, "install", "--dry-run")
+	path := filepath.Join(t.TempDir(), "bylaw.yaml")
+	testcluster.Must(t, os.WriteFile(path, installed, 0o600))
+	bylaw(t, 0, "check", "-p", library, path)
+}
+
 func TestOfflineVerdictsEqualTheServers(t *testing.T) {
 	// A whole object is sent with nothing that it refers to, so what would look that up is off.
 	c := testcluster.Start(t, testcluster.Options{

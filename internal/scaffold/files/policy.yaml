@@ -13,7 +13,8 @@ spec:
     kinds: [Pod]
 {{- if not .Namespace}}
   exclude:
-  - namespaces: [kube-system]
+  # A rule that refused their Pods would stop the cluster's own workloads, and bylaw's controller.
+  - namespaces: [kube-system, bylaw-system]
 {{- end}}
   params:
     values:
