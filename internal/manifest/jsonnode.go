@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	yamlv2 "go.yaml.in/yaml/v2"
 	yamlv3 "go.yaml.in/yaml/v3"
 )
 
@@ -50,9 +49,7 @@ func nextNode(decoder *json.Decoder) (*yamlv3.Node, error) {
 // such as "on", a merge key, and lines whose leading white space a literal block loses.
 func stringNode(text string) *yamlv3.Node {
 	node := &yamlv3.Node{Kind: yamlv3.ScalarNode, Tag: "!!str", Value: text}
-	var read any
-	isWord := len(text) <= len("yes") && yamlv2.Unmarshal([]byte(text), &read) == nil && (read == true || read == false)
-	if isWord || text == "<<" || strings.Contains(text, "\n") && strings.TrimLeft(text, " \t\n") != text || strings.ContainsAny(text, "\u2028\u2029") {
+	if isOldBoolean(text) || text == "<<" || strings.Contains(text, "\n") && strings.TrimLeft(text, " \t\n") != text || strings.ContainsAny(text, "\u2028\u2029") {
 		node.Style = yamlv3.DoubleQuotedStyle
 	}
 	return node

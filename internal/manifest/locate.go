@@ -1,8 +1,12 @@
 package manifest
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"sync"
 
 	yamlv3 "go.yaml.in/yaml/v3"
 
@@ -10,16 +14,20 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/fieldpath"
 )
 
-// tree returns the document's syntax tree, or nil. Values never come from it: it follows YAML 1.2, and kubectl 1.1.
+// tree returns the document's syntax tree, or nil if it does not parse. It follows YAML 1.2, and kubectl 1.1.
 func (d *document) tree() *yamlv3.Node {
 	d.parseTree.Do(func() {
 		var node yamlv3.Node
-		if yamlv3.Unmarshal(d.text, &node) == nil && len(node.Content) > 0 {
+		decoder := yamlv3.NewDecoder(bytes.NewReader(d.text))
+		if decoder.Decode(&node) == nil && errors.Is(decoder.Decode(new(yamlv3.Node)), io.EOF) {
 			d.root = node.Content[0]
 		}
 	})
 	return d.root
 }
+
+// forgetTree frees the tree, which is ten times the size of the text, until a line is asked for.
+func (d *document) forgetTree() { d.parseTree, d.root = sync.Once{}, nil }
 
 // locate follows a path from the node at start as far as it can, and returns the line of the file that it reached.
 func (d *document) locate(start, path fieldpath.Path, fallback int) int {

@@ -29,7 +29,7 @@ type Object struct {
 func (o *Object) Position() diag.Position { return diag.Position{File: o.File, Line: o.Line} }
 
 // Locate returns where a field was written, or else its nearest ancestor that was.
-// The first call parses the document again, so keep it for findings. It is safe for concurrent use.
+// The first call may parse the document again, so keep it for findings. It is safe for concurrent use.
 func (o *Object) Locate(path fieldpath.Path) diag.Position {
 	position := o.Position()
 	if o.source != nil && len(path) > 0 {

@@ -51,7 +51,10 @@ func Map[T any](in *Input, work func(*Object) T, emit func(T)) diag.List {
 }
 
 func collect(documents iter.Seq[*document]) (objects []*Object, diagnostics diag.List) {
-	diagnostics = mapDocuments(documents, func(o *Object) *Object { return o }, func(o *Object) { objects = append(objects, o) })
+	diagnostics = mapDocuments(documents, func(o *Object) *Object { return o }, func(o *Object) {
+		o.source.forgetTree()
+		objects = append(objects, o)
+	})
 	return objects, diagnostics
 }
 

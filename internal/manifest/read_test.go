@@ -80,6 +80,13 @@ func TestAFileAsPeopleSaveItGivesTheCleanResult(t *testing.T) {
 	}
 }
 
+func TestAByteThatIsNotUTF8IsReplaced(t *testing.T) {
+	objects, diagnostics := manifest.Parse("latin1.yaml", []byte(strings.Replace(clean, "é", "\xe9", 1)))
+	if diagnostics != nil || objects[0].GetName() != "caf\uFFFD" {
+		t.Errorf("got %v and %v", contents(objects), diagnostics)
+	}
+}
+
 func summary(diagnostics diag.List) (all []string) {
 	for _, d := range diagnostics {
 		all = append(all, fmt.Sprintf("%s %s %s", d.Severity, d.ID, d))
@@ -114,6 +121,7 @@ func TestBadInputNamesItsLineAndCause(t *testing.T) {
 		"a bad item":       {"apiVersion: v1\nkind: List\nitems:\n- 1\n", "error not-an-object a.yaml:6: expected a Kubernetes object"},
 		"items in a map":   {"apiVersion: v1\nkind: List\nitems: {kind: A}\n", "error not-an-object a.yaml:3: the items of the List are not a list"},
 		"a lost separator": {head + "kind: B\n", `warning duplicate-key a.yaml:5: "kind" is set again, so its value on line 4 is ignored`},
+		"a JSON key twice": {"{\"apiVersion\": \"v1\",\n\t\"kind\": \"A\",\n\t\"kind\": \"B\"}", `warning duplicate-key a.yaml:5: "kind" is set again`},
 		"many aliases":     {laughs, "error over-limit a.yaml:3: "},
 		"a long alias":     {head + "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a, ", 70) + "]", "error over-limit a.yaml:3: aliases expand"},
 		"deep":             {head + "a: " + strings.Repeat("[", 300) + strings.Repeat("]", 300), "error over-limit a.yaml:3: the document is nested deeper than the limit of 200"},

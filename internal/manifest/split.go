@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"unicode/utf8"
 
 	yamlv3 "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
@@ -30,13 +31,13 @@ type document struct {
 // split cuts a stream into documents, and leaves out those without content. It stands in for
 // apimachinery's YAMLReader, which counts no lines and has no limit. It reports whether to go on.
 func split(from *file, stream io.Reader, yield func(*document) bool) bool {
-	lines := bufio.NewScanner(transform.NewReader(stream, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	lines := bufio.NewScanner(transform.NewReader(stream, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, MaxDocumentBytes)
 	lines.Split(scanLinesOnce())
 	current, text := &document{file: from, line: 1}, []byte(nil)
 	flush := func(nextLine int) bool {
 		done := current
-		done.text = bytes.Clone(text)
+		done.text = cloneAsUTF8(text)
 		current, text = &document{file: from, line: nextLine}, text[:0]
 		return done.contentLine == 0 || yield(done)
 	}
@@ -59,6 +60,15 @@ func split(from *file, stream io.Reader, yield func(*document) bool) bool {
 		return yield(current)
 	}
 	return flush(0)
+}
+
+// cloneAsUTF8 replaces the bytes that are not UTF-8, as kubectl's decoder does. That is slow, and seldom needed.
+func cloneAsUTF8(text []byte) []byte {
+	if utf8.Valid(text) {
+		return bytes.Clone(text)
+	}
+	valid, _ := unicode.UTF8.NewDecoder().Bytes(text) // It replaces, and never fails.
+	return valid
 }
 
 // scanLinesOnce is bufio.ScanLines, which searches a line from its start after every read. On minified JSON that takes minutes.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	yamlv2 "go.yaml.in/yaml/v2"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
+	kjson "sigs.k8s.io/json"
 )
 
 // The limits on one YAML or JSON document. A file may hold any number of documents.
@@ -30,23 +30,30 @@ var (
 
 // value returns the document's content as JSON values, and whether a key may have been set twice.
 //
-// The result is that of kubectl's sigs.k8s.io/yaml, from the same parser, but without printing
-// JSON and parsing that again.
+// The result is that of kubectl's sigs.k8s.io/yaml, but without printing JSON and parsing that again.
+// All but plain documents go through the same parser as there.
 func (d *document) value() (value any, repeats bool, err error) {
-	if !d.isJSON || utiljson.Unmarshal(d.text, &value) != nil {
-		value, err = parseYAML(d.text, true)
+	if d.isJSON {
+		if duplicates, err := kjson.UnmarshalStrict(d.text, &value, kjson.DisallowDuplicateFields); err == nil {
+			value, err = convert(value)
+			return value, len(duplicates) > 0, err
+		}
 	}
+	if value, ok := d.plainValue(); ok {
+		return value, false, nil
+	}
+	value, err = parseYAML(d.text, true)
 	if _, repeats = errors.AsType[*yamlv2.TypeError](err); repeats {
 		value, err = parseYAML(d.text, false)
 	}
 	if err != nil {
 		return nil, false, err
 	}
-	converter := converter{room: MaxDocumentBytes}
-	value = converter.convert(value, 0)
-	return value, repeats, converter.err
+	value, err = convert(value)
+	return value, repeats, err
 }
 
+// parseYAML is the parser that kubectl uses. If strict, a key that is set twice is a TypeError.
 func parseYAML(text []byte, strict bool) (value any, err error) {
 	decoder := yamlv2.NewDecoder(bytes.NewReader(text))
 	decoder.SetStrict(strict)
@@ -63,7 +70,13 @@ func parseYAML(text []byte, strict bool) (value any, err error) {
 	}
 }
 
-// converter turns what a parser returns into JSON values, within the limits.
+// convert turns what a parser returns into JSON values, within the limits.
+func convert(parsed any) (any, error) {
+	c := converter{room: MaxDocumentBytes}
+	value := c.convert(parsed, 0)
+	return value, c.err
+}
+
 type converter struct {
 	room int
 	err  error
