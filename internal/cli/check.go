@@ -66,7 +66,6 @@ nothing is denied and a verdict is unknown.`,
 }
 
 func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
-	defer widenHeap()()
 	if err := readsStdinOnce(paths, f.policies, f.with, f.old); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bylaw-dev/bylaw/internal/ballast"
 	"github.com/bylaw-dev/bylaw/internal/controller"
 )
 
@@ -30,6 +31,7 @@ ServiceAccount bylaw in bylaw-system, which is whom the guards let through. It o
 		if err != nil {
 			return err
 		}
+		ballast.Drop()
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		return controller.Run(ctx, config, options, cmd.ErrOrStderr())

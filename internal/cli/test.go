@@ -41,7 +41,6 @@ user, and say which findings it expects. Kyverno's and gator's own suite files a
 }
 
 func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
-	defer widenHeap()()
 	if len(paths) == 0 {
 		paths = []string{"."}
 	}
