@@ -138,16 +138,20 @@ func (f *checkFlags) report(cmd *cobra.Command, policies check.Policies, diagnos
 	}
 	f.printStopped(cmd, diagnostics)
 
-	objects, assumed, progress := 0, map[eval.Assumption]bool{}, newProgress(cmd)
+	var bar progress
+	if !isTerminal(cmd.OutOrStdout()) { // There the findings themselves show it.
+		bar = newProgress(cmd)
+	}
+	objects, assumed := 0, map[eval.Assumption]bool{}
 	late := judge(func(object check.Object) {
 		out.Add(object)
 		for _, assumption := range object.Assumptions {
 			assumed[assumption] = true
 		}
 		objects++
-		progress.step()
+		bar.show(objects, unknownTotal)
 	})
-	progress.end()
+	bar.clear()
 	late = append(late, eval.Describe(slices.Collect(maps.Keys(assumed)))...)
 	if objects == 0 && !f.stopped(slices.Concat(diagnostics, late)) {
 		late = append(late, diag.Diagnostic{ID: "no-objects", Severity: diag.Warning, Message: "there is no object to check"})

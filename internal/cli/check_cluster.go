@@ -56,7 +56,7 @@ func (f *checkFlags) runOnCluster(cmd *cobra.Command, paths []string) error {
 		return f.report(cmd, check.Policies{}, diagnostics, func(func(check.Object)) diag.List { return nil })
 	}
 
-	bar := newProgressBar(cmd)
+	bar := newProgress(cmd)
 	judged, unlisted, err := live.Preview{Checker: checker, Namespace: f.namespace, User: f.requester(), Progress: bar.show}.Run(cmd.Context(), cluster)
 	bar.clear()
 	if err != nil {

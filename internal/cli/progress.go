@@ -8,59 +8,40 @@ import (
 )
 
 // progress counts objects on stderr, once a run has taken long enough for someone to wonder.
+// Nothing else may print until it is cleared. It drops errors: a terminal that has gone is no reason to stop.
 type progress struct {
 	bar   *progressbar.ProgressBar
 	after time.Time
-	done  int
 }
 
-// newProgress shows nothing unless stderr is a terminal, and one that no findings are streaming to.
-func newProgress(cmd *cobra.Command) *progress {
-	if !isTerminal(cmd.ErrOrStderr()) || isTerminal(cmd.OutOrStdout()) {
-		return &progress{}
+// unknownTotal makes a progress a spinner instead of a bar.
+const unknownTotal = -1
+
+// newProgress shows nothing unless stderr is a terminal.
+func newProgress(cmd *cobra.Command) progress {
+	if !isTerminal(cmd.ErrOrStderr()) {
+		return progress{}
 	}
-	return &progress{after: time.Now().Add(time.Second), bar: progressbar.NewOptions(-1,
+	return progress{after: time.Now().Add(time.Second), bar: progressbar.NewOptions(unknownTotal,
 		progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionSetDescription("checking"),
 		progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("objects"),
-		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0),
-		progressbar.OptionClearOnFinish())}
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetSpinnerChangeInterval(0))}
 }
 
-// step and end drop errors, since a terminal that has gone is no reason to stop.
-func (p *progress) step() {
-	if p.done++; p.bar != nil && time.Now().After(p.after) {
-		_ = p.bar.Set(p.done)
+func (p progress) due() bool { return p.bar != nil && time.Now().After(p.after) }
+
+func (p progress) show(done, total int) {
+	if !p.due() {
+		return
 	}
-}
-
-func (p *progress) end() {
-	if p.bar != nil && time.Now().After(p.after) {
-		_ = p.bar.Finish()
-	}
-}
-
-// progressBar shows how much of a known number of objects is done, if stderr is a terminal.
-// Nothing else may print until it is cleared.
-type progressBar struct{ bar *progressbar.ProgressBar }
-
-func newProgressBar(cmd *cobra.Command) progressBar {
-	if !isTerminal(cmd.ErrOrStderr()) {
-		return progressBar{}
-	}
-	return progressBar{progressbar.NewOptions(1,
-		progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionSetDescription("checking"),
-		progressbar.OptionShowCount())}
-}
-
-func (p progressBar) show(done, total int) {
-	if p.bar != nil && total > 0 {
+	if total > 0 {
 		p.bar.ChangeMax(total)
-		_ = p.bar.Set(done)
 	}
+	_ = p.bar.Set(done)
 }
 
-func (p progressBar) clear() {
-	if p.bar != nil {
+func (p progress) clear() {
+	if p.due() {
 		_ = p.bar.Clear()
 	}
 }
