@@ -1,9 +1,11 @@
 package schema
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -53,12 +55,16 @@ func defaultContainer(container *corev1.Container) {
 }
 
 // latestImage matches a valid image reference whose tag is latest, or that has neither tag nor digest.
-var latestImage = regexp.MustCompile(`^(?:(?:[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(?::[0-9]+)?/)?` +
-	`[a-z0-9]+(?:(?:[._/]|__|-+)[a-z0-9]+)*` +
-	`(?::latest(?:@sha(?:256:[0-9a-f]{64}|384:[0-9a-f]{96}|512:[0-9a-f]{128}))?)?$`)
+var latestImage = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:(?:[a-zA-Z0-9](?:[a-zA-Z0-9.-]*[a-zA-Z0-9])?|\[[0-9a-fA-F:]+\])(?::[0-9]+)?/)?` +
+		`[a-z0-9]+(?:(?:[._/]|__|-+)[a-z0-9]+)*` +
+		`(?::latest(?:@sha(?:256:[0-9a-f]{64}|384:[0-9a-f]{96}|512:[0-9a-f]{128}))?)?$`)
+})
 
 func pullPolicy(image string) corev1.PullPolicy {
-	if latestImage.MatchString(image) {
+	// Matching is slow, and most images have another tag.
+	tagged := strings.Contains(path.Base(image), ":")
+	if (!tagged || strings.Contains(image, ":latest")) && latestImage().MatchString(image) {
 		return corev1.PullAlways
 	}
 	return corev1.PullIfNotPresent
