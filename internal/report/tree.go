@@ -101,7 +101,7 @@ func policyLine(policy tree.Policy, namespace string) string {
 		line += ", from " + policy.Namespace
 	}
 	if !policy.Enforced {
-		line += ", NOT IN FORCE"
+		line += ", NOT PROVEN"
 	}
 	return line
 }

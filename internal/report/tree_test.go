@@ -27,7 +27,7 @@ func TestTreesAreDrawnWithTheirBylawsAndProblems(t *testing.T) {
 		"text": `cluster bylaw images: Enforce
 
 team (below org)
-├── bylaw "]<b>: Warn, from org, NOT IN FORCE
+├── bylaw "]<b>: Warn, from org, NOT PROVEN
 ├── db
 │   └── ! BadConfiguration (ObjectConflict): two\nlines
 └── web (subnamespace)
@@ -35,7 +35,7 @@ team (below org)
 `,
 		"mermaid": `flowchart TD
   n1["cluster bylaw images: Enforce"]
-  n2["team<br>bylaw #34;]#60;b#62;: Warn, from org, NOT IN FORCE"]
+  n2["team<br>bylaw #34;]#60;b#62;: Warn, from org, NOT PROVEN"]
   n1 -.-> n2
   n3["db<br>! BadConfiguration (ObjectConflict)"]
   n2 -.-> n3
