@@ -3,10 +3,12 @@ package schema
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/fieldpath"
@@ -87,6 +89,8 @@ func (c *typeChecker) descend(step fieldpath.Step, t *Type, value any) {
 	c.path = c.path[:len(c.path)-1]
 }
 
+var exampleTime = time.Date(2027, time.March, 1, 0, 0, 0, 0, time.UTC)
+
 // mismatch says why a value is not of the type, without looking inside objects and lists.
 func (t *Type) mismatch(value any) string {
 	found := shapeOf(value)
@@ -105,7 +109,9 @@ func (t *Type) mismatch(value any) string {
 		if err == nil {
 			err = json.Unmarshal(data, reflect.New(t.goType).Interface())
 		}
-		if err != nil {
+		if notTime, ok := errors.AsType[*time.ParseError](err); ok {
+			return fmt.Sprintf("%q is not a time; write one such as %s", notTime.Value, exampleTime.Format(notTime.Layout))
+		} else if err != nil {
 			return strings.TrimPrefix(err.Error(), "json: ")
 		}
 	}

@@ -95,7 +95,7 @@ spec:
     zzz: 1
 `), nil)
 	want := []string{
-		`metadata.creationTimestamp: parsing time "yesterday" as "2006-01-02T15:04:05Z07:00": cannot parse "yesterday" as "2006"`,
+		`metadata.creationTimestamp: "yesterday" is not a time; write one such as 2027-03-01T00:00:00Z`,
 		`metadata.labels["app.kubernetes.io/version"]: must be a string, not a number; put the value in quotes`,
 		`spec.containers[0].env[0].value: must be a string, not a boolean; put the value in quotes`,
 		`spec.containers[0].imagePulPolicy: unknown field; did you mean "imagePullPolicy"?`,
