@@ -76,6 +76,7 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 		return errors.New("name the manifests to check: files, folders, or - for standard input")
 	}
 	input := manifest.Open(paths, cmd.InOrStdin())
+	check.PassOverCases(input, manifest.Open(f.policies, nil))
 	if f.server {
 		return f.runOnServer(cmd, input)
 	}
@@ -89,7 +90,8 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	}
 	if len(f.policies) == 0 {
 		diagnostics = append(diagnostics, diag.Diagnostic{
-			ID: "no-policy", Severity: diag.Warning, Message: "no policy is named, so only schemas are checked", Remedy: "name one with -p",
+			ID: "no-policy", Severity: diag.Warning, Message: "no policy is named, so only schemas are checked",
+			Remedy: "put -p before each path of policies; any other path is taken for manifests",
 		})
 	}
 

@@ -49,6 +49,20 @@ func Open(paths []string, stdin io.Reader) *Input {
 	return input
 }
 
+// Names returns the names of the files.
+func (in *Input) Names() []string {
+	names := make([]string, len(in.files))
+	for i, f := range in.files {
+		names[i] = f.name
+	}
+	return names
+}
+
+// PassOver drops files that were found in folders. One that the user named stays.
+func (in *Input) PassOver(unwanted func(name string) bool) {
+	in.files = slices.DeleteFunc(in.files, func(f *file) bool { return f.inFolder && unwanted(f.name) })
+}
+
 func (in *Input) addFailure(name string, err error) {
 	in.files = append(in.files, &file{name: name, open: func() (io.ReadCloser, error) { return nil, err }})
 }
