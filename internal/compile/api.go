@@ -86,10 +86,17 @@ type Source struct {
 	Bylaw string
 	// Policy and Rule are the names that a violation gives.
 	Policy, Rule string
-	// Message is what to say of a violation if Violations cannot be evaluated.
+	// Message is what to say of a violation if its clauses cannot be evaluated.
 	Message string
-	// Violations lists what is wrong once the validation is false. It reads the policy's variables,
-	// and gives lists, nested to any depth, of maps with the string keys "path" and "message".
+	// Clauses tell what is wrong once the validation is false.
+	Clauses []Clause
+}
+
+// Clause is a part of a rule. Its expressions read the policy's variables.
+type Clause struct {
+	// Holds is true if the clause has nothing to report. It may be false although that is so.
+	Holds expr.Expr
+	// Violations gives a map from paths to messages, or lists of such maps, nested to any depth.
 	Violations expr.Expr
 }
 

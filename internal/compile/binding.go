@@ -45,7 +45,7 @@ func (g group) slot(options Options) string {
 	if options.NameBySources {
 		identity = append(identity, g.bylaws(g.owner))
 	}
-	return objectName(options.Prefix, []string{g.owner, g.alone, g.title()}, digest(identity...))
+	return objectName(options.Prefix, []string{g.owner, g.alone, g.title()}, digestOf(identity...))
 }
 
 func (g group) title() string {

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ type written struct {
 
 // content is equal for groups whose policies are, whoever owns them.
 func (g group) content() string {
-	return digest(g.owner != "", g.action, g.failOpen, g.reference.Kind, g.attachedBy, g.gated, g.targets, unitIDs(g.units))
+	return digestOf(g.owner != "", g.action, g.failOpen, g.reference.Kind, g.attachedBy, g.gated, g.targets, unitIDs(g.units))
 }
 
 // write returns the group's policy, without a gate.
@@ -52,10 +53,11 @@ func (g group) write() *written {
 		// Messages are evaluated without the authorizer, so a rule that asks it keeps its fixed message.
 		if !u.asksAuthorizer {
 			lines[i] = d.share(u.hint+"_violations", expr.If(holds, expr.String(""), u.lines))
-			d.resolve(lines[i])
 		}
 		source := u.source
-		source.Violations = expr.AsPrinted(d.resolve(u.data))
+		for _, c := range u.clauses {
+			source.Clauses = append(source.Clauses, Clause{expr.AsPrinted(d.resolve(c.Holds)), expr.AsPrinted(d.resolve(c.Violations))})
+		}
 		w.sources = append(w.sources, source)
 	}
 	for i, message := range g.messages(d, lines) {
@@ -79,12 +81,13 @@ func (g group) variables() pool {
 // every warning but only one refusal, so under Enforce they are all the same summary.
 func (g group) messages(d *declarations, lines []expr.Expr) []expr.Expr {
 	messages := make([]expr.Expr, len(lines))
-	all := summary(d, slices.DeleteFunc(slices.Clone(lines), func(e expr.Expr) bool { return e == nil }))
+	var all expr.Expr
+	if given := slices.DeleteFunc(slices.Clone(lines), func(e expr.Expr) bool { return e == nil }); g.action == v1alpha1.Enforce && len(given) > 0 {
+		all = summary(d, given)
+	}
 	for i, own := range lines {
-		if own != nil && g.action == v1alpha1.Enforce {
-			messages[i] = all
-		} else if own != nil {
-			messages[i] = expr.Template(`_0.trim().replace("\n", "; ")`, own)
+		if own != nil {
+			messages[i] = cmp.Or(all, expr.Template(`_0.trim().replace("\n", "; ")`, own))
 		}
 	}
 	return messages

@@ -58,15 +58,15 @@ func TestABadBylawIsRefusedWithItsPlaceAndCause(t *testing.T) {
 		{"p", podRule("require: 'true', message: '${a'"), "a ${ is never closed"},
 		{"p", podRule(`require: 'true', message: "${authorizer.path('/').check('get').reason()}"`), "gives a message no authorizer"},
 		{"p", onPods + "rules: [{name: r, require: 'true'}, {name: r, require: 'true'}]", `spec.rules[1].name: the name "r" is used twice`},
-		{"p", onPods + anyRule + ", exceptions: [{name: e, rules: [s], match: {names: [a]}}]", `spec.exceptions[0].rules[0]: the bylaw has no rule "s"`},
-		{"p", onPods + anyRule + ", exceptions: [{name: e, expires: '2030-01-01T00:00:00Z', match: {names: [a]}}]", "give --now"},
+		{"p", onPods + anyRule + ", exceptions: [{name: e, rules: [s], match: {namespaces: [a]}}]", `spec.exceptions[0].rules[0]: the bylaw has no rule "s"`},
+		{"p", onPods + anyRule + ", exceptions: [{name: e, expires: '2030-01-01T00:00:00Z', match: {namespaces: [a]}}]", "give --now"},
 		{"p", onPods + anyRule + ", podTemplates: [{kind: Job, path: spec.templte}]", `did you mean "template"?`},
 		{"p", onPods + anyRule + ", params: {values: [a]}", "values must be a map"},
 		{"p", onPods + anyRule + ", params: {configMap: {namespace: shop, name: absent}}", "the ConfigMap shop/absent was not found"},
 		{"p", onPods + anyRule + ", params: {configMap: {namespace: shop, name: broken}}", "the key a.yaml of the ConfigMap broken cannot be read"},
 		{"p", podRule("require: 'true', message: '${variables.v}'") + ", variables: [{name: v, expression: params.a}], params: {secret: {namespace: a, name: b}}",
 			"spec.rules[0].message: the message would reveal the Secret b"},
-		{"p", podRule("require: params.long == 'a'") + ", params: {values: {long: " + strings.Repeat("a", expr.MaxSize) + "}}",
+		{"p", podRule("require: params.long == object.kind") + ", params: {values: {long: " + strings.Repeat("a", expr.MaxSize) + "}}",
 			"spec.rules[0]: Kubernetes 1.30 would not accept the compiled rule"},
 
 		{"shop/p", "match: {kinds: ['*']}, " + anyRule, "may not match by wildcard"},
@@ -109,5 +109,22 @@ func TestAllFaultsAreReportedAtOnce(t *testing.T) {
 	}
 	if got, want := strings.Join(ids, " "), "invalid-cel unknown-path duplicate-policy unknown-param"; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAnExemptionByNameIsWarnedOfWherePodsWouldLackIt(t *testing.T) {
+	for settings, want := range map[string]bool{
+		"exclude: [{names: [cache]}]":                                      true,
+		"exceptions: [{name: e, match: {anyOf: [{names: [cache]}]}}]":      true,
+		"exclude: [{names: [cache, 'cache-*']}]":                           false,
+		"exclude: [{names: [cache], kinds: [Pod]}]":                        false,
+		"exclude: [{names: [cache]}], podControllers: None":                false,
+		"actionOverrides: [{action: Enforce, match: {names: [database]}}]": false,
+	} {
+		b := bylaw(t, "p", "{"+podRule("field: spec.hostname, required: true")+", "+settings+"}")
+		_, diagnostics := compile.Compile([]compile.Bylaw{b}, compile.Options{Catalog: schema.BuiltIn(), Offline: true})
+		if got := len(diagnostics) == 1 && diagnostics[0].ID == "name-of-workload"; got != want {
+			t.Errorf("%s: got %v", settings, diagnostics)
+		}
 	}
 }

@@ -1,6 +1,11 @@
 package compile
 
 import (
+	"slices"
+
+	"github.com/google/cel-go/common/operators"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/bylaw-dev/bylaw/internal/expr"
 )
 
@@ -25,37 +30,53 @@ const (
 
 // gatedPod says where a gate finds a pod.
 type gatedPod struct {
-	// spec is an optional, and containers is the definition of the variable that holds them all.
-	spec, containers expr.Expr
+	// spec is an optional.
+	spec       expr.Expr
+	containers *variable
 }
 
-func (s *side) gatedPod(u *unit) *gatedPod {
-	if !s.view.seesPod() || !s.view.builtIn() || s.subject() != object || u.reads(nameNamespace) {
-		return nil
-	}
-	return &gatedPod{s.view.project(expr.Optional(object, "spec")), s.pool[expr.AsChain(s.containers()).Steps[0].Key].tree}
+func (s *side) gatedPod() *gatedPod {
+	return &gatedPod{s.view.project(expr.Optional(object, "spec")), s.pool[idOf(s.containers())]}
 }
 
 // gate returns the gate for a group, or nil if it would be too long.
 func (g group) gate() expr.Expr {
 	var tests []expr.Expr
+	seen := sets.New[string]()
 	for _, u := range g.units {
-		tests = append(tests, provided(g.applies(u), u.strict))
+		for _, test := range expr.Terms(operators.LogicalAnd, provided(g.applies(u), u.strict)) {
+			if text := expr.Print(test); !seen.Has(text) {
+				tests, seen = append(tests, test), seen.Insert(text)
+			}
+		}
 	}
-	pod := g.units[0].pod
-	in := inliner{pool: g.variables(), room: maxGate}
-	in.containers = in.pool.add("", pod.containers)
+
+	// What never fails is computed first and once. The rest is written out, which keeps it lazy.
+	pod, variables := g.units[0].pod, g.variables()
+	bound := []string{variables.put(pod.containers)}
+	in := inliner{room: maxGate, define: func(id string) (expr.Expr, int) {
+		if v := variables[id]; !v.neverFails {
+			return v.tree, v.size
+		}
+		if !slices.Contains(bound, id) {
+			bound = append(bound, id)
+		}
+		return expr.Ident(id), 0
+	}}
 	allPass := in.inline(expr.And(tests...))
 	if in.room < 0 {
 		return nil
 	}
-	return expr.Loop(expr.List(pod.containers), "exists", allContainersName, expr.Not(expr.And(isSmall(pod.spec, keysIn(allPass)), allPass)))
+	gate := expr.Not(expr.And(isSmall(pod.spec, expr.Ident(bound[0]), keysIn(allPass)), allPass))
+	for _, id := range slices.Backward(bound) {
+		name := variables[id].hint
+		gate = expr.Loop(expr.List(variables[id].tree), "exists", name, expr.Substitute(gate, map[string]expr.Expr{id: expr.Ident(name)}))
+	}
+	return gate
 }
 
-const allContainersName = "allContainers"
-
 // isSmall bounds those parts of a pod that can grow large and that the rules look at.
-func isSmall(spec expr.Expr, read map[string]bool) expr.Expr {
+func isSmall(spec, containers expr.Expr, read map[string]bool) expr.Expr {
 	bounded := func(parent expr.Expr, lists ...string) expr.Expr {
 		test := expr.True
 		for _, list := range lists {
@@ -73,35 +94,9 @@ func isSmall(spec expr.Expr, read map[string]bool) expr.Expr {
 			container = expr.And(container, expr.Loop(items, "all", "item", short))
 		}
 	}
-	containers := expr.Ident(allContainersName)
 	small := expr.And(expr.Template("size(_0) <= _1", containers, expr.Int(smallContainers)), bounded(spec, "volumes", "tolerations", "hostAliases"))
 	if expr.IsBool(container, true) {
 		return small
 	}
 	return expr.And(small, expr.Loop(containers, "all", "container", container))
-}
-
-// inliner writes variables out where they are read, which keeps them lazy.
-type inliner struct {
-	pool pool
-	// containers is the id of the one variable that the gate binds, since it never fails.
-	containers string
-	// room is what is left of the limit on the result. Variables that read others can grow without bound.
-	room int
-}
-
-func (in *inliner) inline(e expr.Expr) expr.Expr {
-	return expr.RewriteChains(e, nameVariables, func(c expr.Chain) expr.Expr {
-		v := in.pool[c.Steps[0].Key]
-		if c.Steps[0].Key == in.containers {
-			c.Root = expr.Ident(allContainersName)
-		} else if in.room -= v.size; in.room >= 0 {
-			c.Root = in.inline(v.tree)
-		}
-		if c.Steps[0].Optional {
-			c.Root = expr.Template("optional.of(_0)", c.Root)
-		}
-		c.Steps = c.Steps[1:]
-		return c.Expr()
-	})
 }

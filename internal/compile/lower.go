@@ -31,6 +31,7 @@ func lower(j *job, checker *expr.Checker) *lowered {
 		m.checkTenant(views)
 	}
 	m.checkFields(views)
+	m.checkNames(views)
 	if result.failed() {
 		return result
 	}
@@ -68,7 +69,7 @@ func (m *model) distinguish(v *view) string {
 	if v.template != nil {
 		subject = v.template.String()
 	}
-	return digest(subject, expr.Print(expr.List(tests...)))
+	return digestOf(subject, expr.Print(expr.List(tests...)))
 }
 
 // checkFields finds the rules that suit none of the views, and the keywords that do not suit their field.
@@ -173,29 +174,45 @@ func (s *side) forgives(r *rule) bool {
 
 // body returns what a rule demands of a request that it applies to.
 func (s *side) body(r *rule, walks []walk) body {
+	asWhole := s.Spec.Existing == v1alpha1.ExistingAllowRule
 	spared := expr.False
-	if s.Spec.Existing == v1alpha1.ExistingAllowRule && s.forgives(r) {
-		heldBefore := expr.True
-		for _, w := range walks {
-			if w.pardon != never {
-				heldBefore = expr.And(heldBefore, w.onOld().test())
-			}
-		}
-		spared = s.share(s.hint(r.Name, "spared"), expr.And(walks[0].judgedBefore, expr.Not(heldBefore)))
+	if asWhole && s.forgives(r) {
+		spared = s.spared(r, walks)
 	}
 
-	lines := asLines(s.title(r))
-	var strict, holds, text, data []expr.Expr
+	lines, project := asLines(s.title(r)), s.view.project
+	var strict, holds, text []expr.Expr
+	var clauses []Clause
 	for _, w := range walks {
-		strict = append(strict, w.strictly().test())
 		pardoned := expr.False
-		if s.Spec.Existing == v1alpha1.ExistingAllowRule && w.pardon != never {
+		if asWhole && w.pardon != never {
 			w, pardoned = w.strictly(), spared
 		}
-		holds = append(holds, orElse(w.test(), pardoned))
+		test := w.test()
+		if expr.IsBool(w.judgedBefore, false) {
+			strict = append(strict, test)
+		} else {
+			strict = append(strict, w.strictly().test())
+		}
+		test = orElse(test, pardoned)
+		holds = append(holds, test)
+		if w.name != "" {
+			pardoned = test // It is a variable, and saves the search for violations.
+		}
 		text = append(text, expr.If(pardoned, lines.none, w.violations(lines)))
-		data = append(data, expr.If(pardoned, asData.none, w.violations(asData)))
+		clauses = append(clauses, Clause{Holds: project(pardoned), Violations: project(w.violations(asData))})
 	}
-	project := s.view.project
-	return body{project(expr.And(strict...)), project(expr.And(holds...)), project(lines.all(text...)), project(asData.all(data...))}
+	return body{project(expr.And(strict...)), project(expr.And(holds...)), project(expr.Concat(text...)), clauses}
+}
+
+// spared tests whether an update replaces an object that broke the rule anywhere.
+func (s *side) spared(r *rule, walks []walk) expr.Expr {
+	heldBefore := expr.True
+	for _, w := range walks {
+		if w.pardon != never {
+			heldBefore = expr.And(heldBefore, w.onOld().test())
+		}
+	}
+	broken := s.share(s.old.hint(r.Name, "broken"), expr.Not(heldBefore))
+	return s.share(s.hint(r.Name, "spared"), expr.And(walks[0].judgedBefore, broken))
 }

@@ -93,6 +93,21 @@ func (m *model) parseSelector(at fieldpath.Path, source v1alpha1.Selector, relax
 	return s
 }
 
+// checkNames warns of an exemption for a workload that its Pods, which have other names, would not share.
+func (m *model) checkNames(views []*view) {
+	if !slices.ContainsFunc(views, func(v *view) bool { return v.template != nil }) {
+		return
+	}
+	for _, each := range slices.Concat(m.excludes, m.overrides, m.exceptions) {
+		for _, s := range append([]selector{each.selector}, each.anyOf...) {
+			if s.relaxes && len(s.Names) > 0 && len(s.kinds) == 0 && !slices.ContainsFunc(s.Names, expr.IsGlob) {
+				m.warnf("name-of-workload", s.at.Key("names"), "a workload of that name is exempt, but not its Pods, whose names are longer").remedy =
+					"use objectSelector, or add kinds: [Pod] if a Pod is meant"
+			}
+		}
+	}
+}
+
 func (m *model) parseLabels(at fieldpath.Path, source *metav1.LabelSelector) labels.Requirements {
 	parsed, err := metav1.LabelSelectorAsSelector(source)
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/cel-go/common/operators"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
@@ -131,79 +130,4 @@ func (m *model) checkParamKeys(at fieldpath.Path, e expr.Expr) {
 				diag.Suggest(c.Steps[0].Key, slices.Sorted(maps.Keys(m.Values)))
 		}
 	}
-}
-
-// bindParams replaces `params` with the values, or with the data of the referenced object.
-func (s *side) bindParams(e expr.Expr) expr.Expr {
-	if !expr.Reads(e, nameParams) {
-		return e
-	}
-	if s.Reference != (reference{}) {
-		return expr.Substitute(e, map[string]expr.Expr{nameParams: expr.Template("params.?data.orValue({})")})
-	}
-	return fold(expr.RewriteChains(e, nameParams, func(c expr.Chain) expr.Expr {
-		return readConstant(s.Values, c, func(literal expr.Expr) expr.Expr {
-			const longestInline = 120
-			if len(expr.Print(literal)) > longestInline {
-				return s.share(s.hint(nameParams), expr.Dyn(literal))
-			}
-			return expr.Dyn(literal)
-		})
-	}))
-}
-
-// readConstant follows a chain into a value as far as the value goes, and writes the part that
-// is reached with place, which must give it the type dyn that the chain had.
-func readConstant(value any, c expr.Chain, place func(expr.Expr) expr.Expr) expr.Expr {
-	done := 0
-	for ; done < len(c.Steps); done++ {
-		fields, isMap := value.(map[string]any)
-		if !isMap {
-			break
-		}
-		next, found := fields[c.Steps[done].Key]
-		if !found {
-			if c.Test && (done == len(c.Steps)-1 || c.IsOptional(done+1)) {
-				return expr.False
-			}
-			value = map[string]any{} // The step then fails, or gives none, just as it would have.
-			break
-		}
-		value = next
-	}
-	rest := expr.Chain{Root: place(expr.Literal(value)), Steps: slices.Clone(c.Steps[done:]), Test: c.Test}
-	switch {
-	case !c.IsOptional(done):
-	case len(rest.Steps) > 0:
-		rest.Steps[0].Optional = true
-	case !c.Test:
-		return expr.Template("optional.of(_0)", rest.Root)
-	}
-	return rest.Expr()
-}
-
-// fold evaluates the tests that constant parameters have settled. It never changes a type, since
-// the API server checks the result.
-func fold(e expr.Expr) expr.Expr {
-	e = expr.MapChildren(e, fold)
-	operands := expr.Children(e)
-	isConstant := func(e expr.Expr) bool { return expr.IsBool(e, true) || expr.IsBool(e, false) }
-	switch {
-	case expr.IsCall(e, operators.LogicalNot) && isConstant(operands[0]):
-		return expr.Not(operands[0])
-	case expr.IsCall(e, operators.LogicalAnd) && slices.ContainsFunc(operands, func(e expr.Expr) bool { return expr.IsBool(e, false) }):
-		return expr.False
-	case expr.IsCall(e, operators.LogicalOr) && slices.ContainsFunc(operands, func(e expr.Expr) bool { return expr.IsBool(e, true) }):
-		return expr.True
-	case expr.IsCall(e, operators.Conditional) && isConstant(operands[0]) && slices.ContainsFunc(operands[1:], isDyn):
-		return expr.Dyn(expr.If(operands[0], operands[1], operands[2]))
-	case expr.IsCall(e, "orValue") && expr.IsCall(operands[0], "of") && len(expr.Children(operands[0])) == 2 && isDyn(expr.Children(operands[0])[1]):
-		return expr.Children(operands[0])[1]
-	}
-	return e
-}
-
-func isDyn(e expr.Expr) bool {
-	chain := expr.AsChain(e)
-	return expr.IsCall(chain.Root, "dyn") && !chain.Test && !chain.IsOptional(len(chain.Steps))
 }

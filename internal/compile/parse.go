@@ -45,7 +45,7 @@ type model struct {
 	excludes   []match
 	overrides  []match
 	exceptions []match
-	variables  map[string]expr.Expr
+	variables  map[string]*definition
 	optionals  expr.Optionals
 	rules      []*rule
 }
@@ -53,7 +53,7 @@ type model struct {
 // parse checks all of a bylaw that does not depend on the kinds that it matches.
 func parse(j *job, checker *expr.Checker, f *faults) *model {
 	checker.Reset()
-	m := &model{job: j, faults: f, checker: checker, variables: map[string]expr.Expr{}, optionals: expr.Optionals{}}
+	m := &model{job: j, faults: f, checker: checker, variables: map[string]*definition{}, optionals: expr.Optionals{}}
 	m.checkSettings()
 	m.parseVariables()
 	m.match = m.parseMatch(specPath.Key("match"), j.Spec.Match, false)
@@ -107,7 +107,7 @@ func (m *model) parseVariables() {
 		}
 		tree, t := m.parseCEL(at.Key("expression"), v.Expression, false)
 		if _, known := m.variables[v.Name]; !known {
-			m.variables[v.Name] = tree
+			m.variables[v.Name] = &definition{written: tree, t: t}
 			m.checker.Declare(v.Name, t)
 			m.optionals.Declare(v.Name, tree)
 		}
@@ -199,10 +199,10 @@ func (m *model) reads(e expr.Expr, names ...string) bool {
 	walk = func(e expr.Expr) bool {
 		return expr.Reads(e, names...) || slices.ContainsFunc(expr.Chains(e, nameVariables), func(c expr.Chain) bool {
 			name := c.Steps[0].Key
-			definition, known := m.variables[name]
+			d, known := m.variables[name]
 			first := !seen[name]
 			seen[name] = true
-			return known && first && walk(definition)
+			return known && first && walk(d.written)
 		})
 	}
 	return walk(e)

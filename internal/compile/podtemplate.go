@@ -3,6 +3,7 @@ package compile
 import (
 	"slices"
 
+	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
@@ -115,12 +116,15 @@ func (v *view) project(e expr.Expr) expr.Expr {
 		return e
 	}
 	isObject := func(e expr.Expr) bool { return expr.IsIdent(e, nameObject) || expr.IsIdent(e, nameOldObject) }
-	if operands := expr.Children(e); (expr.IsCall(e, operators.Equals) || expr.IsCall(e, operators.NotEquals)) &&
-		slices.ContainsFunc(operands, isObject) && slices.ContainsFunc(operands, expr.IsNull) {
+	switch root := expr.RootOf(e); {
+	case isObject(root):
+		return v.projectChain(expr.AsChain(e))
+	case root.Kind() == ast.IdentKind:
 		return e
-	}
-	if chain := expr.AsChain(e); isObject(chain.Root) {
-		return v.projectChain(chain)
+	case expr.IsCall(e, operators.Equals), expr.IsCall(e, operators.NotEquals):
+		if operands := expr.Children(e); slices.ContainsFunc(operands, isObject) && slices.ContainsFunc(operands, expr.IsNull) {
+			return e
+		}
 	}
 	return expr.MapChildren(e, v.project)
 }
@@ -153,7 +157,7 @@ func (v *view) projectChain(c expr.Chain) expr.Expr {
 		c.Steps = slices.Concat(steps, []expr.Access{first}, c.Steps[1:])
 		return c.Expr()
 	case key(0) != "metadata":
-		return readConstant(podConstants, c, expr.Dyn)
+		return readConstant(podConstants, c, dynLiteral)
 	case len(c.Steps) > 1 || c.Test:
 		return c.Expr()
 	case c.IsOptional(1):

@@ -60,23 +60,6 @@ func (v *view) route(path fieldpath.Path) (route, *miss) {
 	return r, nil
 }
 
-// containerLists names the lists that containers[*] covers. No template may hold ephemeral containers.
-func (v *view) containerLists() []string {
-	if v.template != nil {
-		return []string{"containers", "initContainers"}
-	}
-	return []string{"containers", "initContainers", "ephemeralContainers"}
-}
-
-// containers returns the variable that holds all the containers of a pod.
-func (s *side) containers() expr.Expr {
-	var lists []expr.Expr
-	for _, name := range s.view.containerLists() {
-		lists = append(lists, loop{steps: specPath.Key(name)}.collection(s, s.subject()))
-	}
-	return s.share(s.prefix+"containers", expr.Sum(lists...))
-}
-
 // collection returns the list or map that a loop runs over, which is empty if it is absent.
 func (l loop) collection(s *side, parent expr.Expr) expr.Expr {
 	switch {

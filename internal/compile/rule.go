@@ -53,6 +53,8 @@ func (m *model) parseRule(at fieldpath.Path, source v1alpha1.Rule) *rule {
 
 // clause is one demand on each value at a path. A rule is one clause or more.
 type clause struct {
+	// name is set on the clauses of a standard. They are many and other rules repeat them, so each is a variable.
+	name string
 	path fieldpath.Path
 	// below extends the path that a violation reports.
 	below fieldpath.Path
@@ -110,7 +112,7 @@ func (m *model) clauses(r *rule, keywords []demand) []clause {
 			message = expr.Concat(onWholeObject(r.message), expr.String(": "), message)
 		}
 		clauses = append(clauses, clause{
-			path: check.Field, below: check.At, when: expr.True, holds: check.Holds, message: message, pardon: samePlace,
+			name: check.ID, path: check.Field, below: check.At, when: expr.True, holds: check.Holds, message: message, pardon: samePlace,
 		})
 	}
 	return clauses

@@ -14,13 +14,17 @@ import (
 
 // governs tests whether the bylaw applies to a request that its resource rules let through.
 func (s *side) governs() expr.Expr {
+	if s.governed != nil {
+		return s.governed
+	}
 	top := s.match
 	top.kinds, top.Operations = nil, nil // The resource rules have seen to these.
 	tests := []expr.Expr{s.view.holdsTemplate(s), s.view.hasKind(), s.matches(top, true)}
 	for _, exclude := range s.excludes {
 		tests = append(tests, expr.Not(s.matches(exclude, false)))
 	}
-	return s.share(s.hint("applies"), expr.And(tests...))
+	s.governed = s.share(s.hint("applies"), expr.And(tests...))
+	return s.governed
 }
 
 // excepted tests whether a live exception lifts the rule.

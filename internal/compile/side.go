@@ -1,9 +1,9 @@
 package compile
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
@@ -20,8 +20,11 @@ type side struct {
 	// prefix starts the names of the side's variables.
 	prefix string
 	// old is the side before an update. It is nil on that side, and where there are no updates.
-	old   *side
+	old *side
+	// bound holds the id in the pool of each of the bylaw's variables.
 	bound map[string]string
+	// What every rule needs is made once.
+	allContainers, governed expr.Expr
 }
 
 const oldPrefix = "old_"
@@ -49,34 +52,47 @@ func (s *side) subject() expr.Expr {
 func (s *side) isUpdate() expr.Expr { return operationIs(s.view.operations, admissionv1.Update) }
 
 // bind makes a user's expression speak of this side, with its variables and parameters filled in.
-func (s *side) bind(e expr.Expr) expr.Expr {
+func (s *side) bind(e expr.Expr) expr.Expr { return s.bindSettled(s.settle(e)) }
+
+func (s *side) bindSettled(e expr.Expr) expr.Expr {
 	if s.prefix == oldPrefix {
 		e = expr.Substitute(e, map[string]expr.Expr{nameObject: oldObject})
 	}
-	return s.bindParams(expr.RewriteChains(e, nameVariables, func(c expr.Chain) expr.Expr {
+	return expr.RewriteChains(e, nameVariables, func(c expr.Chain) expr.Expr {
 		name := c.Steps[0].Key
 		if _, done := s.bound[name]; !done {
-			s.bound[name] = s.pool.add(s.hint(name), s.view.project(s.bind(s.variables[name])))
+			s.bound[name] = s.bindVariable(name)
 		}
 		c.Steps[0].Key = s.bound[name]
 		return c.Expr()
-	}))
+	})
+}
+
+// bindVariable returns the id in the pool of one of the bylaw's variables.
+func (s *side) bindVariable(name string) string {
+	d := s.definition(name)
+	if len(d.lists) > 1 && s.hasPod() {
+		return idOf(s.join(d.lists))
+	}
+	readable, _, _ := strings.Cut(name, inventedMark)
+	return s.pool.add(s.hint(readable), s.view.project(s.bindSettled(d.settled)))
 }
 
 // share makes an expression a variable, so that it is evaluated once at most for all the rules
 // that need it. The hint suggests its name.
 func (s *side) share(hint string, e expr.Expr) expr.Expr {
-	if chain := expr.AsChain(e); len(expr.Children(e)) == 0 || expr.IsIdent(chain.Root, nameVariables) {
+	if len(expr.Children(e)) == 0 || expr.IsIdent(expr.RootOf(e), nameVariables) {
 		return e
 	}
 	return readVariable(s.pool.add(hint, s.view.project(e)))
 }
 
-var notInIdentifier = regexp.MustCompile(`[^A-Za-z0-9]+`)
-
 // hint suggests a name for a variable of this bylaw.
 func (s *side) hint(parts ...string) string {
-	name := s.prefix + notInIdentifier.ReplaceAllString(s.Name+"_"+strings.Join(parts, "_"), "_")
+	words := strings.FieldsFunc(s.Name+"_"+strings.Join(parts, "_"), func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	})
+	name := s.prefix + strings.Join(words, "_")
 	if !expr.IsField(name) {
 		return "_" + name
 	}

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/google/cel-go/common/ast"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -21,9 +22,11 @@ var housekeepers = []string{
 }
 
 // isHousekeeping also covers the end of a deletion that is under way, such as the kubelet's of a Pod.
-var isHousekeeping = expr.Template(`request.userInfo.?username.orValue("") in _0 &&
+var isHousekeeping = sync.OnceValue(func() *variable {
+	return newVariable("isHousekeeping", expr.Template(`request.userInfo.?username.orValue("") in _0 &&
 	(request.userInfo.username != "system:kube-controller-manager" || request.operation == "DELETE") ||
-	request.operation == "DELETE" && has(oldObject.?metadata.deletionTimestamp)`, expr.Strings(housekeepers...))
+	request.operation == "DELETE" && has(oldObject.?metadata.deletionTimestamp)`, expr.Strings(housekeepers...)))
+})
 
 // tenantOperations bounds one expression of a Bylaw. The time to type-check one grows with the
 // square of its operators, in the controller and in every API server.

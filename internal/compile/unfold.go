@@ -33,22 +33,16 @@ type UnfoldedRule struct {
 func Unfold(b Bylaw, options Options) Unfolded {
 	f := &faults{}
 	m := parse(newJob(b, options, f), expr.NewChecker(options.Version, nameSelf, nameOldSelf), f)
-	definitions := map[string]expr.Expr{}
 	unfold := func(e expr.Expr) expr.Expr {
-		if m.Reference == (reference{}) {
-			e = fold(expr.RewriteChains(e, nameParams, func(c expr.Chain) expr.Expr { return readConstant(m.Values, c, expr.Dyn) }))
+		settled := m.settle(e)
+		in := inliner{room: expr.MaxSize, define: func(name string) (expr.Expr, int) {
+			tree := m.definition(name).settled
+			return tree, len(expr.Print(tree))
+		}}
+		if whole := in.inline(settled); in.room >= 0 {
+			return whole
 		}
-		return expr.RewriteChains(e, nameVariables, func(c expr.Chain) expr.Expr {
-			if definition := definitions[c.Steps[0].Key]; definition != nil && !c.Steps[0].Optional {
-				c.Root, c.Steps = definition, c.Steps[1:]
-			}
-			return c.Expr()
-		})
-	}
-	for _, v := range b.Spec.Variables {
-		if definition := unfold(m.variables[v.Name]); len(expr.Print(definition)) <= expr.MaxSize {
-			definitions[v.Name] = definition
-		}
+		return settled
 	}
 	unfolded := Unfolded{Targets: m.match.targets(), Operations: m.operations, Conditions: unfold(expr.And(m.match.conditions...))}
 	for _, r := range m.rules {

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/google/cel-go/common/ast"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -39,8 +40,9 @@ type unit struct {
 type body struct {
 	// strict forgives nothing, and holds forgives what it should.
 	strict, holds expr.Expr
-	// lines and data list the violations of holds.
-	lines, data expr.Expr
+	// lines and clauses list the violations of holds.
+	lines   expr.Expr
+	clauses []Clause
 }
 
 func (s *side) unit(r *rule, action v1alpha1.Action, applies expr.Expr, b body) *unit {
@@ -55,49 +57,45 @@ func (s *side) unit(r *rule, action v1alpha1.Action, applies expr.Expr, b body) 
 		body:       b,
 		namespaces: s.namespaceBounds(),
 	}
-	all := []expr.Expr{u.applies, u.holds, u.lines}
-	for _, id := range u.exemptions {
-		all = append(all, readVariable(id))
+	whole := newVariable("", expr.List(u.applies, u.holds, u.lines))
+	strict := expr.List(u.applies, u.strict)
+	u.id = digestOf(s.Name, s.title(r), r.fallback, action, u.operations, s.view.seesPod(), u.namespaces, u.exemptions, whole.id)
+	u.variables = s.pool.closure(slices.Concat(whole.needs, variablesIn(strict), u.exemptions))
+	u.size, u.weight = whole.size, weigh(strict, 0)
+	for _, v := range s.pool.closure(variablesIn(strict)) {
+		u.weight += v.weight
 	}
-	text := expr.Print(expr.List(all...))
-	u.variables = s.pool.needs(expr.List(all...))
-	u.id, u.size = digest(s.Name, s.title(r), r.fallback, action, u.operations, s.view.seesPod(), u.namespaces, text), len(text)
-	u.pod, u.asksAuthorizer = s.gatedPod(u), u.reads(nameAuthorizer)
-	u.weight = weigh(expr.List(u.applies, u.strict), 0)
-	for _, v := range s.pool.needs(expr.List(u.applies, u.strict)) {
-		u.weight += weigh(v.tree, 0)
+	readsNamespace := expr.Reads(expr.List(u.applies, u.holds), nameNamespace)
+	u.asksAuthorizer = whole.readsAuthorizer
+	for _, v := range u.variables {
+		readsNamespace, u.asksAuthorizer = readsNamespace || v.readsNamespace, u.asksAuthorizer || v.readsAuthorizer
+	}
+	if s.hasPod() && !readsNamespace {
+		u.pod = s.gatedPod()
 	}
 	return u
-}
-
-// reads reports whether the unit reads the name.
-func (u *unit) reads(name string) bool {
-	for _, v := range u.variables {
-		if expr.Reads(v.tree, name) {
-			return true
-		}
-	}
-	return expr.Reads(expr.List(u.applies, u.holds), name)
 }
 
 // exemptions returns the variables that tell the requests which no rule of the bylaw may refuse.
 func (s *side) exemptions() []string {
 	var ids []string
 	if s.Spec.FinalizerRemoval != v1alpha1.FinalizerRemovalJudge && slices.Contains(s.view.operations, admissionv1.Update) {
-		ids = append(ids, s.pool.add("onlyRemovesFinalizers", onlyRemovesFinalizers))
+		ids = append(ids, s.pool.put(onlyRemovesFinalizers()))
 	}
 	if s.Tenant {
-		ids = append(ids, s.pool.add("isHousekeeping", isHousekeeping))
+		ids = append(ids, s.pool.put(isHousekeeping()))
 	}
 	return ids
 }
 
 // onlyRemovesFinalizers allows for the null that a server-side apply leaves of a custom resource's last finalizer.
-var onlyRemovesFinalizers = expr.Template(`request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null) != null &&
+var onlyRemovesFinalizers = sync.OnceValue(func() *variable {
+	return newVariable("onlyRemovesFinalizers", expr.Template(`request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null) != null &&
 	(object.metadata.?finalizers.orValue(null) == null || size(_0) < size(_1) && _0.all(finalizer, finalizer in _1)) && _2 && _3`,
-	expr.Select(object, "metadata", "finalizers"), expr.Select(oldObject, "metadata", "finalizers"),
-	sameBut(object, oldObject, "metadata"),
-	sameBut(expr.Select(object, "metadata"), expr.Select(oldObject, "metadata"), "finalizers", "managedFields", "resourceVersion", "generation"))
+		expr.Select(object, "metadata", "finalizers"), expr.Select(oldObject, "metadata", "finalizers"),
+		sameBut(object, oldObject, "metadata"),
+		sameBut(expr.Select(object, "metadata"), expr.Select(oldObject, "metadata"), "finalizers", "managedFields", "resourceVersion", "generation")))
+})
 
 // largeLists is how many items a loop is taken to meet, at each depth: 20 containers with 50
 // variables each is far above what real Pods have.
@@ -112,7 +110,7 @@ func weigh(e expr.Expr, depth int) int {
 		weight = regexpCost
 	}
 	for i, child := range children {
-		if i == 1 && len(expr.LoopVariables(e)) > 0 {
+		if i == 1 && expr.IsLoop(e) {
 			over := children[0]
 			if expr.IsCall(over, "dyn") {
 				over = expr.Children(over)[0]

@@ -14,51 +14,79 @@ import (
 // variable is a shared expression. Its id is a digest of its text, so equal expressions of
 // different bylaws are one variable in a fused policy.
 type variable struct {
-	hint string
-	tree expr.Expr
-	size int
+	id, hint string
+	tree     expr.Expr
+	// needs holds the ids of the variables that it reads itself.
+	needs []string
+	// size is the length of its text, and weight its cost on a large object.
+	size, weight                    int
+	readsNamespace, readsAuthorizer bool
+	// neverFails lets a gate compute the variable before it knows that a rule needs it.
+	neverFails bool
 }
 
-// pool holds variables by id. Until a policy is written, expressions read them as variables.ID.
-type pool map[string]variable
-
-func (p pool) add(hint string, tree expr.Expr) (id string) {
+func newVariable(hint string, tree expr.Expr) *variable {
 	text := expr.Print(tree)
-	id = "v" + digest(text)
-	// What is the same before and after an update goes by the plainer name.
-	if known, ok := p[id]; !ok || known.hint == oldPrefix+hint {
-		p[id] = variable{hint, tree, len(text)}
+	return &variable{
+		id: "v" + digest(text), hint: hint, tree: tree, needs: variablesIn(tree), size: len(text), weight: weigh(tree, 0),
+		readsNamespace: expr.Reads(tree, nameNamespace), readsAuthorizer: expr.Reads(tree, nameAuthorizer),
 	}
-	return id
 }
 
 // digest is long enough that a tenant cannot forge a match with another's policy.
-func digest(parts ...any) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", parts))
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:16])
 }
 
+// digestOf is digest for values that hold no pointer.
+func digestOf(values ...any) string { return digest(fmt.Sprintf("%#v", values)) }
+
 func readVariable(name string) expr.Expr { return expr.Select(expr.Ident(nameVariables), name) }
 
-// needs returns the variables that an expression reads, itself or through others.
-func (p pool) needs(e expr.Expr) pool {
+// idOf is the reverse of readVariable.
+func idOf(read expr.Expr) string { return expr.AsChain(read).Steps[0].Key }
+
+func variablesIn(e expr.Expr) (ids []string) {
+	for _, c := range expr.Chains(e, nameVariables) {
+		ids = append(ids, c.Steps[0].Key)
+	}
+	return ids
+}
+
+// pool holds variables by id. Until a policy is written, expressions read them as variables.ID.
+type pool map[string]*variable
+
+func (p pool) add(hint string, tree expr.Expr) (id string) { return p.put(newVariable(hint, tree)) }
+
+func (p pool) put(v *variable) (id string) {
+	// What is the same before and after an update goes by the plainer name.
+	if known, ok := p[v.id]; !ok || known.hint == oldPrefix+v.hint {
+		p[v.id] = v
+	}
+	return v.id
+}
+
+// closure returns some variables, and those that they read.
+func (p pool) closure(ids []string) pool {
 	needed := pool{}
-	var collect func(expr.Expr)
-	collect = func(e expr.Expr) {
-		for _, c := range expr.Chains(e, nameVariables) {
-			if id := c.Steps[0].Key; needed[id].tree == nil {
+	var collect func([]string)
+	collect = func(ids []string) {
+		for _, id := range ids {
+			if needed[id] == nil {
 				needed[id] = p[id]
-				collect(p[id].tree)
+				collect(p[id].needs)
 			}
 		}
 	}
-	collect(e)
+	collect(ids)
 	return needed
 }
 
 // declarations gives names to the variables of one policy, and lists them in the order of their use.
 type declarations struct {
-	pool  pool
+	pool pool
+	// names holds the name of each variable by its id.
 	names map[string]string
 	taken map[string]bool
 	list  []admissionv1.Variable
@@ -74,13 +102,7 @@ func (d *declarations) resolve(e expr.Expr) expr.Expr {
 	return expr.RewriteChains(e, nameVariables, func(c expr.Chain) expr.Expr {
 		id := c.Steps[0].Key
 		if _, declared := d.names[id]; !declared {
-			text := d.print(d.pool[id].tree)
-			name := d.pool[id].hint
-			for n := 2; d.taken[name]; n++ {
-				name = d.pool[id].hint + strconv.Itoa(n)
-			}
-			d.names[id], d.taken[name] = name, true
-			d.list = append(d.list, admissionv1.Variable{Name: name, Expression: text})
+			d.names[id] = d.declare(d.pool[id].hint, d.print(d.pool[id].tree))
 		}
 		c.Steps[0].Key = d.names[id]
 		return c.Expr()
@@ -95,6 +117,21 @@ func (d *declarations) print(e expr.Expr) string {
 	return text
 }
 
+func (d *declarations) declare(hint, text string) (name string) {
+	name = hint
+	for n := 2; d.taken[name]; n++ {
+		name = hint + strconv.Itoa(n)
+	}
+	d.taken[name], d.list = true, append(d.list, admissionv1.Variable{Name: name, Expression: text})
+	return name
+}
+
+// share declares an expression as a variable, unless an equal one is.
 func (d *declarations) share(hint string, e expr.Expr) expr.Expr {
-	return readVariable(d.pool.add(hint, e))
+	text := d.print(e)
+	id := digest(text)
+	if _, declared := d.names[id]; !declared {
+		d.names[id] = d.declare(hint, text)
+	}
+	return readVariable(id)
 }

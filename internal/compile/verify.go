@@ -15,15 +15,25 @@ func (g group) verified(checker *expr.Checker) *written {
 	if w.err = verify(w.spec, checker); w.err != nil || !g.gated {
 		return w
 	}
-	// Written out, a variable can have a narrower type than the API server gives it, or make the
-	// gate too long. The policy is right without a gate, only slower.
+	// Written out, a variable can have a narrower type than the API server gives it, be a constant
+	// that fails to convert, or make the gate too long. The policy is right without a gate, only slower.
 	if gate := g.gate(); gate != nil {
 		text := expr.Print(gate)
-		if _, err := checker.CheckType(text, cel.BoolType); err == nil {
+		if _, err := load(checker, text); err == nil {
 			w.spec.MatchConditions = append(w.spec.MatchConditions, admissionv1.MatchCondition{Name: GateName, Expression: text})
 		}
 	}
 	return w
+}
+
+// load does to an expression what the API server does, and returns its type.
+func load(checker *expr.Checker, text string) (*cel.Type, error) {
+	checked, err := checker.Check(text)
+	if err != nil {
+		return nil, err
+	}
+	_, err = checker.Env().Program(checked)
+	return checked.OutputType(), err
 }
 
 func verify(spec admissionv1.ValidatingAdmissionPolicySpec, checker *expr.Checker) error {
@@ -34,11 +44,11 @@ func verify(spec admissionv1.ValidatingAdmissionPolicySpec, checker *expr.Checke
 		}
 	}
 	for _, v := range spec.Variables {
-		checked, err := checker.Check(v.Expression)
+		t, err := load(checker, v.Expression)
 		if err != nil {
 			return fmt.Errorf("variable %s: %w", v.Name, err)
 		}
-		checker.Declare(v.Name, checked.OutputType())
+		checker.Declare(v.Name, t)
 	}
 	for _, validation := range spec.Validations {
 		_, err := checker.CheckType(validation.Expression, cel.BoolType)

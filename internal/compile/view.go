@@ -73,8 +73,8 @@ func (m *model) readsResources() bool {
 		}
 		trees = append(trees, r.require, r.when)
 	}
-	for _, definition := range m.variables {
-		trees = append(trees, definition)
+	for _, d := range m.variables {
+		trees = append(trees, d.written)
 	}
 	return keysIn(expr.List(trees...))["resources"]
 }

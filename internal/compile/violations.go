@@ -15,9 +15,8 @@ import (
 type listing struct {
 	none expr.Expr
 	one  func(path, message expr.Expr) expr.Expr
-	// merge makes one listing of a list of them, and all of several.
+	// merge makes one listing of a list of them.
 	merge func(list expr.Expr) expr.Expr
-	all   func(...expr.Expr) expr.Expr
 }
 
 // asLines lists each violation as "title: path: message" and a line break.
@@ -36,29 +35,20 @@ func asLines(title string) listing {
 			return expr.Concat(expr.String(title+": "), path, message, expr.String("\n"))
 		},
 		merge: func(list expr.Expr) expr.Expr { return expr.Method(list, "join") },
-		all:   expr.Concat,
 	}
 }
 
-// asData lists violations as Source.Violations describes.
+// asData lists violations as Clause.Violations describes.
 var asData = listing{
-	none: expr.List(),
-	one: func(path, message expr.Expr) expr.Expr {
-		return expr.Template(`[{"path": dyn(_0), "message": dyn(_1)}]`, path, message)
-	},
+	none:  expr.Map(),
+	one:   func(path, message expr.Expr) expr.Expr { return expr.Template(`{_0: _1}`, path, message) },
 	merge: func(list expr.Expr) expr.Expr { return list },
-	all: func(lists ...expr.Expr) expr.Expr {
-		for i, list := range lists {
-			lists[i] = expr.Dyn(list)
-		}
-		return expr.List(lists...)
-	},
 }
 
 // violations lists the values that do not pass, each with its concrete path.
 func (w walk) violations(as listing) expr.Expr {
 	message := w.at(w.message)
-	if w.missing != nil && expr.IsBool(w.holds, true) {
+	if w.missing != nil && (expr.IsBool(w.holds, true) || w.missing == w.message) {
 		message = w.at(w.missing)
 	} else if w.missing != nil {
 		message = expr.If(w.present(), message, w.at(w.missing))

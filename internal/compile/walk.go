@@ -23,6 +23,9 @@ func (w walk) test() expr.Expr {
 	for depth := range slices.Backward(w.loops) {
 		test = expr.Loop(w.collections[depth], "all", w.names[depth], test)
 	}
+	if w.name != "" {
+		return w.share(w.prefix+w.name, test)
+	}
 	return test
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/google/cel-go/cel"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -25,10 +26,14 @@ type policy struct {
 	ignoreErrors  bool
 }
 
-// rule is a validation. Its message and violations are nil where it has none.
+// rule is a validation. Its message is nil where it has none.
 type rule struct {
-	holds, message, violations func() *program
+	holds, message func() *program
+	clauses        []clause
 }
+
+// clause is a compile.Clause. Its holds is nil where that says nothing.
+type clause struct{ holds, violations func() *program }
 
 type binding struct {
 	resources     resources
@@ -46,25 +51,29 @@ func newPolicy(source compile.Policy, programs *programs) *policy {
 		variableIndex: make(map[string]int, len(spec.Variables)),
 		ignoreErrors:  spec.FailurePolicy != nil && *spec.FailurePolicy == admissionv1.Ignore,
 	}
-	// Each expression sees the variables that are declared by the time this is called for it.
 	lazily := func(text string) func() *program {
-		return programs.lazily(func() expression { return expression{text, source.Trees[text]} }, p.variables)
+		return programs.lazily(func() expression { return expression{text, source.Trees[text]} }, p.declared())
 	}
 	for _, condition := range spec.MatchConditions {
 		p.conditions = append(p.conditions, lazily(condition.Expression))
 	}
 	for i, v := range spec.Variables {
+		compiled := lazily(v.Expression)
 		p.variableIndex[v.Name] = i
-		p.variables = append(p.variables, variable{v.Name, lazily(v.Expression)})
+		p.variables = append(p.variables, variable{compiled, func() *cel.Type {
+			if tree := source.Trees[v.Expression]; tree != nil && expr.IsBoolean(tree) {
+				return cel.BoolType
+			}
+			return compiled().output
+		}})
 	}
 	for i, validation := range spec.Validations {
 		r := rule{holds: lazily(validation.Expression)}
 		if validation.MessageExpression != "" {
 			r.message = lazily(validation.MessageExpression)
 		}
-		if source.Sources != nil && source.Sources[i].Violations != nil {
-			tree := source.Sources[i].Violations
-			r.violations = programs.lazily(func() expression { return expression{expr.Print(tree), tree} }, p.variables)
+		if source.Sources != nil {
+			r.clauses = p.newClauses(source.Sources[i].Clauses, programs)
 		}
 		p.rules = append(p.rules, r)
 	}
@@ -75,6 +84,31 @@ func newPolicy(source compile.Policy, programs *programs) *policy {
 		p.bindings = append(p.bindings, newBinding(b))
 	}
 	return p
+}
+
+// declared returns the types of the variables that are declared so far, which are those that the next expression sees.
+func (p *policy) declared() func(name string) *cel.Type {
+	count := len(p.variables)
+	return func(name string) *cel.Type {
+		if i, ok := p.variableIndex[name]; ok && i < count {
+			return p.variables[i].output()
+		}
+		return nil
+	}
+}
+
+func (p *policy) newClauses(sources []compile.Clause, programs *programs) []clause {
+	lazily := func(tree expr.Expr) func() *program {
+		return programs.lazily(func() expression { return expression{expr.Print(tree), tree} }, p.declared())
+	}
+	clauses := make([]clause, len(sources))
+	for i, source := range sources {
+		clauses[i].violations = lazily(source.Violations)
+		if !expr.IsBool(source.Holds, false) {
+			clauses[i].holds = lazily(source.Holds)
+		}
+	}
+	return clauses
 }
 
 func newBinding(source *admissionv1.ValidatingAdmissionPolicyBinding) binding {

@@ -17,7 +17,7 @@ func mapped(t *testing.T, policy compile.Policy, violations string) compile.Poli
 		t.Fatal(err)
 	}
 	policy.Sources = []compile.Source{
-		{Bylaw: "images", Policy: "images", Rule: "known", Message: "fixed", Violations: tree},
+		{Bylaw: "images", Policy: "images", Rule: "known", Message: "fixed", Clauses: []compile.Clause{{Holds: expr.False, Violations: tree}}},
 		{Bylaw: "another", Policy: "another", Rule: "rule", Message: "also fixed"},
 	}
 	return policy
@@ -33,7 +33,7 @@ func TestTheSourceMapNamesRulesAndPaths(t *testing.T) {
 		want                      []string
 	}{
 		"nested lists are flattened": {
-			firstFails, "", `[[], variables.all.map(c, {"path": "at." + string(c.image), "message": "bad"})]`,
+			firstFails, "", `[[], variables.all.map(c, {"at." + string(c.image): "bad"})]`,
 			[]string{"deny", "Enforce fail images/known: at.a: bad", "Enforce fail images/known: at.b: bad"},
 		},
 		"violations that cannot be listed get the fixed message": {

@@ -1,13 +1,11 @@
 package eval
 
 import (
-	"fmt"
-	"slices"
+	"cmp"
 	"strings"
 	"sync"
 
 	"github.com/google/cel-go/cel"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bylaw-dev/bylaw/internal/expr"
 )
@@ -39,27 +37,28 @@ func newPrograms(version expr.Version) *programs {
 
 // variable is a named expression of a policy.
 type variable struct {
-	name    string
 	program func() *program
+	// output saves compiling a variable that is never evaluated, where its form shows its type.
+	output func() *cel.Type
 }
 
-// expression is a text, and its tree if that is at hand.
+// expression is a text. If the compiler made it, its tree is at hand.
 type expression struct {
 	text string
 	tree expr.Expr
 }
 
-// lazily returns a function that compiles an expression on its first call, in the sight of some variables.
-func (p *programs) lazily(source func() expression, visible []variable) func() *program {
+// lazily returns a function that compiles an expression on its first call. It sees the variables
+// for which typeOf gives a type.
+func (p *programs) lazily(source func() expression, typeOf func(name string) *cel.Type) func() *program {
 	return sync.OnceValue(func() *program {
 		e := source()
-		// Any word may be a variable's name. That finds a few too many, and needs no parsing.
-		words := sets.New(slices.Collect(expr.Words(e.text))...)
 		key, declared := e.text, map[string]*cel.Type{}
-		for _, v := range visible {
-			if words.Has(v.name) {
-				declared[v.name] = v.program().output
-				key += fmt.Sprintf("\x00%s %s", v.name, declared[v.name])
+		// Any word may be a variable's name. That finds a few too many, and needs no parsing.
+		for word := range expr.Words(e.text) {
+			if t := typeOf(word); t != nil && declared[word] == nil {
+				declared[word] = t
+				key += "\x00" + word + " " + t.String()
 			}
 		}
 		shared, _ := p.compiled.LoadOrStore(key, sync.OnceValue(func() *program { return p.compile(e, declared) }))
@@ -73,7 +72,11 @@ func (p *programs) compile(e expression, variables map[string]*cel.Type) *progra
 	for name, t := range variables {
 		checker.Declare(name, t)
 	}
-	checked, err := checker.CheckTree(p.asServerReads(e, variables))
+	if e.tree != nil {
+		planned, output, err := checker.Plan(e.tree)
+		return &program{Program: planned, output: cmp.Or(output, cel.DynType), text: e.text, err: err}
+	}
+	checked, err := checker.CheckTree(p.asServerReads(e.text, variables))
 	if err != nil {
 		return &program{output: cel.DynType, err: err}
 	}
@@ -83,13 +86,13 @@ func (p *programs) compile(e expression, variables map[string]*cel.Type) *progra
 
 // asServerReads makes up for the one known difference between an older server's cel-go and ours.
 // It concerns native policies, since the compiler's output has no such call.
-func (p *programs) asServerReads(e expression, variables map[string]*cel.Type) (string, expr.Expr) {
-	if e.tree != nil || p.version.Has(expr.StrictOrValue) || !strings.Contains(e.text, "orValue") {
-		return e.text, e.tree
+func (p *programs) asServerReads(text string, variables map[string]*cel.Type) (string, expr.Expr) {
+	if p.version.Has(expr.StrictOrValue) || !strings.Contains(text, "orValue") {
+		return text, nil
 	}
-	tree, err := expr.Parse(e.text)
+	tree, err := expr.Parse(text)
 	if err != nil {
-		return e.text, nil
+		return text, nil
 	}
 	optionals := expr.Optionals{}
 	for name, t := range variables {
@@ -98,7 +101,7 @@ func (p *programs) asServerReads(e expression, variables map[string]*cel.Type) (
 	if lenient := optionals.DropIdleOrValue(tree); lenient != tree {
 		return expr.Print(lenient), lenient
 	}
-	return e.text, tree
+	return text, tree
 }
 
 // reads reports whether the expression has a name free.

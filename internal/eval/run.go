@@ -139,8 +139,10 @@ func (p *policy) violations(s *scope, i int, messages []ref.Val) []outcome {
 			strings.TrimSpace(validation.Message), "failed expression: "+strings.TrimSpace(validation.Expression))}}
 	}
 	var found []outcome
-	if list := p.rules[i].violations; list != nil {
-		found = collect(s.eval(list()), outcome{rule: i, result: Fail}, nil)
+	for _, c := range p.rules[i].clauses {
+		if c.holds == nil || s.eval(c.holds()) != types.True {
+			found = collect(s.eval(c.violations()), outcome{rule: i, result: Fail}, found)
+		}
 	}
 	if len(found) == 0 {
 		return []outcome{{rule: i, result: Fail, message: p.Sources[i].Message}}
@@ -158,7 +160,7 @@ func usableMessage(value ref.Val) string {
 	return message
 }
 
-// collect flattens the value of a source map's Violations.
+// collect flattens the value of a clause's Violations.
 func collect(value ref.Val, like outcome, found []outcome) []outcome {
 	switch value := value.(type) {
 	case traits.Lister:
@@ -166,10 +168,12 @@ func collect(value ref.Val, like outcome, found []outcome) []outcome {
 			found = collect(items.Next(), like, found)
 		}
 	case traits.Mapper:
-		path, _ := value.Get(types.String("path")).(types.String)
-		message, _ := value.Get(types.String("message")).(types.String)
-		like.path, like.message = string(path), string(message)
-		found = append(found, like)
+		for paths := value.Iterator(); paths.HasNext() == types.True; {
+			path, _ := paths.Next().(types.String)
+			message, _ := value.Get(path).(types.String)
+			like.path, like.message = string(path), string(message)
+			found = append(found, like)
+		}
 	}
 	return found
 }

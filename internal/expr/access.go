@@ -15,16 +15,17 @@ type Access struct {
 
 // AsAccess takes apart a step to a constant key.
 func AsAccess(e Expr) (operand Expr, access Access, ok bool) {
-	if e.Kind() == ast.SelectKind {
+	switch e.Kind() {
+	case ast.SelectKind:
 		return e.AsSelect().Operand(), Access{Key: e.AsSelect().FieldName()}, true
+	case ast.CallKind:
+		switch call := e.AsCall(); call.FunctionName() {
+		case operators.Index, operators.OptIndex, operators.OptSelect:
+			key, ok := AsString(call.Args()[1])
+			return call.Args()[0], Access{Key: key, Optional: call.FunctionName() != operators.Index}, ok
+		}
 	}
-	access.Optional = IsCall(e, operators.OptSelect) || IsCall(e, operators.OptIndex)
-	if !access.Optional && !IsCall(e, operators.Index) {
-		return nil, Access{}, false
-	}
-	args := e.AsCall().Args()
-	access.Key, ok = AsString(args[1])
-	return args[0], access, ok
+	return nil, Access{}, false
 }
 
 // Chain is a run of steps to constant keys, as in object.spec.?volumes or has(object.spec.volumes).
@@ -61,13 +62,13 @@ func underHas(e Expr) (Expr, bool) {
 	return e, false
 }
 
-// startsAt is IsIdent(AsChain(e).Root, name), without the cost of the steps.
-func startsAt(e Expr, name string) bool {
+// RootOf is AsChain(e).Root, without the cost of the steps.
+func RootOf(e Expr) Expr {
 	e, _ = underHas(e)
 	for {
 		operand, _, ok := AsAccess(e)
 		if !ok {
-			return IsIdent(e, name)
+			return e
 		}
 		e = operand
 	}
@@ -101,8 +102,11 @@ func (c Chain) IsOptional(n int) bool {
 // RewriteChains replaces each longest chain that starts at the name, the bare name included.
 // No loop in the tree may bind that name; see Reserve.
 func RewriteChains(e Expr, name string, rewrite func(Chain) Expr) Expr {
-	if startsAt(e, name) {
+	switch root := RootOf(e); {
+	case IsIdent(root, name):
 		return rewrite(AsChain(e))
+	case root.Kind() == ast.IdentKind:
+		return e
 	}
 	return MapChildren(e, func(child Expr) Expr { return RewriteChains(child, name, rewrite) })
 }
@@ -110,15 +114,14 @@ func RewriteChains(e Expr, name string, rewrite func(Chain) Expr) Expr {
 // Chains returns each longest chain that starts at the name, on the terms of RewriteChains.
 func Chains(e Expr, name string) []Chain {
 	var chains []Chain
-	var walk func(Expr)
-	walk = func(e Expr) {
-		if startsAt(e, name) {
+	var walk func(Expr) bool
+	walk = func(e Expr) bool {
+		if root := RootOf(e); IsIdent(root, name) {
 			chains = append(chains, AsChain(e))
-			return
+		} else if root.Kind() != ast.IdentKind {
+			anyChild(e, walk)
 		}
-		for child := range operands(e) {
-			walk(child)
-		}
+		return false
 	}
 	walk(e)
 	return chains

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Ident returns a reference to a name.
@@ -94,14 +95,15 @@ func Or(operands ...Expr) Expr { return junction(operators.LogicalOr, false, ope
 func junction(operator string, neutral bool, operands []Expr) Expr {
 	result := Bool(neutral)
 	for _, operand := range operands {
-		for _, term := range Terms(operator, operand) {
-			switch {
-			case IsBool(term, !neutral):
-				return term
-			case IsBool(term, neutral):
-			case IsBool(result, neutral):
-				result = term
-			default:
+		switch {
+		case IsBool(operand, !neutral):
+			return operand
+		case IsBool(operand, neutral):
+		case IsBool(result, neutral):
+			result = operand
+		default:
+			// A constant within an operand stays: without it, `x && true` would lose the type bool.
+			for _, term := range Terms(operator, operand) {
 				result = Call(operator, result, term)
 			}
 		}
@@ -111,11 +113,15 @@ func junction(operator string, neutral bool, operands []Expr) Expr {
 
 // Terms returns the operands of a chain of one operator, such as a, b and c of a && b && c.
 func Terms(operator string, e Expr) []Expr {
+	return appendTerms(nil, operator, e)
+}
+
+func appendTerms(terms []Expr, operator string, e Expr) []Expr {
 	if !IsCall(e, operator) {
-		return []Expr{e}
+		return append(terms, e)
 	}
 	args := e.AsCall().Args()
-	return append(Terms(operator, args[0]), Terms(operator, args[1])...)
+	return appendTerms(appendTerms(terms, operator, args[0]), operator, args[1])
 }
 
 // Not returns the negation of a boolean.
@@ -207,3 +213,21 @@ func IsCall(e Expr, function string) bool {
 
 // IsIdent reports whether e is the name.
 func IsIdent(e Expr, name string) bool { return e.Kind() == ast.IdentKind && e.AsIdent() == name }
+
+var booleanFunctions = sets.New(
+	operators.LogicalAnd, operators.LogicalOr, operators.LogicalNot, operators.Equals, operators.NotEquals, operators.In,
+	operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals,
+	operators.Has, operators.All, operators.Exists, operators.ExistsOne,
+	"existsOne", "hasValue", "startsWith", "endsWith", "contains", "matches", "bool",
+)
+
+// IsBoolean reports whether the form of e shows that it has the type bool, and gives true, false or an error.
+func IsBoolean(e Expr) bool {
+	switch {
+	case e.Kind() != ast.CallKind:
+		return IsBool(e, true) || IsBool(e, false)
+	case IsCall(e, operators.Conditional):
+		return IsBoolean(e.AsCall().Args()[1]) && IsBoolean(e.AsCall().Args()[2])
+	}
+	return booleanFunctions.Has(e.AsCall().FunctionName())
+}

@@ -3,10 +3,14 @@ package expr
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/google/cel-go/cel"
+	celchecker "github.com/google/cel-go/checker"
+	"github.com/google/cel-go/common/ast"
+	exprpb "google.golang.org/genproto/googleapis/api/expr/v1alpha1"
 	"k8s.io/apimachinery/pkg/util/version"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 	apiservercel "k8s.io/apiserver/pkg/cel"
@@ -16,13 +20,15 @@ import (
 )
 
 // Checker checks expressions as an API server checks those of a new ValidatingAdmissionPolicy.
-// It is costly to make and cheap to Reset. It is not safe for concurrent use.
+// It is cheaper to Reset than to make. It is not safe for concurrent use.
 type Checker struct {
 	env       *cel.Env
 	macros    macros
 	variables map[string]*apiservercel.DeclField
-	// checked holds recent results, since policies from one template repeat its expressions.
-	checked *lru.Cache
+	version   int
+	names     []string
+	// inference is the environment's type checker alone. It is made on first use.
+	inference *celchecker.Env
 }
 
 // NewChecker returns a checker that knows the names of a ValidatingAdmissionPolicy, `params`
@@ -48,7 +54,7 @@ func NewChecker(v Version, names ...string) *Checker {
 		DeclTypes:         []*apiservercel.DeclType{namespace, request, variables},
 	}))
 	env := envs.NewExpressionsEnv()
-	return &Checker{env: env, macros: macrosOf(env), variables: fields, checked: lru.New(remembered)}
+	return &Checker{env: env, macros: macrosOf(env), variables: fields, version: v.Minor(), names: names}
 }
 
 // Env returns the checker's environment, from which to make programs.
@@ -65,43 +71,65 @@ func (c *Checker) Declare(name string, t *cel.Type) {
 // Check parses and type-checks an expression. The result must not be changed.
 func (c *Checker) Check(text string) (*cel.Ast, error) { return c.CheckTree(text, nil) }
 
+// checked holds recent results. Policies from one template repeat its expressions, and a
+// translator checks what the compiler will check again.
+var checked = lru.New(remembered)
+
 // CheckTree is Check for a text whose tree is at hand, which saves parsing it. The tree may be nil.
 func (c *Checker) CheckTree(text string, tree Expr) (*cel.Ast, error) {
 	key := c.key(text)
-	if checked, ok := c.checked.Get(key); ok {
-		return checked.(*cel.Ast), nil
+	if result, ok := checked.Get(key); ok {
+		return result.(*cel.Ast), nil
 	}
 	if tree == nil {
 		tree, _ = Parse(text) // An error is met again below.
 	}
-	if expanded, ok := c.macros.expand(tree); ok {
-		if checked, issues := c.env.Check(expanded); issues.Err() == nil {
-			if len(text) <= longestRemembered {
-				c.checked.Add(key, checked)
-			}
-			return checked, nil
+	if result, ok := c.checkQuietly(tree); ok {
+		if len(text) <= longestRemembered {
+			checked.Add(key, result)
 		}
+		return result, nil
 	}
 	// A tree has no positions, so a fault is described from the text.
-	checked, issues := c.env.Compile(text)
+	result, issues := c.env.Compile(text)
 	if issues.Err() != nil {
 		return nil, describe(issues.Errors())
 	}
-	return checked, nil
+	return result, nil
 }
 
-// key holds all that checking a text depends on: the text, and the type of each variable that it may name.
+func (c *Checker) checkQuietly(tree Expr) (*cel.Ast, bool) {
+	if tree == nil {
+		return nil, false
+	}
+	expanded, ok := c.macros.expand(tree)
+	// Only from its protocol buffer does cel-go make an Ast of a tree.
+	message, err := ast.ExprToProto(expanded)
+	if !ok || err != nil {
+		return nil, false
+	}
+	result, issues := c.env.Check(cel.ParsedExprToAst(&exprpb.ParsedExpr{Expr: message}))
+	return result, issues.Err() == nil
+}
+
+// key holds all that checking a text depends on: the version, the text, and each declaration that it may name.
 func (c *Checker) key(text string) checkKey {
-	var types strings.Builder
+	var declarations strings.Builder
 	for word := range Words(text) {
 		if field, ok := c.variables[word]; ok {
-			types.WriteString(word + " " + field.Type.CelType().String() + ";")
+			declarations.WriteString(word + " " + field.Type.CelType().String() + ";")
+		}
+		if slices.Contains(c.names, word) {
+			declarations.WriteString(word + ";")
 		}
 	}
-	return checkKey{text, types.String()}
+	return checkKey{c.version, text, declarations.String()}
 }
 
-type checkKey struct{ text, types string }
+type checkKey struct {
+	version            int
+	text, declarations string
+}
 
 // Words yields the runs of letters, digits and underscores in a text. Every name that it reads is among them.
 func Words(text string) iter.Seq[string] {
@@ -110,11 +138,11 @@ func Words(text string) iter.Seq[string] {
 
 // CheckType is Check for an expression that must have exactly the given type.
 func (c *Checker) CheckType(text string, want *cel.Type) (*cel.Ast, error) {
-	checked, err := c.Check(text)
-	if err == nil && !checked.OutputType().IsExactType(want) {
-		return nil, fmt.Errorf("the expression gives %s, not %s", checked.OutputType(), want)
+	result, err := c.Check(text)
+	if err == nil && !result.OutputType().IsExactType(want) {
+		return nil, fmt.Errorf("the expression gives %s, not %s", result.OutputType(), want)
 	}
-	return checked, err
+	return result, err
 }
 
 func declType(t *cel.Type) *apiservercel.DeclType {

@@ -6,7 +6,6 @@ import (
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/parser"
-	exprpb "google.golang.org/genproto/googleapis/api/expr/v1alpha1"
 )
 
 // macros holds an environment's macros, of which none takes a varying number of arguments.
@@ -27,11 +26,8 @@ func macrosOf(env *cel.Env) macros {
 }
 
 // expand returns what the environment's own parser would make of a tree's text, without positions.
-// It fails if there is no tree, or if a macro is misused.
-func (m macros) expand(tree Expr) (*cel.Ast, bool) {
-	if tree == nil {
-		return nil, false
-	}
+// It fails if a macro is misused.
+func (m macros) expand(tree Expr) (Expr, bool) {
 	x := &expander{macros: m}
 	expanded := factory.CopyExpr(x.expand(tree))
 	var id int64
@@ -39,12 +35,7 @@ func (m macros) expand(tree Expr) (*cel.Ast, bool) {
 		id++
 		return id
 	})
-	// Only from its protocol buffer does cel-go make an Ast of a tree.
-	message, err := ast.ExprToProto(expanded)
-	if x.failed || err != nil {
-		return nil, false
-	}
-	return cel.ParsedExprToAst(&exprpb.ParsedExpr{Expr: message}), true
+	return expanded, !x.failed
 }
 
 // expander is the parser.ExprHelper with which cel-go's macros build their nodes.

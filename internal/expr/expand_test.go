@@ -22,8 +22,8 @@ func TestTreesExpandAsCelGosParserExpandsTheirText(t *testing.T) {
 		parsed, issues := checker.env.Parse(text)
 		if ok != (issues.Err() == nil) {
 			t.Errorf("%s: expanding gave %v, and cel-go %v", text, ok, issues.Err())
-		} else if ok && debug.ToDebugString(expanded.NativeRep().Expr()) != debug.ToDebugString(parsed.NativeRep().Expr()) {
-			t.Errorf("%s expands to\n%s", text, debug.ToDebugString(expanded.NativeRep().Expr()))
+		} else if ok && debug.ToDebugString(expanded) != debug.ToDebugString(parsed.NativeRep().Expr()) {
+			t.Errorf("%s expands to\n%s", text, debug.ToDebugString(expanded))
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -100,15 +100,14 @@ func AsPrinted(e Expr) Expr {
 	if e = MapChildren(e, AsPrinted); !IsCall(e, operators.Conditional) {
 		return e
 	}
-	operands := slices.Clone(Children(e))
-	for i := 1; i < len(operands); i++ {
-		tested := Children(operands[i])
-		if IsCall(operands[i], operators.Has) && len(tested) == 1 && tested[0].Kind() == ast.SelectKind && hasOptionalStep(tested[0]) {
-			field := tested[0].AsSelect()
-			operands[i] = Method(Optional(field.Operand(), field.FieldName()), "hasValue")
+	isCondition := true
+	return MapChildren(e, func(operand Expr) Expr {
+		if tested, ok := underHas(operand); ok && !isCondition && hasOptionalStep(tested) {
+			operand = Method(Optional(tested.AsSelect().Operand(), tested.AsSelect().FieldName()), "hasValue")
 		}
-	}
-	return Call(operators.Conditional, operands...)
+		isCondition = false
+		return operand
+	})
 }
 
 func hasOptionalStep(e Expr) bool {
@@ -129,7 +128,7 @@ func Template(text string, args ...Expr) Expr {
 	}
 	bindings := make(map[string]Expr, len(args))
 	for i, arg := range args {
-		bindings[fmt.Sprintf("_%d", i)] = arg
+		bindings["_"+strconv.Itoa(i)] = arg
 	}
 	return Substitute(tree.(Expr), bindings)
 }

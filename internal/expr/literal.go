@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -12,13 +13,18 @@ import (
 
 // The constants of CEL.
 var (
-	True  = Bool(true)
-	False = Bool(false)
+	True  = factory.NewLiteral(0, types.True)
+	False = factory.NewLiteral(0, types.False)
 	Null  = factory.NewLiteral(0, types.NullValue)
 )
 
 // Bool returns a boolean constant.
-func Bool(value bool) Expr { return factory.NewLiteral(0, types.Bool(value)) }
+func Bool(value bool) Expr {
+	if value {
+		return True
+	}
+	return False
+}
 
 // Int returns an integer constant.
 func Int(value int64) Expr { return factory.NewLiteral(0, types.Int(value)) }
@@ -102,6 +108,27 @@ func ofOneType(values []any) []Expr {
 		}
 	}
 	return literals
+}
+
+// AsLiteral is the reverse of Literal, for the constants that are no map.
+func AsLiteral(e Expr) (value any, ok bool) {
+	switch {
+	case IsCall(e, "dyn"):
+		return AsLiteral(Children(e)[0])
+	case e.Kind() == ast.LiteralKind:
+		room := math.MaxInt
+		value = unstructure(e.AsLiteral(), &room)
+		return value, room >= 0
+	case e.Kind() != ast.ListKind || len(e.AsList().OptionalIndices()) > 0:
+		return nil, false
+	}
+	items := make([]any, e.AsList().Size())
+	for i, item := range e.AsList().Elements() {
+		if items[i], ok = AsLiteral(item); !ok {
+			return nil, false
+		}
+	}
+	return items, true
 }
 
 // AsString returns the text of a string constant.

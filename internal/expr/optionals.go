@@ -17,6 +17,9 @@ func (o Optionals) Declare(name string, value Expr) { o["variables."+name] = o.m
 // DropIdleOrValue replaces x.orValue(y) by x where x is no optional. Kyverno, and cel-go before
 // v0.28, let such a call pass x through, and policies rely on it. Newer API servers fail on it.
 func (o Optionals) DropIdleOrValue(e Expr) Expr {
+	if !Contains(e, IsOrValue) {
+		return e
+	}
 	scope, inner := o, o.inside(e)
 	e = MapChildren(e, func(child Expr) Expr {
 		child, scope = scope.DropIdleOrValue(child), inner
@@ -78,7 +81,7 @@ func (o Optionals) mayHold(e Expr) bool {
 		return slices.ContainsFunc(operands[1:], o.mayHold)
 	case IsCall(e, "filter") && len(operands) > 0:
 		return o.mayHold(operands[0])
-	case len(LoopVariables(e)) > 0 && !IsCall(e, "sortBy"):
+	case IsLoop(e) && !IsCall(e, "sortBy"):
 		return o.inside(e).mayHold(operands[len(operands)-1])
 	}
 	return slices.ContainsFunc(operands, o.mayHold)

@@ -1,0 +1,137 @@
+package compile
+
+import (
+	"slices"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
+	"github.com/google/cel-go/common/overloads"
+
+	"github.com/bylaw-dev/bylaw/internal/expr"
+)
+
+// fold rewrites the calls that constants decide, from the leaves up.
+func (m *model) fold(e expr.Expr) expr.Expr {
+	if e = expr.MapChildren(e, m.fold); e.Kind() != ast.CallKind {
+		return e
+	}
+	if expr.IsBoolean(e) {
+		if value, ok := m.evaluate(e); ok {
+			return expr.Literal(value)
+		}
+	}
+	switch function := e.AsCall().FunctionName(); function {
+	case operators.LogicalAnd, operators.LogicalOr:
+		return m.foldJunction(e, function == operators.LogicalOr)
+	case operators.Conditional:
+		return m.foldConditional(e)
+	case operators.All, operators.Exists:
+		if m.isEmptyList(expr.Children(e)[0]) {
+			return expr.Bool(function == operators.All)
+		}
+	case operators.In:
+		// Without dyn, cel-go would answer false even where the left side fails.
+		if operands := expr.Children(e); m.settledVariable(operands[1]) != nil && m.isEmptyList(operands[1]) {
+			return expr.Call(operators.In, operands[0], expr.Dyn(expr.List()))
+		}
+	case operators.Add:
+		if lists := m.listsIn(e); lists != nil {
+			return m.invent("containers", &definition{settled: e, lists: lists})
+		}
+	case operators.Has:
+		if c := expr.AsChain(e); expr.IsIdent(c.Root, nameRequest) && slices.Equal(c.Steps, []expr.Access{{Key: "operation"}}) {
+			return expr.True
+		}
+	case "orValue":
+		if present := expr.Children(e)[0]; expr.IsCall(present, "of") && len(expr.Children(present)) == 2 && m.isDyn(expr.Children(present)[1]) {
+			return expr.Children(present)[1]
+		}
+	default:
+		return m.deferFailure(e)
+	}
+	return e
+}
+
+// deferFailure hides a constant that a conversion or a regular expression would fail on. The API
+// server does those when it loads a policy, and would refuse it for what may never be evaluated.
+func (m *model) deferFailure(e expr.Expr) expr.Expr {
+	function, operands := e.AsCall().FunctionName(), expr.Children(e)
+	var constant, use expr.Expr
+	switch {
+	case overloads.IsTypeConversionFunction(function) && function != "dyn" && function != "type":
+		constant, use = operands[0], e
+	case slices.Contains([]string{"matches", "find", "findAll"}, function) && operands[1].Kind() == ast.CallKind:
+		constant, use = operands[1], expr.Method(expr.String(""), "matches", operands[1])
+	default:
+		return e
+	}
+	if !m.isClosed(constant, nil) || expr.Reads(constant, nameVariables) || !m.checker.Fails(use) {
+		return e
+	}
+	return expr.MapChildren(e, func(operand expr.Expr) expr.Expr {
+		if operand == constant {
+			return expr.Template("[_0][0]", operand)
+		}
+		return operand
+	})
+}
+
+// foldJunction relies on CEL's && and ||, in which a decisive operand wins even over an error.
+func (m *model) foldJunction(e expr.Expr, decisive bool) expr.Expr {
+	operands := expr.Children(e)
+	for i, operand := range operands {
+		value, known := truth(operand)
+		if other := operands[1-i]; known && value == decisive {
+			return expr.Bool(decisive)
+		} else if known && m.isBoolean(other) {
+			return other
+		}
+	}
+	return e
+}
+
+func (m *model) foldConditional(e expr.Expr) expr.Expr {
+	operands := expr.Children(e)
+	condition, known := truth(operands[0])
+	taken := expr.If(expr.Bool(condition), operands[1], operands[2])
+	switch {
+	case !known:
+		return e
+	case m.isDyn(taken), m.isBoolean(operands[1]) && m.isBoolean(operands[2]):
+		return taken
+	case slices.ContainsFunc(operands[1:], m.isDyn):
+		return expr.Dyn(taken)
+	}
+	return e
+}
+
+// truth returns the value of an operand that was folded to true or false.
+func truth(e expr.Expr) (value, known bool) {
+	literal, _ := expr.AsLiteral(e)
+	value, known = literal.(bool)
+	return value, known
+}
+
+func (m *model) isEmptyList(e expr.Expr) bool {
+	value, _ := expr.AsLiteral(e)
+	if d := m.settledVariable(e); d != nil && d.constant {
+		value = d.value
+	}
+	items, isList := value.([]any)
+	return isList && len(items) == 0
+}
+
+func (m *model) isBoolean(e expr.Expr) bool {
+	d := m.settledVariable(e)
+	return expr.IsBoolean(e) || d != nil && d.t.Kind() == cel.BoolKind
+}
+
+func (m *model) isDyn(e expr.Expr) bool {
+	if d := m.settledVariable(e); d != nil {
+		return d.t.Kind() == cel.DynKind
+	}
+	c := expr.AsChain(e)
+	startsDyn := expr.IsCall(c.Root, "dyn") || expr.IsIdent(c.Root, nameObject) || expr.IsIdent(c.Root, nameOldObject)
+	return startsDyn && !c.Test && !c.IsOptional(len(c.Steps))
+}
