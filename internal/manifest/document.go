@@ -114,7 +114,8 @@ func resemblesObject(value any) bool {
 }
 
 var (
-	parserLine = regexp.MustCompile(`^line (\d+): `)
+	parserLine  = regexp.MustCompile(`^line (\d+): `)
+	jsonComment = regexp.MustCompile(`(?s)^\s*(\{.*\s)?/[/*]`)
 	// countsFromZero matches the errors of the library's parser. Those of its scanner count lines from 1.
 	countsFromZero = regexp.MustCompile(`: did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
 )
@@ -147,6 +148,8 @@ func (d *document) failure(err error) diag.Diagnostic {
 		fault.ID = "unreadable"
 	case errors.Is(err, errTrailing):
 		fault.Remedy = "put --- on a line of its own between objects, and end lines with LF or CRLF"
+	case jsonComment.Match(d.text):
+		fault.Remedy = "JSON has no comments; take them out, or write YAML"
 	default:
 		fault.Remedy = likelyRemedy(d.text, fault.Message)
 	}

@@ -98,10 +98,14 @@ func startsNextJSON(before, line []byte) bool {
 	return bytes.HasPrefix(line, []byte("{")) && bytes.HasSuffix(bytes.TrimSpace(before), []byte("}"))
 }
 
+// otherLineBreaks end a comment in YAML, though kubectl cuts no stream at them.
+const otherLineBreaks = "\r\u0085\u2028\u2029"
+
 // noteContent records the line if the content starts on it, and returns what to keep of it.
 func (d *document) noteContent(line []byte, number int) []byte {
 	content := bytes.TrimSpace(line)
-	if len(content) == 0 || content[0] == '#' || bytes.HasPrefix(line, []byte("%YAML")) {
+	remark := bytes.HasPrefix(content, []byte("#")) || bytes.HasPrefix(line, []byte("%YAML"))
+	if len(content) == 0 || remark && !bytes.ContainsAny(content, otherLineBreaks) {
 		return nil
 	}
 	d.contentLine, d.isJSON = number, content[0] == '{'

@@ -57,7 +57,7 @@ func (d *document) value() (value any, repeats bool, err error) {
 func parseYAML(text []byte, strict bool) (value any, err error) {
 	decoder := yamlv2.NewDecoder(bytes.NewReader(text))
 	decoder.SetStrict(strict)
-	if err := decoder.Decode(&value); err != nil {
+	if err := decoder.Decode(&value); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	switch err := decoder.Decode(new(any)); {
