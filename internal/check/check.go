@@ -127,7 +127,10 @@ func (c *Checker) Judge(r Request) Object {
 	namespace := c.namespaceOf(written, request.Kind)
 	request.Namespace = c.namespaces[namespace]
 	result := c.evaluator.Judge(request)
-	if !known {
+	if !known && !r.Stored {
+		faults = append(faults, c.set.Catalog.Misspelt(written.GroupVersionKind())...)
+	}
+	if !known && len(faults) == 0 {
 		result.Assumptions = append(result.Assumptions, eval.Assumption{
 			Topic: eval.AssumedKind, Subject: written.GetAPIVersion() + " " + written.GetKind(),
 		})
