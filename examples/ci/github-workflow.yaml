@@ -7,6 +7,7 @@ name: Policy
 permissions:
   contents: read
   security-events: write # for the SARIF upload
+  actions: read # for the same, in a private repository
 jobs:
   bylaw:
     runs-on: ubuntu-latest

@@ -65,11 +65,10 @@ It is safe to repeat. Each run applies the flags that it is given, and the defau
 	return cmd
 }
 
-var releaseName = regexp.MustCompile(`^v\d+\.\d+\.\d+(-(alpha|beta|rc)\.?\d+)?$`)
-
 // defaultImage returns the image of a release. A build between releases has none of its own.
 func defaultImage(version string) string {
-	if !releaseName.MatchString(version) {
+	// The Go tool ends the version of such a build with a time and a commit, or with +dirty.
+	if !strings.HasPrefix(version, "v") || regexp.MustCompile(`\d{14}-[0-9a-f]{12}$|\+`).MatchString(version) {
 		version = "latest"
 	}
 	return install.Repository + ":" + version

@@ -14,7 +14,7 @@ func newSchemaCommand() *cobra.Command {
 
 Name the file in the editor's settings, or in a comment at the top of a policy:
 
-  # yaml-language-server: $schema=../bylaw.schema.json`,
+  # yaml-language-server: $schema=../../bylaw.schema.json`,
 		Example: "  bylaw schema > bylaw.schema.json",
 		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -19,11 +19,9 @@ import (
 // untilReloaded outlasts the time for which API servers go on applying deleted policies.
 var untilReloaded = wait.Backoff{Steps: 20, Duration: time.Second}
 
-var policyRefusal = regexp.MustCompile(`with binding '([^']+)' denied request`)
-
 // refusingBinding returns the name of the binding that refused a request, if one did.
 func refusingBinding(err error) string {
-	if found := policyRefusal.FindStringSubmatch(err.Error()); found != nil {
+	if found := regexp.MustCompile(`with binding '([^']+)' denied request`).FindStringSubmatch(err.Error()); found != nil {
 		return found[1]
 	}
 	return ""

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -19,18 +20,23 @@ const serverPolicy = "server"
 
 // The API server says what it found only in words.
 var (
-	policyRefusal  = regexp.MustCompile(`(?s)ValidatingAdmissionPolicy '([^']+)'(?: with binding '[^']+')? denied request: (.*)`)
-	policyWarning  = regexp.MustCompile(`(?s)^Validation failed for ValidatingAdmissionPolicy '([^']+)' with binding '[^']+': (.*)`)
-	webhookRefusal = regexp.MustCompile(`admission webhook "[^"]+" denied the request`)
-	lacksRight     = regexp.MustCompile(`User ".*" cannot \w+ resource|attempting to grant RBAC permissions`)
-	unknownField   = regexp.MustCompile(`unknown field "([^"]+)"|\.(\S+): field not declared in schema`)
+	policyRefusal  = pattern(`(?s)ValidatingAdmissionPolicy '([^']+)'(?: with binding '[^']+')? denied request: (.*)`)
+	policyWarning  = pattern(`(?s)^Validation failed for ValidatingAdmissionPolicy '([^']+)' with binding '[^']+': (.*)`)
+	webhookRefusal = pattern(`admission webhook "[^"]+" denied the request`)
+	lacksRight     = pattern(`User ".*" cannot \w+ resource|attempting to grant RBAC permissions`)
+	unknownField   = pattern(`unknown field "([^"]+)"|\.(\S+): field not declared in schema`)
 	// violationStart matches the start of each violation in the message of a compiled bylaw.
-	violationStart = regexp.MustCompile(`(?:^|; )(?:([a-z0-9-]+)/)?([^\s/;]+)/([^\s/;]+): `)
+	violationStart = pattern(`(?:^|; )(?:([a-z0-9-]+)/)?([^\s/;]+)/([^\s/;]+): `)
 )
+
+// pattern compiles on first use, which most commands never make.
+func pattern(text string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
+}
 
 // LacksRight tells a refusal by the authorizer from one by admission, which can have the same code.
 func LacksRight(err error) bool {
-	return apierrors.IsForbidden(err) && lacksRight.MatchString(err.Error())
+	return apierrors.IsForbidden(err) && lacksRight().MatchString(err.Error())
 }
 
 // refusalFindings says why a request failed. Only a refusal of the object itself denies it:
@@ -45,13 +51,13 @@ func refusalFindings(err error, object map[string]any) []eval.Finding {
 	}
 	var findings []eval.Finding
 	var status *apierrors.StatusError
-	switch found := policyRefusal.FindStringSubmatch(text); {
+	switch found := policyRefusal().FindStringSubmatch(text); {
 	case found != nil:
 		return policyFindings(found[1], found[2], v1alpha1.Enforce, object)
-	case webhookRefusal.MatchString(text), apierrors.IsForbidden(err) && !LacksRight(err):
+	case webhookRefusal().MatchString(text), apierrors.IsForbidden(err) && !LacksRight(err):
 		return []eval.Finding{finding(serverPolicy, "admission", eval.Fail, "", text)}
-	case unknownField.MatchString(text):
-		for _, field := range unknownField.FindAllStringSubmatch(text, -1) {
+	case unknownField().MatchString(text):
+		for _, field := range unknownField().FindAllStringSubmatch(text, -1) {
 			findings = append(findings, finding(check.SchemaPolicy, "unknown-field", eval.Fail, field[1]+field[2], "unknown field"))
 		}
 		return findings
@@ -68,7 +74,7 @@ func refusalFindings(err error, object map[string]any) []eval.Finding {
 
 // warningFindings returns nil for a warning that comes from no admission policy.
 func warningFindings(warning string, object map[string]any) []eval.Finding {
-	if found := policyWarning.FindStringSubmatch(warning); found != nil {
+	if found := policyWarning().FindStringSubmatch(warning); found != nil {
 		return policyFindings(found[1], found[2], v1alpha1.Warn, object)
 	}
 	return nil
@@ -76,13 +82,13 @@ func warningFindings(warning string, object map[string]any) []eval.Finding {
 
 // policyFindings takes apart "policy/rule: path: message; policy/rule: …". Any other message is one finding.
 func policyFindings(policy, text string, action v1alpha1.Action, object map[string]any) []eval.Finding {
-	starts := violationStart.FindAllStringSubmatchIndex(text, -1)
+	starts := violationStart().FindAllStringSubmatchIndex(text, -1)
 	if len(starts) == 0 || starts[0][0] != 0 {
 		return []eval.Finding{{Policy: policy, Action: action, Result: eval.Fail, Message: text}}
 	}
 	var findings []eval.Finding
 	for _, start := range slices.Backward(starts) {
-		names := violationStart.FindStringSubmatch(text[start[0]:])
+		names := violationStart().FindStringSubmatch(text[start[0]:])
 		f := eval.Finding{Owner: names[1], Policy: names[2], Rule: names[3], Action: action, Result: eval.Fail, Message: text[start[1]:]}
 		if path, message, ok := strings.Cut(f.Message, ": "); ok && leadsInto(object, path) {
 			f.Path, f.Message = path, message

@@ -31,8 +31,8 @@ func TestEveryCommandSaysTheSameOfAClusterThatDoesNotLetItIn(t *testing.T) {
 	}
 }
 
-func TestCommandsOnAClusterWithoutBylaw(t *testing.T) {
-	c := cluster(t)
+func TestCommandsSayWhatIsMissing(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{NoControllerManager: true})
 	says(t, c.Kubeconfig, 0, "uninstall", "bylaw is not installed in this cluster, so nothing was deleted")
 	says(t, c.Kubeconfig, 2, "tree", "error: this cluster has no namespace trees; `bylaw install` adds them\n")
 	says(t, c.Kubeconfig, 0, "explain ns/default", "Namespace default")
@@ -42,4 +42,26 @@ func TestCommandsOnAClusterWithoutBylaw(t *testing.T) {
 	says(t, stranger, 2, "install", "this takes the rights of a cluster administrator")
 	says(t, stranger, 2, "uninstall", "this takes the rights of a cluster administrator")
 	says(t, stranger, 2, "check --cluster -n default", "name policies with -p instead")
+
+	says(t, c.Kubeconfig, 0, "install --features enforce,hierarchy", "bylaw is installed")
+	says(t, stranger, 2, "status", "name a namespace of yours with -n")
+	says(t, stranger, 2, "tree", "name a namespace of yours with -n")
+
+	c.Apply(t, `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: frozen}
+spec:
+  matchConstraints: {resourceRules: [{apiGroups: [apps], apiVersions: [v1], resources: [deployments], operations: ["*"]}]}
+  validations: [{expression: "false", message: frozen}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: frozen}
+spec: {policyName: frozen, validationActions: [Deny]}
+`)
+	c.WaitForPolicies(t)
+	says(t, c.Kubeconfig, 2, "install --image other", "denied request: frozen; exempt bylaw from that policy")
+	// Only a policy of bylaw's own is lifted.
+	says(t, c.Kubeconfig, 2, "uninstall", "denied request: frozen")
 }

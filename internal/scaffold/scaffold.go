@@ -45,9 +45,7 @@ func Files(folder, namespace string) ([]File, error) {
 	return files, nil
 }
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
-
 func policyName(folder string) string {
-	name := notInName.ReplaceAllString(strings.ToLower(folder), "-")
+	name := regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(folder), "-")
 	return cmp.Or(strings.Trim(name[:min(len(name), validation.DNS1123LabelMaxLength)], "-"), "my-policy")
 }
