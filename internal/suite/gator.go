@@ -108,7 +108,7 @@ func (t gatorTest) read(at convert.Source) []Suite {
 	if t.Template == "" || t.Constraint == "" {
 		s.fault(at, diag.Error, "a test needs a template and a constraint")
 	}
-	s.Policies = gatekeeper.ForGator(slices.Concat(s.readBeside(at.Key("template"), t.Template),
+	s.Policies = forGator(slices.Concat(s.readBeside(at.Key("template"), t.Template),
 		s.readBeside(at.Key("constraint"), t.Constraint), s.readBeside(at.Key("expansion"), t.Expansion)))
 	if t.Invalid {
 		s.expectInvalid(at)
@@ -130,6 +130,27 @@ func (t gatorTest) read(at convert.Source) []Suite {
 		return apart
 	}
 	return append([]Suite{s}, apart...)
+}
+
+// forGator changes templates and constraints in place, so that they judge what they would under gator
+// and not under the webhook: requests of every operation, by the actions for gator's own enforcement point.
+func forGator(objects []*manifest.Object) []*manifest.Object {
+	isGator := func(point map[string]any) bool { return point["name"] == gatekeeper.PointGator || point["name"] == "*" }
+	for _, o := range objects {
+		for _, target := range mapsAt(o.Object, "spec", "targets") {
+			if target["operations"] == nil {
+				target["operations"] = []any{"*"}
+			}
+		}
+		for _, scoped := range mapsAt(o.Object, "spec", "scopedEnforcementActions") {
+			points := []any{}
+			if slices.ContainsFunc(mapsAt(scoped, "enforcementPoints"), isGator) {
+				points = append(points, map[string]any{"name": "*"})
+			}
+			scoped["enforcementPoints"] = points
+		}
+	}
+	return objects
 }
 
 func (s *Suite) expectInvalid(at convert.Source) {

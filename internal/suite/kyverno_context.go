@@ -106,19 +106,6 @@ func (s *Suite) readCluster(at convert.Source, paths ...string) []*manifest.Obje
 	return objects
 }
 
-// mapsAt returns the maps in a list, and not copies of them.
-func mapsAt(content map[string]any, keys ...string) []map[string]any {
-	var found []map[string]any
-	list, _, _ := unstructured.NestedFieldNoCopy(content, keys...)
-	items, _ := list.([]any)
-	for _, item := range items {
-		if fields, ok := item.(map[string]any); ok {
-			found = append(found, fields)
-		}
-	}
-	return found
-}
-
 func madeAt(at convert.Source, content map[string]any) *manifest.Object {
 	position := at.Position()
 	return &manifest.Object{Unstructured: &unstructured.Unstructured{Object: content}, File: position.File, Line: position.Line}

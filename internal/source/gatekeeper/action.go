@@ -22,12 +22,12 @@ var (
 	actions     = []v1alpha1.Action{v1alpha1.Enforce, v1alpha1.Warn, v1alpha1.Audit}
 )
 
-const (
-	pointAudit = "audit.gatekeeper.sh"
-	pointGator = "gator.gatekeeper.sh"
-)
+// PointGator is the enforcement point of Gatekeeper's command line.
+const PointGator = "gator.gatekeeper.sh"
 
-var enforcementPoints = []string{"*", "validation.gatekeeper.sh", "vap.k8s.io", pointAudit, pointGator}
+const pointAudit = "audit.gatekeeper.sh"
+
+var enforcementPoints = []string{"*", "validation.gatekeeper.sh", "vap.k8s.io", pointAudit, PointGator}
 
 // action returns the strictest action that a spec takes on a cluster. It is empty if it takes none.
 func action(at convert.Source, name string, scoped []scopedAction) (v1alpha1.Action, diag.List) {
@@ -46,7 +46,7 @@ func action(at convert.Source, name string, scoped []scopedAction) (v1alpha1.Act
 		for j, point := range entry.EnforcementPoints {
 			faults = append(faults, convert.OneOf(at.Index(i).Key("enforcementPoints").Index(j), point.Name, enforcementPoints...)...)
 			switch point.Name {
-			case pointGator:
+			case PointGator:
 			case pointAudit:
 				strictest = min(strictest, slices.Index(actions, v1alpha1.Audit))
 			default:

@@ -68,6 +68,8 @@ var cases = []struct{ name, policy, want string }{
 	{"groups and kinds multiply out", refusing + constraint(`match: {kinds: [{apiGroups: [apps, autoscaling, example.com], kinds: [Deployment, Scale, Widget]}]}`),
 		"deployment scale custom"},
 	{"a kind may be in any group", refusing + constraint(`match: {kinds: [{kinds: [Widget, Deployment]}]}`), "deployment custom"},
+	{"a group is never core, or a version", refusing + constraint(`match: {kinds: [{apiGroups: [core, v1, apps/v1, example.com], kinds: [Pod, Deployment, Widget]}]}`), "custom"},
+	{"a kind is never a plural", refusing + constraint(`match: {kinds: [{apiGroups: [""], kinds: [pod, pods, Namespace]}]}`), "namespace"},
 	{"a group may have any kind", refusing + constraint(`match: {kinds: [{apiGroups: [apps]}]}`), "deployment"},
 	{"a Namespace is cluster-scoped", refusing + constraint("match: {scope: Cluster}"), "namespace role"},
 	{"namespaces let cluster-scoped objects through", refusing + constraint(`match: {namespaces: ["lab-*"]}`), "lab-pod namespace role"},

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,7 +13,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/fieldpath"
-	"github.com/bylaw-dev/bylaw/internal/schema"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
 )
 
@@ -32,11 +30,6 @@ type match struct {
 	Source string `json:"source"`
 }
 
-type kinds struct {
-	APIGroups []string `json:"apiGroups"`
-	Kinds     []string `json:"kinds"`
-}
-
 // namePattern matches the names whose only wildcards are at their ends, and so mean the same to bylaw.
 var namePattern = regexp.MustCompile(`^\*?[^*?]*\*?$`)
 
@@ -46,6 +39,7 @@ func (m match) check(at convert.Source) diag.List {
 		convert.OneOf(at.Key("source"), cmp.Or(m.Source, sourceAll), sourceAll, sourceOriginal, sourceGenerated),
 		convert.CheckSelector(at.Key("labelSelector"), m.LabelSelector),
 		convert.CheckSelector(at.Key("namespaceSelector"), m.NamespaceSelector),
+		checkKinds(at.Key("kinds"), m.Kinds),
 		checkNames(at.Key("name"), m.Name),
 		checkNames(at.Key("namespaces"), m.Namespaces...),
 		checkNames(at.Key("excludedNamespaces"), m.ExcludedNamespaces...),
@@ -59,109 +53,6 @@ func checkNames(at convert.Source, names ...string) (faults diag.List) {
 		}
 	}
 	return faults
-}
-
-// carriers are the subresources whose requests hold an object of one kind.
-type carriers struct {
-	group, kind string
-	resources   []string
-}
-
-// subresources are those that Gatekeeper's webhook is registered for.
-var subresources = []carriers{
-	{"", "Pod", []string{"pods/ephemeralcontainers", "pods/resize"}},
-	{"", "Service", []string{"services/status"}},
-	{"", "Binding", []string{"pods/binding"}},
-	{"policy", "Eviction", []string{"pods/eviction"}},
-	{"autoscaling", "Scale", []string{"apps/deployments/scale", "apps/replicasets/scale", "apps/statefulsets/scale", "replicationcontrollers/scale"}},
-	{"", "PodExecOptions", []string{"pods/exec"}},
-	{"", "PodAttachOptions", []string{"pods/attach"}},
-	{"", "PodPortForwardOptions", []string{"pods/portforward"}},
-	{"", "PodProxyOptions", []string{"pods/proxy"}},
-	{"", "ServiceProxyOptions", []string{"services/proxy"}},
-	{"", "NodeProxyOptions", []string{"nodes/proxy"}},
-}
-
-// targets is the resources of a match, and the kinds whose resources are not known.
-type targets struct {
-	resources, kinds []string
-	// open is true if the scope of some target is not known.
-	open bool
-	// cluster is true if some target is known to lie outside all namespaces.
-	cluster bool
-}
-
-func orWildcard(list []string) []string {
-	if len(list) == 0 || slices.Contains(list, wildcard) {
-		return []string{wildcard}
-	}
-	return list
-}
-
-func (m match) targets(catalog *schema.Catalog, connects bool) targets {
-	entries := m.Kinds
-	if len(entries) == 0 {
-		entries = []kinds{{}}
-	}
-	var found targets
-	for _, entry := range entries {
-		for _, group := range orWildcard(entry.APIGroups) {
-			for _, kind := range orWildcard(entry.Kinds) {
-				found.add(group, kind, m.Scope, catalog, connects)
-			}
-		}
-	}
-	return found
-}
-
-func (t *targets) add(group, kind string, scope admissionv1.ScopeType, catalog *schema.Catalog, connects bool) {
-	put := func(list *[]string, entries ...string) {
-		for _, entry := range entries {
-			if !slices.Contains(*list, entry) {
-				*list = append(*list, entry)
-			}
-		}
-	}
-	if group == wildcard && kind == "Pod" {
-		group = "" // As everywhere in a bylaw.
-	}
-	is := func(pattern, name string) bool { return pattern == wildcard || pattern == name }
-	known := slices.IndexFunc(catalog.Kinds(), func(k schema.Kind) bool { return k.Group == group && k.Kind == kind })
-	switch {
-	case known >= 0:
-		k := catalog.Kinds()[known]
-		if scope == admissionv1.ClusterScope && k.Namespaced || scope == admissionv1.NamespacedScope && !k.Namespaced {
-			return
-		}
-		t.cluster = t.cluster || !k.Namespaced && k.Kind != "Namespace"
-		put(&t.resources, strings.TrimPrefix(group+"/"+k.Resource, "/"))
-	case kind == wildcard:
-		t.open = true
-		put(&t.resources, cmp.Or(group, "core")+"/*/*")
-	case isStray(catalog, group, kind):
-	default:
-		t.open = true
-		put(&t.kinds, cmp.Or(group, "core")+"/"+kind)
-	}
-	for _, s := range subresources {
-		if is(group, s.group) && is(kind, s.kind) && (connects || !strings.HasSuffix(s.kind, "Options")) {
-			t.open = t.open || scope == admissionv1.ClusterScope
-			put(&t.resources, s.resources...)
-		}
-	}
-}
-
-// isStray reports whether a known kind is paired with a built-in group that has no resource for
-// it. A list of groups and a list of kinds multiply out to many such pairs.
-func isStray(catalog *schema.Catalog, group, kind string) bool {
-	builtInGroup, knownKind := false, slices.ContainsFunc(subresources, func(c carriers) bool { return c.kind == kind })
-	for _, k := range catalog.Kinds() {
-		if k.Group == group && k.Kind == kind {
-			return false
-		}
-		builtInGroup, knownKind = builtInGroup || k.BuiltIn && k.Group == group, knownKind || k.Kind == kind
-	}
-	return builtInGroup && knownKind
 }
 
 // apply sets the match and exclusions of a bylaw. It returns false if nothing can match.
