@@ -2,17 +2,16 @@ package convert
 
 import (
 	"encoding/json"
-	"regexp"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 )
 
-// configMapKey matches the names that, with .yaml after them, are keys of a ConfigMap.
-var configMapKey = regexp.MustCompile(`^[-_a-zA-Z0-9][-._a-zA-Z0-9]{0,240}$`)
+func isConfigMapKey(key string) bool { return key[0] != '.' && validation.IsConfigMapKey(key) == nil }
 
 // SetValues gives a bylaw constant parameters: in place, or in a ConfigMap if the options ask for one.
 // Add the rules first. The values must be those of an unstructured object.
@@ -22,7 +21,7 @@ func (r *Result) SetValues(d *Draft, values map[string]any, options Options) {
 	}
 	inPlace, data := map[string]any{}, map[string]any{}
 	for name, value := range values {
-		if text, err := yaml.Marshal(value); err == nil && options.ParamsNamespace != "" && configMapKey.MatchString(name) {
+		if text, err := yaml.Marshal(value); err == nil && options.ParamsNamespace != "" && isConfigMapKey(name+".yaml") {
 			data[name+".yaml"] = string(text)
 		} else {
 			inPlace[name] = value

@@ -1,12 +1,14 @@
 package kyverno
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/schema"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
 )
 
@@ -63,7 +65,28 @@ func (r *rule) controllers() []string {
 			kinds = append(kinds, c.Kind)
 		}
 	}
+	// The annotation may name any other kind that has its template where a Deployment does.
+	for kind := range strings.SplitSeq(chosen, ",") {
+		isBuiltIn := slices.ContainsFunc(r.Catalog.Kinds(), func(k schema.Kind) bool { return k.BuiltIn && k.Kind == kind })
+		if kindName.MatchString(kind) && !isBuiltIn {
+			kinds = union(kinds, []string{kind})
+		}
+	}
 	return kinds
+}
+
+var kindName = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
+
+// templates returns the target's controllers as a bylaw names them.
+func (t *target) templates() []v1alpha1.PodTemplate {
+	templates := make([]v1alpha1.PodTemplate, len(t.controllers))
+	for i, kind := range t.controllers {
+		templates[i] = v1alpha1.PodTemplate{Kind: wildcard + "/" + kind, Path: "spec.template"}
+		if known := slices.IndexFunc(compile.PodControllers, func(c v1alpha1.PodTemplate) bool { return c.Kind == kind }); known >= 0 {
+			templates[i] = compile.PodControllers[known]
+		}
+	}
+	return templates
 }
 
 // nameFor returns the name by which a PolicyException knows the rule for one of a target's kinds.
@@ -83,18 +106,16 @@ func (v view) nameFor(kind string) string {
 
 // setTemplates makes a spec judge the templates of the target's controllers.
 func (v view) setTemplates(spec *v1alpha1.BylawSpec) {
-	if !v.spelledOut && len(v.target.controllers) == len(compile.PodControllers) {
+	templates, usual := v.target.templates(), len(compile.PodControllers)
+	if !v.spelledOut && len(templates) >= usual && slices.Equal(templates[:usual], compile.PodControllers) {
+		spec.PodTemplates = append(spec.PodTemplates, templates[usual:]...)
 		return
 	}
 	if v.spelledOut || namesPod(v.Match.kinds()) || v.target.isPod() || v.target.kind == wildcard {
 		spec.PodControllers = v1alpha1.PodControllersNone
 	}
 	if !v.spelledOut {
-		for _, c := range compile.PodControllers {
-			if slices.Contains(v.target.controllers, c.Kind) {
-				spec.PodTemplates = append(spec.PodTemplates, c)
-			}
-		}
+		spec.PodTemplates = append(spec.PodTemplates, templates...)
 	}
 }
 

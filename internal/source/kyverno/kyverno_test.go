@@ -18,6 +18,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/source"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
 	"github.com/bylaw-dev/bylaw/internal/source/kyverno"
+	"github.com/bylaw-dev/bylaw/internal/source/sourcetest"
 )
 
 func TestARuleIsRefusedByNameAndTheOthersConvert(t *testing.T) {
@@ -152,6 +153,16 @@ func FuzzRule(f *testing.F) {
 			t.Error(faults)
 		}
 	})
+}
+
+func FuzzTranslate(f *testing.F) {
+	sourcetest.Fuzz(f,
+		policy("applyRules: One", `match: {any: [{resources: {kinds: [apps/*/Deployment/scale, "*/v1/Widget", Pod.status], names: ["a*"]}}]},
+			exclude: {all: [{subjects: [{kind: Group, name: "g?"}], resources: {selector: {matchLabels: {"a*": b}}}}]}, `+needsTeam, onPods+needsTeam),
+		policy("failurePolicy: Ignore", onPods+`context: [{name: c, configMap: {name: c}}, {name: v, variable: {jmesPath: c.data.k, default: 1-5}}],
+			preconditions: [{key: "{{v}}", operator: AnyIn, value: "{{c.data.j}}"}], validate: {cel: {expressions: [{expression: has(object.spec)}]}}`),
+		policy("", onPods+"validate: {podSecurity: {level: baseline, version: v1.29}}")+
+			exception("e", "exceptions: [{policyName: p, ruleNames: ['*r']}], match: {any: [{resources: {kinds: [Job]}}]}, podSecurity: [{controlName: Sysctls}]"))
 }
 
 func BenchmarkTranslateTheCorpus(b *testing.B) {

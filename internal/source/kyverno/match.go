@@ -269,6 +269,6 @@ func isSubject(subjects []rbacv1.Subject) expr.Expr {
 		}
 	}
 	group := logic.Variable("group")
-	return expr.Or(expr.Bool(len(subjects) == 0), expr.Glob(username, users...),
+	return expr.Or(expr.Bool(len(subjects) == 0), expr.Glob(username(), users...),
 		logic.Bind(expr.Template("request.userInfo.?groups.orValue([])"), "exists", group, expr.Glob(group, groups...)))
 }

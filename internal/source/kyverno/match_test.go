@@ -93,6 +93,14 @@ func TestAutogen(t *testing.T) {
 				request{object: deployment("", "", spec), want: test.deployment}, request{object: cronJob(spec), want: test.cronJob})
 		})
 	}
+	cloneSet := func(spec string) string {
+		return "{apiVersion: apps.kruise.io/v1alpha1, kind: CloneSet, metadata: {name: web}, spec: {template: {spec: {" + spec + "}}}}"
+	}
+	for controllers, want := range map[string]string{
+		"Job": "allow", "Job,CloneSet": "deny", "CloneSet,DaemonSet,Deployment,Job,StatefulSet,ReplicaSet,ReplicationController,CronJob": "deny",
+	} {
+		expect(t, judge(t, annotated(controllers), ""), request{object: cloneSet(spec), want: want}, request{object: cloneSet(oneContainer), want: "allow"})
+	}
 }
 
 func TestAutogenReadsAllMetadataFromTheTemplateAndTheKindFromTheController(t *testing.T) {

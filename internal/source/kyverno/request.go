@@ -20,7 +20,7 @@ const (
 	serviceAccountPrefix = "system:serviceaccount:"
 )
 
-var username = expr.Template(`request.userInfo.?username.orValue("")`)
+func username() expr.Expr { return expr.Template(`request.userInfo.?username.orValue("")`) }
 
 // view is a rule as it applies to one target and operation.
 type view struct {
@@ -143,7 +143,7 @@ func userInfo() sym.Value {
 		entry("extra", sym.Of(expr.Dyn(expr.Select(user, "extra")), mapOf(sym.ListOf(text), sym.Free))),
 		entry("groups", sym.Of(expr.Select(user, "groups"), sym.ListOf(text))),
 		entry("uid", sym.Of(expr.Select(user, "uid"), text)),
-		sym.One(sym.Entry{Key: sym.Const("username"), Value: sym.Of(username, text)}),
+		sym.One(sym.Entry{Key: sym.Const("username"), Value: sym.Of(username(), text)}),
 	))
 }
 
@@ -155,7 +155,7 @@ func (v view) builtInVariable(name string) (sym.Value, expr.Expr) {
 	case "serviceAccountNamespace", "serviceAccountName":
 		part := expr.Int(int64(slices.Index([]string{"serviceAccountNamespace", "serviceAccountName"}, name)))
 		// Kyverno cuts off as much as the prefix has, whether or not the name starts with it.
-		return sym.Text(expr.Template(`_0.matches("^.{22}.*:") ? _0.substring(22).split(":")[_1] : ""`, username, part), sym.Free), expr.True
+		return sym.Text(expr.Template(`_0.matches("^.{22}.*:") ? _0.substring(22).split(":")[_1] : ""`, username(), part), sym.Free), expr.True
 	case "images":
 		return v.images()
 	}

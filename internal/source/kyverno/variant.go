@@ -227,7 +227,9 @@ func (v view) frame(matched, excluded []demands) v1alpha1.BylawSpec {
 	match.Kinds, match.Resources, match.Operations = own.Kinds, own.Resources, []admissionv1.OperationType{v.operation}
 	match.Conditions = slices.Concat(own.Conditions, v.webhook.Conditions, match.Conditions)
 	if v.spelledOut {
-		match.Kinds = slices.Concat(match.Kinds, v.target.controllers)
+		for _, template := range v.target.templates() {
+			match.Kinds = append(slices.Clip(match.Kinds), template.Kind)
+		}
 	}
 	for _, alternative := range excluded {
 		spec.Exclude = append(spec.Exclude, v.relaxation(alternative))

@@ -3,6 +3,7 @@ package sourcetest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -113,6 +114,14 @@ func Fuzz(f *testing.F, seeds ...string) {
 		if err := manifest.Write(&printed, conversion.Objects...); err != nil {
 			t.Fatal(err)
 		}
-		Checker(t, source.Load(Objects(t, printed.String()), objects, source.Options{}))
+		const converted = "converted.yaml"
+		bylaws, faults := manifest.Parse(converted, []byte(printed.String()))
+		_, diagnostics := check.New(source.Load(bylaws, objects, source.Options{}), Now)
+		for _, d := range slices.Concat(faults, diagnostics) {
+			// The context, which no translator read, may well be broken.
+			if d.Severity != diag.Warning && (d.File == converted || d.File == "") {
+				t.Error(d)
+			}
+		}
 	})
 }

@@ -13,7 +13,11 @@ import (
 // both tests a key and a value of the given kinds.
 func both(key sym.Value, keyKinds sym.Kind, value sym.Value, valueKinds sym.Kind, test func(key, value sym.Value) expr.Expr) expr.Expr {
 	return key.When(keyKinds, func(key sym.Value) expr.Expr {
-		return value.When(valueKinds, func(value sym.Value) expr.Expr { return test(key, value) })
+		return value.When(valueKinds, func(value sym.Value) expr.Expr {
+			return key.Once("left", func(key sym.Value) expr.Expr {
+				return value.Once("right", func(value sym.Value) expr.Expr { return test(key, value) })
+			})
+		})
 	})
 }
 

@@ -45,6 +45,14 @@ func TestTextFunctions(t *testing.T) {
 		{"{{ image_normalize(a) }}", "{a: nginx}", "docker.io/nginx:latest"},
 		{"{{ image_normalize(a) }}", "{a: 'localhost:5000/a/b:1@sha256:0f'}", "'localhost:5000/a/b@sha256:0f'"},
 		{"{{ base64_decode(base64_encode('a')) }}{{ md5('') }}", "{}", "ad41d8cd98f00b204e9800998ecf8427e"},
+		{"{{ base64_decode(a) }}", "{a: 'fn5+Pz8/YQ=='}", "'~~~???a'"},
+		{"{{ base64_decode(a) }}", `{a: "YWRt\naW4="}`, "admin"},
+		{"{{ base64_decode(a) }}", "{a: ''}", "''"},
+		{"{{ length(base64_decode(a)) }}", "{a: aMOpbGxv}", "5"},
+		{"{{ base64_decode(a) }}", "{a: YWR}", failure},
+		{"{{ regex_replace_all('[^0-9]*', a, '') }}", "{a: v1.25-x}", "'125'"},
+		{"{{ to_string(a) }}", `{a: {z: [1, {k: null}], b: 'x, "y": z', c: true}}`, `'{"b":"x, \"y\": z","c":true,"z":[1,{"k":null}]}'`},
+		{"{{ to_string(a) }}{{ to_string(b) }}", "{a: 'x y', b: 1.5}", "x y1.5"},
 		{"{{ parse_json('[1]')[0] }}{{ parse_yaml('a: b').a }}", "{}", "1b"},
 	})
 }

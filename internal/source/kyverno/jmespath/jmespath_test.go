@@ -118,7 +118,7 @@ func TestFaults(t *testing.T) {
 		"{{ time_now_utc() }}":                           "unsupported-clock",
 		"{{ time_since('', a, '') }}":                    "unsupported-clock",
 		"{{ is_external_url(a) }}":                       "unsupported-lookup",
-		"{{ base64_decode(a) }}":                         "unsupported-function",
+		"{{ base64_encode(a) }}":                         "unsupported-function",
 		"{{ a[].x509_decode(@) }}":                       "unsupported-function",
 		"{{ regex_replace_all('(a)b', a, '$1') }}":       "unsupported-function",
 		"{{ length({{a}}) }}":                            "unsupported-variable",

@@ -26,7 +26,7 @@ var textFunctions = map[string]function{
 	"compare":                   {takes: takes(str, str), translate: giving(sym.Int, "_0 < _1 ? -1 : _0 > _1 ? 1 : 0")},
 	"to_upper":                  {takes: takes(str), translate: changeCase("upperAscii", strings.ToUpper)},
 	"to_lower":                  {takes: takes(str), translate: changeCase("lowerAscii", strings.ToLower)},
-	"to_string":                 {takes: takes(sym.AnyKind), translate: func(c *call) sym.Value { return c.args[0].String() }},
+	"to_string":                 {takes: takes(sym.AnyKind), translate: func(c *call) sym.Value { return c.args[0].ToString() }},
 	"to_boolean":                {takes: takes(str), translate: toBoolean},
 	"join":                      {takes: takes(str, sym.List), translate: join},
 	"split":                     {takes: takes(str, str), translate: split},
@@ -161,6 +161,11 @@ func regexReplace(c *call) sym.Value {
 	}
 	if !literal && (strings.Contains(with, "$") || !constant && replacement.Format() == sym.Free) {
 		c.refuse("cannot be translated with a replacement that may name a group")
+	}
+	// Where nothing is put in, an empty match changes nothing.
+	if constant && with == "" && tree.Op == syntax.OpStar && tree.Flags&syntax.NonGreedy == 0 {
+		tree.Op = syntax.OpPlus
+		pattern = tree.String()
 	}
 	parts := []*syntax.Regexp{tree}
 	if tree.Op == syntax.OpConcat {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -31,17 +30,14 @@ func (v Value) spelling() expr.Expr {
 	return v.Expr()
 }
 
-// isNoAmount reports whether a string is joined from pieces, of which one cannot be part of any amount.
-func (v Value) isNoAmount() bool {
-	return v.cel != nil && slices.ContainsFunc(expr.Terms(operators.Add, v.cel), func(piece expr.Expr) bool {
-		text, _ := expr.AsString(piece)
-		return strings.Trim(text, "+-.0123456789eEinuµμmkKMGTPsh") != ""
-	})
+// fitsAmount reports whether a piece of text can be part of a number, a quantity or a duration.
+func fitsAmount(piece string) bool {
+	return strings.Trim(piece, "+-.0123456789eEinuµμmkKMGTPsh") == ""
 }
 
 // IsNumber tests whether a string spells a decimal number.
 func (v Value) IsNumber() expr.Expr {
-	return expr.And(expr.Bool(!v.isNoAmount()), logic.Matches(v.spelling(), numberSyntax))
+	return expr.And(expr.Bool(!v.typ.noAmount), logic.Matches(v.spelling(), numberSyntax))
 }
 
 // Number returns the number that a string spells.
@@ -97,16 +93,20 @@ func (v Value) IsQuantity() expr.Expr {
 	if _, ok := parseQuantity(v); ok || v.constant != nil || v.typ.Format == Quantity {
 		return expr.Bool(ok || v.constant == nil)
 	}
-	return expr.And(expr.Bool(!v.isNoAmount()), expr.Call("isQuantity", v.cel))
+	return expr.And(expr.Bool(!v.typ.noAmount), expr.Call("isQuantity", v.cel))
 }
 
 // Quantity returns a string as a CEL quantity.
 func (v Value) Quantity() expr.Expr {
 	// Going back through the text that FromQuantity made would round.
-	if e := v.Expr(); v.typ.Format == Quantity && expr.IsCall(e, "string") && expr.IsCall(expr.Children(e)[0], "asApproximateFloat") {
-		return expr.Children(expr.Children(e)[0])[0]
+	if v.isFromQuantity() {
+		return expr.Children(expr.Children(v.cel)[0])[0]
 	}
 	return expr.Call("quantity", v.spelling())
+}
+
+func (v Value) isFromQuantity() bool {
+	return v.cel != nil && v.typ.Format == Quantity && expr.IsCall(v.cel, "string") && expr.IsCall(expr.Children(v.cel)[0], "asApproximateFloat")
 }
 
 // FromQuantity returns a string for a CEL quantity. CEL cannot print one, so it has no suffix.
@@ -147,7 +147,7 @@ func (v Value) IsDuration() expr.Expr {
 	if _, ok := parseDuration(v); ok || v.constant != nil || v.typ.Format == Duration {
 		return expr.Bool(ok || v.constant == nil)
 	}
-	return expr.And(expr.Bool(!v.isNoAmount()), logic.Matches(v.spelling(), durationSyntax))
+	return expr.And(expr.Bool(!v.typ.noAmount), logic.Matches(v.spelling(), durationSyntax))
 }
 
 // Duration returns a string as a CEL duration.

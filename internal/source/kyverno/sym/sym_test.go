@@ -33,6 +33,19 @@ func TestOnlyTheCasesThatCanOccurReachTheCEL(t *testing.T) {
 	}
 }
 
+func TestALongValueIsComputedOnceIfItIsReadOften(t *testing.T) {
+	const long = `x.a.b.c.d.e.f.g.h.i.j.k.l.m.n.o.p.q.r.s.t.u.v`
+	for template, want := range map[string]string{
+		`f(_0, _0)`:     "f(" + long + ", " + long + ")",
+		`f(_0, _0, _0)`: "[" + long + "].exists(v, f(v, v, v))",
+	} {
+		test := sym.Text(expr.Template(long), sym.Free).Once("v", func(v sym.Value) expr.Expr { return expr.Template(template, v.Expr()) })
+		if got := expr.Print(test); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestAFaultNamesTheInnermostPlace(t *testing.T) {
 	fault := sym.Catch(func() {
 		sym.At(fieldpath.Of("a"), func() bool {

@@ -15,16 +15,16 @@ func Concat(parts ...Value) Value {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	format, pieces := Plain, make([]expr.Expr, len(parts))
+	t, pieces := Type{Kinds: String, Format: Plain}, make([]expr.Expr, len(parts))
 	for i, part := range parts {
-		format, pieces[i] = min(format, part.typ.Format), part.Expr()
+		text, _ := part.ConstantText()
+		t.Format, t.noAmount, pieces[i] = min(t.Format, part.typ.Format), t.noAmount || !fitsAmount(text), part.Expr()
 	}
-	return Text(expr.Concat(pieces...), format)
+	return Of(expr.Concat(pieces...), t)
 }
 
-// String returns a string as it is, and any other value as JSON.
-//
-// CEL cannot recurse, so a list or object whose type is unknown fails at run time.
+// String returns a string as it is, and any other value as JSON. To stay short, it fails at run
+// time on a list or object where nothing is known of the value; ToString does not.
 func (v Value) String() Value {
 	return v.Case(AnyKind, func(leaf Value) Value {
 		switch {
@@ -33,38 +33,44 @@ func (v Value) String() Value {
 		case leaf.cel != nil && leaf.typ.Kinds&String != 0:
 			return leaf.Case(NotNull, func(leaf Value) Value { return Text(expr.Call("string", leaf.cel), leaf.typ.Format) }, Value.String)
 		case leaf.typ.Kinds&(List|Object) == 0:
-			return Text(leaf.json(0), Plain)
+			return Text(leaf.json(), Plain)
 		}
-		return Text(leaf.json(0), Free)
+		return Text(leaf.json(), Free)
 	}, nil)
 }
 
-func (v Value) json(depth int) expr.Expr {
-	const deepest = 3
+// ToString is String for a value that may well be a list or an object.
+func (v Value) ToString() Value {
+	return v.Case(List|Object, Value.String, Value.String)
+}
+
+// compactJSON takes the spaces out of what format makes of a list or map, which is JSON with sorted keys.
+const compactJSON = `"%s".format([_0]).findAll(r'"([^"\\]|\\.)*"|[^ "]+').join()`
+
+func (v Value) json() expr.Expr {
 	return walk(v, func(leaf Value) expr.Expr {
 		join := func(list expr.Expr) expr.Expr { return expr.Method(list, "join", expr.String(",")) }
 		switch kinds := leaf.typ.Kinds; {
 		case leaf.constant != nil:
 			text, _ := json.Marshal(*leaf.constant) // It was read from JSON.
 			return expr.String(string(text))
+		case leaf.cel != nil && kinds&(List|Object) != 0 && kinds&String == 0:
+			return expr.Template(compactJSON, leaf.cel)
+		case leaf.cel != nil && kinds&(List|Object) != 0:
+			return expr.Template("type(_0) == string ? strings.quote(_0) : "+compactJSON, leaf.cel)
 		case kinds&Null != 0:
-			return logic.Pick(leaf.hasKind(Null), expr.String("null"), leaf.narrow(NotNull).json(depth))
+			return logic.Pick(leaf.hasKind(Null), expr.String("null"), leaf.narrow(NotNull).json())
 		case kinds == String:
 			return expr.Template("strings.quote(_0)", leaf.cel)
 		case kinds&String != 0:
 			return expr.Template("type(_0) == string ? strings.quote(_0) : string(_0)", leaf.cel)
 		case kinds == Double:
 			return expr.Template("_0 > -1e15 && _0 < 1e15 && _0 == double(int(_0)) ? string(int(_0)) : string(_0)", leaf.cel)
-		case kinds == List && (depth < deepest || leaf.cel == nil):
-			items := leaf.Items().Reduce(func(item Value) expr.Expr { return item.json(depth + 1) }, join)
-			return expr.Concat(expr.String("["), items, expr.String("]"))
-		case kinds == Object && (depth < deepest || leaf.cel == nil):
-			entries := leaf.SortedEntries().Reduce(func(e Entry) expr.Expr {
-				return expr.Concat(e.Key.json(depth), expr.String(":"), e.Value.json(depth+1))
-			}, join)
-			return expr.Concat(expr.String("{"), entries, expr.String("}"))
-		case kinds&(List|Object) != 0:
-			return expr.Call("string", leaf.Dyn())
+		case kinds == List:
+			return expr.Concat(expr.String("["), leaf.Items().Reduce(Value.json, join), expr.String("]"))
+		case kinds == Object:
+			entry := func(e Entry) expr.Expr { return expr.Concat(e.Key.json(), expr.String(":"), e.Value.json()) }
+			return expr.Concat(expr.String("{"), leaf.SortedEntries().Reduce(entry, join), expr.String("}"))
 		}
 		return expr.Call("string", leaf.cel)
 	}, logic.Pick)

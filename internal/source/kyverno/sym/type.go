@@ -59,6 +59,8 @@ type Type struct {
 	Field func(key string) (Type, Presence)
 	// Filled is set for a list that always has an item.
 	Filled bool
+	// noAmount marks a string that is no number, quantity or duration.
+	noAmount bool
 	// mixed marks one of all the values of an object. They are seldom all of one kind.
 	mixed bool
 }
