@@ -3,11 +3,11 @@ package guard
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/offer"
 	"github.com/bylaw-dev/bylaw/internal/schema"
 )
 
@@ -57,21 +57,9 @@ func resourceTables(catalog *schema.Catalog) map[string]any {
 		if _, taken := groups[kind.Resource]; kind.BuiltIn && kind.Namespaced && !taken {
 			groups[kind.Kind], groups[kind.Resource] = cmp.Or(kind.Group, "core"), cmp.Or(kind.Group, "core")
 		}
-		if kind.Namespaced && kind.Resource != regularPlural(kind.Kind) {
+		if kind.Namespaced && kind.Resource != offer.RegularResource(kind.GroupKind()).Resource {
 			irregular[cmp.Or(kind.Group, "core")+"/"+kind.Kind] = kind.Resource
 		}
 	}
 	return map[string]any{"groups": groups, "irregular": irregular, "most": MostKinds}
-}
-
-// regularPlural is the twin of the variable `resources` in author.yaml.
-func regularPlural(kind string) string {
-	singular := strings.ToLower(kind)
-	if stem, ok := strings.CutSuffix(singular, "y"); ok {
-		return stem + "ies"
-	}
-	if strings.HasSuffix(singular, "s") {
-		return singular + "es"
-	}
-	return singular + "s"
 }

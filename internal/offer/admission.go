@@ -124,11 +124,11 @@ func (w *World) consentScope(s *shard) (v1alpha1.Match, []v1alpha1.Variable) {
 	}
 	judged := expr.And(ours, expr.Template("oldObject == null || oldObject.metadata.?labels[?k] != object.metadata.?labels[?k]"))
 	if len(naming) > 0 {
-		judged = expr.And(judged, expr.Or(expr.OneOf(requestKind, kindFacts(standard...)...),
-			expr.Template("_0 in _1[?k].orValue([])", requestKind, expr.Map(naming...))))
+		judged = expr.And(judged, expr.Or(expr.OneOf(requestKind(), kindFacts(standard...)...),
+			expr.Template("_0 in _1[?k].orValue([])", requestKind(), expr.Map(naming...))))
 	}
 	match.Conditions = []v1alpha1.Condition{
-		condition(expr.Loop(objectLabels, "exists", "k", ours)),
+		condition(expr.Loop(objectLabels(), "exists", "k", ours)),
 		// Some gateways copy a Gateway's labels to the Service and Deployment that they make for it.
 		condition(expr.Template("request.kind.group == _0 || object.metadata.?ownerReferences[?0].?kind.orValue('') != 'Gateway'",
 			expr.String(GatewayGroup))),
@@ -142,14 +142,16 @@ func (w *World) consentScope(s *shard) (v1alpha1.Match, []v1alpha1.Variable) {
 		variable("needs", expr.Map(needs...)),
 		variable("forbids", expr.Map(forbids...)),
 		variable("globs", expr.Map(globs...)),
-		variable("added", expr.Loop(objectLabels, "filter", "k", judged)),
+		variable("added", expr.Loop(objectLabels(), "filter", "k", judged)),
 		variable("unconsented", expr.Loop(expr.Template("variables.added"), "filter", "k",
 			expr.Not(expr.And(expr.Template("k in variables.needs"), consents)))),
 	}
 }
 
 // objectLabels allows for the null that a server-side apply leaves when it takes a custom resource's last label.
-var objectLabels = expr.Template("object.metadata.?labels.orValue(null) == null ? {} : object.metadata.labels")
+func objectLabels() expr.Expr {
+	return expr.Template("object.metadata.?labels.orValue(null) == null ? {} : object.metadata.labels")
+}
 
 func resourceName(group, plural string) string { return cmp.Or(group, "core") + "/*/" + plural }
 
@@ -199,7 +201,7 @@ func (w *World) unseenPolicies() []compile.Bylaw {
 			spec.Match.Resources = append(spec.Match.Resources, resourceName(kind.Group, kind.Resource))
 			spec.Rules = append(spec.Rules, v1alpha1.Rule{
 				Name:    kind.GroupResource().String(),
-				Require: expr.Print(expr.Not(expr.OneOf(requestKind, kindFacts(name)...))),
+				Require: expr.Print(expr.Not(expr.OneOf(requestKind(), kindFacts(name)...))),
 				Message: "the label " + v1alpha1.LabelCritical + " has no effect yet: " + obstacle.Message,
 			})
 		}

@@ -25,7 +25,7 @@ func CopiedFrom(policy metav1.Object) (offer types.NamespacedName, isCopy bool) 
 // CopyName returns the name of an offer's copy for a target. It fits in a label, where vendors often put it.
 func CopyName(offer types.NamespacedName, target Ref) string {
 	const hashLength = 12
-	hash := digest(offer.Namespace, offer.Name, target.Group, target.Kind, target.Name)[:hashLength]
+	hash := hashOf(offer.Namespace, offer.Name, target.Group, target.Kind, target.Name)[:hashLength]
 	readable := strings.Map(func(r rune) rune {
 		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
 			return r

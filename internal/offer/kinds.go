@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
@@ -116,7 +115,14 @@ func (k Kind) MissingRights(verb string) Verdict {
 }
 
 // RegularResource returns the plural that a kind is taken to have until its CRD says otherwise.
+// The guards of authors work out the same in CEL, and so it lacks the exceptions of Kubernetes' own guess.
 func RegularResource(kind schema.GroupKind) schema.GroupResource {
-	plural, _ := meta.UnsafeGuessKindToResource(kind.WithVersion(""))
-	return plural.GroupResource()
+	singular := strings.ToLower(kind.Kind)
+	plural := singular + "s"
+	if stem, ok := strings.CutSuffix(singular, "y"); ok {
+		plural = stem + "ies"
+	} else if strings.HasSuffix(singular, "s") {
+		plural = singular + "es"
+	}
+	return schema.GroupResource{Group: kind.Group, Resource: plural}
 }

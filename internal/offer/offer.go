@@ -2,8 +2,6 @@ package offer
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/digest"
 	catalog "github.com/bylaw-dev/bylaw/internal/schema"
 )
 
@@ -72,7 +71,7 @@ func (w *World) read(source *v1alpha1.PolicyOffer) *Offer {
 	if policy.Spec != nil && policy.Spec.Raw != nil {
 		text = policy.Spec.Raw
 	}
-	o.hash = digest(policy.APIVersion, string(text))
+	o.hash = hashOf(policy.APIVersion, string(text))
 
 	var policyErr, consentErr error
 	if o.IsBylaw() {
@@ -150,8 +149,4 @@ func (w *World) authorWasChecked(o *Offer, kind Kind) bool {
 		!slices.ContainsFunc(w.catalog.Kinds(), func(other catalog.Kind) bool { return other.Group == guess.Group && other.Resource == guess.Resource })
 }
 
-// digest returns a short hash that is too long to be steered into a collision.
-func digest(parts ...string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
-	return hex.EncodeToString(sum[:10])
-}
+func hashOf(parts ...string) string { return digest.Of(fmt.Appendf(nil, "%q", parts)) }

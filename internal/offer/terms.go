@@ -24,12 +24,10 @@ type terms struct {
 
 const globbed = "name:*"
 
-// What CEL reads of a request. The API server gives a Namespace no namespaceObject.
-var (
-	requestKind = expr.Template("'kind:' + request.kind.group + '/' + request.kind.kind")
-	requestHome = expr.Template("(request.kind.group == '' && request.kind.kind == 'Namespace' ? dyn(object) : dyn(namespaceObject)).metadata")
-	home        = expr.Ident("home")
-)
+// requestKind is the fact of a request's kind.
+func requestKind() expr.Expr {
+	return expr.Template("'kind:' + request.kind.group + '/' + request.kind.kind")
+}
 
 func kindFacts(kinds ...schema.GroupKind) []string {
 	facts := make([]string, len(kinds))
@@ -78,8 +76,11 @@ func (c *consent) terms() terms {
 
 // hold tests the terms against the request.
 func (t terms) hold() expr.Expr {
+	// The API server gives a Namespace no namespaceObject.
+	requestHome := expr.Template("(request.kind.group == '' && request.kind.kind == 'Namespace' ? dyn(object) : dyn(namespaceObject)).metadata")
+	home := expr.Ident("home")
 	facts := expr.Sum(
-		expr.List(requestKind, expr.Template("'name:' + string(_0.name)", home)),
+		expr.List(requestKind(), expr.Template("'name:' + string(_0.name)", home)),
 		expr.Template("_0.?labels.orValue({}).map(key, string(key))", home),
 		expr.Template("_0.?labels.orValue({}).map(key, string(key) + '=' + string(_0.labels[key]))", home),
 		expr.Template("_0.name.matches(_1) && !_2 ? [_3] : []", home, t.glob, expr.Has(home, "annotations", hnc.AnnotationSubnamespaceOf), expr.String(globbed)))

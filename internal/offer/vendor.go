@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -101,10 +102,10 @@ func (a answer) verdict(policy string, generation, statusGeneration int64) Verdi
 	return Verdict{State: Enforced, Reason: ReasonEnforced, Message: who + " accepted " + policy}
 }
 
-var oneWord = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]{0,63}$`)
+var oneWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]{0,63}$`) })
 
 func vendorReason(reason string) string {
-	if oneWord.MatchString(reason) {
+	if oneWord().MatchString(reason) {
 		return reason
 	}
 	return ReasonRejected

@@ -2,10 +2,11 @@ package offer
 
 import (
 	"fmt"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bylaw-dev/bylaw/internal/diag"
 )
 
 // State is whether a policy is in force on a target.
@@ -92,10 +93,4 @@ func pending(reason, format string, args ...any) Verdict {
 }
 
 // Bounded cuts a message to a length that a status or an event can hold.
-func Bounded(message string) string {
-	const ellipsis = "…"
-	if len(message) <= MaxMessage {
-		return message
-	}
-	return strings.ToValidUTF8(message[:MaxMessage-len(ellipsis)], "") + ellipsis
-}
+func Bounded(message string) string { return diag.Shorten(message, MaxMessage) }

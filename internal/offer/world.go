@@ -13,6 +13,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	catalog "github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
 // What the offers of one tree may add to admission. The oldest offers come first, so a new one
@@ -93,8 +94,7 @@ func CompareAge[T metav1.Object](a, b T) int {
 
 func (w *World) rootOf(name string) string {
 	if namespace := w.Namespace(name); namespace != nil {
-		lineage := Lineage(namespace)
-		return lineage[len(lineage)-1]
+		return tree.RootOf(namespace)
 	}
 	return name
 }

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/internal/diag"
 )
 
 // maxMessage keeps a message, which may quote users' text, well within what a condition can hold.
@@ -16,10 +16,7 @@ const maxMessage = 4096
 
 // Condition returns a true condition without a time. In this API a condition that is not true is absent.
 func Condition(conditionType, reason, message string) metav1.Condition {
-	if len(message) > maxMessage {
-		message = strings.ToValidUTF8(message[:maxMessage], "") + "..."
-	}
-	return metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: reason, Message: message}
+	return metav1.Condition{Type: conditionType, Status: metav1.ConditionTrue, Reason: reason, Message: diag.Shorten(message, maxMessage)}
 }
 
 // Stamp gives each condition the time of the earlier one with its type and reason, or else now.

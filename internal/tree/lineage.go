@@ -78,6 +78,14 @@ func Ancestors(labels map[string]string) []string {
 	})
 }
 
+// RootOf returns the farthest ancestor that the labels of a namespace name, or else its own name.
+func RootOf(namespace metav1.Object) string {
+	if ancestors := Ancestors(namespace.GetLabels()); len(ancestors) > 0 {
+		return ancestors[len(ancestors)-1]
+	}
+	return namespace.GetName()
+}
+
 // depths reads tree labels.
 func depths(labels map[string]string) map[string]int {
 	found := map[string]int{}

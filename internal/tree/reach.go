@@ -3,6 +3,8 @@ package tree
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -28,7 +30,8 @@ func (r *reach) covers(mode hnc.Mode, namespace labels.Set) bool {
 func parseReach(annotations map[string]string) (*reach, error) {
 	var requirements labels.Requirements
 	var none, all bool
-	for key, value := range annotations {
+	for _, key := range slices.Sorted(maps.Keys(annotations)) {
+		value := annotations[key]
 		if !strings.HasPrefix(key, "propagate."+hnc.Group+"/") || value == "" {
 			continue
 		}

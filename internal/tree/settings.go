@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -36,7 +37,7 @@ var systemNamespaces = []string{"bylaw-system", "hnc-system", "kube-node-lease",
 var ReservedKeys = `^([^/]*\.)?(hnc\.x-k8s\.io|bylaw\.dev)/|^(` +
 	regexp.QuoteMeta(corev1.LabelMetadataName) + `|` + regexp.QuoteMeta(corev1.LastAppliedConfigAnnotation) + `)$`
 
-var reservedKeys = regexp.MustCompile(ReservedKeys)
+var reservedKeys = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(ReservedKeys) })
 
 // Scope is Settings that have been checked and made ready for use.
 type Scope struct {
@@ -115,5 +116,5 @@ type Keys struct {
 
 // Has reports whether a key is managed.
 func (k Keys) Has(key string) bool {
-	return key != "" && k.Pattern.MatchString(key) && !reservedKeys.MatchString(key)
+	return key != "" && k.Pattern.MatchString(key) && !reservedKeys().MatchString(key)
 }

@@ -31,6 +31,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
+	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/offer"
 )
 
@@ -50,7 +51,7 @@ type reconciler struct {
 	targets queue[offer.Ref]
 	offers  queue[types.NamespacedName]
 	// bylawsChanged wakes the enforcer.
-	bylawsChanged chan struct{}
+	bylawsChanged follow.Signal
 
 	// Only the survey touches these. Its watches last until the manager stops.
 	watches  map[schema.GroupKind]*watch
@@ -69,7 +70,7 @@ func Setup(mgr manager.Manager, enforcer *enforce.Reconciler, closeAfter time.Du
 	r := &reconciler{
 		client: mgr.GetClient(), cache: mgr.GetCache(), reader: mgr.GetAPIReader(),
 		events: mgr.GetEventRecorder(v1alpha1.ControllerName), closeAfter: closeAfter,
-		bylawsChanged: make(chan struct{}, 1), watches: map[schema.GroupKind]*watch{},
+		bylawsChanged: follow.NewSignal(), watches: map[schema.GroupKind]*watch{},
 	}
 	if r.dynamic, err = dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient()); err != nil {
 		return err

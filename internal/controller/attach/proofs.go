@@ -2,8 +2,6 @@ package attach
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"maps"
 
@@ -12,20 +10,14 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
+	"github.com/bylaw-dev/bylaw/internal/digest"
 	"github.com/bylaw-dev/bylaw/internal/offer"
 )
 
-// fingerprint identifies the spec of a bylaw, so that proof of one version is never taken for the next.
-type fingerprint [sha256.Size]byte
-
-func fingerprintOf(spec v1alpha1.BylawSpec) fingerprint {
-	text, _ := json.Marshal(spec) // It was read from JSON.
-	return sha256.Sum256(text)
-}
-
 // proof is what the enforcer last said of one bylaw.
 type proof struct {
-	of      fingerprint
+	// of is the digest of its spec, so that proof of one version is never taken for the next.
+	of      string
 	verdict offer.Verdict
 	// inherited is true while a new controller repeats a proof of what it found in place.
 	inherited bool
@@ -44,7 +36,7 @@ func (r *reconciler) supply(context.Context, enforce.InForce) ([]compile.Bylaw, 
 func (r *reconciler) observe(outcomes map[string]enforce.Outcome) {
 	proofs := make(map[string]proof, len(outcomes))
 	for key, outcome := range outcomes {
-		p := proof{of: fingerprintOf(outcome.Spec), inherited: outcome.Inherited}
+		p := proof{of: digest.OfJSON(outcome.Spec), inherited: outcome.Inherited}
 		p.verdict = offer.Verdict{State: offer.Pending, Reason: offer.ReasonPending, Message: outcome.Enforced.Message}
 		if outcome.Accepted.Status == metav1.ConditionFalse {
 			p.verdict = offer.Verdict{State: offer.Rejected, Reason: offer.ReasonInvalid, Message: outcome.Accepted.Message}

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/digest"
 	"github.com/bylaw-dev/bylaw/internal/offer"
 )
 
@@ -37,7 +38,7 @@ func (r *reconciler) takeSurvey(ctx context.Context, _ struct{}) (reconcile.Resu
 	// Offers are read against the tree, so namespaces come before the other kinds.
 	v := &view{targets: map[schema.GroupKind]*watch{}, policies: map[schema.GroupKind]*watch{}, proofs: &r.proofs}
 	namespaces := r.watches[offer.NamespaceKind]
-	treeIsKnown := namespaces != nil && namespaces.informer.HasSynced()
+	treeIsKnown := namespaces != nil && namespaces.HasSynced()
 	if treeIsKnown {
 		v.targets[offer.NamespaceKind] = namespaces
 	}
@@ -72,7 +73,7 @@ func (r *reconciler) keepWatches(ctx context.Context, s *snapshot) (filling bool
 		case err != nil:
 			return false, err
 		case w == nil:
-		case w.informer.HasSynced():
+		case w.HasSynced():
 			if targets.Has(name) {
 				s.view.targets[name] = w
 			}
@@ -81,8 +82,8 @@ func (r *reconciler) keepWatches(ctx context.Context, s *snapshot) (filling bool
 			}
 		default:
 			message := fmt.Sprintf("the controller has yet to list %s", w.kind.GroupResource())
-			if failure := w.failure.Load(); failure != nil {
-				message += ": " + (*failure).Error()
+			if failure := w.Failure(); failure != nil {
+				message += ": " + failure.Error()
 			} else {
 				filling = true
 			}
@@ -93,7 +94,7 @@ func (r *reconciler) keepWatches(ctx context.Context, s *snapshot) (filling bool
 }
 
 // keepWatch returns the watch of a kind, or nil if the controller may not read it.
-func (r *reconciler) keepWatch(ctx context.Context, s *snapshot, kind offer.Kind) (w *watch, err error) {
+func (r *reconciler) keepWatch(ctx context.Context, s *snapshot, kind offer.Kind) (*watch, error) {
 	name := kind.GroupKind()
 	rights, err := r.rightsOn(ctx, kind)
 	switch {
@@ -106,33 +107,28 @@ func (r *reconciler) keepWatch(ctx context.Context, s *snapshot, kind offer.Kind
 	case rights.denied != "":
 		s.Unwritable[name] = kind.MissingRights(rights.denied)
 	}
-	if w = r.watches[name]; w == nil {
-		if w, err = r.startWatch(kind); err == nil {
-			r.watches[name] = w
-		}
+	if r.watches[name] == nil {
+		r.watches[name] = r.startWatch(kind)
 	}
-	return w, err
+	return r.watches[name], nil
 }
 
 func (r *reconciler) stopWatch(kind schema.GroupKind) {
 	if w := r.watches[kind]; w != nil {
-		w.stop()
+		w.Stop()
 		delete(r.watches, kind)
 	}
 }
 
 // publish makes a snapshot the current one, and wakes whatever it may change.
 func (r *reconciler) publish(next *snapshot) {
-	next.bylaws, next.view.wanted = next.Bylaws(), map[string]fingerprint{}
+	next.bylaws, next.view.wanted = next.Bylaws(), map[string]string{}
 	for _, bylaw := range next.bylaws {
-		next.view.wanted[bylaw.Key()] = fingerprintOf(bylaw.Spec)
+		next.view.wanted[bylaw.Key()] = digest.OfJSON(bylaw.Spec)
 	}
 	before := r.current.Swap(next)
 	if before == nil || !maps.Equal(before.view.wanted, next.view.wanted) {
-		select {
-		case r.bylawsChanged <- struct{}{}:
-		default:
-		}
+		r.bylawsChanged.Raise()
 	}
 	if before == nil || !sameKinds(before, next) {
 		r.wakeAll(next)

@@ -165,8 +165,8 @@ func (r *reconciler) wakeAll(s *snapshot) {
 	}
 	// A copy can outlive its target.
 	for _, w := range s.view.policies {
-		for _, policy := range w.informer.GetStore().List() {
-			r.wakePolicyTargets(policy.(metav1.Object))
+		for _, policy := range w.List() {
+			r.wakePolicyTargets(policy)
 		}
 	}
 }

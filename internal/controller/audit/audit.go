@@ -26,6 +26,7 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
+	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/live"
 	"github.com/bylaw-dev/bylaw/internal/ownership"
 )
@@ -84,7 +85,7 @@ func Setup(mgr manager.Manager, enforcer *enforce.Reconciler) error {
 	}))
 }
 
-func (a *Auditor) start(ctx context.Context, queue workqueue.TypedDelayingInterface[string], edits <-chan struct{}) {
+func (a *Auditor) start(ctx context.Context, queue workqueue.TypedDelayingInterface[string], edits follow.Signal) {
 	a.feeds = &feeds{
 		ctx: ctx, cluster: a.cluster, running: map[runtimeschema.GroupKind]*feed{},
 		changed: func(namespace string) { queue.AddAfter(namespace, settle) },
@@ -96,15 +97,8 @@ func (a *Auditor) start(ctx context.Context, queue workqueue.TypedDelayingInterf
 	}
 	queue.Add(policiesKey)
 	go func() {
-		for {
-			select {
-			case <-edits:
-				queue.AddAfter(policiesKey, settle)
-			case <-ctx.Done():
-				violations.Reset()
-				return
-			}
-		}
+		edits.Listen(ctx, func() { queue.AddAfter(policiesKey, settle) })
+		violations.Reset()
 	}()
 }
 
@@ -173,9 +167,9 @@ func (a *Auditor) reconcileNamespace(ctx context.Context, name string) (reconcil
 		return reconcile.Result{}, err
 	}
 	stored := a.stored[reportKindFor(name).Kind]
-	if s.early || !stored.informer.HasSynced() {
+	if s.early || !stored.HasSynced() {
 		return reconcile.Result{RequeueAfter: settle}, nil
 	}
 	countViolations(name, trees)
-	return reconcile.Result{}, a.publish(ctx, reportsFor(s.namespace, trees), stored.in(name), s.unreadable)
+	return reconcile.Result{}, a.publish(ctx, reportsFor(s.namespace, trees), stored.In(name), s.unreadable)
 }

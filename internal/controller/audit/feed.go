@@ -1,22 +1,21 @@
 package audit
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"sync"
-	"sync/atomic"
 
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/live"
 	"github.com/bylaw-dev/bylaw/internal/ownership"
 )
@@ -24,16 +23,12 @@ import (
 // feed keeps a record of each object of one kind. Unlike the manager's informers it never holds
 // more than a page of decoded objects, and it tells a kind that cannot be read from an empty one.
 type feed struct {
+	*follow.Informer[*record]
 	kind *ownership.Kind
 	// whole is false where only names and owners are kept.
 	whole    bool
 	selector string
 	resource dynamic.ResourceInterface
-
-	informer cache.SharedIndexInformer
-	stop     context.CancelFunc
-	// failed is set once a list or a watch has failed. Until the informer has synced, it means that the kind cannot be read.
-	failed atomic.Bool
 }
 
 // feeds starts feeds as they are needed, and is safe for concurrent use.
@@ -56,7 +51,7 @@ func (s *feeds) of(kind *ownership.Kind, whole bool) *feed {
 	if f != nil && (f.whole || !whole) {
 		return f
 	} else if f != nil {
-		f.stop()
+		f.Stop()
 	}
 	f = s.start(kind, whole, "")
 	s.running[kind.GroupKind()] = f
@@ -71,39 +66,22 @@ func (s *feeds) stopIf(unwanted func(*feed) bool) {
 		if !unwanted(f) {
 			return false
 		}
-		f.stop()
+		f.Stop()
 		return true
 	})
 }
 
 func (s *feeds) start(kind *ownership.Kind, whole bool, selector string) *feed {
 	f := &feed{kind: kind, whole: whole, selector: selector, resource: s.cluster.Resource(kind.Kind, metav1.NamespaceAll)}
-	f.informer = cache.NewSharedIndexInformerWithOptions(
+	informer := cache.NewSharedIndexInformerWithOptions(
 		&cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}, &unstructured.Unstructured{},
-		cache.SharedIndexInformerOptions{
-			Indexers:          cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
-			ObjectDescription: kind.GroupKind().String(),
-		})
-	notify := func(object any) {
-		if name, err := cache.DeletionHandlingObjectToName(object); err == nil {
-			s.changed(name.Namespace)
-		}
-	}
-	// These fail only on an informer that has been started.
-	_, err := f.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: notify, UpdateFunc: func(_, object any) { notify(object) }, DeleteFunc: notify,
+		cache.SharedIndexInformerOptions{Indexers: follow.ByNamespace(), ObjectDescription: kind.GroupKind().String()})
+	f.Informer = follow.New[*record](informer, follow.Hooks{
+		Transform: f.transform,
+		Changed:   func(before, after metav1.Object) { s.changed(cmp.Or(after, before).GetNamespace()) },
 	})
-	utilruntime.Must(errors.Join(err, f.informer.SetTransform(f.transform), f.informer.SetWatchErrorHandlerWithContext(f.fail)))
-
-	ctx, stop := context.WithCancel(s.ctx)
-	f.stop = stop
-	go f.informer.RunWithContext(ctx)
+	f.Start(s.ctx)
 	return f
-}
-
-func (f *feed) fail(ctx context.Context, reflector *cache.Reflector, err error) {
-	f.failed.Store(true)
-	cache.DefaultWatchErrorHandler(ctx, reflector, err)
 }
 
 // list ignores the informer's options, which would have the server send all objects in one piece.
@@ -134,22 +112,4 @@ func (f *feed) transform(object any) (any, error) {
 		return newRecord(f.kind, sent, f.whole)
 	}
 	return object, nil
-}
-
-// in returns the records of a namespace, in no order.
-func (f *feed) in(namespace string) []*record {
-	// The index exists, so there is no error.
-	items, _ := f.informer.GetIndexer().ByIndex(cache.NamespaceIndex, namespace)
-	records := make([]*record, len(items))
-	for i, item := range items {
-		records[i] = item.(*record)
-	}
-	return records
-}
-
-// get returns one record, or nil.
-func (f *feed) get(namespace, name string) *record {
-	item, _, _ := f.informer.GetStore().GetByKey(cache.NewObjectName(namespace, name).String())
-	r, _ := item.(*record)
-	return r
 }

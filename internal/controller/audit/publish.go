@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/schema"
 )
 
@@ -117,7 +118,7 @@ func newEvent(object *corev1.ObjectReference, added []openreports.ReportResult, 
 		InvolvedObject: *object,
 		Type:           corev1.EventTypeWarning,
 		Reason:         "PolicyViolation",
-		Message:        shorten(strings.Join(violations, "; "), maxEventText),
+		Message:        diag.Shorten(strings.Join(violations, "; "), maxEventText),
 		Source:         corev1.EventSource{Component: v1alpha1.ControllerName},
 		FirstTimestamp: metav1.NewTime(now),
 		LastTimestamp:  metav1.NewTime(now),

@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 
 	openreports "github.com/openreports/reports-api/apis/openreports.io/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
@@ -166,13 +165,4 @@ func stamp(report, old *openreports.Report, now metav1.Timestamp) (added []openr
 		result.Timestamp, added = now, append(added, *result)
 	}
 	return added
-}
-
-// shorten cuts a text to a number of bytes, between two characters.
-func shorten(text string, limit int) string {
-	const more = "…"
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len(more)], "") + more
 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/ownership"
 )
@@ -25,7 +26,7 @@ func treeOf(name string, findings ...eval.Finding) ownership.Tree {
 }
 
 func TestAReportIsBoundedAndPutsTheClustersPoliciesFirst(t *testing.T) {
-	long := shorten(strings.Repeat("é", 5000), maxText)
+	long := diag.Shorten(strings.Repeat("é", 5000), maxText)
 	if len(long) > maxText || !utf8.ValidString(long) {
 		t.Fatalf("a text was cut to %q", long)
 	}

@@ -2,11 +2,11 @@ package audit
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/json"
 	"reflect"
 	"regexp"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +18,7 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/digest"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/live"
 	"github.com/bylaw-dev/bylaw/internal/ownership"
@@ -58,7 +59,7 @@ type rules struct {
 type binding struct {
 	namespaces labels.Selector
 	tenant     bool
-	digest     [sha256.Size]byte
+	digest     string
 }
 
 // newRules takes the options that the policies were compiled with.
@@ -99,14 +100,14 @@ func (r *rules) needs(f *feed) bool {
 }
 
 // podOnly matches the fields that a Pod has and its template lacks.
-var podOnly = regexp.MustCompile(`\b(ownerReferences|generateName|nodeName)\b`)
+var podOnly = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b(ownerReferences|generateName|nodeName)\b`) })
 
 // compileForReports extends the rules on Pods to every template that Pods are made from. Where
 // admission judges only the Pod, its owner would otherwise fail with nothing to show for it.
 func compileForReports(bylaws []compile.Bylaw, options compile.Options) []compile.Policy {
 	wide := slices.Clone(bylaws)
 	for i, b := range wide {
-		if text, err := json.Marshal(b.Spec); err == nil && !podOnly.Match(text) {
+		if text, err := json.Marshal(b.Spec); err == nil && !podOnly().Match(text) {
 			wide[i].Spec.PodControllers = v1alpha1.PodControllersDiscover
 		}
 	}
@@ -125,10 +126,7 @@ func compileForReports(bylaws []compile.Bylaw, options compile.Options) []compil
 }
 
 func bindingsOf(p compile.Policy, configMaps []corev1.ConfigMap) ([]binding, error) {
-	policy, err := digestOf(p.VAP.Spec)
-	if err != nil {
-		return nil, err
-	}
+	policy := digest.OfJSON(p.VAP.Spec)
 	bindings := make([]binding, len(p.Bindings))
 	for i, source := range p.Bindings {
 		owner, ref := source.Labels[compile.LabelOwner], source.Spec.ParamRef
@@ -140,35 +138,29 @@ func bindingsOf(p compile.Policy, configMaps []corev1.ConfigMap) ([]binding, err
 		}
 		b := binding{tenant: owner != "", namespaces: labels.Everything()}
 		if match := source.Spec.MatchResources; match != nil {
+			var err error
 			if b.namespaces, err = metav1.LabelSelectorAsSelector(cmp.Or(match.NamespaceSelector, &metav1.LabelSelector{})); err != nil {
 				return nil, err
 			}
 		}
-		if b.digest, err = digestOf(policy, owner, params, source.Spec.MatchResources, source.Spec.ValidationActions); err != nil {
-			return nil, err
-		}
+		b.digest = digest.OfJSON([]any{policy, owner, params, source.Spec.MatchResources, source.Spec.ValidationActions})
 		bindings[i] = b
 	}
 	return bindings, nil
-}
-
-func digestOf(values ...any) ([sha256.Size]byte, error) {
-	data, err := json.Marshal(values)
-	return sha256.Sum256(data), err
 }
 
 // versionFor names all that the verdicts in a namespace depend on besides their objects, so that
 // one tenant's edit does not have every Pod in the cluster judged again. A nil namespace stands
 // for the cluster-scoped objects.
 func (r *rules) versionFor(namespace *corev1.Namespace) string {
-	hash := sha256.New()
+	var parts []byte
 	for _, b := range r.bindings {
 		if namespace == nil && !b.tenant || namespace != nil && b.namespaces.Matches(labels.Set(namespace.Labels)) {
-			hash.Write(b.digest[:])
+			parts = append(parts, b.digest...)
 		}
 	}
 	if namespace != nil {
-		hash.Write([]byte(namespace.ResourceVersion))
+		parts = append(parts, namespace.ResourceVersion...)
 	}
-	return string(hash.Sum(nil))
+	return digest.Of(parts)
 }

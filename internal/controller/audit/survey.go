@@ -13,6 +13,7 @@ import (
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/ownership"
 )
@@ -38,9 +39,9 @@ func (s *survey) feed(name runtimeschema.GroupKind, whole bool) *feed {
 		return nil
 	}
 	switch f := s.feeds.of(kind, whole); {
-	case f.informer.HasSynced():
+	case f.HasSynced():
 		return f
-	case f.failed.Load():
+	case f.Failure() != nil:
 		s.unreadable[name] = true
 	default:
 		s.early = true
@@ -50,7 +51,8 @@ func (s *survey) feed(name runtimeschema.GroupKind, whole bool) *feed {
 
 func (s *survey) find(kind runtimeschema.GroupKind, name string, whole bool) *record {
 	if f := s.feed(kind, whole); f != nil {
-		return f.get(s.name, name)
+		found, _ := f.Get(s.name, name)
+		return found
 	}
 	return nil
 }
@@ -60,7 +62,7 @@ func (s *survey) run(ctx context.Context) ([]ownership.Tree, error) {
 	var records []*record
 	for _, kind := range s.judged {
 		if f := s.feed(kind.GroupKind(), true); f != nil {
-			records = append(records, f.in(s.name)...)
+			records = append(records, f.In(s.name)...)
 		}
 	}
 	if s.early {
@@ -112,7 +114,7 @@ func (s *survey) judge(r *record, version string) error {
 	found := s.evaluator.Judge(eval.Request{Kind: r.object.Kind.Kind, Object: object, Namespace: s.namespace}).Findings
 	r.findings, r.judged = make([]ownership.Finding, len(found)), version
 	for i, f := range found {
-		f.Path, f.Message = shorten(f.Path, maxText), shorten(f.Message, maxText)
+		f.Path, f.Message = diag.Shorten(f.Path, maxText), diag.Shorten(f.Message, maxText)
 		r.findings[i] = unique.Make(f)
 	}
 	return nil

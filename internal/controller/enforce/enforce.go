@@ -31,6 +31,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/controller/proof"
 	"github.com/bylaw-dev/bylaw/internal/guard"
 	"github.com/bylaw-dev/bylaw/internal/schema"
@@ -64,7 +65,7 @@ type Supplier struct {
 	// they were, and it is called again soon.
 	Bylaws func(ctx context.Context, declared InForce) ([]compile.Bylaw, error)
 	// Changed, unless nil, says when to call Bylaws again.
-	Changed <-chan struct{}
+	Changed follow.Signal
 	// Observe, unless nil, is told after each pass how they stand, by key. It must not block.
 	Observe func(map[string]Outcome)
 }
@@ -105,7 +106,7 @@ type Reconciler struct {
 	published struct {
 		sync.Mutex
 		inForce     []InForce
-		subscribers []chan struct{}
+		subscribers []follow.Signal
 	}
 }
 
@@ -150,17 +151,10 @@ func Setup(mgr manager.Manager, options Options) (*Reconciler, error) {
 func (r *Reconciler) Supply(supplier Supplier) error {
 	r.suppliers = append(r.suppliers, supplier)
 	return r.controller.Watch(source.TypedFunc[struct{}](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[struct{}]) error {
-		go func() {
-			for {
-				select {
-				case <-ctx.Done():
-					return
-				case <-supplier.Changed:
-					r.stale.Store(true)
-					queue.Add(struct{}{})
-				}
-			}
-		}()
+		go supplier.Changed.Listen(ctx, func() {
+			r.stale.Store(true)
+			queue.Add(struct{}{})
+		})
 		return nil
 	}))
 }
@@ -172,12 +166,12 @@ func (r *Reconciler) InForce() []InForce {
 	return r.published.inForce
 }
 
-// Subscribe returns a channel that is signalled when InForce may have changed: after an edit, an
+// Subscribe returns a signal that is raised when InForce may have changed: after an edit, an
 // expiry or a change of the CRDs.
-func (r *Reconciler) Subscribe() <-chan struct{} {
+func (r *Reconciler) Subscribe() follow.Signal {
 	r.published.Lock()
 	defer r.published.Unlock()
-	changed := make(chan struct{}, 1)
+	changed := follow.NewSignal()
 	r.published.subscribers = append(r.published.subscribers, changed)
 	return changed
 }
@@ -187,10 +181,7 @@ func (r *Reconciler) publish(inForce []InForce) {
 	defer r.published.Unlock()
 	r.published.inForce = inForce
 	for _, subscriber := range r.published.subscribers {
-		select {
-		case subscriber <- struct{}{}:
-		default:
-		}
+		subscriber.Raise()
 	}
 }
 

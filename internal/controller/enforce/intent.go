@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/digest"
 	"github.com/bylaw-dev/bylaw/internal/expr"
 )
 
@@ -99,7 +101,7 @@ func completeMatch(m *admissionv1.MatchResources) {
 }
 
 func stamp(object *metav1.ObjectMeta, spec any) {
-	metav1.SetMetaDataAnnotation(object, annotationHash, digest(mustMarshal([]any{object.Labels, object.Annotations, spec})))
+	metav1.SetMetaDataAnnotation(object, annotationHash, digest.OfJSON([]any{object.Labels, object.Annotations, spec}))
 }
 
 // bookkeeping is what the controller must be able to write in order to take a policy back.
@@ -115,18 +117,20 @@ func resources(group string, names ...string) (rule admissionv1.NamedRuleWithOpe
 	return rule
 }
 
-var unlessBookkeeping = admissionv1.MatchCondition{
-	Name: "unless-controller-bookkeeping",
-	Expression: expr.Print(expr.Template(
-		"request.userInfo.?username.orValue('') != _0 || request.?namespace.orValue('') != _1 && request.resource.group != _2",
-		expr.String(v1alpha1.ControllerUser), expr.String(v1alpha1.SystemNamespace), expr.String(v1alpha1.GroupVersion.Group))),
-}
+var unlessBookkeeping = sync.OnceValue(func() admissionv1.MatchCondition {
+	return admissionv1.MatchCondition{
+		Name: "unless-controller-bookkeeping",
+		Expression: expr.Print(expr.Template(
+			"request.userInfo.?username.orValue('') != _0 || request.?namespace.orValue('') != _1 && request.resource.group != _2",
+			expr.String(v1alpha1.ControllerUser), expr.String(v1alpha1.SystemNamespace), expr.String(v1alpha1.GroupVersion.Group))),
+	}
+})
 
 // spareController keeps a policy on every kind, say, from refusing the controller's own lease and
 // records. The controller could otherwise never act on the edit that mends it.
 func spareController(p *policy) {
 	if overlap(p.Spec.MatchConstraints.ResourceRules, bookkeeping) {
-		p.Spec.MatchConditions = slices.Insert(p.Spec.MatchConditions, 0, unlessBookkeeping)
+		p.Spec.MatchConditions = slices.Insert(p.Spec.MatchConditions, 0, unlessBookkeeping())
 	}
 }
 

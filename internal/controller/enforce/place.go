@@ -2,8 +2,6 @@ package enforce
 
 import (
 	"context"
-	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -12,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
 // place is where a namespace stands, by its tree labels.
@@ -23,16 +22,8 @@ type place struct {
 }
 
 func placeOf(namespace client.Object) place {
-	p, farthest := place{root: namespace.GetName()}, 0
-	for key, value := range namespace.GetLabels() {
-		if ancestor, isTreeLabel := strings.CutSuffix(key, hnc.LabelTreeSuffix); isTreeLabel {
-			p.labelled = p.labelled || ancestor == namespace.GetName()
-			if depth, _ := strconv.Atoi(value); depth > farthest {
-				p.root, farthest = ancestor, depth
-			}
-		}
-	}
-	return p
+	_, labelled := namespace.GetLabels()[hnc.TreeLabel(namespace.GetName())]
+	return place{root: tree.RootOf(namespace), labelled: labelled}
 }
 
 // readPlaces returns the places of the namespaces that hold Bylaws, and watches them from now on.

@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bylaw-dev/bylaw/internal/digest"
 )
 
 // steps is the writes of one pass. Each is safe by itself, so they may happen in any order, reach
@@ -148,7 +150,7 @@ func bridgeOf(u unit) unit {
 	p, b := *u.policy, u.binding.DeepCopy()
 	p.Name += "-next-" + p.Annotations[annotationHash][:10]
 	b.Annotations[annotationBridges] = b.Name
-	b.Name += "-next-" + digest([]byte(p.Name + b.Annotations[annotationHash]))[:10]
+	b.Name += "-next-" + digest.Of([]byte(p.Name + b.Annotations[annotationHash]))[:10]
 	b.Spec.PolicyName = p.Name
 	return unit{&p, b}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/digest"
 )
 
 // layout gives the contents of policies by slot, as "RESOURCE,… BYLAW.RULE …".
@@ -40,7 +41,7 @@ func (l layout) intent(tenant bool) intent {
 		}
 		b := &binding{ObjectMeta: *p.ObjectMeta.DeepCopy()}
 		if tenant {
-			p.Name, b.Labels[compile.LabelOwner] = "tenant-"+digest([]byte(text)), "shop"
+			p.Name, b.Labels[compile.LabelOwner] = "tenant-"+digest.Of([]byte(text)), "shop"
 		}
 		b.Spec.PolicyName = p.Name
 		wanted.add([]compile.Policy{{VAP: p, Bindings: []*binding{b}}})

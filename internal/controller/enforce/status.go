@@ -134,9 +134,7 @@ func (c *candidate) acceptance() metav1.Condition {
 
 func (c *candidate) condition(kind string, status metav1.ConditionStatus, reason, message string) metav1.Condition {
 	const longestMessage = 4096
-	if runes := []rune(message); len(runes) > longestMessage {
-		message = string(runes[:longestMessage]) + "…"
-	}
+	message = diag.Shorten(message, longestMessage)
 	return metav1.Condition{Type: kind, Status: status, Reason: reason, Message: message, ObservedGeneration: c.Generation}
 }
 

@@ -55,12 +55,10 @@ func (c *Controller) reconcileConfiguration(ctx context.Context, name string) (r
 			ObjectMeta: metav1.ObjectMeta{Name: tree.ResourcesRole}, Rules: tree.PropagationRules(c.resolved.resources...),
 		})
 	}
-	if err == nil {
-		err = c.follow(ctx, c.resolved.resources)
-	}
 	if err != nil {
 		return reconcile.Result{}, err
 	}
+	c.keepStores(ctx, c.resolved.resources)
 	var result reconcile.Result
 	if len(c.resolved.faults) > 0 {
 		result.RequeueAfter = discoverEvery
@@ -94,8 +92,8 @@ func (c *Controller) resolve(configured []hnc.ResourceSpec) error {
 	return nil
 }
 
-// follow keeps a store for each resource that is not ignored, and for no other.
-func (c *Controller) follow(ctx context.Context, resources []tree.Resource) error {
+// keepStores keeps a store for each resource that is not ignored, and for no other.
+func (c *Controller) keepStores(ctx context.Context, resources []tree.Resource) {
 	var before, after []*store
 	c.read(func(*tree.Forest) { before = c.stores })
 	for _, resource := range resources {
@@ -103,11 +101,7 @@ func (c *Controller) follow(ctx context.Context, resources []tree.Resource) erro
 		switch {
 		case resource.Mode == hnc.ModeIgnore:
 		case i < 0:
-			s, err := c.fillStore(ctx, resource)
-			if err != nil {
-				return err
-			}
-			after = append(after, s)
+			after = append(after, c.fillStore(ctx, resource))
 		case before[i].Mode == resource.Mode:
 			after = append(after, before[i])
 		default:
@@ -117,22 +111,21 @@ func (c *Controller) follow(ctx context.Context, resources []tree.Resource) erro
 		}
 	}
 	if slices.Equal(before, after) {
-		return nil
+		return
 	}
 	for _, old := range before {
-		if !slices.ContainsFunc(after, func(s *store) bool { return s.informer == old.informer }) {
-			old.stop()
+		if !slices.ContainsFunc(after, func(s *store) bool { return s.objects == old.objects }) {
+			old.objects.Stop()
 		}
 	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.stores = after
 	c.queueBelow(0, c.forest.Names()...)
-	return nil
 }
 
 // fillStore starts a store, and waits a while for it to fill.
-func (c *Controller) fillStore(ctx context.Context, resource tree.Resource) (*store, error) {
+func (c *Controller) fillStore(ctx context.Context, resource tree.Resource) *store {
 	patience, cancel := context.WithTimeout(ctx, fillTime)
 	defer cancel()
 	// The right to list it is new, and an informer that is refused backs off for long.
@@ -140,12 +133,9 @@ func (c *Controller) fillStore(ctx context.Context, resource tree.Resource) (*st
 		_, err := c.dynamic.Resource(resource.GroupVersionResource).List(ctx, metav1.ListOptions{Limit: 1})
 		return !apierrors.IsForbidden(err), nil
 	})
-	s, err := c.startStore(ctx, resource)
-	if err != nil {
-		return nil, err
-	}
-	toolscache.WaitForCacheSync(patience.Done(), s.informer.HasSynced)
-	return s, nil
+	s := c.startStore(ctx, resource)
+	toolscache.WaitForCacheSync(patience.Done(), s.objects.HasSynced)
+	return s
 }
 
 func (c *Controller) configurationStatus() hnc.HNCConfigurationStatus {
@@ -156,7 +146,7 @@ func (c *Controller) configurationStatus() hnc.HNCConfigurationStatus {
 	})
 	for _, resource := range c.resolved.resources {
 		entry := hnc.ResourceStatus{Group: resource.Group, Version: resource.Version, Resource: resource.Resource, Mode: resource.Mode}
-		if i := slices.IndexFunc(stores, func(s *store) bool { return s.Resource == resource }); i >= 0 && stores[i].informer.HasSynced() {
+		if i := slices.IndexFunc(stores, func(s *store) bool { return s.Resource == resource }); i >= 0 && stores[i].objects.HasSynced() {
 			sources, copies := c.count(stores[i])
 			entry.NumPropagatedObjects = &copies
 			if resource.Mode != hnc.ModeRemove {
@@ -169,16 +159,13 @@ func (c *Controller) configurationStatus() hnc.HNCConfigurationStatus {
 }
 
 func (c *Controller) count(s *store) (sources, copies int) {
-	for _, namespace := range s.informer.GetIndexer().ListIndexFuncValues(toolscache.NamespaceIndex) {
-		if !c.scope.Includes(namespace) {
-			continue
-		}
-		for _, object := range s.in(namespace) {
-			if object.IsCopy {
-				copies++
-			} else {
-				sources++
-			}
+	for _, object := range s.objects.List() {
+		switch {
+		case !c.scope.Includes(object.Namespace):
+		case object.IsCopy:
+			copies++
+		default:
+			sources++
 		}
 	}
 	return sources, copies

@@ -25,8 +25,8 @@ func (c *Controller) propagate(ctx context.Context, namespace *corev1.Namespace)
 	var plans []tree.Propagation
 	c.read(func(f *tree.Forest) {
 		for _, s := range c.stores {
-			if s.informer.HasSynced() {
-				stores, plans = append(stores, s), append(plans, f.Propagate(namespace, s.Mode, s.in))
+			if s.objects.HasSynced() {
+				stores, plans = append(stores, s), append(plans, f.Propagate(namespace, s.Mode, s.objects.In))
 			}
 		}
 	})

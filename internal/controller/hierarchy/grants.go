@@ -39,7 +39,7 @@ func (c *Controller) keepGrants(ctx context.Context, name string) error {
 		// Whoever deleted it is still watching it go.
 		frozen = namespace != nil && namespace.DeletionTimestamp != nil
 		if !frozen && f.Granted(name) {
-			grants, err = c.rights.Grants(namespace, c.stores[0].in, c.stores[1].in)
+			grants, err = c.rights.Grants(namespace, c.stores[0].objects.In, c.stores[1].objects.In)
 		}
 	})
 	if frozen || err != nil {

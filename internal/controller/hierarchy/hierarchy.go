@@ -31,6 +31,7 @@ import (
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
+	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
@@ -90,7 +91,7 @@ func Setup(mgr manager.Manager, settings tree.Settings, enforcer *enforce.Reconc
 		dynamic: dynamicClient, discovery: discoveryClient,
 		core: coreClient, log: mgr.GetLogger().WithName("hierarchy"),
 		scope: scope, forest: tree.NewForest(scope), rights: tree.NewRights(), seed: maphash.MakeSeed(),
-		awaited: awaited{changed: make(chan struct{}, 1)},
+		awaited: awaited{changed: follow.NewSignal()},
 	}
 	if enforcer != nil {
 		for _, supplier := range c.suppliers() {

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
@@ -195,4 +196,4 @@ func since(actual client.Object) client.Patch {
 }
 
 // note shortens a text to what is fit for an event or a status.
-func note(text string) string { return strings.ToValidUTF8(text[:min(len(text), 1000)], "") }
+func note(text string) string { return diag.Shorten(text, 1000) }

@@ -9,6 +9,7 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
+	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
@@ -16,17 +17,14 @@ import (
 type awaited struct {
 	// names is nil until the caches are full.
 	names   atomic.Pointer[[]string]
-	changed chan struct{}
+	changed follow.Signal
 }
 
 func (c *Controller) publishAwaited() {
 	var names []string
 	c.read(func(f *tree.Forest) { names = f.Awaited() })
 	if old := c.awaited.names.Swap(&names); old == nil || !slices.Equal(*old, names) {
-		select {
-		case c.awaited.changed <- struct{}{}:
-		default:
-		}
+		c.awaited.changed.Raise()
 	}
 }
 

@@ -1,8 +1,8 @@
 package hierarchy
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic/dynamicinformer"
-	toolscache "k8s.io/client-go/tools/cache"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
@@ -21,8 +21,7 @@ import (
 // another mode takes its place.
 type store struct {
 	tree.Resource
-	informer toolscache.SharedIndexInformer
-	stop     context.CancelFunc
+	objects *follow.Informer[*tree.Object]
 	// altered maps the UID of a copy that the API server changed on its way in to an alteration.
 	altered *sync.Map
 }
@@ -31,49 +30,31 @@ type store struct {
 type alteration struct{ source, copy tree.Digest }
 
 // startStore starts to follow a resource. It does so until it is stopped, or the context ends.
-func (c *Controller) startStore(ctx context.Context, resource tree.Resource) (*store, error) {
-	informer := dynamicinformer.NewFilteredDynamicInformer(c.dynamic, resource.GroupVersionResource, metav1.NamespaceAll, 0,
-		toolscache.Indexers{toolscache.NamespaceIndex: toolscache.MetaNamespaceIndexFunc}, nil).Informer()
-	s := &store{Resource: resource, informer: informer, altered: &sync.Map{}}
-	_, err := informer.AddEventHandler(handler(func(before, after metav1.Object) { c.onObject(s, before, after) }))
-	err = errors.Join(err,
-		informer.SetTransform(func(object any) (any, error) {
+func (c *Controller) startStore(ctx context.Context, resource tree.Resource) *store {
+	s := &store{Resource: resource, altered: &sync.Map{}}
+	informer := dynamicinformer.NewFilteredDynamicInformer(c.dynamic, resource.GroupVersionResource, metav1.NamespaceAll, 0, follow.ByNamespace(), nil)
+	s.objects = follow.New[*tree.Object](informer.Informer(), follow.Hooks{
+		Transform: func(object any) (any, error) {
 			if whole, ok := object.(*unstructured.Unstructured); ok {
 				return c.scope.Summarize(whole)
 			}
 			return object, nil
-		}),
-		informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *toolscache.Reflector, err error) {
+		},
+		Changed: func(before, after metav1.Object) { c.onObject(s, before, after) },
+		Failed: func(err error) {
 			if apierrors.IsNotFound(err) {
 				c.resolved.outdated.Store(true)
 				c.recount()
 			}
-			toolscache.DefaultWatchErrorHandler(ctx, reflector, err)
-		}))
-	if err != nil {
-		return nil, err
-	}
-	ctx, s.stop = context.WithCancel(ctx)
-	go informer.RunWithContext(ctx)
-	go func() {
-		// Passes have left the resource out until now.
-		if toolscache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
+		},
+		Filled: func() {
+			// Passes have left the resource out until now.
 			c.read(func(f *tree.Forest) { c.queueBelow(settleTime, f.Names()...) })
 			c.recount()
-		}
-	}()
-	return s, nil
-}
-
-// in returns the objects in a namespace.
-func (s *store) in(namespace string) []*tree.Object {
-	// This fails only for an index that does not exist.
-	items, _ := s.informer.GetIndexer().ByIndex(toolscache.NamespaceIndex, namespace)
-	objects := make([]*tree.Object, len(items))
-	for i, item := range items {
-		objects[i] = item.(*tree.Object)
-	}
-	return objects
+		},
+	})
+	s.objects.Start(ctx)
+	return s
 }
 
 // reference returns an object in the form that an event needs.
@@ -86,7 +67,7 @@ func (s *store) reference(object *tree.Object) *corev1.ObjectReference {
 // onObject queues the names that a source or a copy bears on.
 func (c *Controller) onObject(s *store, before, after metav1.Object) {
 	old, _ := before.(*tree.Object)
-	object := latest(before, after).(*tree.Object)
+	object := cmp.Or(after, before).(*tree.Object)
 	if after == nil {
 		s.altered.Delete(object.UID)
 	}
@@ -106,7 +87,7 @@ func (c *Controller) onObject(s *store, before, after metav1.Object) {
 		if object.Fault != "" && (old == nil || old.Fault != object.Fault) {
 			c.events.Event(s.reference(object), corev1.EventTypeWarning, hnc.EventCannotParseSelector, note("it is not propagated, because "+object.Fault))
 		}
-		if len(object.Finalizers) > 0 && s.informer.HasSynced() && (old == nil || len(old.Finalizers) == 0) {
+		if len(object.Finalizers) > 0 && s.objects.HasSynced() && (old == nil || len(old.Finalizers) == 0) {
 			c.events.Event(s.reference(object), corev1.EventTypeWarning, hnc.EventCannotPropagate, "it is not propagated, because it has finalizers")
 		}
 	})

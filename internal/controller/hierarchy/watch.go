@@ -1,6 +1,7 @@
 package hierarchy
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
@@ -43,7 +45,7 @@ func (c *Controller) watch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		registration, err := informer.AddEventHandler(handler(w.handle))
+		registration, err := informer.AddEventHandler(follow.Handler(w.handle))
 		if err != nil {
 			return err
 		}
@@ -53,14 +55,11 @@ func (c *Controller) watch(ctx context.Context) error {
 		return err
 	}
 	for _, resource := range []tree.Resource{tree.Roles, tree.RoleBindings} {
-		store, err := c.startStore(ctx, resource)
-		if err != nil {
-			return err
-		}
+		store := c.startStore(ctx, resource)
 		c.mutex.Lock()
 		c.stores = append(c.stores, store)
 		c.mutex.Unlock()
-		synced = append(synced, store.informer.HasSynced)
+		synced = append(synced, store.objects.HasSynced)
 	}
 	toolscache.WaitForCacheSync(ctx.Done(), synced...)
 	return ctx.Err()
@@ -79,32 +78,9 @@ func (c *Controller) informer(ctx context.Context, kind client.Object) (informer
 	return informer, err
 }
 
-// handler gives every event one form: before is nil for a new object, and after for a deleted one.
-func handler(handle func(before, after metav1.Object)) toolscache.ResourceEventHandler {
-	return toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    func(after any) { handle(nil, after.(metav1.Object)) },
-		UpdateFunc: func(before, after any) { handle(before.(metav1.Object), after.(metav1.Object)) },
-		DeleteFunc: func(before any) {
-			if tombstone, ok := before.(toolscache.DeletedFinalStateUnknown); ok {
-				before = tombstone.Obj
-			}
-			if object, ok := before.(metav1.Object); ok {
-				handle(object, nil)
-			}
-		},
-	}
-}
-
-func latest(before, after metav1.Object) metav1.Object {
-	if after != nil {
-		return after
-	}
-	return before
-}
-
 // onTree takes in a Namespace, a hierarchy object or an anchor, and queues the names that it bears on.
 func (c *Controller) onTree(before, after metav1.Object) {
-	object := latest(before, after)
+	object := cmp.Or(after, before)
 	name := object.GetName()
 	if _, ok := object.(*hnc.HierarchyConfiguration); ok {
 		name = object.GetNamespace()
