@@ -13,12 +13,13 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/manifest"
 	"github.com/bylaw-dev/bylaw/internal/schema"
 	"github.com/bylaw-dev/bylaw/internal/source"
+	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
 var namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
 
 // ownKinds are the kinds that `install` adds to a cluster, and that people keep among their manifests.
-var ownKinds = []string{"Bylaw", "ClusterBylaw", "PolicyOffer", "HNCConfiguration", anchorKind.Kind, hierarchyKind.Kind}
+var ownKinds = []string{"Bylaw", "ClusterBylaw", "PolicyOffer", "HNCConfiguration", tree.AnchorKind.Kind, tree.HierarchyKind.Kind}
 
 // ContextIn returns the manifests that, applied together with the others, would bear on their verdicts:
 // CRDs, Namespaces and the objects of trees. Those with faults are left out, and get findings in their
@@ -28,7 +29,7 @@ func ContextIn(input *manifest.Input) (context []*manifest.Object) {
 	for _, o := range input.Select(append([]string{source.CRDKind.Kind, namespaceKind.Kind}, ownKinds...)...) {
 		gvk := o.GroupVersionKind()
 		kind, known := builtIn.Lookup(gvk)
-		if ownCRDs = ownCRDs || !known; gvk == anchorKind || gvk == hierarchyKind || known && len(builtIn.Type(kind).Check(o.Object)) == 0 {
+		if ownCRDs = ownCRDs || !known; tree.Declares(o) || known && len(builtIn.Type(kind).Check(o.Object)) == 0 {
 			context = append(context, o)
 		}
 	}
@@ -69,7 +70,7 @@ func (c *Checker) loadContext() (params []*unstructured.Unstructured, diagnostic
 			index[c.Key(param)], params = len(params), append(params, param)
 		}
 	}
-	c.growTrees()
+	diagnostics = append(diagnostics, tree.Grow(c.namespaces, c.set.Context, c.set.Options.Namespace)...)
 	for _, generated := range c.set.Objects {
 		if _, supplied := index[c.Key(generated)]; !supplied && wanted[generated.GroupVersionKind()] {
 			params = append(params, generated)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/bylaw-dev/bylaw/api"
-	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
@@ -23,6 +21,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/offer"
 	"github.com/bylaw-dev/bylaw/internal/schema"
 	"github.com/bylaw-dev/bylaw/internal/source"
+	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
 // OfferKind is the kind of a PolicyOffer.
@@ -84,7 +83,7 @@ func newInventory(objects []*manifest.Object, options Options) (*inventory, diag
 		}
 	}
 	if !options.Live {
-		in.growTrees()
+		diagnostics = append(diagnostics, in.placeNamespaces(objects)...)
 	}
 	in.world = offer.NewWorld(in, in.set.Catalog, offers)
 	for _, s := range in.sorted() {
@@ -122,32 +121,16 @@ func (in *inventory) isVendorPolicy(s *subject) bool {
 	return kind.IsPolicy() || !known && len(offer.PolicyTargets(s.stored)) > 0
 }
 
-// growTrees gives namespaces the labels that the controller would, from the anchors and hierarchies in the files.
-func (in *inventory) growTrees() {
-	parents := map[string]string{}
-	for _, s := range in.sorted() {
-		switch s.ref.GroupKind {
-		case hnc.GroupVersion.WithKind("SubnamespaceAnchor").GroupKind():
-			parents[s.ref.Name] = s.ref.Namespace
-			metav1.SetMetaDataAnnotation(&in.namespace(s.ref.Name).ObjectMeta, hnc.AnnotationSubnamespaceOf, s.ref.Namespace)
-		case hnc.GroupVersion.WithKind("HierarchyConfiguration").GroupKind():
-			parent, _, _ := unstructured.NestedString(s.stored.Object, "spec", "parent")
-			parents[s.ref.Namespace] = cmp.Or(parents[s.ref.Namespace], parent)
-		}
-	}
-	for name := range parents {
-		var lineage []string
-		for ancestor := name; ancestor != "" && !slices.Contains(lineage, ancestor); ancestor = parents[ancestor] {
-			in.namespace(name).Labels[hnc.TreeLabel(ancestor)] = strconv.Itoa(len(lineage))
-			lineage = append(lineage, ancestor)
-		}
-	}
+// placeNamespaces gives namespaces what the controller would, also as objects that policies judge.
+func (in *inventory) placeNamespaces(objects []*manifest.Object) diag.List {
+	diagnostics := tree.Grow(in.namespaces, objects, in.set.Options.Namespace)
 	for name, namespace := range in.namespaces {
 		if s := in.subjects[offer.Ref{GroupKind: offer.NamespaceKind, Name: name}]; s != nil {
 			s.stored.SetLabels(namespace.Labels)
 			s.stored.SetAnnotations(namespace.Annotations)
 		}
 	}
+	return diagnostics
 }
 
 func (in *inventory) sorted() []*subject {
@@ -201,28 +184,4 @@ func (in *inventory) recorded(conditions []metav1.Condition, kind string, genera
 		return notLive
 	}
 	return offer.VerdictOf(conditions, kind, generation)
-}
-
-// shortNames are kubectl's for the built-in kinds that policies are mostly about.
-var shortNames = map[string]string{
-	"cj": "cronjobs", "cm": "configmaps", "deploy": "deployments", "ds": "daemonsets", "hpa": "horizontalpodautoscalers",
-	"ing": "ingresses", "netpol": "networkpolicies", "ns": "namespaces", "pdb": "poddisruptionbudgets", "po": "pods",
-	"pvc": "persistentvolumeclaims", "rs": "replicasets", "sa": "serviceaccounts", "sts": "statefulsets", "svc": "services",
-}
-
-// Find returns the objects of a name whose kind is spelt as kubectl would take it.
-func (in *inventory) Find(kind, name string) []offer.Ref {
-	spelling := runtimeschema.ParseGroupResource(strings.ToLower(kind))
-	var found []offer.Ref
-	for _, s := range in.sorted() {
-		names := []string{strings.ToLower(s.ref.Kind), s.kind.Resource}
-		if crd := in.set.Catalog.CRD(s.kind); crd != nil {
-			names = append(names, crd.Spec.Names.ShortNames...)
-		}
-		named := slices.Contains(names, spelling.Resource) || shortNames[spelling.Resource] == s.kind.Resource
-		if named && s.ref.Name == name && strings.HasPrefix(s.ref.Group, strings.TrimPrefix(spelling.Group, s.kind.Version+".")) {
-			found = append(found, s.ref)
-		}
-	}
-	return found
 }
