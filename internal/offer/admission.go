@@ -7,11 +7,9 @@ import (
 	"slices"
 
 	"github.com/google/cel-go/common/operators"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/expr"
@@ -157,39 +155,6 @@ func resourceName(group, plural string) string { return cmp.Or(group, "core") + 
 
 func reportAs(name string) map[string]string {
 	return map[string]string{v1alpha1.AnnotationReportAs: name}
-}
-
-// reservedNames keeps tenants from gaining consent by making a subnamespace under a name that an offer lists.
-func (s *shard) reservedNames() []compile.Bylaw {
-	// A name that offers in several namespaces list has no one owner, and needs a cluster-wide right.
-	owners := map[string]any{}
-	for _, o := range s.offers {
-		for _, name := range slices.Concat(o.consent.names, o.Spec.To.Subtrees) {
-			if owner, listed := owners[name]; listed && owner != o.Namespace {
-				owners[name] = ""
-			} else {
-				owners[name] = o.Namespace
-			}
-		}
-	}
-	if len(owners) == 0 {
-		return nil
-	}
-	return []compile.Bylaw{{Name: "attach:names" + s.suffix, Annotations: reportAs("attach-consent"), Spec: v1alpha1.BylawSpec{
-		Action: v1alpha1.Enforce,
-		Match: v1alpha1.Match{Selector: v1alpha1.Selector{
-			Resources:  []string{resourceName(hnc.GroupVersion.Group, "subnamespaceanchors")},
-			Operations: []admissionv1.OperationType{admissionv1.Create},
-		}},
-		Variables: []v1alpha1.Variable{variable("owners", expr.Literal(owners))},
-		Rules: []v1alpha1.Rule{{
-			Name: "reserved-name",
-			When: "object.metadata.name in variables.owners",
-			Require: "authorizer.group('').resource('namespaces').check('create').allowed() || " +
-				"authorizer.group('bylaw.dev').resource('policyoffers').namespace(variables.owners[object.metadata.name]).check('update').allowed()",
-			Message: "a PolicyOffer gives its consent to the name ${object.metadata.name}, so only that offer's owner or a cluster administrator may take it",
-		}},
-	}}}
 }
 
 // unseenPolicies warns whoever labels a policy critical that the controller cannot see it.

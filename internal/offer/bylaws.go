@@ -34,6 +34,9 @@ func (w *World) Bylaws() []compile.Bylaw {
 // admissionKeys returns the keys of the bylaws that must be in force before a sound offer is ready.
 func admissionKeys(o *Offer) []string {
 	keys := []string{o.shard.consentName()}
+	if len(o.listed()) > 0 {
+		keys = append(keys, o.shard.reservationName())
+	}
 	if o.Spec.Required {
 		keys = append(keys, requirementName(o).Key())
 	}

@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -88,17 +87,24 @@ func relaxedNames(spec v1alpha1.BylawSpec) []string {
 	names := sets.New[string]()
 	for _, match := range relaxing {
 		for _, selector := range append([]v1alpha1.Selector{match.Selector}, match.AnyOf...) {
-			names.Insert(selector.Namespaces...).Insert(selector.Subtrees...)
-			names.Insert(selectedNames(selector.NamespaceSelector, metav1.LabelSelectorOpIn, metav1.LabelSelectorOpExists)...)
+			names.Insert(Listed(selector)...)
 		}
 	}
 	for _, selector := range append([]v1alpha1.Selector{spec.Match.Selector}, spec.Match.AnyOf...) {
 		names.Insert(selectedNames(selector.NamespaceSelector, metav1.LabelSelectorOpNotIn, metav1.LabelSelectorOpDoesNotExist)...)
 	}
-	maps.DeleteFunc(names, func(name string, _ sets.Empty) bool {
-		return expr.IsGlob(name) || slices.Contains(systemNamespaces, name)
-	})
-	return sets.List(names)
+	return takeable(names)
+}
+
+// Listed returns, in order, the namespaces that a selector matches by their names, as far as a
+// subnamespace can have those.
+func Listed(selector v1alpha1.Selector) []string {
+	return takeable(sets.New(slices.Concat(selector.Namespaces, selector.Subtrees,
+		selectedNames(selector.NamespaceSelector, metav1.LabelSelectorOpIn, metav1.LabelSelectorOpExists))...))
+}
+
+func takeable(names sets.Set[string]) []string {
+	return slices.DeleteFunc(sets.List(names), func(name string) bool { return expr.IsGlob(name) || slices.Contains(systemNamespaces, name) })
 }
 
 // selectedNames returns the namespaces that a selector singles out, by their name label or a tree
