@@ -34,7 +34,7 @@ func (f *Forest) DeletionBlocked(name string) string {
 	}
 	var reasons []string
 	if len(subnamespaces) > 0 {
-		reasons = append(reasons, fmt.Sprintf(BlockedBySubnamespaces+" (%s): delete them first, or set allowCascadingDeletion, "+
+		reasons = append(reasons, fmt.Sprintf(BlockedBySubnamespaces+" (%s): delete them first, or set allowCascadingDeletion and try again, "+
 			"as `bylaw tree delete %s --cascade` does", named(subnamespaces), name))
 	}
 	if len(others) > 0 {

@@ -85,3 +85,13 @@ func ConflictCondition(conflicts map[string][]Change) *metav1.Condition {
 	return new(Condition(hnc.ConditionBadConfiguration, hnc.ReasonObjectConflict,
 		fmt.Sprintf("objects of its own keep it from inheriting %s; delete or rename them", named(entries))))
 }
+
+// FailureCondition names what could not be written for a namespace. It is nil if there is nothing.
+// It leaves the causes to events: they may differ at each try, and each new status brings on another.
+func FailureCondition(unwritten []string) *metav1.Condition {
+	if len(unwritten) == 0 {
+		return nil
+	}
+	return new(Condition(hnc.ConditionBadConfiguration, hnc.ReasonWriteFailed,
+		fmt.Sprintf("the controller could not write %s, and keeps trying; events give the causes", named(unwritten))))
+}

@@ -85,6 +85,8 @@ const (
 	ReasonIllegalManagedAnnotation = "IllegalManagedAnnotation"
 	// ReasonObjectConflict means that an object of the namespace's own has the name of one that it would inherit.
 	ReasonObjectConflict = "ObjectConflict"
+	// ReasonWriteFailed means that some of its copies, or the roles that open it to its anchor's holders, are not as they should be.
+	ReasonWriteFailed = "WriteFailed"
 )
 
 // The reasons of events about propagation.

@@ -8,7 +8,6 @@ package audit
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -52,7 +51,6 @@ type Auditor struct {
 	// stored holds the feeds of bylaw's own reports, by kind.
 	stored map[string]*feed
 
-	rules atomic.Pointer[rules]
 	// caches holds a compiler's cache for each part of the policies. Only policiesKey touches it.
 	caches map[string]*compile.Cache
 }
@@ -114,9 +112,10 @@ func (a *Auditor) Reconcile(ctx context.Context, key string) (reconcile.Result, 
 func (a *Auditor) loadPolicies(ctx context.Context) error {
 	var policies []compile.Policy
 	var options compile.Options
+	var params []corev1.ConfigMap
 	for _, part := range a.enforcer.InForce() {
 		if cache := a.caches[part.Part]; cache != nil {
-			options = part.Options
+			options, params = part.Options, append(params, part.Options.ConfigMaps...)
 			options.Offline, options.Cache = true, cache
 			policies = append(policies, compileForReports(part.Bylaws, options)...)
 		}
@@ -124,9 +123,10 @@ func (a *Auditor) loadPolicies(ctx context.Context) error {
 	if options.Catalog == nil {
 		return nil // The enforcer has not made its first pass, and will signal when it has.
 	}
+	options.ConfigMaps = params
 	var readable kinds
 	var err error
-	if old := a.rules.Load(); old != nil && old.catalog == options.Catalog {
+	if old := a.feeds.current(); old != nil && old.catalog == options.Catalog {
 		readable = old.kinds
 	} else if readable, err = readableKinds(a.cluster, options.Catalog); err != nil {
 		return err
@@ -135,8 +135,7 @@ func (a *Auditor) loadPolicies(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.rules.Store(fresh)
-	a.feeds.stopIf(func(f *feed) bool { return !fresh.needs(f) })
+	a.feeds.serve(fresh)
 
 	var namespaces corev1.NamespaceList
 	if err := a.client.List(ctx, &namespaces, client.UnsafeDisableDeepCopy); err != nil {
@@ -150,7 +149,7 @@ func (a *Auditor) loadPolicies(ctx context.Context) error {
 }
 
 func (a *Auditor) reconcileNamespace(ctx context.Context, name string) (reconcile.Result, error) {
-	s := &survey{rules: a.rules.Load(), feeds: a.feeds, name: name, unreadable: map[runtimeschema.GroupKind]bool{}}
+	s := &survey{rules: a.feeds.current(), feeds: a.feeds, name: name, unreadable: map[runtimeschema.GroupKind]bool{}}
 	if s.rules == nil {
 		return reconcile.Result{}, nil // Every namespace is queued once there are rules.
 	}

@@ -39,18 +39,31 @@ type feeds struct {
 	// changed is called with the namespace of each object that comes, changes or goes.
 	changed func(namespace string)
 
-	mutex   sync.Mutex
+	mutex sync.Mutex
+	// rules are those that the running feeds are for.
+	rules   *rules
 	running map[runtimeschema.GroupKind]*feed
 }
 
-// of returns the feed of a kind, which may keep more than was asked for.
-func (s *feeds) of(kind *ownership.Kind, whole bool) *feed {
+// current returns the latest rules, or nil before the first.
+func (s *feeds) current() *rules {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.rules
+}
+
+// of returns the feed of a kind, which may keep more than was asked for. For rules that have been
+// replaced it starts none and returns nil, since their kind may have a version that is no longer served.
+func (s *feeds) of(asking *rules, kind *ownership.Kind, whole bool) *feed {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	f := s.running[kind.GroupKind()]
-	if f != nil && (f.whole || !whole) {
+	switch {
+	case f != nil && (f.whole || !whole):
 		return f
-	} else if f != nil {
+	case asking != s.rules:
+		return nil
+	case f != nil:
 		f.Stop()
 	}
 	f = s.start(kind, whole, "")
@@ -58,12 +71,13 @@ func (s *feeds) of(kind *ownership.Kind, whole bool) *feed {
 	return f
 }
 
-// stopIf stops the feeds that are no longer wanted.
-func (s *feeds) stopIf(unwanted func(*feed) bool) {
+// serve replaces the rules, and stops the feeds that the new ones do not need.
+func (s *feeds) serve(fresh *rules) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	s.rules = fresh
 	maps.DeleteFunc(s.running, func(_ runtimeschema.GroupKind, f *feed) bool {
-		if !unwanted(f) {
+		if fresh.needs(f) {
 			return false
 		}
 		f.Stop()

@@ -26,7 +26,7 @@ type survey struct {
 	namespace *corev1.Namespace
 	name      string
 
-	// early is set once the survey has needed a feed that is still filling. Its result is then wrong.
+	// early is set once the survey has needed a feed that is still filling, or its rules are out of date. Its result is then wrong.
 	early bool
 	// unreadable holds the kinds that it needed and that cannot be listed.
 	unreadable map[runtimeschema.GroupKind]bool
@@ -38,7 +38,9 @@ func (s *survey) feed(name runtimeschema.GroupKind, whole bool) *feed {
 	if kind == nil || kind.Namespaced != (s.namespace != nil) {
 		return nil
 	}
-	switch f := s.feeds.of(kind, whole); {
+	switch f := s.feeds.of(s.rules, kind, whole); {
+	case f == nil:
+		s.early = true
 	case f.HasSynced():
 		return f
 	case f.Failure() != nil:

@@ -176,7 +176,7 @@ func (c *Controller) deleteNamespace(ctx context.Context, anchor *hnc.Subnamespa
 
 // explain puts a failure, if there was one, where the anchor's owner can read it.
 func (c *Controller) explain(ctx context.Context, anchor *hnc.SubnamespaceAnchor, status hnc.SubnamespaceAnchorStatus, failure error) error {
-	if failure == nil || isStale(failure) {
+	if !failed(failure) {
 		return failure
 	}
 	status.Message = note(failure.Error())

@@ -1,6 +1,7 @@
 package hierarchy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,8 +20,16 @@ import (
 // replaceable lists the resources that have immutable fields and lose nothing by being made anew.
 var replaceable = []string{"rolebindings.rbac.authorization.k8s.io", "configmaps", "secrets"}
 
-// propagate brings the copies in a namespace up to date, and returns its conflicts by resource.
-func (c *Controller) propagate(ctx context.Context, namespace *corev1.Namespace) (map[string][]tree.Change, error) {
+// shortfall is what a namespace lacks after a pass.
+type shortfall struct {
+	// conflicts is by resource.
+	conflicts map[string][]tree.Change
+	// unwritten names what the API server did not take.
+	unwritten []string
+}
+
+// propagate brings the copies in a namespace up to date, as far as it can.
+func (c *Controller) propagate(ctx context.Context, namespace *corev1.Namespace) (shortfall, error) {
 	var stores []*store
 	var plans []tree.Propagation
 	c.read(func(f *tree.Forest) {
@@ -30,17 +39,21 @@ func (c *Controller) propagate(ctx context.Context, namespace *corev1.Namespace)
 			}
 		}
 	})
-	conflicts := map[string][]tree.Change{}
+	lacks := shortfall{conflicts: map[string][]tree.Change{}}
 	var errs []error
 	for i, s := range stores {
-		conflicts[s.GroupResource().String()] = plans[i].Conflicts
+		lacks.conflicts[s.GroupResource().String()] = plans[i].Conflicts
 		for _, change := range plans[i].Changes {
-			if err := c.apply(ctx, s, namespace.Name, change); err != nil {
-				errs = append(errs, c.report(s, namespace.Name, change, err))
+			err := c.apply(ctx, s, namespace.Name, change)
+			if failed(err) {
+				name := s.GroupResource().String() + "/" + cmp.Or(change.Source, change.Existing).Name
+				c.report(s, namespace.Name, change, err)
+				lacks.unwritten, err = append(lacks.unwritten, name), fmt.Errorf("copy %s: %w", name, err)
 			}
+			errs = append(errs, err)
 		}
 	}
-	return conflicts, errors.Join(errs...)
+	return lacks, errors.Join(errs...)
 }
 
 func (c *Controller) apply(ctx context.Context, s *store, namespace string, change tree.Change) error {
@@ -97,11 +110,8 @@ func (c *Controller) deleteCopy(ctx context.Context, s *store, existing *tree.Ob
 		metav1.DeleteOptions{Preconditions: new(metav1.Preconditions(unchanged(existing)))}))
 }
 
-// report puts a failed change on the source and on the copy, and returns the error with their name.
-func (c *Controller) report(s *store, namespace string, change tree.Change, err error) error {
-	if isStale(err) {
-		return err
-	}
+// report puts a failed change on the source and on the copy.
+func (c *Controller) report(s *store, namespace string, change tree.Change, err error) {
 	source, copied := change.Source, change.Existing
 	if copied == nil {
 		copied = &tree.Object{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: source.Name}}
@@ -113,5 +123,4 @@ func (c *Controller) report(s *store, namespace string, change tree.Change, err 
 			note(fmt.Sprintf("Could not write to destination namespace %q: %v", namespace, err)))
 	}
 	c.events.Event(s.reference(copied), corev1.EventTypeWarning, hnc.EventCannotUpdate, note(text))
-	return fmt.Errorf("copy %s/%s: %w", s.GroupResource(), copied.Name, err)
 }

@@ -195,6 +195,9 @@ func isStale(err error) bool {
 		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
 
+// failed reports whether there is an error, and more to it than an old view.
+func failed(err error) bool { return err != nil && !isStale(err) }
+
 // read calls a function that sees the indexes at one moment.
 func (c *Controller) read(look func(*tree.Forest)) {
 	c.mutex.RLock()

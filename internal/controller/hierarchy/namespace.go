@@ -38,12 +38,26 @@ func (c *Controller) reconcileName(ctx context.Context, name string) (reconcile.
 	if held {
 		result.RequeueAfter = lookAgain
 	}
-	errs := []error{placing, claiming, c.keepGrants(ctx, name)}
-	if namespace != nil {
-		conflicts, copying := c.propagate(ctx, namespace)
-		errs = append(errs, copying, c.keepHierarchy(ctx, name, conflicts), c.announce(ctx, namespace))
+	if namespace == nil {
+		return result, errors.Join(placing, claiming, c.keepGrants(ctx, name))
 	}
-	return result, errors.Join(errs...)
+	return result, errors.Join(placing, claiming, c.furnish(ctx, namespace))
+}
+
+// furnish writes the grants, copies and hierarchy object of a namespace. Its anchor turns Ok only once
+// they are there, or the hierarchy object says which are not.
+func (c *Controller) furnish(ctx context.Context, namespace *corev1.Namespace) error {
+	granting := c.keepGrants(ctx, namespace.Name)
+	lacks, copying := c.propagate(ctx, namespace)
+	if failed(granting) {
+		c.events.Event(namespace, corev1.EventTypeWarning, "CannotGrantAccess", note(granting.Error()))
+		lacks.unwritten = append(lacks.unwritten, "the roles for its Namespace object")
+	}
+	recording := c.keepHierarchy(ctx, namespace.Name, lacks)
+	if recording != nil && len(lacks.unwritten) > 0 {
+		return errors.Join(granting, copying, recording)
+	}
+	return errors.Join(granting, copying, recording, c.announce(ctx, namespace))
 }
 
 // place gives a namespace its labels and marks, and its anchor the same mark. It returns the
@@ -130,7 +144,7 @@ func (c *Controller) holdCascade(ctx context.Context, name string) error {
 }
 
 // keepHierarchy writes the hierarchy object of a namespace.
-func (c *Controller) keepHierarchy(ctx context.Context, name string, conflicts map[string][]tree.Change) error {
+func (c *Controller) keepHierarchy(ctx context.Context, name string, lacks shortfall) error {
 	var actual *hnc.HierarchyConfiguration
 	var plan *tree.HierarchyPlan
 	c.read(func(f *tree.Forest) { actual, plan = f.Hierarchy(name), f.PlanHierarchy(name) })
@@ -150,8 +164,10 @@ func (c *Controller) keepHierarchy(ctx context.Context, name string, conflicts m
 		}
 		actual = wanted
 	}
-	if condition := tree.ConflictCondition(conflicts); condition != nil {
-		plan.Status.Conditions = append(plan.Status.Conditions, *condition)
+	for _, condition := range []*metav1.Condition{tree.ConflictCondition(lacks.conflicts), tree.FailureCondition(lacks.unwritten)} {
+		if condition != nil {
+			plan.Status.Conditions = append(plan.Status.Conditions, *condition)
+		}
 	}
 	tree.Stamp(plan.Status.Conditions, actual.Status.Conditions, metav1.Now())
 	if equality.Semantic.DeepEqual(actual.Status, plan.Status) {
