@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -131,6 +132,10 @@ func (u *User) serves(ctx context.Context, name string) error {
 	var crd apiextensionsv1.CustomResourceDefinition
 	if err := u.Client.Get(ctx, client.ObjectKey{Name: name}, &crd); err != nil {
 		return err
+	}
+	// The mapper remembers a kind that was deleted and has come back.
+	if !apihelpers.IsCRDConditionTrue(&crd, apiextensionsv1.Established) {
+		return fmt.Errorf("%s is not established", name)
 	}
 	for _, version := range crd.Spec.Versions {
 		if version.Served {

@@ -36,3 +36,11 @@ func programs(t testing.TB, version string) string {
 
 // Full reports whether BYLAW_FULL is set, which asks for the long form of a test.
 func Full() bool { return os.Getenv("BYLAW_FULL") != "" }
+
+// Size returns the size of a test in its usual form, or else in its long one.
+func Size(usual, full int) int {
+	if Full() {
+		return full
+	}
+	return usual
+}

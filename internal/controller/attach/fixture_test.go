@@ -3,13 +3,11 @@ package attach_test
 import (
 	"crypto/rand"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -288,14 +286,5 @@ func (f *fixture) neverClosed(name string) {
 // told waits for an event on an object in the shop.
 func (f *fixture) told(name, reason, text string) {
 	f.Helper()
-	f.eventually(func() error {
-		var events corev1.EventList
-		if err := f.admin.Client.List(f.Context(), &events, client.InNamespace(f.shop), client.MatchingFields{"involvedObject.name": name}); err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(events.Items, func(e corev1.Event) bool { return e.Reason == reason && strings.Contains(e.Message, text) }) {
-			return fmt.Errorf("no event %s with %q among %v", reason, text, events.Items)
-		}
-		return nil
-	})
+	f.admin.AwaitEvent(f, f.shop, client.MatchingFields{"involvedObject.name": name, "reason": reason}, text)
 }

@@ -2,25 +2,28 @@ package attach_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/controller/controllertest"
 	"github.com/bylaw-dev/bylaw/internal/offer"
 )
 
 func TestNoTenantCan(t *testing.T) {
 	c, _ := start(t, endless)
 	scenarios(t, c, map[string]func(*fixture){
-		"attach without consent":                         attachWithoutConsent,
-		"name a subnamespace into consent":               nameIntoConsent,
-		"edit, attest, delete or forge a copy":           tamperWithCopy,
-		"reopen a closed route but by detaching":         reopen,
-		"leave out or drop a required offer":             dropRequired,
-		"close or block someone else's route":            harmAnother,
-		"get an object created that they could not make": borrowRights,
+		"attach without consent":                           attachWithoutConsent,
+		"name a subnamespace into consent":                 nameIntoConsent,
+		"reserve a name elsewhere, if offers are confined": reserveElsewhere,
+		"edit, attest, delete or forge a copy":             tamperWithCopy,
+		"reopen a closed route but by detaching":           reopen,
+		"leave out or drop a required offer":               dropRequired,
+		"close or block someone else's route":              harmAnother,
+		"get an object created that they could not make":   borrowRights,
 	})
 }
 
@@ -59,6 +62,23 @@ func nameIntoConsent(f *fixture) {
 	f.apply(f.owner, strings.Replace(sso(issuer), "namespaces: [SHOP]", "subtrees: [SHOP]", 1))
 	f.apply(f.tenant, inDev(route("web", "critical")))
 	f.policies(f.auth, f.shop+"-dev", 1)
+}
+
+// reserveElsewhere follows the manual, with its ClusterBylaw narrowed to the fixture.
+func reserveElsewhere(f *fixture) {
+	page, err := os.ReadFile("../../../docs/security.md")
+	f.must(err)
+	_, confine, _ := strings.Cut(string(page), "```yaml\n")
+	confine, _, _ = strings.Cut(confine, "```")
+	f.apply(f.admin.User, strings.Replace(confine, "match: {", "match: {namespaces: [SECURITY], ", 1))
+	controllertest.AwaitEnforced(f, f.admin, "confined-offers")
+	offered := func(to string) string { return strings.Replace(sso(issuer), "namespaces: [SHOP]", to, 1) }
+	f.publish(offered("subtrees: [SECURITY], namespaces: [SHOP-dev]"))
+	for _, to := range []string{"namespaces: [SHOP-dev]", "subtrees: [SECURITY, SHOP-dev]", "namespaceSelector: {}"} {
+		f.refuses(f.try(f.owner, offered(to)), "confined-offers/")
+	}
+	f.must(f.dryRun(f.admin.User, strings.Replace(sso(issuer), "name: sso", "name: wide", 1)))
+	f.apply(f.tenant, devAnchor)
 }
 
 func tamperWithCopy(f *fixture) {

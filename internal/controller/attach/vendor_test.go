@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,16 +18,18 @@ import (
 func TestVendorsPolicies(t *testing.T) {
 	c, _ := start(t, endless)
 	scenarios(t, c, map[string]func(*fixture){
-		"kinds of different shapes need no code, even when installed later": twoShapes,
-		"missing and stale status is never attested, and gets grace":        staleStatus,
-		"an edit that the kind refuses closes and leaves the last copy":     brokenEdit,
-		"withdrawing either side detaches":                                  withdrawal,
-		"a vendor's own policy that is labelled critical closes its route":  labelledCritical,
-		"a route with no spare filter slot is reported":                     noSpareSlot,
-		"a GRPCRoute closes too":                                            grpcRoute,
-		"the owner's server-side apply meets no conflict after a closure":   appliesAfterClosure,
-		"an object with the name of a copy is never overwritten":            nameTaken,
-		"a namespace passes an offer down its tree":                         inheritsCopies,
+		"kinds of different shapes need no code, even when installed later":   twoShapes,
+		"missing and stale status is never attested, and gets grace":          staleStatus,
+		"an edit that the kind refuses closes and leaves the last copy":       brokenEdit,
+		"withdrawing either side detaches":                                    withdrawal,
+		"a vendor's own policy that is labelled critical closes its route":    labelledCritical,
+		"a route with no spare filter slot is reported":                       noSpareSlot,
+		"a GRPCRoute closes too":                                              grpcRoute,
+		"the owner's server-side apply meets no conflict after a closure":     appliesAfterClosure,
+		"an object with the name of a copy is never overwritten":              nameTaken,
+		"a namespace passes an offer down its tree":                           inheritsCopies,
+		"a revoked right closes a route that needs a write, until it is back": revokedRight,
+		"a deleted CRD closes the route until it is back":                     deletedKind,
 	})
 }
 
@@ -109,6 +112,35 @@ func brokenEdit(f *fixture) {
 		f.must(differ(*good, f.policies(f.auth, f.shop, 1)[0]))
 	}
 	f.apply(f.owner, sso(issuer))
+	f.closed("web", false)
+}
+
+func revokedRight(f *fixture) {
+	f.attached(sso(issuer))
+	f.admin.Delete(f, f.auth.Grant())
+	f.admin.AsServiceAccount(f, v1alpha1.SystemNamespace, v1alpha1.ControllerName).
+		AwaitRight(f, authorizationv1.ResourceAttributes{Verb: "update", Group: f.auth.Kind.Group, Resource: f.auth.Plural}, false)
+	f.apply(f.owner, sso("https://new.example.com"))
+	f.accepted("sso", offer.ReasonMissingRights)
+	f.attests("sso", 1, 0, offer.ReasonMissingRights)
+	f.closed("web", true)
+
+	f.admin.Apply(f, f.auth.Grant())
+	f.attests("sso", 1, 0, offer.ReasonStaleStatus)
+	f.answer(f.auth, 1, "Accepted")
+	f.attests("sso", 1, 1)
+	f.closed("web", false)
+}
+
+func deletedKind(f *fixture) {
+	f.attached(sso(issuer))
+	f.admin.Delete(f, f.auth.CRD())
+	f.attests("sso", 1, 0, offer.ReasonKindNotInstalled)
+	f.closed("web", true)
+
+	f.admin.Apply(f, f.auth.CRD())
+	f.answer(f.auth, 1, "Accepted")
+	f.attests("sso", 1, 1)
 	f.closed("web", false)
 }
 

@@ -16,8 +16,21 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
-func TestReportsFollowPoliciesParametersAndNamespaces(t *testing.T) {
-	f := setUp(t, "edits")
+func TestReports(t *testing.T) {
+	c, _ := start(t)
+	run(t, c, "they follow policies, parameters and namespaces", "edits", followsEdits)
+	run(t, c, "an exception that has ended hides nothing", "expiry", endedException)
+	run(t, c, "a tenant's bylaw is reported in its own namespace only", "tenant", tenantsBylaw)
+	run(t, c, "cluster-scoped objects are reported, and Secrets are not", "scopes", scopes)
+	run(t, c, "a Deployment is reported once, until it is mended", "deployment", deploymentOnce)
+	run(t, c, "a CronJob is reported for its Jobs and their Pods", "cronjob", cronJob)
+	run(t, c, "a Rollout is reported by its own template or its workload's", "rollout", rollouts)
+	run(t, c, "an owner whose Pods are refused is reported", "refused", refusedPods)
+	run(t, c, "a rule on what only Pods have is not held against templates", "bare", podOnlyRule)
+	run(t, c, "any kind can be the top, but only with the right UID", "owners", anyTop)
+}
+
+func followsEdits(f *fixture) {
 	params := func(tag string) string {
 		return "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: NS, name: tags, labels: {bylaw.dev/params: cluster}}, data: {banned: " + tag + "}}"
 	}
@@ -48,13 +61,12 @@ func TestReportsFollowPoliciesParametersAndNamespaces(t *testing.T) {
 	f.declare(spec("self != 'app:old'"))
 	f.expect(a)
 
-	f.Delete(t, f.bylaw())
+	f.Delete(f.t, f.bylaw())
 	f.expect()
 }
 
 // Kyverno issue 17474.
-func TestAnExceptionThatHasEndedHidesNothing(t *testing.T) {
-	f := setUp(t, "expiry")
+func endedException(f *fixture) {
 	f.apply(pod("ended", "a:latest") + pod("ending", "b:latest") + pod("lasting", "c:latest"))
 	exception := func(name string, left time.Duration) string {
 		return fmt.Sprintf("  - {name: %s, expires: %q, match: {names: [%[1]s]}}\n", name, time.Now().Add(left).Format(time.RFC3339))
@@ -68,11 +80,10 @@ func TestAnExceptionThatHasEndedHidesNothing(t *testing.T) {
 	f.expect("Pod/ended: "+inPod+"a:latest is unpinned", "Pod/ending: "+inPod+"b:latest is unpinned")
 }
 
-func TestATenantsBylawIsReportedInItsOwnNamespaceOnly(t *testing.T) {
-	f := setUp(t, "tenant")
+func tenantsBylaw(f *fixture) {
 	neighbour := *f
 	neighbour.namespace = "neighbour"
-	f.Namespace(t, "neighbour", nil)
+	f.Namespace(f.t, "neighbour", nil)
 	neighbour.apply(pod("a", "a:latest"))
 	f.apply(pod("a", "a:latest") + `---
 apiVersion: bylaw.dev/v1alpha1
@@ -84,15 +95,14 @@ spec:
   rules: [{name: tag, field: "containers[*].image", pattern: ':[0-9]', message: unpinned}]`)
 	f.expect("Pod/a: " + inPod + "unpinned")
 	if got := f.reports()[0].Results[0].Policy; got != "tenant/own" {
-		t.Errorf("the policy is named %q", got)
+		f.t.Errorf("the policy is named %q", got)
 	}
 	// The neighbour's own violation shows that its namespace has been judged.
 	neighbour.declare("  action: Audit" + noLatest)
 	neighbour.expect("Pod/a: " + inPod + "a:latest is unpinned")
 }
 
-func TestClusterScopedObjectsAreReportedAndSecretsAreNot(t *testing.T) {
-	f := setUp(t, "scopes")
+func scopes(f *fixture) {
 	f.apply(`
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: "odd:name", labels: {audited: NS}}}
 ---
@@ -111,9 +121,9 @@ func TestClusterScopedObjectsAreReportedAndSecretsAreNot(t *testing.T) {
 	cluster.expect("ClusterRole/odd:name: team: metadata.labels.team: is missing")
 	f.expect("ConfigMap/plain: team: metadata.labels.team: is missing", "ConfigMap/plain: faulty: the rule cannot be evaluated: no such key: data")
 	if got, want := f.reports()[0].Summary, (openreports.ReportSummary{Fail: 1, Error: 1, Skip: 1}); got != want {
-		t.Errorf("the summary is %+v, not %+v", got, want)
+		f.t.Errorf("the summary is %+v, not %+v", got, want)
 	}
-	f.Delete(t, f.bylaw())
+	f.Delete(f.t, f.bylaw())
 	cluster.expect()
 }
 
@@ -150,23 +160,23 @@ func TestARestartWritesNothingAndTamperingIsUndone(t *testing.T) {
 
 func TestAKindThatCannotBeListedKeepsItsReportsAndHoldsUpNoOther(t *testing.T) {
 	f := setUp(t, "unreadable")
-	const service = "---\n{apiVersion: v1, kind: Service, metadata: {namespace: NS, name: web, labels: {%s}}, spec: {clusterIP: None}}\n"
-	f.apply(fmt.Sprintf(service, ""))
+	const limits = "---\n{apiVersion: v1, kind: LimitRange, metadata: {namespace: NS, name: web, labels: {%s}}, spec: {limits: []}}\n"
+	f.apply(fmt.Sprintf(limits, ""))
 	f.declare(`
   action: Audit
-  match: {kinds: [Service, ConfigMap], namespaces: [NS], names: [web]}
+  match: {kinds: [LimitRange, ConfigMap], namespaces: [NS], names: [web]}
   rules: [{name: team, field: metadata.labels.team, required: true, message: is missing}]`)
 	const missing = "/web: team: metadata.labels.team: is missing"
-	f.expect("Service" + missing)
+	f.expect("LimitRange" + missing)
 
 	f.controller.Kill()
 	_, err := f.Kubectl(t, "", "patch", "clusterrole", "bylaw-audit", "--type=json", `--patch=[{"op":"remove","path":"/rules/1"}]`)
 	testcluster.Must(t, err)
-	f.apply(fmt.Sprintf(service, "team: shop") + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {namespace: NS, name: web}}")
+	f.apply(fmt.Sprintf(limits, "team: shop") + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {namespace: NS, name: web}}")
 	f.controller.Start(t)
-	f.expect("Service"+missing, "ConfigMap"+missing)
+	f.expect("LimitRange"+missing, "ConfigMap"+missing)
 
-	controllertest.Install(t, f.Cluster, "--features=enforce,audit")
+	controllertest.Install(t, f.Cluster, features)
 	f.expect("ConfigMap" + missing)
 }
 

@@ -30,14 +30,34 @@ type fixture struct {
 	controller *testcluster.Process
 }
 
+// Offers are a second source of policies for reports, as in a default installation.
+const features = "--features=enforce,audit,attach"
+
 var installed sync.Once
 
-func setUp(t *testing.T, namespace string) *fixture {
+// start runs the controller on the package's cluster until the test ends.
+func start(t *testing.T) (*testcluster.Cluster, *testcluster.Process) {
 	t.Helper()
 	c := testcluster.Shared(t, testcluster.Options{})
-	installed.Do(func() { controllertest.Install(t, c, "--features=enforce,audit") })
+	installed.Do(func() { controllertest.Install(t, c, features) })
+	return c, controllertest.Start(t, c)
+}
+
+// setUp is for a test that needs the controller to itself.
+func setUp(t *testing.T, namespace string) *fixture {
+	t.Helper()
+	c, controller := start(t)
 	c.Namespace(t, namespace, nil)
-	return &fixture{Cluster: c, t: t, namespace: namespace, controller: controllertest.Start(t, c)}
+	return &fixture{Cluster: c, t: t, namespace: namespace, controller: controller}
+}
+
+// run starts a scenario beside the others.
+func run(t *testing.T, c *testcluster.Cluster, title, namespace string, scenario func(*fixture)) {
+	t.Run(title, func(t *testing.T) {
+		t.Parallel()
+		c.Namespace(t, namespace, nil)
+		scenario(&fixture{Cluster: c, t: t, namespace: namespace})
+	})
 }
 
 // apply puts the fixture's namespace in place of NS.
@@ -66,8 +86,7 @@ const noLatest = `
 
 func (f *fixture) awaitEnforced() {
 	f.t.Helper()
-	_, err := f.Kubectl(f.t, "", "wait", "--for=condition=Enforced", "--timeout=2m", "clusterbylaw/"+f.namespace)
-	testcluster.Must(f.t, err)
+	controllertest.AwaitEnforced(f.t, f.Cluster, f.namespace)
 }
 
 func (f *fixture) get(apiVersion, kind, name string) *unstructured.Unstructured {

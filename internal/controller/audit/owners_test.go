@@ -3,7 +3,6 @@ package audit_test
 import (
 	"fmt"
 	"os"
-	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -14,8 +13,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
-func TestADeploymentIsReportedOnceUntilItIsMended(t *testing.T) {
-	f := setUp(t, "deployment")
+func deploymentOnce(f *fixture) {
 	f.apply(deployment("web", "web:latest", 3) + deployment("fine", "fine:1", 1))
 	f.awaitPods(4)
 	f.declare("  action: Enforce" + noLatest)
@@ -36,7 +34,7 @@ func TestADeploymentIsReportedOnceUntilItIsMended(t *testing.T) {
 	}
 	report.ObjectMeta = metav1.ObjectMeta{OwnerReferences: report.OwnerReferences}
 	if diff := cmp.Diff(want, report, cmpopts.IgnoreFields(want, "TypeMeta", "Configuration"), cmpopts.IgnoreTypes(metav1.Timestamp{})); diff != "" {
-		t.Error(diff)
+		f.t.Error(diff)
 	}
 
 	// The old ReplicaSet stays, with the old template.
@@ -44,8 +42,7 @@ func TestADeploymentIsReportedOnceUntilItIsMended(t *testing.T) {
 	f.expect()
 }
 
-func TestACronJobIsReportedForItsJobsAndTheirPods(t *testing.T) {
-	f := setUp(t, "cronjob")
+func cronJob(f *fixture) {
 	const job = `{template: {spec: {restartPolicy: Never, containers: [{name: main, image: "backup:latest"}]}}}`
 	f.apply(`{apiVersion: batch/v1, kind: CronJob, metadata: {namespace: NS, name: backup}, spec: {schedule: "@yearly", suspend: true, jobTemplate: {spec: ` + job + `}}}`)
 	f.apply(`{apiVersion: batch/v1, kind: Job, metadata: {namespace: NS, name: backup-1, ` + f.ownedBy("batch/v1", "CronJob", "backup") + `}, spec: ` + job + `}`)
@@ -53,19 +50,18 @@ func TestACronJobIsReportedForItsJobsAndTheirPods(t *testing.T) {
 	f.declare("  action: Warn" + noLatest)
 	f.expect("CronJob/backup: tag: spec.jobTemplate.spec.template.spec.containers[0].image: backup:latest is unpinned")
 
-	f.Delete(t, "{apiVersion: batch/v1, kind: CronJob, metadata: {namespace: cronjob, name: backup}}")
+	f.Delete(f.t, "{apiVersion: batch/v1, kind: CronJob, metadata: {namespace: cronjob, name: backup}}")
 	f.expect()
 }
 
-func TestARolloutIsReportedByItsOwnTemplateOrItsWorkloads(t *testing.T) {
-	crd, err := os.ReadFile(testcluster.Corpus(t, "workloads/argo-rollouts/crds/rollout-crd.yaml"))
-	testcluster.Must(t, err)
-	f := setUp(t, "rollout")
+func rollouts(f *fixture) {
+	crd, err := os.ReadFile(testcluster.Corpus(f.t, "workloads/argo-rollouts/crds/rollout-crd.yaml"))
+	testcluster.Must(f.t, err)
 	f.declare("  action: Audit" + noLatest)
 	f.awaitEnforced()
 
 	// The kind comes after the policy. No Argo controller runs, so the test makes the ReplicaSet.
-	f.Apply(t, string(crd))
+	f.Apply(f.t, string(crd))
 	const rollout = "---\n{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {namespace: NS, name: %s}, spec: {%s}}\n"
 	f.apply(fmt.Sprintf(rollout, "canary", template("canary", "canary:latest")))
 	f.apply("{apiVersion: apps/v1, kind: ReplicaSet, metadata: {namespace: NS, name: canary-1, " + f.ownedBy("argoproj.io/v1alpha1", "Rollout", "canary") +
@@ -81,8 +77,7 @@ func TestARolloutIsReportedByItsOwnTemplateOrItsWorkloads(t *testing.T) {
 	f.expect(canary)
 }
 
-func TestAnOwnerWhosePodsAreRefusedIsReported(t *testing.T) {
-	f := setUp(t, "refused")
+func refusedPods(f *fixture) {
 	f.declare("  action: Enforce\n  podControllers: None" + noLatest)
 	f.awaitEnforced()
 	f.apply(deployment("web", "web:latest", 2))
@@ -91,8 +86,7 @@ func TestAnOwnerWhosePodsAreRefusedIsReported(t *testing.T) {
 	f.awaitPods(0)
 }
 
-func TestARuleOnWhatOnlyPodsHaveIsNotHeldAgainstTemplates(t *testing.T) {
-	f := setUp(t, "bare")
+func podOnlyRule(f *fixture) {
 	f.apply(deployment("web", "web:1", 1) + pod("bare", "web:1"))
 	f.awaitPods(2)
 	f.declare(`
@@ -103,8 +97,7 @@ func TestARuleOnWhatOnlyPodsHaveIsNotHeldAgainstTemplates(t *testing.T) {
 	f.expect("Pod/bare: owned: nothing would restart it")
 }
 
-func TestAnyKindCanBeTheTopButOnlyWithTheRightUID(t *testing.T) {
-	f := setUp(t, "owners")
+func anyTop(f *fixture) {
 	f.apply(`
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -127,7 +120,7 @@ spec:
 	f.expect("Database/orders: "+inPod+"db:latest is unpinned", "Pod/of-a-secret: "+inPod+"a:latest is unpinned", "Pod/forged: "+inPod+"b:latest is unpinned")
 	for _, report := range f.reports() {
 		if got := report.Results[0].Properties["object"]; report.Scope.Kind == "Database" && got != "Pod/orders-0" {
-			t.Errorf("the violation is said to be in %q", got)
+			f.t.Errorf("the violation is said to be in %q", got)
 		}
 	}
 }

@@ -6,16 +6,23 @@ package controllertest
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
+	"sync"
 	"syscall"
 	"testing"
 
 	"github.com/spf13/pflag"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/controller"
@@ -30,6 +37,8 @@ const kubeconfigVariable = "BYLAW_TEST_CONTROLLER"
 func Main(m *testing.M) {
 	kubeconfig := os.Getenv(kubeconfigVariable)
 	if kubeconfig == "" {
+		// Scenarios mostly wait, for proofs and for namespaces to go, so more run at once than there are cores.
+		utilruntime.Must(flag.Set("test.parallel", "4"))
 		testcluster.Main(m)
 		return
 	}
@@ -98,4 +107,24 @@ func Start(t testing.TB, c *testcluster.Cluster, flags ...string) *testcluster.P
 		}
 	})
 	return process
+}
+
+// Revoke takes a verb out of the rules for a resource in one of the controller's ClusterRoles, until
+// restore is called or the test ends.
+func Revoke(t testing.TB, c *testcluster.Cluster, role string, right authorizationv1.ResourceAttributes) (restore func()) {
+	t.Helper()
+	granted := &rbacv1.ClusterRole{}
+	testcluster.Must(t, c.Client.Get(t.Context(), client.ObjectKey{Name: role}, granted))
+	granted.ResourceVersion = ""
+	reduced := granted.DeepCopy()
+	for i, rule := range reduced.Rules {
+		if slices.Contains(rule.Resources, right.Resource) {
+			reduced.Rules[i].Verbs = slices.DeleteFunc(rule.Verbs, func(verb string) bool { return verb == right.Verb })
+		}
+	}
+	testcluster.Must(t, c.Client.Update(t.Context(), reduced))
+	restore = sync.OnceFunc(func() { testcluster.Must(t, c.Client.Update(context.Background(), granted)) })
+	t.Cleanup(restore)
+	c.AsServiceAccount(t, v1alpha1.SystemNamespace, v1alpha1.ControllerName).AwaitRight(t, right, false)
+	return restore
 }

@@ -34,7 +34,7 @@ func TestEveryServerEnforcesAnEditTheMomentItsStatusSaysSo(t *testing.T) {
 
 	// Edits take turns among the ways a change can travel: in place, to a new policy, and to a tenant's.
 	key := "limit"
-	for edit, n := 0, long(9, 100); edit < n; edit++ {
+	for edit, n := 0, testcluster.Size(9, 100); edit < n; edit++ {
 		if edit == n*2/3 {
 			f.remove(key)
 			key = "NAMESPACE/limit"
@@ -192,12 +192,7 @@ func TestDriftIsRepairedAndReported(t *testing.T) {
 	if got := f.metric(`bylaw_drift_repairs_total{change="edited"}`, 0); got != drifts["edited"] {
 		t.Errorf("counted %v edits; want %v", got, drifts["edited"])
 	}
-	f.eventually(func() error {
-		if events := f.kubectl("get", "events", "--field-selector=reason=DriftRepaired,involvedObject.name="+policy); !strings.Contains(events, "was deleted") {
-			return fmt.Errorf("want an event for the deletion, got %s", events)
-		}
-		return nil
-	})
+	f.AwaitEvent(t, "default", client.MatchingFields{"reason": "DriftRepaired", "involvedObject.name": policy}, "was deleted")
 }
 
 func TestARestartWritesNothingAndAnEditOnlyWhatHoldsItsRules(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -73,7 +74,7 @@ func TestNoViolatorIsAdmittedWhileBylawsChangeAndTheControllerIsKilled(t *testin
 		violators = append(violators, &corev1.ConfigMap{ObjectMeta: metadata}, &corev1.ServiceAccount{ObjectMeta: metadata})
 	}
 	stop := f.stream(violators...)
-	for range long(40, 400) {
+	for range testcluster.Size(40, 400) {
 		owner, label := "", "cluster"
 		if random.IntN(2) == 0 {
 			owner, label = "NAMESPACE/", "tenant"
@@ -198,20 +199,14 @@ func TestARevokedRightShowsInTheStatusUntilItIsRestored(t *testing.T) {
 	f := setUp(t)
 	f.apply(f.bylaw("neighbour", atMost(5)))
 	f.enforce("limit", atMost(2))
-	f.kubectl("patch", "clusterrole", "bylaw-enforce", "--type=json", "-p",
-		`[{"op":"test","path":"/rules/2/apiGroups/0","value":"admissionregistration.k8s.io"},{"op":"replace","path":"/rules/2/verbs","value":["list","watch"]}]`)
-	account := f.AsServiceAccount(t, "bylaw-system", "bylaw")
-	f.eventually(func() error {
-		_, err := account.Kubectl(t, "", "auth", "can-i", "patch", "validatingadmissionpolicies")
-		return testcluster.Refusal(err, "exit status 1")
-	})
-
+	restore := controllertest.Revoke(t, f.Cluster, "bylaw-enforce",
+		authorizationv1.ResourceAttributes{Verb: "patch", Group: "admissionregistration.k8s.io", Resource: "validatingadmissionpolicies"})
 	f.apply(f.bylaw("limit", atMost(3)))
 	f.await("limit", enforced, "WriteFailed", "forbidden", "validatingadmissionpolicies")
 	f.await("neighbour", enforced, "Proven")
 	f.must(f.limitIs(2))
 
-	controllertest.Install(t, f.Cluster, "--features=enforce")
+	restore()
 	f.await("limit", enforced, "Proven")
 	f.must(f.limitIs(3))
 }

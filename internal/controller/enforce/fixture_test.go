@@ -185,11 +185,3 @@ func (f *fixture) metric(sample string, atLeast float64) float64 {
 	f.t.Helper()
 	return controllertest.Metric(f.t, f.metrics, sample, atLeast)
 }
-
-// long returns the size of a test in its usual form, or else its full one.
-func long(usual, full int) int {
-	if testcluster.Full() {
-		return full
-	}
-	return usual
-}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
@@ -16,10 +17,7 @@ import (
 func (f *fixture) tenant() *testcluster.User {
 	f.kubectl("create", "rolebinding", "admin", "-n", f.namespace, "--clusterrole=admin", "--user=alice")
 	alice := f.As(f.t, "alice")
-	f.eventually(func() error {
-		_, err := alice.Kubectl(f.t, "", "auth", "can-i", "create", "bylaws", "-n", f.namespace)
-		return err
-	})
+	alice.AwaitRight(f.t, authorizationv1.ResourceAttributes{Verb: "create", Group: "bylaw.dev", Resource: "bylaws", Namespace: f.namespace}, true)
 	return alice
 }
 

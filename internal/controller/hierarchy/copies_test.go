@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/internal/controller/controllertest"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
@@ -32,14 +34,7 @@ func secret(namespace, name string) *corev1.Secret {
 
 func (w world) awaitEvent(namespace, reason, text string) {
 	w.Helper()
-	w.eventually(func() error {
-		var events corev1.EventList
-		w.must(w.Client.List(w.Context(), &events, client.InNamespace(namespace), client.MatchingFields{"reason": reason}))
-		if !slices.ContainsFunc(events.Items, func(e corev1.Event) bool { return strings.Contains(e.Message, text) }) {
-			return fmt.Errorf("no event %s with %q among %v", reason, text, events.Items)
-		}
-		return nil
-	})
+	w.AwaitEvent(w, namespace, client.MatchingFields{"reason": reason}, text)
 }
 
 func TestPropagation(t *testing.T) {
@@ -188,7 +183,9 @@ spec:
 	w.awaitEvent("deny", hnc.EventCannotPropagate, `destination namespace "deny-a"`)
 	w.awaitEvent("deny-a", hnc.EventCannotUpdate, "deny-a/empty")
 	await(w, configMap("deny-a", "one"), "the old copy", func(c *corev1.ConfigMap) bool { return c.UID == before.GetUID() })
+	w.awaitReasons("deny-a", hnc.ReasonWriteFailed)
 	w.must(w.delete(configMap("deny", "one")))
+	w.awaitReasons("deny-a")
 }
 
 func TestModes(t *testing.T) {
@@ -235,14 +232,14 @@ func TestModes(t *testing.T) {
 	w.propagate()
 }
 
-func TestACustomResourcePropagatesOnceItIsServed(t *testing.T) {
+func TestACustomResourcePropagatesWhileItIsServed(t *testing.T) {
 	w := start(t)
 	w.grow("custom", "custom/custom-a")
 	w.propagate("widgets.example.com=Propagate", "nodes=Propagate")
 	await(w, configuration(), "two faults", func(c *hnc.HNCConfiguration) bool {
 		return hasCondition(c, hnc.ReasonResourceNotFound, "widgets") && hasCondition(c, hnc.ReasonResourceNotNamespaced, "nodes")
 	})
-	w.apply(`
+	const widgets = `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: widgets.example.com}
@@ -251,7 +248,8 @@ spec:
   names: {kind: Widget, plural: widgets}
   scope: Namespaced
   versions:
-  - {name: v1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`)
+  - {name: v1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`
+	w.apply(widgets)
 	copied := testcluster.Objects(t, "{apiVersion: example.com/v1, kind: Widget, metadata: {namespace: custom-a, name: one}}")[0].(*unstructured.Unstructured)
 	for _, size := range []int64{9007199254740993, 2} {
 		w.apply("{apiVersion: example.com/v1, kind: Widget, metadata: {namespace: custom, name: one}, spec: {size: %d}}", size)
@@ -263,6 +261,15 @@ spec:
 	w.refused(w.patch(copied, `{"spec": {"size": 3}}`), "inherited")
 	copied.Object["status"] = map[string]any{"ready": true}
 	w.must(w.Client.Status().Update(t.Context(), copied))
+
+	w.Delete(t, widgets)
+	w.awaitGone(testcluster.Objects(t, widgets)...)
+	await(w, configuration(), "a fault", func(c *hnc.HNCConfiguration) bool { return hasCondition(c, hnc.ReasonResourceNotFound, "widgets") })
+	w.apply(widgets)
+	w.eventually(func() error {
+		return w.TryApply(t, "{apiVersion: example.com/v1, kind: Widget, metadata: {namespace: custom, name: one}}")
+	})
+	w.awaitCopy(copied, "custom")
 	w.propagate()
 }
 
@@ -294,4 +301,29 @@ func TestARestartKeepsCopiesAndCatchesUp(t *testing.T) {
 		}
 	}
 	w.propagate()
+}
+
+func TestARevokedRightShowsInTheStatusUntilItIsRestored(t *testing.T) {
+	w := start(t)
+	w.grow("revoke")
+	tenant := w.tenant("remy", "admin", "revoke")
+	revoke := func(group, resource string) (restore func()) {
+		return controllertest.Revoke(t, w.cluster, "bylaw-hierarchy", authorizationv1.ResourceAttributes{Verb: "create", Group: group, Resource: resource})
+	}
+	restoreBindings, restoreNamespaces := revoke(rbacv1.GroupName, "clusterrolebindings"), revoke("", "namespaces")
+	w.must(w.create(anchor("revoke", "revoke-a")))
+	w.awaitAnchor("revoke", "revoke-a", hnc.AnchorMissing, "forbidden")
+
+	restoreNamespaces()
+	w.awaitAnchor("revoke", "revoke-a", hnc.AnchorOk)
+	hierarchy := hierarchyOf("revoke-a")
+	w.must(w.get(hierarchy))
+	if said := fmt.Sprint(hierarchy.Status.Conditions); !strings.Contains(said, "the roles for") {
+		t.Errorf("the anchor is Ok, and the conditions do not name what is missing: %s", said)
+	}
+	w.awaitEvent("default", "CannotGrantAccess", "forbidden")
+
+	restoreBindings()
+	w.awaitReasons("revoke-a")
+	w.eventually(func() error { return tenant.get(namespace("revoke-a")) })
 }

@@ -61,11 +61,7 @@ func TestARandomRunDeletesOnlyWhatWasAskedForAndSettles(t *testing.T) {
 		c.add(root, "", false)
 	}
 	stop := c.observe()
-	rounds := 8
-	if testcluster.Full() {
-		rounds = 60
-	}
-	for range rounds {
+	for range testcluster.Size(8, 60) {
 		for range 20 {
 			c.step()
 		}
