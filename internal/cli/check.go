@@ -10,6 +10,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/bylaw-dev/bylaw/internal/ballast"
 	"github.com/bylaw-dev/bylaw/internal/check"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
@@ -130,6 +131,9 @@ func (f *checkFlags) requester() *authenticationv1.UserInfo {
 	return check.User(f.user, f.groups...)
 }
 
+// manyObjects is the count from which speed is worth more than a small heap.
+const manyObjects = 10
+
 // report prints the objects that judge emits and all diagnostics, and returns the error for the exit status.
 func (f *checkFlags) report(cmd *cobra.Command, policies check.Policies, diagnostics diag.List, judge func(emit func(check.Object)) diag.List) error {
 	out, err := report.New(cmd.OutOrStdout(), f.output, report.Options{
@@ -150,7 +154,9 @@ func (f *checkFlags) report(cmd *cobra.Command, policies check.Policies, diagnos
 		for _, assumption := range object.Assumptions {
 			assumed[assumption] = true
 		}
-		objects++
+		if objects++; objects == manyObjects {
+			ballast.Widen()
+		}
 		bar.show(objects, unknownTotal)
 	})
 	bar.clear()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bylaw-dev/bylaw/internal/ballast"
 	"github.com/bylaw-dev/bylaw/internal/report"
 	"github.com/bylaw-dev/bylaw/internal/suite"
 )
@@ -41,6 +42,7 @@ user, and say which findings it expects. Kyverno's and gator's own suite files a
 }
 
 func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
+	ballast.Widen()
 	if len(paths) == 0 {
 		paths = []string{"."}
 	}
