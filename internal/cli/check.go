@@ -87,7 +87,7 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	if f.stopped(diagnostics) {
 		// Verdicts by some of the policies would mislead, but the faults of the manifests can be told now.
 		diagnostics = append(diagnostics, manifest.Map(input, func(*manifest.Object) bool { return false }, func(bool) {})...)
-		return f.report(cmd, check.Policies{}, diagnostics, func(func(check.Object)) diag.List { return nil })
+		return f.reportFaults(cmd, diagnostics)
 	}
 	if len(f.policies) == 0 {
 		diagnostics = append(diagnostics, diag.Diagnostic{
@@ -129,6 +129,11 @@ func (f *checkFlags) requester() *authenticationv1.UserInfo {
 		return nil
 	}
 	return check.User(f.user, f.groups...)
+}
+
+// reportFaults prints the report of a run that judges nothing.
+func (f *checkFlags) reportFaults(cmd *cobra.Command, diagnostics diag.List) error {
+	return f.report(cmd, check.Policies{}, diagnostics, func(func(check.Object)) diag.List { return nil })
 }
 
 // manyObjects is the count from which speed is worth more than a small heap.

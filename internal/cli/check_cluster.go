@@ -53,7 +53,7 @@ func (f *checkFlags) runOnCluster(cmd *cobra.Command, paths []string) error {
 		return err
 	}
 	if f.stopped(diagnostics) {
-		return f.report(cmd, check.Policies{}, diagnostics, func(func(check.Object)) diag.List { return nil })
+		return f.reportFaults(cmd, diagnostics)
 	}
 
 	bar := newProgress(cmd)
@@ -100,7 +100,7 @@ func (f *checkFlags) runOnServer(cmd *cobra.Command, input *manifest.Input) erro
 		if checker, diagnostics, err = f.checkerFor(cmd, cluster, "", check.ContextIn(input)); err != nil {
 			return err
 		} else if f.stopped(diagnostics) {
-			return f.report(cmd, check.Policies{}, diagnostics, func(func(check.Object)) diag.List { return nil })
+			return f.reportFaults(cmd, diagnostics)
 		}
 		offline := f.requests(checker, nil)
 		dryRun.Local = func(o *manifest.Object, old *unstructured.Unstructured) check.Object {

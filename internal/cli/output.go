@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"io"
 	"os"
 
@@ -30,8 +29,5 @@ func printDiagnostics(cmd *cobra.Command, diagnostics diag.List) {
 
 // printJSON writes a result to stdout.
 func printJSON(cmd *cobra.Command, result any) error {
-	encoder := json.NewEncoder(cmd.OutOrStdout())
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(result)
+	return report.JSON(cmd.OutOrStdout(), result)
 }

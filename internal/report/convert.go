@@ -73,11 +73,7 @@ func (s Style) conversionCounts(tally map[convert.Status]int, total int) string 
 			parts = append(parts, s.paint(look.ink, fmt.Sprintf("%d %s", n, look.status)))
 		}
 	}
-	noun := "rules"
-	if total == 1 {
-		noun = "rule"
-	}
-	return fmt.Sprintf("%d %s: %s.", total, noun, strings.Join(parts, ", "))
+	return fmt.Sprintf("%s: %s.", count(total, "rule", "rules"), strings.Join(parts, ", "))
 }
 
 func conversionAdvice(tally map[convert.Status]int, diagnostics diag.List) string {

@@ -6,11 +6,20 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 
 	"github.com/bylaw-dev/bylaw/internal/check"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 )
+
+// JSON writes a value as an indented document.
+func JSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
 
 // stream writes a JSON document piece by piece. A list has one item to a line.
 type stream struct {

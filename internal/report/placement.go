@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -39,10 +38,7 @@ func Placements(w io.Writer, placements []place.Placement) {
 // Lint writes the findings of a lint as text, or with the diagnostics as JSON.
 func Lint(w io.Writer, format string, findings, diagnostics diag.List) error {
 	if format == "json" {
-		encoder := json.NewEncoder(w)
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(map[string]diag.List{"findings": append(diag.List{}, findings...), "diagnostics": append(diag.List{}, diagnostics...)})
+		return JSON(w, map[string]diag.List{"findings": append(diag.List{}, findings...), "diagnostics": append(diag.List{}, diagnostics...)})
 	}
 	for _, finding := range findings {
 		if _, err := fmt.Fprintf(w, "%s [%s]\n", Printable(finding.String()), finding.ID); err != nil {

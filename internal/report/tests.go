@@ -2,7 +2,6 @@ package report
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -18,10 +17,7 @@ var TestFormats = []string{"text", "json", "junit"}
 func Tests(w io.Writer, format string, results []suite.Result, diagnostics diag.List, options Options) error {
 	switch format {
 	case "json":
-		encoder := json.NewEncoder(w)
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(struct {
+		return JSON(w, struct {
 			Suites      []suite.Result `json:"suites"`
 			Diagnostics diag.List      `json:"diagnostics"`
 		}{append([]suite.Result{}, results...), append(diag.List{}, diagnostics...)})

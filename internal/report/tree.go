@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -21,9 +20,7 @@ func Tree(w io.Writer, format string, style Style, outline tree.Outline) error {
 	var text strings.Builder
 	switch format {
 	case "json":
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(outline)
+		return JSON(w, outline)
 	case "mermaid":
 		mermaidTrees(&text, outline)
 	default:
