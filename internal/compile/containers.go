@@ -41,9 +41,11 @@ func (s *side) join(names []string) expr.Expr {
 	if slices.Equal(names, s.view.containerLists()) {
 		hint = "containers"
 	}
-	id := s.pool.add(s.prefix+hint, s.view.project(expr.Sum(lists...)))
-	s.pool[id].neverFails = s.hasPod() && s.prefix == ""
-	return readVariable(id)
+	v := s.pool.measure(s.prefix+hint, s.view.project(expr.Sum(lists...)))
+	if s.hasPod() && s.prefix == "" {
+		v.infallible()
+	}
+	return readVariable(s.pool.put(v))
 }
 
 // hasPod reports whether the API server has made sure that `object` is, or holds, a well-formed pod.

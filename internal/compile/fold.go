@@ -16,12 +16,20 @@ func (m *model) fold(e expr.Expr) expr.Expr {
 	if e = expr.MapChildren(e, m.fold); e.Kind() != ast.CallKind {
 		return e
 	}
-	if expr.IsBoolean(e) {
+	if e = m.foldCall(e); e.Kind() == ast.CallKind && expr.IsBoolean(e) {
 		if value, ok := m.evaluate(e); ok {
 			return expr.Literal(value)
 		}
 	}
+	return e
+}
+
+func (m *model) foldCall(e expr.Expr) expr.Expr {
 	switch function := e.AsCall().FunctionName(); function {
+	case operators.LogicalNot:
+		if value, known := truth(expr.Children(e)[0]); known {
+			return expr.Bool(!value)
+		}
 	case operators.LogicalAnd, operators.LogicalOr:
 		return m.foldJunction(e, function == operators.LogicalOr)
 	case operators.Conditional:
@@ -59,14 +67,16 @@ func (m *model) deferFailure(e expr.Expr) expr.Expr {
 	function, operands := e.AsCall().FunctionName(), expr.Children(e)
 	var constant, use expr.Expr
 	switch {
-	case overloads.IsTypeConversionFunction(function) && function != "dyn" && function != "type":
+	case function == "dyn", function == "type":
+		return e
+	case overloads.IsTypeConversionFunction(function):
 		constant, use = operands[0], e
 	case slices.Contains([]string{"matches", "find", "findAll"}, function) && operands[1].Kind() == ast.CallKind:
 		constant, use = operands[1], expr.Method(expr.String(""), "matches", operands[1])
 	default:
 		return e
 	}
-	if !m.isClosed(constant, nil) || expr.Reads(constant, nameVariables) || !m.checker.Fails(use) {
+	if !isLoadedAsConstant(constant) || !m.checker.Fails(use) {
 		return e
 	}
 	return expr.MapChildren(e, func(operand expr.Expr) expr.Expr {
@@ -75,6 +85,15 @@ func (m *model) deferFailure(e expr.Expr) expr.Expr {
 		}
 		return operand
 	})
+}
+
+// isLoadedAsConstant reports whether e holds only literals and conversions.
+func isLoadedAsConstant(e expr.Expr) bool {
+	if e.Kind() == ast.CallKind && overloads.IsTypeConversionFunction(e.AsCall().FunctionName()) {
+		return isLoadedAsConstant(expr.Children(e)[0])
+	}
+	return e.Kind() == ast.LiteralKind || (e.Kind() == ast.ListKind || e.Kind() == ast.MapKind) &&
+		!slices.ContainsFunc(expr.Children(e), func(item expr.Expr) bool { return !isLoadedAsConstant(item) })
 }
 
 // foldJunction relies on CEL's && and ||, in which a decisive operand wins even over an error.

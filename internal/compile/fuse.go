@@ -113,7 +113,7 @@ func (g group) split() []group {
 func (g group) cut(parts []group, units []*unit, gated bool) []group {
 	for len(units) > 0 {
 		g.part, g.gated = len(parts), gated
-		n := fitting(units)
+		n := fitting(units, gated)
 		g.units, units = units[:n], units[n:]
 		parts = append(parts, g)
 	}
@@ -121,16 +121,16 @@ func (g group) cut(parts []group, units []*unit, gated bool) []group {
 }
 
 // fitting returns how many of the first units fit in one policy. That is at least one.
-func fitting(units []*unit) int {
-	size, weight, counted := 0, 0, map[string]bool{}
+func fitting(units []*unit, gated bool) int {
+	size, gateSize, weight, counted := 0, 0, 0, map[string]bool{}
 	for i, u := range units {
-		size, weight = size+u.size, weight+u.weight
+		size, gateSize, weight = size+u.size, gateSize+u.gateSize, weight+u.weight
 		for id, v := range u.variables {
 			if !counted[id] {
 				size, counted[id] = size+v.size, true
 			}
 		}
-		if i > 0 && (size > maxSize || weight > maxWeight) {
+		if i > 0 && (size > maxSize || weight > maxWeight || gated && gateSize > maxGate) {
 			return i
 		}
 	}

@@ -171,6 +171,12 @@ func TestNamesOutlastAnEditAndCanStandSideBySide(t *testing.T) {
 	}
 }
 
+func creation(t *testing.T, pod *corev1.Pod) eval.Request {
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(pod)
+	must(t, err)
+	return eval.Request{Kind: kindOf("Pod"), Object: &unstructured.Unstructured{Object: fields}}
+}
+
 func TestManyRulesLeaveRoomForALargePod(t *testing.T) {
 	var bylaws []compile.Bylaw
 	for i := range 120 {
@@ -190,10 +196,48 @@ func TestManyRulesLeaveRoomForALargePod(t *testing.T) {
 			env := &large.Spec.Containers[i%size[0]].Env
 			*env = append(*env, corev1.EnvVar{Name: fmt.Sprint("SOMEVARIABLE", i)})
 		}
-		fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(large)
-		must(t, err)
-		if answer := oracle.Judge(eval.Request{Kind: kindOf("Pod"), Object: &unstructured.Unstructured{Object: fields}}); answer.Verdict != eval.Allow {
+		if answer := oracle.Judge(creation(t, large)); answer.Verdict != eval.Allow {
 			t.Errorf("a good Pod with %d containers of %d variables: %.300q", size[0], size[1], answer.Refusals)
+		}
+	}
+}
+
+func TestAGateRefusesNoPodThatItsRulesAdmit(t *testing.T) {
+	for name, test := range map[string]struct {
+		variables, require string
+		grow               func(pod *corev1.Pod, size int)
+	}{
+		"a variable that is read in a loop": {
+			`[{name: names, expression: "object.spec.containers.map(c, c.env.map(e, e.name))"}]`,
+			`object.spec.containers.all(c, c.env.all(e, size(variables.names) > N - 10))`,
+			func(pod *corev1.Pod, size int) {
+				for i := range size * len(pod.Spec.Containers) {
+					env := &pod.Spec.Containers[i%len(pod.Spec.Containers)].Env
+					*env = append(*env, corev1.EnvVar{Name: fmt.Sprint("V", i)})
+				}
+			},
+		},
+		"a long annotation": {
+			`[]`, `!object.metadata.annotations.note.matches('(password|secret|token)N')`,
+			func(pod *corev1.Pod, size int) {
+				pod.Annotations = map[string]string{"note": strings.Repeat("a", size<<12-8)}
+			},
+		},
+	} {
+		var bylaws []compile.Bylaw
+		for i := range 10 {
+			rule := podRule(fmt.Sprintf("require: %q", strings.ReplaceAll(test.require, "N", fmt.Sprint(i))))
+			bylaws = append(bylaws, bylaw(t, fmt.Sprint("p", i), "{podControllers: None, variables: "+test.variables+", "+rule+"}"))
+		}
+		policies := mustCompile(t, compile.Options{}, bylaws...)
+		oracle, err := evaltest.New(policies, eval.Context{Catalog: schema.BuiltIn()})
+		must(t, err)
+		for _, size := range []int{1, 8, 16, 32, 64} {
+			large := pod("large", containers(8, "image")...)
+			test.grow(large, size)
+			if answer := oracle.Judge(creation(t, large)); answer.Verdict != eval.Allow {
+				t.Errorf("%s, size %d: %.100q", name, size, answer.Refusals)
+			}
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/cel-go/common/operators"
 	"k8s.io/apimachinery/pkg/util/sets"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
 	"github.com/bylaw-dev/bylaw/internal/expr"
 )
@@ -18,28 +19,34 @@ import (
 // gateFrom is the number of rules from which a gate is worth the longer output.
 const gateFrom = 10
 
-// maxGate is the length of the longest gate, in bytes.
-const maxGate = expr.MaxSize
+// maxGate is the most text that rules may put in a gate. The rest of an expression's limit is for what joins them.
+const maxGate = expr.MaxSize * 9 / 10
 
-// What a small pod has at most. Its cost is then below the weight of its rules.
+// What a small pod has at most.
 const (
 	smallContainers = 8
-	smallList       = 64
 	smallText       = 1024
+	// smallAnnotation leaves room for the record that `kubectl apply` keeps.
+	smallAnnotation = 8 << 10
 )
+
+// smallLists are the bounds to try on a small pod's lists and maps. Written out, a variable is
+// computed anew in each turn of a loop, so a gate can cost far more than its rules do.
+var smallLists = []int{64, 32, 16, 8}
 
 // gatedPod says where a gate finds a pod.
 type gatedPod struct {
-	// spec is an optional.
-	spec       expr.Expr
-	containers *variable
+	// spec, labels and annotations are optionals.
+	spec, labels, annotations expr.Expr
+	containers                *variable
 }
 
 func (s *side) gatedPod() *gatedPod {
-	return &gatedPod{s.view.project(expr.Optional(object, "spec")), s.pool[idOf(s.containers())]}
+	at := func(keys ...string) expr.Expr { return s.view.project(expr.Optional(object, keys...)) }
+	return &gatedPod{at("spec"), at("metadata", "labels"), at("metadata", "annotations"), s.pool[idOf(s.containers())]}
 }
 
-// gate returns the gate for a group, or nil if it would be too long.
+// gate returns the gate for a group, or nil if it would be too long or too costly.
 func (g group) gate() expr.Expr {
 	var tests []expr.Expr
 	seen := sets.New[string]()
@@ -54,7 +61,7 @@ func (g group) gate() expr.Expr {
 	// What never fails is computed first and once. The rest is written out, which keeps it lazy.
 	pod, variables := g.units[0].pod, g.variables()
 	bound := []string{variables.put(pod.containers)}
-	in := inliner{room: maxGate, define: func(id string) (expr.Expr, int) {
+	in := inliner{room: expr.MaxSize, define: func(id string) (expr.Expr, int) {
 		if v := variables[id]; !v.neverFails {
 			return v.tree, v.size
 		}
@@ -67,7 +74,11 @@ func (g group) gate() expr.Expr {
 	if in.room < 0 {
 		return nil
 	}
-	gate := expr.Not(expr.And(isSmall(pod.spec, expr.Ident(bound[0]), keysIn(allPass)), allPass))
+	fits := slices.IndexFunc(smallLists, func(list int) bool { return smallPod(list, bound).weigh(allPass, 0) <= celconfig.PerCallLimit })
+	if fits < 0 {
+		return nil
+	}
+	gate := expr.Not(expr.And(pod.isSmall(expr.Ident(bound[0]), smallLists[fits], keysIn(allPass)), allPass))
 	for _, id := range slices.Backward(bound) {
 		name := variables[id].hint
 		gate = expr.Loop(expr.List(variables[id].tree), "exists", name, expr.Substitute(gate, map[string]expr.Expr{id: expr.Ident(name)}))
@@ -76,25 +87,34 @@ func (g group) gate() expr.Expr {
 }
 
 // isSmall bounds those parts of a pod that can grow large and that the rules look at.
-func isSmall(spec, containers expr.Expr, read map[string]bool) expr.Expr {
-	bounded := func(parent expr.Expr, lists ...string) expr.Expr {
+func (p *gatedPod) isSmall(containers expr.Expr, list int, read map[string]bool) expr.Expr {
+	atMost := func(e expr.Expr, size int) expr.Expr {
+		return expr.Template("size(_0) <= _1", e, expr.Int(int64(size)))
+	}
+	bounded := func(parent expr.Expr, names ...string) expr.Expr {
 		test := expr.True
-		for _, list := range lists {
-			if read[list] {
-				test = expr.And(test, expr.Template("size(_0.orValue([])) <= _1", expr.Optional(parent, list), expr.Int(smallList)))
+		for _, name := range names {
+			if read[name] {
+				test = expr.And(test, atMost(expr.OrValue(expr.Optional(parent, name), expr.List()), list))
 			}
 		}
 		return test
 	}
 	container := bounded(expr.Ident("container"), "env", "envFrom", "volumeMounts", "ports", "args", "command")
-	for _, list := range []struct{ name, text string }{{"env", `item.?value.orValue("")`}, {"args", "item"}, {"command", "item"}} {
-		if read[list.name] {
-			short := expr.Template("size(_0) <= _1", expr.Template(list.text), expr.Int(smallText))
-			items := expr.OrValue(expr.Optional(expr.Ident("container"), list.name), expr.List())
-			container = expr.And(container, expr.Loop(items, "all", "item", short))
+	for _, texts := range []struct{ list, text string }{{"env", `item.?value.orValue("")`}, {"args", "item"}, {"command", "item"}} {
+		if read[texts.list] {
+			items := expr.OrValue(expr.Optional(expr.Ident("container"), texts.list), expr.List())
+			container = expr.And(container, expr.Loop(items, "all", "item", atMost(expr.Template(texts.text), smallText)))
 		}
 	}
-	small := expr.And(expr.Template("size(_0) <= _1", containers, expr.Int(smallContainers)), bounded(spec, "volumes", "tolerations", "hostAliases"))
+	small := expr.And(atMost(containers, smallContainers), bounded(p.spec, "volumes", "tolerations", "hostAliases"))
+	if read["labels"] {
+		small = expr.And(small, atMost(expr.OrValue(p.labels, expr.Map()), list))
+	}
+	if annotations := expr.OrValue(p.annotations, expr.Map()); read["annotations"] {
+		short := atMost(expr.Template("_0[key]", annotations), smallAnnotation)
+		small = expr.And(small, atMost(annotations, list), expr.Loop(annotations, "all", "key", short))
+	}
 	if expr.IsBool(container, true) {
 		return small
 	}

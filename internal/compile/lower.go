@@ -180,7 +180,7 @@ func (s *side) body(r *rule, walks []walk) body {
 		spared = s.spared(r, walks)
 	}
 
-	lines, project := asLines(s.title(r)), s.view.project
+	project := s.view.project
 	var strict, holds, text []expr.Expr
 	var clauses []Clause
 	for _, w := range walks {
@@ -188,7 +188,8 @@ func (s *side) body(r *rule, walks []walk) body {
 		if asWhole && w.pardon != never {
 			w, pardoned = w.strictly(), spared
 		}
-		test := w.test()
+		passes := w.passes()
+		test := w.everywhere(passes)
 		if expr.IsBool(w.judgedBefore, false) {
 			strict = append(strict, test)
 		} else {
@@ -199,8 +200,9 @@ func (s *side) body(r *rule, walks []walk) body {
 		if w.name != "" {
 			pardoned = test // It is a variable, and saves the search for violations.
 		}
-		text = append(text, expr.If(pardoned, lines.none, w.violations(lines)))
-		clauses = append(clauses, Clause{Holds: project(pardoned), Violations: project(w.violations(asData))})
+		lines, data := w.violations(passes, s.title(r))
+		text = append(text, expr.If(pardoned, expr.String(""), lines))
+		clauses = append(clauses, Clause{Holds: project(pardoned), Violations: project(data)})
 	}
 	return body{project(expr.And(strict...)), project(expr.And(holds...)), project(expr.Concat(text...)), clauses}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
 
 	"github.com/bylaw-dev/bylaw/internal/expr"
 )
@@ -95,28 +96,6 @@ func (m *model) placeParam(value any) expr.Expr {
 	return m.invent(nameParams, &definition{settled: literal, value: value, constant: true})
 }
 
-func dynLiteral(value any) expr.Expr { return expr.Dyn(expr.Literal(value)) }
-
-// typedLiteral returns a literal that has exactly the given type as a variable, or nil.
-func typedLiteral(value any, t *cel.Type) expr.Expr {
-	items, isList := value.([]any)
-	switch literal := expr.Literal(value); {
-	case t.Kind() == cel.DynKind:
-		return expr.Dyn(literal)
-	case literal.Kind() == ast.LiteralKind && literal.AsLiteral().Type().TypeName() == t.TypeName():
-		return literal
-	case !isList || t.Kind() != cel.ListKind || len(items) == 0 && t.Parameters()[0].Kind() != cel.DynKind:
-		return nil
-	}
-	literals := make([]expr.Expr, len(items))
-	for i, item := range items {
-		if literals[i] = typedLiteral(item, t.Parameters()[0]); literals[i] == nil {
-			return nil
-		}
-	}
-	return expr.List(literals...)
-}
-
 // settledVariable returns the variable that e reads as a whole, or nil.
 func (m *model) settledVariable(e expr.Expr) *definition {
 	if operand, access, ok := expr.AsAccess(e); ok && !access.Optional && expr.IsIdent(operand, nameVariables) {
@@ -133,7 +112,13 @@ func (m *model) evaluate(e expr.Expr) (value any, ok bool) {
 	if value, ok := expr.AsLiteral(e); ok {
 		return value, true
 	}
-	if !m.isClosed(e, nil) {
+	if operands := expr.Children(e); expr.IsCall(e, operators.Conditional) {
+		if condition, known := truth(operands[0]); known {
+			return m.evaluate(expr.If(expr.Bool(condition), operands[1], operands[2]))
+		}
+	}
+	// CEL's cost limit does not bound every computation, so the compiler runs none for a tenant.
+	if m.Tenant || !m.isClosed(e, nil) {
 		return nil, false
 	}
 	return m.checker.Evaluate(expr.RewriteChains(e, nameVariables, func(c expr.Chain) expr.Expr {
@@ -159,34 +144,4 @@ func (m *model) isClosed(e expr.Expr, bound []string) bool {
 		}
 	}
 	return true
-}
-
-// readConstant follows a chain into a value as far as the value goes, and writes the part that
-// is reached with place, which must give it the type dyn that the chain had.
-func readConstant(value any, c expr.Chain, place func(any) expr.Expr) expr.Expr {
-	done := 0
-	for ; done < len(c.Steps); done++ {
-		fields, isMap := value.(map[string]any)
-		if !isMap {
-			break
-		}
-		next, found := fields[c.Steps[done].Key]
-		if !found {
-			if c.Test && (done == len(c.Steps)-1 || c.IsOptional(done+1)) {
-				return expr.False
-			}
-			value = map[string]any{} // The step then fails, or gives none, just as it would have.
-			break
-		}
-		value = next
-	}
-	rest := expr.Chain{Root: place(value), Steps: slices.Clone(c.Steps[done:]), Test: c.Test}
-	switch {
-	case !c.IsOptional(done):
-	case len(rest.Steps) > 0:
-		rest.Steps[0].Optional = true
-	case !c.Test:
-		return expr.Template("optional.of(_0)", rest.Root)
-	}
-	return rest.Expr()
 }

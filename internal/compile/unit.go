@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/google/cel-go/common/ast"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
@@ -32,8 +31,8 @@ type unit struct {
 	// pod is nil if the unit cannot stand behind a gate.
 	pod            *gatedPod
 	asksAuthorizer bool
-	// size is the length of the unit's text, and weight its cost on a large object.
-	size, weight int
+	// size is the length of the unit's text, gateSize that of its part of a gate, and weight its cost on a large object.
+	size, gateSize, weight int
 }
 
 // body is what a rule demands.
@@ -58,11 +57,11 @@ func (s *side) unit(r *rule, action v1alpha1.Action, applies expr.Expr, b body) 
 		namespaces: s.namespaceBounds(),
 	}
 	whole := newVariable("", expr.List(u.applies, u.holds, u.lines))
-	strict := expr.List(u.applies, u.strict)
+	strict := s.pool.measure("", expr.List(u.applies, u.strict))
 	u.id = digestOf(s.Name, s.title(r), r.fallback, action, u.operations, s.view.seesPod(), u.namespaces, u.exemptions, whole.id)
-	u.variables = s.pool.closure(slices.Concat(whole.needs, variablesIn(strict), u.exemptions))
-	u.size, u.weight = whole.size, weigh(strict, 0)
-	for _, v := range s.pool.closure(variablesIn(strict)) {
+	u.variables = s.pool.closure(slices.Concat(whole.needs, strict.needs, u.exemptions))
+	u.size, u.gateSize, u.weight = whole.size, strict.gateSize, strict.weight
+	for _, v := range s.pool.closure(strict.needs) {
 		u.weight += v.weight
 	}
 	readsNamespace := expr.Reads(expr.List(u.applies, u.holds), nameNamespace)
@@ -70,7 +69,7 @@ func (s *side) unit(r *rule, action v1alpha1.Action, applies expr.Expr, b body) 
 	for _, v := range u.variables {
 		readsNamespace, u.asksAuthorizer = readsNamespace || v.readsNamespace, u.asksAuthorizer || v.readsAuthorizer
 	}
-	if s.hasPod() && !readsNamespace {
+	if s.hasPod() && !readsNamespace && u.gateSize < maxGate/2 {
 		u.pod = s.gatedPod()
 	}
 	return u
@@ -94,34 +93,5 @@ var onlyRemovesFinalizers = sync.OnceValue(func() *variable {
 	(object.metadata.?finalizers.orValue(null) == null || size(_0) < size(_1) && _0.all(finalizer, finalizer in _1)) && _2 && _3`,
 		expr.Select(object, "metadata", "finalizers"), expr.Select(oldObject, "metadata", "finalizers"),
 		sameBut(object, oldObject, "metadata"),
-		sameBut(expr.Select(object, "metadata"), expr.Select(oldObject, "metadata"), "finalizers", "managedFields", "resourceVersion", "generation")))
+		sameBut(expr.Select(object, "metadata"), expr.Select(oldObject, "metadata"), "finalizers", "managedFields", "resourceVersion", "generation"))).infallible()
 })
-
-// largeLists is how many items a loop is taken to meet, at each depth: 20 containers with 50
-// variables each is far above what real Pods have.
-var largeLists = []int{20, 50, 4}
-
-// weigh estimates the API server's cost of an expression on a large object.
-func weigh(e expr.Expr, depth int) int {
-	const regexpCost = 25
-	children := expr.Children(e)
-	weight, repeats := 1, 1
-	if expr.IsCall(e, "matches") || expr.IsCall(e, "find") || expr.IsCall(e, "findAll") {
-		weight = regexpCost
-	}
-	for i, child := range children {
-		if i == 1 && expr.IsLoop(e) {
-			over := children[0]
-			if expr.IsCall(over, "dyn") {
-				over = expr.Children(over)[0]
-			}
-			if over.Kind() == ast.ListKind {
-				repeats = len(expr.Children(over))
-			} else {
-				repeats, depth = largeLists[min(depth, len(largeLists)-1)], depth+1
-			}
-		}
-		weight = min(weight+repeats*weigh(child, depth), maxWeight)
-	}
-	return weight
-}

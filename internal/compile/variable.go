@@ -19,7 +19,9 @@ type variable struct {
 	// needs holds the ids of the variables that it reads itself.
 	needs []string
 	// size is the length of its text, and weight its cost on a large object.
-	size, weight                    int
+	size, weight int
+	// gateSize is the length that each use adds to a gate.
+	gateSize                        int
 	readsNamespace, readsAuthorizer bool
 	// neverFails lets a gate compute the variable before it knows that a rule needs it.
 	neverFails bool
@@ -28,9 +30,15 @@ type variable struct {
 func newVariable(hint string, tree expr.Expr) *variable {
 	text := expr.Print(tree)
 	return &variable{
-		id: "v" + digest(text), hint: hint, tree: tree, needs: variablesIn(tree), size: len(text), weight: weigh(tree, 0),
+		id: "v" + digest(text), hint: hint, tree: tree, needs: variablesIn(tree), size: len(text), weight: largePod.weigh(tree, 0),
 		readsNamespace: expr.Reads(tree, nameNamespace), readsAuthorizer: expr.Reads(tree, nameAuthorizer),
 	}
+}
+
+// infallible marks a variable that never fails.
+func (v *variable) infallible() *variable {
+	v.neverFails, v.gateSize = true, 0
+	return v
 }
 
 // digest is long enough that a tenant cannot forge a match with another's policy.
@@ -57,7 +65,17 @@ func variablesIn(e expr.Expr) (ids []string) {
 // pool holds variables by id. Until a policy is written, expressions read them as variables.ID.
 type pool map[string]*variable
 
-func (p pool) add(hint string, tree expr.Expr) (id string) { return p.put(newVariable(hint, tree)) }
+// measure returns a new variable that may read those of the pool.
+func (p pool) measure(hint string, tree expr.Expr) *variable {
+	v := newVariable(hint, tree)
+	v.gateSize = v.size
+	for _, id := range v.needs {
+		v.gateSize = min(v.gateSize+p[id].gateSize, maxGate)
+	}
+	return v
+}
+
+func (p pool) add(hint string, tree expr.Expr) (id string) { return p.put(p.measure(hint, tree)) }
 
 func (p pool) put(v *variable) (id string) {
 	// What is the same before and after an update goes by the plainer name.

@@ -46,14 +46,24 @@ var asData = listing{
 }
 
 // violations lists the values that do not pass, each with its concrete path.
-func (w walk) violations(as listing) expr.Expr {
-	message := w.at(w.message)
-	if w.missing != nil && (expr.IsBool(w.holds, true) || w.missing == w.message) {
-		message = w.at(w.missing)
-	} else if w.missing != nil {
-		message = expr.If(w.present(), message, w.at(w.missing))
+func (w walk) violations(passes expr.Expr, title string) (lines, data expr.Expr) {
+	path, message := w.concretePath(), w.complaint()
+	return w.list(asLines(title), passes, path, message), w.list(asData, passes, path, message)
+}
+
+// complaint returns what to say of the value at the cursor.
+func (w walk) complaint() expr.Expr {
+	switch {
+	case w.missing == nil:
+		return w.at(w.message)
+	case w.missing == w.message, expr.IsBool(w.holds, true):
+		return w.at(w.missing)
 	}
-	list := expr.If(w.passes(), as.none, as.one(w.concretePath(), message))
+	return expr.If(w.present(), w.at(w.message), w.at(w.missing))
+}
+
+func (w walk) list(as listing, passes, path, message expr.Expr) expr.Expr {
+	list := expr.If(passes, as.none, as.one(path, message))
 	for depth, l := range slices.Backward(w.loops) {
 		if l.of.Shape() == schema.List && w.version.Has(expr.TwoVariableLoops) {
 			list = expr.Method(w.listed(depth), "transformList", indexVariable(depth), expr.Ident(w.names[depth]), list)

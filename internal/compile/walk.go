@@ -15,8 +15,10 @@ type walk struct {
 }
 
 // test returns whether every value meets the clause or is forgiven.
-func (w walk) test() expr.Expr {
-	test := w.passes()
+func (w walk) test() expr.Expr { return w.everywhere(w.passes()) }
+
+// everywhere returns whether a test at the cursor holds for every value.
+func (w walk) everywhere(test expr.Expr) expr.Expr {
 	if expr.IsBool(test, true) {
 		return test
 	}

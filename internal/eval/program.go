@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/google/cel-go/cel"
+	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 
 	"github.com/bylaw-dev/bylaw/internal/expr"
 )
@@ -16,6 +17,8 @@ type program struct {
 	output *cel.Type
 	text   string
 	err    error
+	// variable stands instead of a Program for a bare variables.NAME, which is what the compiler makes of each validation.
+	variable string
 }
 
 // programs compiles expressions. Those that are equal, as a rule's are for each kind of pod
@@ -48,11 +51,22 @@ type expression struct {
 	tree expr.Expr
 }
 
+func (e expression) bareVariable() (name string, ok bool) {
+	if e.tree == nil {
+		return "", false
+	}
+	operand, access, ok := expr.AsAccess(e.tree)
+	return access.Key, ok && !access.Optional && expr.IsIdent(operand, plugincel.VariableVarName)
+}
+
 // lazily returns a function that compiles an expression on its first call. It sees the variables
 // for which typeOf gives a type.
 func (p *programs) lazily(source func() expression, typeOf func(name string) *cel.Type) func() *program {
 	return sync.OnceValue(func() *program {
 		e := source()
+		if name, ok := e.bareVariable(); ok && typeOf(name) != nil {
+			return &program{variable: name, output: typeOf(name), text: e.text}
+		}
 		key, declared := e.text, map[string]*cel.Type{}
 		// Any word may be a variable's name. That finds a few too many, and needs no parsing.
 		for word := range expr.Words(e.text) {

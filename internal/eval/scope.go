@@ -7,6 +7,7 @@ import (
 	"math"
 	"reflect"
 
+	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
@@ -43,10 +44,17 @@ type scope struct {
 	spent uint64
 }
 
+// variableCost is what CEL charges for variables.NAME: a name and a selection.
+const variableCost = 2 * common.SelectAndIdentCost
+
 // eval returns the value of an expression, which may be an error or unknown.
 func (s *scope) eval(p *program) ref.Val {
 	if p.err != nil {
 		return types.NewErr("it does not compile: %v", p.err)
+	}
+	if p.variable != "" {
+		s.spent += variableCost
+		return (*variables)(s).Get(types.String(p.variable))
 	}
 	value, details, err := p.Eval(s)
 	if cost := details.ActualCost(); cost != nil {

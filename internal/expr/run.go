@@ -11,6 +11,7 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
+	"k8s.io/utils/lru"
 )
 
 // Plan returns the program and the type of a tree that the compiler made. The program is the API
@@ -43,7 +44,7 @@ func newInference(env *cel.Env) *celchecker.Env {
 	return must(inference, err)
 }
 
-// The bounds on what Evaluate does, since tenants write expressions too.
+// The bounds on what Evaluate does.
 const (
 	costliestConstant = 10_000
 	largestConstant   = 4 << 10
@@ -69,7 +70,27 @@ func (c *Checker) Fails(tree Expr) bool {
 	return err != nil
 }
 
+// ran holds recent results. To make a program takes far longer than to run most.
+var ran = lru.New(remembered)
+
+type outcome struct {
+	value ref.Val
+	err   error
+}
+
 func (c *Checker) run(tree Expr) (ref.Val, error) {
+	key := checkKey{version: c.version, text: Print(tree)}
+	if known, ok := ran.Get(key); ok {
+		return known.(outcome).value, known.(outcome).err
+	}
+	value, err := c.runAnew(tree)
+	if len(key.text) <= longestRemembered {
+		ran.Add(key, outcome{value, err})
+	}
+	return value, err
+}
+
+func (c *Checker) runAnew(tree Expr) (ref.Val, error) {
 	expanded, err := c.expand(tree)
 	if err != nil {
 		return nil, err
