@@ -3,11 +3,8 @@ package suite
 import (
 	"cmp"
 	"maps"
-	"runtime"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/bylaw-dev/bylaw/internal/check"
 	"github.com/bylaw-dev/bylaw/internal/diag"
@@ -60,17 +57,7 @@ type CaseResult struct {
 
 // RunAll runs suites on all processors, and returns their results in the same order.
 func RunAll(suites []Suite, options Options) []Result {
-	results := make([]Result, len(suites))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, s := range suites {
-		group.Go(func() error {
-			results[i] = s.Run(options)
-			return nil
-		})
-	}
-	_ = group.Wait() // No task fails.
-	return results
+	return convert.InParallel(suites, func(s Suite) Result { return s.Run(options) })
 }
 
 // Run judges each case alone.

@@ -67,6 +67,7 @@ func joinRules(a, b variant) (variant, bool) {
 	return a, reflect.DeepEqual(a, b)
 }
 
+// union returns the items of one list, and then those of another that it lacks.
 func union[T comparable](a, b []T) []T {
 	return slices.Concat(a, slices.DeleteFunc(slices.Clone(b), func(item T) bool { return slices.Contains(a, item) }))
 }

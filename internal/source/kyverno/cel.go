@@ -134,11 +134,8 @@ func (s scope) celVariants(spec v1alpha1.BylawSpec, program *celProgram, when, p
 
 // comparesToNull reports whether a tree is prepared for there to be no object.
 func comparesToNull(tree expr.Expr) bool {
-	for node := range expr.Nodes(tree) {
-		if operands := expr.Children(node); len(operands) == 2 && slices.ContainsFunc(operands, expr.IsNull) &&
-			slices.ContainsFunc(operands, func(e expr.Expr) bool { return expr.IsIdent(e, nameObject) }) {
-			return true
-		}
-	}
-	return false
+	return expr.Contains(tree, func(node expr.Expr) bool {
+		tested, ok := convert.NullTest(node)
+		return ok && expr.IsIdent(tested, nameObject)
+	})
 }

@@ -86,7 +86,7 @@ func (f fieldRule) intoLoop(t *target) (fieldRule, bool) {
 }
 
 func hasLoop(e expr.Expr) bool {
-	return len(expr.LoopVariables(e)) > 0 || slices.ContainsFunc(expr.Children(e), hasLoop)
+	return expr.Contains(e, func(node expr.Expr) bool { return len(expr.LoopVariables(node)) > 0 })
 }
 
 func keysOf(chain expr.Chain) []string {

@@ -46,9 +46,7 @@ func (known facts) with(tests ...expr.Expr) facts {
 
 // without drops the facts about names that a loop is about to hide.
 func (known facts) without(names []string) facts {
-	return slices.DeleteFunc(slices.Clone(known), func(f *fact) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return mentions(f.yes.test, name) })
-	})
+	return slices.DeleteFunc(slices.Clone(known), func(f *fact) bool { return expr.Reads(f.yes.test, names...) })
 }
 
 // decide replaces a test with the constant that the facts make of it, if they do.

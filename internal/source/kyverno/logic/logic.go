@@ -251,36 +251,21 @@ func Bind(over expr.Expr, macro string, variable expr.Expr, body ...expr.Expr) e
 	return tidyLoop(expr.Loop(over, macro, name, expr.Children(named)...))
 }
 
-// mentions is expr.Reads for one name, and stops at the first use.
-func mentions(e expr.Expr, name string) bool {
-	switch e.Kind() {
-	case ast.IdentKind:
-		return e.AsIdent() == name
-	case ast.SelectKind:
-		return mentions(e.AsSelect().Operand(), name)
-	}
-	operands := expr.Children(e)
-	if slices.Contains(expr.LoopVariables(e), name) {
-		operands = operands[:1]
-	}
-	return slices.ContainsFunc(operands, func(operand expr.Expr) bool { return mentions(operand, name) })
-}
-
 // tidyLoop spells a loop without one where that can be done.
 func tidyLoop(loop expr.Expr) expr.Expr {
 	operands := expr.Children(loop)
 	over, name, body := operands[0], operands[1].AsIdent(), operands[2]
 	switch {
 	case len(operands) > 3:
-	case expr.IsCall(loop, operators.All) && (expr.IsCall(body, operators.NotEquals) || !mentions(body, name)):
+	case expr.IsCall(loop, operators.All) && (expr.IsCall(body, operators.NotEquals) || !expr.Reads(body, name)):
 		return Not(tidyLoop(Not(loop)))
 	case !expr.IsCall(loop, operators.Exists):
-	case !mentions(body, name):
+	case !expr.Reads(body, name):
 		return expr.And(expr.Call(operators.Greater, expr.Call("size", over), expr.Int(0)), body)
 	case expr.IsCall(body, operators.Equals):
 		sides := expr.Children(body)
 		for i, side := range sides {
-			if !expr.IsIdent(side, name) || mentions(sides[1-i], name) {
+			if !expr.IsIdent(side, name) || expr.Reads(sides[1-i], name) {
 				continue
 			}
 			if key, ok := expr.AsString(sides[1-i]); ok && strings.TrimRight(name, "0123456789") == KeyName {
