@@ -7,18 +7,16 @@ package compile
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"runtime"
 	"slices"
 	"time"
 
-	"k8s.io/client-go/util/workqueue"
-
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/digest"
 	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/parallel"
 	"github.com/bylaw-dev/bylaw/internal/schema"
 )
 
@@ -110,11 +108,11 @@ func lowerAll(bylaws []Bylaw, options Options, cache *Cache) []*entry {
 			e.own.errorf("invalid-value", specPath, "%v", err)
 		}
 		e.job, entries[i] = j, e
-		results[i] = cache.lowered.of(digest(string(key)), func() *lowered {
+		results[i] = cache.lowered.of(digest.Of(key), func() *lowered {
 			return withChecker(cache, func(checker *expr.Checker) *lowered { return lower(j, checker) })
 		})
 	}
-	for i, result := range inParallel(results) {
+	for i, result := range parallel.Call(results) {
 		entries[i].lowered = result
 	}
 	return entries
@@ -130,13 +128,7 @@ func writeAll(groups []group, cache *Cache) []*written {
 			return withChecker(cache, g.verified)
 		})
 	}
-	return inParallel(results)
-}
-
-func inParallel[T any](tasks []func() T) []T {
-	results := make([]T, len(tasks))
-	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(tasks), func(i int) { results[i] = tasks[i]() })
-	return results
+	return parallel.Call(results)
 }
 
 // blame fails the bylaws whose rules the API server would not accept, and reports whether there

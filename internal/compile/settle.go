@@ -79,7 +79,7 @@ func (m *model) definition(name string) *definition {
 
 // invent adds a variable that the author did not write, and returns a reference to it.
 func (m *model) invent(hint string, d *definition) expr.Expr {
-	name := hint + inventedMark + digest(expr.Print(d.settled))
+	name := hint + inventedMark + digestOf(expr.Print(d.settled))
 	d.written, d.t, m.variables[name] = d.settled, cel.DynType, d
 	return readVariable(name)
 }

@@ -30,6 +30,7 @@ var grammar = map[string][]string{
 		`<S> in <L>`, `<S> in variables.l`, `<S> == <S>`, `size(<L>) == 0`, `<L>.exists(x, <S>.startsWith(x))`, `<L>.all(x, x != <S> && <B>)`,
 		`<C>.all(c, c.image in <L> || <B>)`, `<C>.exists(c, c.env[0].value == <S>)`, `size(<C>) > 1`, `int(<S>) > 1`, `<S>.matches(<S>)`,
 		`has(request.operation)`, `has(variables.it.spec.hostname)`, `variables.given == null`, `[<S>, "a"][0] == "a"`,
+		`variables.m.exists(entry, entry.key == <S>)`,
 	},
 	"S": {
 		`"good"`, `params.text`, `variables.given.text`, `variables.s`, `variables.it.spec.hostname`, `<B> ? <S> : <S>`, `<S> + <S>`,
@@ -69,7 +70,8 @@ func (g generator) template() v1alpha1.BylawSpec {
 		Params: &v1alpha1.Params{Values: &runtime.RawExtension{Raw: []byte(values)}},
 		Variables: []v1alpha1.Variable{
 			{Name: "it", Expression: "object"}, {Name: "given", Expression: "params"},
-			{Name: "c", Expression: g.derive("C", 2, "c")}, {Name: "l", Expression: g.derive("L", 1, "l", "s", "b")},
+			{Name: "c", Expression: g.derive("C", 2, "c")}, {Name: "l", Expression: g.derive("L", 1, "l", "m", "s", "b")},
+			{Name: "m", Expression: "(" + g.derive("L", 1, "m", "s", "b") + `).map(x, {"key": x})`},
 			{Name: "s", Expression: g.derive("S", 1, "s", "b")}, {Name: "b", Expression: g.derive("B", 1, "b")},
 		},
 	}

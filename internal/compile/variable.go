@@ -1,13 +1,12 @@
 package compile
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"strconv"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
+	"github.com/bylaw-dev/bylaw/internal/digest"
 	"github.com/bylaw-dev/bylaw/internal/expr"
 )
 
@@ -30,7 +29,7 @@ type variable struct {
 func newVariable(hint string, tree expr.Expr) *variable {
 	text := expr.Print(tree)
 	return &variable{
-		id: "v" + digest(text), hint: hint, tree: tree, needs: variablesIn(tree), size: len(text), weight: largePod.weigh(tree, 0),
+		id: "v" + digest.Of([]byte(text)), hint: hint, tree: tree, needs: variablesIn(tree), size: len(text), weight: largePod.weigh(tree, 0),
 		readsNamespace: expr.Reads(tree, nameNamespace), readsAuthorizer: expr.Reads(tree, nameAuthorizer),
 	}
 }
@@ -41,14 +40,8 @@ func (v *variable) infallible() *variable {
 	return v
 }
 
-// digest is long enough that a tenant cannot forge a match with another's policy.
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:16])
-}
-
-// digestOf is digest for values that hold no pointer.
-func digestOf(values ...any) string { return digest(fmt.Sprintf("%#v", values)) }
+// digestOf is for values that hold no pointer.
+func digestOf(values ...any) string { return digest.Of(fmt.Appendf(nil, "%#v", values)) }
 
 func readVariable(name string) expr.Expr { return expr.Select(expr.Ident(nameVariables), name) }
 
@@ -147,7 +140,7 @@ func (d *declarations) declare(hint, text string) (name string) {
 // share declares an expression as a variable, unless an equal one is.
 func (d *declarations) share(hint string, e expr.Expr) expr.Expr {
 	text := d.print(e)
-	id := digest(text)
+	id := digest.Of([]byte(text))
 	if _, declared := d.names[id]; !declared {
 		d.names[id] = d.declare(hint, text)
 	}

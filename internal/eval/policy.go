@@ -3,6 +3,7 @@ package eval
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/google/cel-go/cel"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -11,6 +12,7 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/parallel"
 )
 
 // policy is a compile.Policy that is ready to run.
@@ -24,6 +26,7 @@ type policy struct {
 	rules         []rule
 	annotations   []func() *program
 	ignoreErrors  bool
+	rulesCompiled sync.Once
 }
 
 // rule is a validation. Its message is nil where it has none.
@@ -84,6 +87,16 @@ func newPolicy(source compile.Policy, programs *programs) *policy {
 		p.bindings = append(p.bindings, newBinding(b))
 	}
 	return p
+}
+
+// compileRules compiles on all cores what the first request would compile in turn, with all others waiting.
+func (p *policy) compileRules() {
+	parallel.Map(p.rules, func(r rule) *program {
+		if name := r.holds().variable; name != "" {
+			return p.variables[p.variableIndex[name]].program()
+		}
+		return nil
+	})
 }
 
 // declared returns the types of the variables that are declared so far, which are those that the next expression sees.

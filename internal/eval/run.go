@@ -55,6 +55,7 @@ func (p *policy) applies(newScope func(phase) *scope) (applies bool, doubt outco
 
 // runPhases runs the validations, their messages and the audit annotations.
 func (p *policy) runPhases(newScope func(phase) *scope) []outcome {
+	p.rulesCompiled.Do(p.compileRules)
 	s := newScope(validations)
 	values := make([]ref.Val, len(p.rules))
 	for i, r := range p.rules {

@@ -2,16 +2,15 @@ package eval
 
 import (
 	"fmt"
-	"runtime"
 	"slices"
 
 	"github.com/google/cel-go/cel"
-	"golang.org/x/sync/errgroup"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 
 	"github.com/bylaw-dev/bylaw/internal/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/parallel"
 )
 
 // Fault is a reason why the API server would not store a policy or a binding.
@@ -26,19 +25,8 @@ type Fault struct {
 
 // Validate returns the faults of the native policies and their bindings. What it compiles is kept for Judge.
 func (e *Evaluator) Validate() []Fault {
-	found := make([][]Fault, len(e.policies))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, p := range e.policies {
-		if p.Sources == nil {
-			group.Go(func() error {
-				found[i] = p.faults()
-				return nil
-			})
-		}
-	}
-	_ = group.Wait() // No task fails.
-	return slices.Concat(found...)
+	native := slices.DeleteFunc(slices.Clone(e.policies), func(p *policy) bool { return p.Sources != nil })
+	return slices.Concat(parallel.Map(native, (*policy).faults)...)
 }
 
 // auditor collects the faults of one object.

@@ -71,7 +71,7 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: bylaw-tenant-warn-deployments-7e7c3ef51b33
+  name: bylaw-tenant-warn-deployments-b598d61fcd51
   labels:
     app.kubernetes.io/managed-by: bylaw
     bylaw.dev/action: Warn
@@ -117,7 +117,7 @@ metadata:
   annotations:
     bylaw.dev/sources: shop/replicas
 spec:
-  policyName: bylaw-tenant-warn-deployments-7e7c3ef51b33
+  policyName: bylaw-tenant-warn-deployments-b598d61fcd51
   matchResources:
     namespaceSelector:
       matchExpressions:
@@ -139,7 +139,7 @@ metadata:
   annotations:
     bylaw.dev/sources: shop/replicas
 spec:
-  policyName: bylaw-tenant-warn-deployments-7e7c3ef51b33
+  policyName: bylaw-tenant-warn-deployments-b598d61fcd51
   matchResources:
     namespaceSelector:
       matchExpressions:
