@@ -96,13 +96,36 @@ func (b *bench) prepare() (err error) {
 		return err
 	}
 	if *bylaw == "" {
-		*bylaw = filepath.Join(b.folder, "bylaw")
+		*bylaw = filepath.Join(b.folder, "built")
 		if output, err := exec.Command("go", "build", "-o", *bylaw, "./cmd/bylaw").CombinedOutput(); err != nil {
 			return fmt.Errorf("building bylaw: %w\n%s", err, output)
 		}
 	}
+	if err := b.copyTools(map[string]string{bylawCheck.name: *bylaw, gator.name: gator.name, kyverno.name: kyverno.name}); err != nil {
+		return err
+	}
 	b.workloads, err = readWorkloads(filepath.Join(*corpus, "workloads"))
 	return err
+}
+
+// copyTools leaves on the PATH only a fresh copy of each program that is there. How a file
+// entered the page cache changes the peak memory of its process by up to 20 MiB.
+func (b *bench) copyTools(programs map[string]string) error {
+	for name, program := range programs {
+		path, err := exec.LookPath(program)
+		if err != nil {
+			continue
+		}
+		data, err := os.ReadFile(path)
+		if err == nil {
+			err = os.WriteFile(filepath.Join(b.folder, name), data, 0o755)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	folder, err := filepath.Abs(b.folder)
+	return errors.Join(err, os.Setenv("PATH", folder))
 }
 
 func (b *bench) note(format string, args ...any) {

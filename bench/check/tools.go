@@ -25,7 +25,7 @@ type tool struct {
 
 var bylawCheck = tool{
 	name:        "bylaw",
-	command:     func(in input) []string { return []string{*bylaw, "check", "-p", in.policies, in.objects} },
+	command:     func(in input) []string { return []string{"bylaw", "check", "-p", in.policies, in.objects} },
 	forPrograms: []string{"-o", "json"},
 	violations: func(output []byte) (sets.Set[string], error) {
 		var report struct {

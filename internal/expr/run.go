@@ -91,7 +91,7 @@ func (c *Checker) run(tree Expr) (ref.Val, error) {
 }
 
 func (c *Checker) runAnew(tree Expr) (ref.Val, error) {
-	expanded, err := c.expand(tree)
+	expanded, err := c.expand(AsPrinted(tree))
 	if err != nil {
 		return nil, err
 	}
