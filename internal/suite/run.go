@@ -10,6 +10,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/parallel"
 	"github.com/bylaw-dev/bylaw/internal/source"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
 )
@@ -57,7 +58,7 @@ type CaseResult struct {
 
 // RunAll runs suites on all processors, and returns their results in the same order.
 func RunAll(suites []Suite, options Options) []Result {
-	return convert.InParallel(suites, func(s Suite) Result { return s.Run(options) })
+	return parallel.Map(suites, func(s Suite) Result { return s.Run(options) })
 }
 
 // Run judges each case alone.

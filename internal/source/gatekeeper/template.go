@@ -14,6 +14,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/manifest"
+	"github.com/bylaw-dev/bylaw/internal/parallel"
 	"github.com/bylaw-dev/bylaw/internal/schema"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
 )
@@ -146,7 +147,7 @@ func (t *translator) readSource(at convert.Source, fields map[string]any, read *
 
 // lowerTemplates does once, and for all templates at a time, what the constraints of each share.
 func (t *translator) lowerTemplates(templates []*template) {
-	bodies := convert.InParallel(templates, func(read *template) *convert.Body {
+	bodies := parallel.Map(templates, func(read *template) *convert.Body {
 		if read.faults != nil || expr.Reads(expr.List(read.program.Trees()...), nameParams) {
 			return nil
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/manifest"
+	"github.com/bylaw-dev/bylaw/internal/parallel"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
 	"github.com/bylaw-dev/bylaw/internal/source/kyverno/sym"
 )
@@ -62,7 +63,7 @@ func Translate(in convert.Input) convert.Result {
 	for _, object := range objects {
 		names[object.GetName()] = true // A policy's own name is never given to a part of another.
 	}
-	policies := convert.InParallel(objects, t.translate)
+	policies := parallel.Map(objects, t.translate)
 	for _, p := range policies {
 		p.account(p.assemble(names))
 		result.Append(p.Result)

@@ -7,6 +7,7 @@ import (
 
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/bylaw-dev/bylaw/internal/parallel"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
 )
 
@@ -46,7 +47,7 @@ func Translate(in convert.Input) convert.Result {
 		names[object.GetName()] = true
 	}
 	objects = append(objects, result.Distinct(in.Policies, kindNamespaced)...)
-	for _, p := range convert.InParallel(objects, t.translate) {
+	for _, p := range parallel.Map(objects, t.translate) {
 		for _, part := range p.forControllers {
 			part.draft.Rename(names.Take(part.draft.Name + part.suffix))
 			p.finish(part.draft, part.body)
