@@ -49,30 +49,50 @@ func newMeter(b *testing.B, pod *corev1.Pod) *meter {
 	return m
 }
 
-// time sends Pods that all differ, and fails unless each gets the expected verdict.
+// probe is a Pod, with the verdict that it must get.
+type probe struct {
+	pod     *corev1.Pod
+	refused bool
+}
+
 func (m *meter) time(pod *corev1.Pod, refused bool) figures {
-	send := func(i int) float64 {
-		own := pod.DeepCopy()
-		own.Name = fmt.Sprintf("%s-%d", pod.Name, i)
-		own.Spec.Containers[0].Env = append(own.Spec.Containers[0].Env, corev1.EnvVar{Name: "SERIAL", Value: fmt.Sprint(i)})
-		start := time.Now()
-		err := m.Client.Create(m.b.Context(), own, client.DryRunAll)
-		if (err != nil) != refused || refused && testcluster.Refusal(err, "denied") != nil {
-			m.b.Fatalf("refused: want %t, got %v", refused, err)
+	return m.timeInTurns(probe{pod, refused})[0]
+}
+
+// timeInTurns sends ten requests for each probe in turn, so that a change in the machine's speed hits all alike.
+func (m *meter) timeInTurns(probes ...probe) []figures {
+	const turn = 10
+	times, cpu := make([][]float64, len(probes)), make([]float64, len(probes))
+	for first := -turn; first < *requests; first += turn {
+		for i, p := range probes {
+			before := m.APIServers[0].Usage(m.b).CPUSeconds
+			for serial := range turn {
+				times[i] = append(times[i], m.send(p, first+serial))
+			}
+			if cpu[i] += m.APIServers[0].Usage(m.b).CPUSeconds - before; first < 0 {
+				times[i], cpu[i] = nil, 0 // The first turn only warms up.
+			}
 		}
-		return time.Since(start).Seconds() * 1000
 	}
-	for i := range *requests / 10 {
-		send(-i)
+	all := make([]figures, len(probes))
+	for i, sorted := range times {
+		slices.Sort(sorted)
+		all[i] = figures{sorted[len(sorted)/2], sorted[len(sorted)*99/100], cpu[i] * 1000 / float64(len(sorted))}
 	}
-	before := m.APIServers[0].Usage(m.b).CPUSeconds
-	times := make([]float64, *requests)
-	for i := range times {
-		times[i] = send(i)
+	return all
+}
+
+// send times the creation of a Pod that differs from all others, and fails unless it gets the expected verdict.
+func (m *meter) send(p probe, serial int) float64 {
+	own := p.pod.DeepCopy()
+	own.Name = fmt.Sprintf("%s-%d", own.Name, serial)
+	own.Spec.Containers[0].Env = append(own.Spec.Containers[0].Env, corev1.EnvVar{Name: "SERIAL", Value: fmt.Sprint(serial)})
+	start := time.Now()
+	err := m.Client.Create(m.b.Context(), own, client.DryRunAll)
+	if (err != nil) != p.refused || p.refused && testcluster.Refusal(err, "denied") != nil {
+		m.b.Fatalf("refused: want %t, got %v", p.refused, err)
 	}
-	cpu := m.APIServers[0].Usage(m.b).CPUSeconds - before
-	slices.Sort(times)
-	return figures{times[len(times)/2], times[len(times)*99/100], cpu * 1000 / float64(len(times))}
+	return time.Since(start).Seconds() * 1000
 }
 
 // record adds a row to the table, and returns what was added to the median.
@@ -81,8 +101,7 @@ func (m *meter) record(name string, f figures) float64 {
 	return f.median - m.base.median
 }
 
-// under times a Pod that passes and one that is refused, and returns what was added to the first.
-func (m *meter) under(name string, policies []compile.Policy, good, bad *corev1.Pod) float64 {
+func (m *meter) enforce(policies []compile.Policy) {
 	for _, p := range policies {
 		m.ApplyObjects(m.b, p.VAP)
 		for _, binding := range p.Bindings {
@@ -90,6 +109,11 @@ func (m *meter) under(name string, policies []compile.Policy, good, bad *corev1.
 		}
 	}
 	m.WaitForPolicies(m.b)
+}
+
+// under times a Pod that passes and one that is refused, and returns what was added to the first.
+func (m *meter) under(name string, policies []compile.Policy, good, bad *corev1.Pod) float64 {
+	m.enforce(policies)
 	added := m.record(name+", passing", m.time(good, false))
 	m.record(name+", refused", m.time(bad, true))
 

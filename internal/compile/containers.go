@@ -43,7 +43,7 @@ func (s *side) join(names []string) expr.Expr {
 	}
 	v := s.pool.measure(s.prefix+hint, s.view.project(expr.Sum(lists...)))
 	if s.hasPod() && s.prefix == "" {
-		v.infallible()
+		v.infallible(someContainers)
 	}
 	return readVariable(s.pool.put(v))
 }

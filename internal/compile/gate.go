@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/google/cel-go/common/operators"
@@ -60,28 +61,42 @@ func (g group) gate() expr.Expr {
 
 	// What never fails is computed first and once. The rest is written out, which keeps it lazy.
 	pod, variables := g.units[0].pod, g.variables()
-	bound := []string{variables.put(pod.containers)}
-	in := inliner{room: expr.MaxSize, define: func(id string) (expr.Expr, int) {
-		if v := variables[id]; !v.neverFails {
+	bound, values := []string{variables.put(pod.containers)}, map[string]expr.Expr{pod.containers.id: pod.containers.tree}
+	in := inliner{room: expr.MaxSize}
+	in.define = func(id string) (expr.Expr, int) {
+		v := variables[id]
+		if _, isLiteral := expr.AsLiteral(v.tree); values[id] == nil && (v.sort == mayFail || isLiteral) {
 			return v.tree, v.size
 		}
-		if !slices.Contains(bound, id) {
+		if values[id] == nil {
+			values[id] = in.inline(v.tree)
 			bound = append(bound, id)
 		}
 		return expr.Ident(id), 0
-	}}
+	}
 	allPass := in.inline(expr.And(tests...))
 	if in.room < 0 {
 		return nil
 	}
-	fits := slices.IndexFunc(smallLists, func(list int) bool { return smallPod(list, bound).weigh(allPass, 0) <= celconfig.PerCallLimit })
+	whole := expr.List(append(slices.Collect(maps.Values(values)), allPass)...)
+	fits := slices.IndexFunc(smallLists, func(list int) bool { return smallPod(list, bound).weigh(whole, 0) <= celconfig.PerCallLimit })
 	if fits < 0 {
 		return nil
 	}
 	gate := expr.Not(expr.And(pod.isSmall(expr.Ident(bound[0]), smallLists[fits], keysIn(allPass)), allPass))
-	for _, id := range slices.Backward(bound) {
-		name := variables[id].hint
-		gate = expr.Loop(expr.List(variables[id].tree), "exists", name, expr.Substitute(gate, map[string]expr.Expr{id: expr.Ident(name)}))
+	return variables.bind(bound, values, gate)
+}
+
+// bind computes some variables, in order, around a gate that reads them by their ids.
+func (p pool) bind(ids []string, values map[string]expr.Expr, gate expr.Expr) expr.Expr {
+	for _, id := range slices.Backward(ids) {
+		v := p[id]
+		isChosenFrom := slices.ContainsFunc(ids, func(other string) bool { return slices.Contains(p[other].needs, id) })
+		if v.sort == someContainers && isChosenFrom {
+			// A choice among containers is cheap and cannot fail only if they are few and have images.
+			gate = expr.Or(expr.Template("size(_0) > _1 || !_0.all(container, has(container.image))", expr.Ident(id), expr.Int(smallContainers)), gate)
+		}
+		gate = expr.Loop(expr.List(values[id]), "exists", v.hint, expr.Substitute(gate, map[string]expr.Expr{id: expr.Ident(v.hint)}))
 	}
 	return gate
 }

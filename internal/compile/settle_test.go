@@ -39,6 +39,7 @@ var grammar = map[string][]string{
 	"L": {
 		`["good", "fine"]`, `params.list`, `has(params.list) ? params.list : []`, `variables.l`, `<L> + <L>`, `<L>.filter(x, <B>)`, `[]`,
 		`!has(variables.given.list) ? [] : variables.given.list.map(x, string(x).replace("*", ""))`, `<C>.map(c, c.image)`, `<B> ? <L> : <L>`,
+		`(variables.c + variables.c).filter(c, c.image in <L> || <L>.exists(x, string(c.name).startsWith(x))).map(c, c.image)`,
 	},
 	"C": {
 		`object.spec.containers`, `<C> + <C>`, `variables.c`, `variables.c + object.spec.?ephemeralContainers.orValue([])`,
@@ -46,6 +47,9 @@ var grammar = map[string][]string{
 		`!has(variables.it.spec.containers) ? [] : variables.it.spec.containers`, `has(object.spec.hostname) ? object.spec.containers : []`,
 	},
 }
+
+// gateRules is enough rules for a gate.
+const gateRules = 10
 
 var placeholder = regexp.MustCompile(`<[A-Z]>`)
 
@@ -76,7 +80,7 @@ func (g generator) template() v1alpha1.BylawSpec {
 		},
 	}
 	spec.Match.Kinds = []string{"Pod"}
-	for i := range 10 {
+	for i := range gateRules {
 		spec.Rules = append(spec.Rules, v1alpha1.Rule{Name: fmt.Sprint("validation-", i+1), Require: g.derive("B", 1+i%3)})
 	}
 	return spec
@@ -139,6 +143,40 @@ func TestSettlingChangesNoOutcome(t *testing.T) {
 	}
 	if compared < int(seeds)/2 {
 		t.Errorf("only %d of %d bylaws could be compared", compared, seeds)
+	}
+}
+
+func TestAGateComputesOnceOnlyWhatCannotFail(t *testing.T) {
+	const all = `(object.spec.containers + object.spec.?initContainers.orValue([]))`
+	for definition, want := range map[string]int{
+		all + `.filter(c, c.name == "marked" || ["a/"].exists(p, string(c.image).startsWith(p))).map(c, c.image)`: 1,
+		all + `.filter(c, c.workingDir == "marked").map(c, c.image)`:                                              gateRules,
+		all + `.filter(c, c.name == "marked").map(c, c.env[0].name)`:                                              gateRules,
+		`object.spec.initContainers.filter(c, c.name == "marked").map(c, c.image)`:                                gateRules,
+	} {
+		var rules []string
+		for i := range gateRules {
+			rules = append(rules, fmt.Sprintf(`{name: r%d, field: "containers[*].image", require: "self != 'i%d' || self in variables.exempt"}`, i, i))
+		}
+		spec := fmt.Sprintf(`{match: {kinds: [Pod]}, variables: [{name: exempt, expression: %q}], rules: [%s]}`, definition, strings.Join(rules, ", "))
+		conditions := mustCompile(t, compile.Options{}, bylaw(t, "p", spec))[0].VAP.Spec.MatchConditions
+		if got := strings.Count(conditions[len(conditions)-1].Expression, "marked"); got != want {
+			t.Errorf("%s stands %d times in the gate, want %d", definition, got, want)
+		}
+	}
+}
+
+func TestAGateTakesAContainerWithoutAnImage(t *testing.T) {
+	var rules []string
+	for i := range gateRules {
+		rules = append(rules, fmt.Sprintf(`{name: r%d, require: "object.kind != 'k%d' || 'a' in variables.images"}`, i, i))
+	}
+	policies := mustCompile(t, compile.Options{}, bylaw(t, "p", `{match: {kinds: [Pod]}, rules: [`+strings.Join(rules, ", ")+`],
+		variables: [{name: images, expression: "(object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image)"}]}`))
+	server, err := evaltest.New(policies, eval.Context{Catalog: schema.BuiltIn()})
+	must(t, err)
+	if answer := server.Judge(creation(t, pod("p", containers(1, "")...))); !hasGate(policies[0]) || answer.Verdict != eval.Allow {
+		t.Errorf("gated: %t, refusals: %.200q", hasGate(policies[0]), answer.Refusals)
 	}
 }
 

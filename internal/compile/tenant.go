@@ -25,7 +25,7 @@ var housekeepers = []string{
 var isHousekeeping = sync.OnceValue(func() *variable {
 	return newVariable("isHousekeeping", expr.Template(`request.userInfo.?username.orValue("") in _0 &&
 	(request.userInfo.username != "system:kube-controller-manager" || request.operation == "DELETE") ||
-	request.operation == "DELETE" && has(oldObject.?metadata.deletionTimestamp)`, expr.Strings(housekeepers...))).infallible()
+	request.operation == "DELETE" && has(oldObject.?metadata.deletionTimestamp)`, expr.Strings(housekeepers...))).infallible(aTest)
 })
 
 // tenantOperations bounds one expression of a Bylaw. The time to type-check one grows with the

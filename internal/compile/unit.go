@@ -93,5 +93,5 @@ var onlyRemovesFinalizers = sync.OnceValue(func() *variable {
 	(object.metadata.?finalizers.orValue(null) == null || size(_0) < size(_1) && _0.all(finalizer, finalizer in _1)) && _2 && _3`,
 		expr.Select(object, "metadata", "finalizers"), expr.Select(oldObject, "metadata", "finalizers"),
 		sameBut(object, oldObject, "metadata"),
-		sameBut(expr.Select(object, "metadata"), expr.Select(oldObject, "metadata"), "finalizers", "managedFields", "resourceVersion", "generation"))).infallible()
+		sameBut(expr.Select(object, "metadata"), expr.Select(oldObject, "metadata"), "finalizers", "managedFields", "resourceVersion", "generation"))).infallible(aTest)
 })

@@ -22,8 +22,8 @@ type variable struct {
 	// gateSize is the length that each use adds to a gate.
 	gateSize                        int
 	readsNamespace, readsAuthorizer bool
-	// neverFails lets a gate compute the variable before it knows that a rule needs it.
-	neverFails bool
+	// sort, unless it is mayFail, lets a gate compute the variable before it knows that a rule needs it.
+	sort sort
 }
 
 func newVariable(hint string, tree expr.Expr) *variable {
@@ -35,8 +35,8 @@ func newVariable(hint string, tree expr.Expr) *variable {
 }
 
 // infallible marks a variable that never fails.
-func (v *variable) infallible() *variable {
-	v.neverFails, v.gateSize = true, 0
+func (v *variable) infallible(gives sort) *variable {
+	v.sort, v.gateSize = gives, 0
 	return v
 }
 
@@ -61,7 +61,7 @@ type pool map[string]*variable
 // measure returns a new variable that may read those of the pool.
 func (p pool) measure(hint string, tree expr.Expr) *variable {
 	v := newVariable(hint, tree)
-	v.gateSize = v.size
+	v.gateSize, v.sort = v.size, p.sortOf(tree, nil)
 	for _, id := range v.needs {
 		v.gateSize = min(v.gateSize+p[id].gateSize, maxGate)
 	}
