@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -157,37 +156,17 @@ func BenchmarkGatekeeper(b *testing.B) {
 	good, bad := realPods(b)
 	suites := passedBy(b, good, "gatekeeper")
 	m := newMeter(b, good)
-	// Each engine has a namespace, so that both can be timed in turns with a third that has neither.
-	own := func(namespace string) (selector *metav1.LabelSelector, passing, refused probe) {
-		m.Namespace(b, namespace, nil)
-		passing, refused = probe{good.DeepCopy(), false}, probe{bad.DeepCopy(), true}
-		passing.pod.Namespace, refused.pod.Namespace = namespace, namespace
-		return metav1.SetAsLabelSelector(map[string]string{corev1.LabelMetadataName: namespace}), passing, refused
-	}
-	ours, passesFused, breaksFused := own("fused")
-	policies := compiled(b, bylawsOf(suites), compile.Options{})
-	for _, p := range policies {
-		p.Bindings[0].Spec.MatchResources = &admissionv1.MatchResources{NamespaceSelector: ours}
-	}
-	m.enforce(policies)
+	fused, gatekeeper := m.contender(fmt.Sprint(len(suites), " constraints fused"), "fused", good, bad), m.contender("Gatekeeper", "webhook", good, bad)
+	m.enforce(fused.confine(compiled(b, bylawsOf(suites), compile.Options{})))
 
 	process, webhook := m.startGatekeeper(program)
 	m.loadConstraints(suites)
-	theirs, passesWebhook, breaksWebhook := own("webhook")
-	webhook.Webhooks[0].NamespaceSelector = theirs
+	webhook.Webhooks[0].NamespaceSelector = gatekeeper.namespace
 	m.ApplyObjects(b, webhook)
 	testcluster.Eventually(b, func() error {
-		_, err := m.DryRun(b, breaksWebhook.pod)
+		_, err := m.DryRun(b, gatekeeper.refused.pod)
 		return testcluster.Refusal(err, "denied the request")
 	})
-
-	timed := m.timeInTurns(probe{good, false}, passesFused, breaksFused, passesWebhook, breaksWebhook)
-	m.base = timed[0]
-	m.record("neither, in turns", timed[0])
-	fused := m.record(fmt.Sprint(len(suites), " constraints fused, passing"), timed[1])
-	m.record("fused, refused", timed[2])
-	added := m.record("Gatekeeper, passing", timed[3])
-	m.record("Gatekeeper, refused", timed[4])
-	b.ReportMetric(fused/added, "fused/gatekeeper")
+	b.ReportMetric(m.race(good, fused, gatekeeper), "fused/gatekeeper")
 	b.ReportMetric(float64(process.Usage(b).Resident)/(1<<20), "gatekeeper-MiB")
 }

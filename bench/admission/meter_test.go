@@ -13,6 +13,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
@@ -43,8 +44,8 @@ func newMeter(b *testing.B, pod *corev1.Pod) *meter {
 	fmt.Fprintln(m.table, "\n\tmedian ms\tp99 ms\tserver CPU ms\tadded to median\t")
 	b.Cleanup(func() { testcluster.Must(b, m.table.Flush()) })
 	m.Namespace(b, pod.Namespace, nil)
-	m.time(pod, false) // A new server is slow at first.
-	m.base = m.time(pod, false)
+	m.timeInTurns(probe{pod, false}) // A new server is slow at first.
+	m.base = m.timeInTurns(probe{pod, false})[0]
 	m.record("no policy", m.base)
 	return m
 }
@@ -53,10 +54,6 @@ func newMeter(b *testing.B, pod *corev1.Pod) *meter {
 type probe struct {
 	pod     *corev1.Pod
 	refused bool
-}
-
-func (m *meter) time(pod *corev1.Pod, refused bool) figures {
-	return m.timeInTurns(probe{pod, refused})[0]
 }
 
 // timeInTurns sends ten requests for each probe in turn, so that a change in the machine's speed hits all alike.
@@ -111,24 +108,71 @@ func (m *meter) enforce(policies []compile.Policy) {
 	m.WaitForPolicies(m.b)
 }
 
+// contender is a way to enforce policy, which holds only in a namespace of its own.
+type contender struct {
+	name             string
+	namespace        *metav1.LabelSelector
+	passing, refused probe
+}
+
+func (m *meter) contender(name, namespace string, good, bad *corev1.Pod) contender {
+	m.Namespace(m.b, namespace, nil)
+	c := contender{
+		name, metav1.SetAsLabelSelector(map[string]string{corev1.LabelMetadataName: namespace}),
+		probe{good.DeepCopy(), false}, probe{bad.DeepCopy(), true},
+	}
+	c.passing.pod.Namespace, c.refused.pod.Namespace = namespace, namespace
+	return c
+}
+
+// confine binds policies to the contender's namespace.
+func (c contender) confine(policies []compile.Policy) []compile.Policy {
+	for _, p := range policies {
+		for _, binding := range p.Bindings {
+			binding.Spec.MatchResources = &admissionv1.MatchResources{NamespaceSelector: c.namespace}
+		}
+	}
+	return policies
+}
+
+// race times two contenders in turns with a Pod that meets neither. It returns what the first adds
+// to a passing request, as a share of what the second adds.
+func (m *meter) race(plain *corev1.Pod, first, second contender) float64 {
+	timed := m.timeInTurns(probe{plain, false}, first.passing, first.refused, second.passing, second.refused)
+	m.base = timed[0]
+	m.record("neither", timed[0])
+	added := m.record(first.name+", passing", timed[1])
+	m.record(first.name+", refused", timed[2])
+	share := added / m.record(second.name+", passing", timed[3])
+	m.record(second.name+", refused", timed[4])
+	return share
+}
+
+// compare races fused output against separate output.
+func (m *meter) compare(name string, bylaws []compile.Bylaw, good, bad *corev1.Pod) {
+	fused, separate := m.contender(name+" fused", "fused-"+name, good, bad), m.contender(name+" separate", "separate-"+name, good, bad)
+	m.enforce(slices.Concat(
+		fused.confine(compiled(m.b, bylaws, compile.Options{})),
+		separate.confine(compiled(m.b, bylaws, compile.Options{Separate: true, Prefix: "separate"}))))
+	m.b.ReportMetric(m.race(good, fused, separate), "fused/separate@"+name)
+	m.clear()
+}
+
 // under times a Pod that passes and one that is refused, and returns what was added to the first.
 func (m *meter) under(name string, policies []compile.Policy, good, bad *corev1.Pod) float64 {
 	m.enforce(policies)
-	added := m.record(name+", passing", m.time(good, false))
-	m.record(name+", refused", m.time(bad, true))
+	defer m.clear()
+	timed := m.timeInTurns(probe{good, false}, probe{bad, true})
+	added := m.record(name+", passing", timed[0])
+	m.record(name+", refused", timed[1])
+	return added
+}
 
+func (m *meter) clear() {
 	generated := client.MatchingLabels{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy}
 	testcluster.Must(m.b, m.Client.DeleteAllOf(context.Background(), &admissionv1.ValidatingAdmissionPolicyBinding{}, generated))
 	testcluster.Must(m.b, m.Client.DeleteAllOf(context.Background(), &admissionv1.ValidatingAdmissionPolicy{}, generated))
 	m.WaitForPolicies(m.b)
-	return added
-}
-
-// compare reports what fused output adds to a passing request, as a share of what separate output adds.
-func (m *meter) compare(name string, bylaws []compile.Bylaw, good, bad *corev1.Pod) {
-	fused := m.under(name+" fused", compiled(m.b, bylaws, compile.Options{}), good, bad)
-	separate := m.under(name+" separate", compiled(m.b, bylaws, compile.Options{Separate: true}), good, bad)
-	m.b.ReportMetric(fused/separate, "fused/separate@"+name)
 }
 
 func compiled(b *testing.B, bylaws []compile.Bylaw, options compile.Options) []compile.Policy {
