@@ -204,7 +204,7 @@ func TestARestartWritesNothingAndAnEditOnlyWhatHoldsItsRules(t *testing.T) {
 	f.awaitGenerated(10)
 	state := func() map[string]string {
 		all := f.generated()
-		all["statuses"] = f.kubectl("get", "clusterbylaws,bylaws", "-A", "-o", "jsonpath={..resourceVersion}")
+		all["statuses"] = f.kubectl("get", "clusterbylaws,bylaws", "-A", "-o", "jsonpath={.items[*].metadata.resourceVersion}")
 		return all
 	}
 	before := state()
