@@ -22,19 +22,22 @@ type format struct {
 var formats = []format{
 	{isBylaw, (*Set).loadBylaws},
 	{isNative, (*Set).loadNative},
-	{gatekeeper.Reads, translated(gatekeeper.Translate)},
-	{celpolicy.Reads, translated(celpolicy.Translate)},
-	{kyverno.Reads, translated(kyverno.Translate)},
+	{gatekeeper.Reads, translated("gatekeeper", gatekeeper.Translate)},
+	{celpolicy.Reads, translated("validatingpolicy", celpolicy.Translate)},
+	{kyverno.Reads, translated("kyverno", kyverno.Translate)},
 }
 
 func formatOf(kind runtimeschema.GroupVersionKind) int {
 	return slices.IndexFunc(formats, func(f format) bool { return f.reads(kind) })
 }
 
-// translated loads a format through its translator.
-func translated(translate func(convert.Input) convert.Result) func(*Set, []*manifest.Object) {
+// translated loads a format through its translator. Policies of different formats may share a name,
+// as they may in a cluster. The bylaw of the later one then has the prefix before it.
+func translated(prefix string, translate func(convert.Input) convert.Result) func(*Set, []*manifest.Object) {
 	return func(s *Set, policies []*manifest.Object) {
-		s.Append(translate(convert.Input{Policies: policies, Context: s.Context, Catalog: s.Catalog, Namespace: s.Options.Namespace, Options: s.Options.Options}))
+		result := translate(convert.Input{Policies: policies, Context: s.Context, Catalog: s.Catalog, Namespace: s.Options.Namespace, Options: s.Options.Options})
+		result.AvoidNames(s.Bylaws, prefix)
+		s.Append(result)
 	}
 }
 

@@ -39,7 +39,7 @@ func (s *Set) loadNative(objects []*manifest.Object) {
 		}
 	}
 	if s.Options.TranslateNative {
-		translated(vap.Translate)(s, validating)
+		translated("vap", vap.Translate)(s, validating)
 	} else {
 		s.bindNative(validating)
 	}

@@ -138,7 +138,7 @@ func (s *Set) decode(o *manifest.Object, into any) bool {
 	return !slices.ContainsFunc(faults, func(d diag.Diagnostic) bool { return d.ID != "unknown-field" })
 }
 
-// dropNamesakes keeps the first of the policies that share a name, which findings could not tell apart.
+// dropNamesakes keeps the first of the bylaws that share a name, and of the native policies, as a cluster has room for one.
 func (s *Set) dropNamesakes() {
 	first := map[string]diag.Position{}
 	taken := func(key string, at diag.Position) bool {
@@ -151,6 +151,7 @@ func (s *Set) dropNamesakes() {
 		return true
 	}
 	s.Bylaws = slices.DeleteFunc(s.Bylaws, func(b compile.Bylaw) bool { return taken(b.Key(), b.Locate.At(nil)) })
+	clear(first)
 	s.Native = slices.DeleteFunc(s.Native, func(p compile.Policy) bool { return taken(p.VAP.Name, s.origins[p.VAP].Position()) })
 }
 

@@ -34,7 +34,9 @@ func TestNoPolicyIsDroppedSilently(t *testing.T) {
 		want      string
 	}{
 		"a Bylaw and a ClusterBylaw may share a name": {[]string{cluster, tenant}, ""},
-		"a bylaw and a native policy may not":         {[]string{cluster, native, binding}, "duplicate-name"},
+		"so may a bylaw and a native policy":          {[]string{cluster, native, binding}, ""},
+		"two ClusterBylaws may not":                   {[]string{cluster, cluster}, "duplicate-name"},
+		"nor may two native policies":                 {[]string{native, native, binding}, "duplicate-name"},
 		"nor may two bindings":                        {[]string{native, binding, binding}, "duplicate-name"},
 		"a binding without its policy":                {[]string{binding}, "inactive-policy"},
 		"a slip in the group":                         {[]string{strings.Replace(cluster, "bylaw.dev", "bylaws.dev", 1)}, "unknown-kind"},

@@ -84,6 +84,8 @@ type Outcome struct {
 	diag.Position
 	// Notes say how the bylaw differs, or why there is none.
 	Notes []string `json:"notes,omitempty"`
+	// Object is the position of the original, which tells it from others of its name.
+	Object diag.Position `json:"-"`
 }
 
 // PolicyName returns the name of the original without its namespace.
@@ -174,7 +176,7 @@ func (r *Result) Report(diagnostics ...diag.Diagnostic) {
 func (r *Result) record(at Source, rule string, status Status, position diag.Position, notes []string) {
 	r.Outcomes = append(r.Outcomes, Outcome{
 		Kind: at.Object.GetKind(), Policy: at.Policy(), Rule: rule, Status: status, Position: position,
-		Notes: appendNew(nil, notes...),
+		Notes: appendNew(nil, notes...), Object: At(at.Object).Position(),
 	})
 }
 
