@@ -27,6 +27,10 @@ var library = withImages(dialect.Library{
 	"time.toCron": dialect.As(1, `[_0].map(t, [t.getMinutes(), t.getHours(), t.getDate(), t.getMonth() + 1, t.getDayOfWeek()]
 		.map(n, string(n)).join(" "))[0]`),
 
+	// The API server reverses no string, in any version.
+	".reverse": dialect.As(1, `[dyn(_0)].map(whole, [type(whole) == string ? dyn(whole.split("")) : whole].map(items,
+		items.transformList(i, item, items[size(items) - 1 - i])).map(items, type(whole) == string ? dyn(items.join()) : dyn(items))[0])[0]`),
+
 	"parseServiceAccount":      serviceAccount,
 	"user.parseServiceAccount": serviceAccount,
 

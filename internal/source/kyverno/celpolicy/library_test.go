@@ -82,6 +82,8 @@ func TestPureFunctions(t *testing.T) {
 		{account, "system:serviceaccount:ci", "|"},
 		{account, "alice", "|"},
 		{`time.toCron(timestamp(object))`, "2027-03-01T14:05:00Z", "5 14 1 3 1"},
+		{`object.reverse() + "!"`, "añb", "bña!"},
+		{`object.split(".").reverse().join(".")`, "io.example", "example.io"},
 		{`math.round(double(object), 2)`, "1.23678", "1.24"},
 	} {
 		if got := evaluator(t, c.expression)(c.object); got != c.want {
