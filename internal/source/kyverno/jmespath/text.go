@@ -2,9 +2,6 @@ package jmespath
 
 import (
 	"fmt"
-	"regexp"
-	"regexp/syntax"
-	"slices"
 	"strings"
 
 	"github.com/google/cel-go/common/operators"
@@ -124,72 +121,4 @@ func truncate(c *call) sym.Value {
 	cut := expr.If(logic.Compare(operators.Less, length, expr.Int(0)), expr.String(""),
 		expr.Template("size(_0) > _1 ? _0.substring(0, _1) : _0", text, length))
 	return sym.Text(cut, min(c.args[0].Format(), sym.Plain))
-}
-
-func (c *call) regexp() (string, *syntax.Regexp) {
-	pattern := c.constant(0, "regular expression")
-	tree, err := syntax.Parse(pattern, syntax.Perl)
-	if err == nil {
-		// An open \Q would swallow whatever is put after it.
-		_, err = regexp.Compile("^(?:" + pattern + ")$")
-	}
-	if err != nil {
-		sym.Reject("invalid-jmespath", "%s(): %v", c.name, err)
-	}
-	return pattern, tree
-}
-
-func regexMatch(c *call) sym.Value {
-	subject := c.args[1].String().Leaf().Expr()
-	if _, constant := c.args[0].Constant(); !constant {
-		return sym.Test(expr.Method(subject, "matches", c.args[0].Expr()))
-	}
-	pattern, _ := c.regexp()
-	return sym.Test(logic.Matches(subject, pattern))
-}
-
-// regexReplace has only find and findAll to work with, which give neither positions nor groups.
-func regexReplace(c *call) sym.Value {
-	pattern, tree := c.regexp()
-	subject, replacement := c.args[1].String().Leaf(), c.args[2].String().Leaf()
-	literal := c.name == "regex_replace_all_literal"
-	with, constant := replacement.ConstantText()
-	if text, ok := subject.ConstantText(); ok && constant && literal {
-		return sym.Const(regexp.MustCompile(pattern).ReplaceAllLiteralString(text, with))
-	} else if ok && constant {
-		return sym.Const(regexp.MustCompile(pattern).ReplaceAllString(text, with))
-	}
-	if !literal && (strings.Contains(with, "$") || !constant && replacement.Format() == sym.Free) {
-		c.refuse("cannot be translated with a replacement that may name a group")
-	}
-	// Where nothing is put in, an empty match changes nothing.
-	if constant && with == "" && tree.Op == syntax.OpStar && tree.Flags&syntax.NonGreedy == 0 {
-		tree.Op = syntax.OpPlus
-		pattern = tree.String()
-	}
-	parts := []*syntax.Regexp{tree}
-	if tree.Op == syntax.OpConcat {
-		parts = tree.Sub
-	}
-	var template string
-	switch {
-	case parts[0].Op == syntax.OpBeginText:
-		template = `_0.matches(_1) ? _2 + _0.substring(size(_0.find(_1))) : _0`
-	case parts[len(parts)-1].Op == syntax.OpEndText:
-		template = `_0.matches(_1) ? _0.substring(0, size(_0) - size(_0.find(_1))) + _2 : _0`
-	case looksAround(tree) || regexp.MustCompile(pattern).MatchString(""):
-		c.refuse("cannot be translated for a regular expression that matches the empty text, or has an anchor inside it")
-	default:
-		// The text is cut into matches and single other characters.
-		template = `_0.findAll(_3).map(piece, piece.matches(_4) ? _2 : piece).join()`
-	}
-	return sym.Text(expr.Template(template, subject.Expr(), expr.String(pattern), replacement.Expr(),
-		expr.String("(?:"+pattern+")|(?s:.)"), expr.String("^(?:"+pattern+")$")), sym.Free)
-}
-
-// looksAround reports whether a match depends on the text around it.
-func looksAround(tree *syntax.Regexp) bool {
-	return slices.Contains([]syntax.Op{
-		syntax.OpBeginLine, syntax.OpEndLine, syntax.OpBeginText, syntax.OpEndText, syntax.OpWordBoundary, syntax.OpNoWordBoundary,
-	}, tree.Op) || slices.ContainsFunc(tree.Sub, looksAround)
 }

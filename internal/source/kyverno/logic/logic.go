@@ -251,6 +251,11 @@ func Bind(over expr.Expr, macro string, variable expr.Expr, body ...expr.Expr) e
 	return tidyLoop(expr.Loop(over, macro, name, expr.Children(named)...))
 }
 
+// Let returns the body with a value, which is computed once, for a variable that Variable made.
+func Let(variable, value, body expr.Expr) expr.Expr {
+	return expr.Call(operators.Index, Bind(expr.List(value), operators.Map, variable, body), expr.Int(0))
+}
+
 // tidyLoop spells a loop without one where that can be done.
 func tidyLoop(loop expr.Expr) expr.Expr {
 	operands := expr.Children(loop)
