@@ -13,7 +13,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/source/kyverno/sym"
 )
 
-// matchValue tests a value against a pattern that holds no operators.
+// matchValue tests a value against a pattern. A string holds operators only where it is a constant, such as a default.
 func matchValue(pattern, v sym.Value) expr.Expr {
 	return pattern.When(sym.AnyKind, func(pattern sym.Value) expr.Expr {
 		return expr.Or(
@@ -26,7 +26,12 @@ func matchValue(pattern, v sym.Value) expr.Expr {
 			pattern.When(sym.Null, func(sym.Value) expr.Expr {
 				return expr.Or(v.Is(sym.Null), sym.Equal(v, sym.Const(false)), sym.Equal(v, sym.Const("")), sym.Equal(v, sym.Const(int64(0))))
 			}),
-			pattern.When(sym.String, func(text sym.Value) expr.Expr { return compare(operators.Equals, text, v) }),
+			pattern.When(sym.String, func(text sym.Value) expr.Expr {
+				if constant, ok := text.ConstantText(); ok {
+					return matchText(constant, nil, v)
+				}
+				return compare(operators.Equals, text, v)
+			}),
 		)
 	})
 }
