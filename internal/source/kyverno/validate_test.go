@@ -1,12 +1,33 @@
 package kyverno_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
 
 func denies(key, operator, value string) string {
 	return `deny: {conditions: {all: [{key: "` + key + `", operator: ` + operator + `, value: ` + value + `}]}}`
+}
+
+func TestTheDefaultOfAVariableInAPatternMayHaveOperators(t *testing.T) {
+	rule := onConfigMaps + `validate: {pattern: {data: {tier: "{{ request.object.data.allowed || 'gold | silver' }}"}}}`
+	expect(t, judge(t, policy("", rule), ""),
+		request{object: configMap("name: a", "tier: silver"), want: "allow"},
+		request{object: configMap("name: a", "tier: tin"), want: "deny"},
+		request{object: configMap("name: a", "tier: silver, allowed: gold"), want: "deny"})
+}
+
+func TestArithmeticOnACustomKindStaysShort(t *testing.T) {
+	const widget = "{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}, spec: {max: %d, pools: [{a: 2, disks: [{size: 3}]}, {a: 4}]}}"
+	for _, query := range []string{"sum(pools[].disks[].size)", "sum(pools[].divide(a, `2`))"} {
+		text := policy("", `match: {resources: {kinds: [Widget], operations: [CREATE]}}, validate: {deny: {conditions: [
+			{key: "{{ request.object.spec | `+query+` }}", operator: GreaterThan, value: "{{ request.object.spec.max }}"}]}}`)
+		if size := len(load(t, text, "", 0).Bylaws[0].Spec.Rules[0].Require); size > 10_000 {
+			t.Errorf("%s takes %d characters", query, size)
+		}
+		expect(t, judge(t, text, ""), request{object: fmt.Sprintf(widget, 2), want: "deny"}, request{object: fmt.Sprintf(widget, 3), want: "allow"})
+	}
 }
 
 func TestForEach(t *testing.T) {

@@ -105,7 +105,10 @@ func one(context jmespath.Context, at fieldpath.Path, written any) Result {
 	value := sym.At(at.Key("value"), func() jmespath.Result { return context.Substitute(c["value"]) })
 	result := Result{Holds: expr.False, Fails: logic.Simplify(expr.Or(key.Fails, value.Fails))}
 	if !expr.IsBool(result.Fails, true) {
-		result.Holds = logic.Simplify(sym.Bounded(operatorsByName[names[i]](key.Value, value.Value)), logic.Not(result.Fails))
+		holds := key.OnceForAllKinds("left", func(key sym.Value) expr.Expr {
+			return value.OnceForAllKinds("right", func(value sym.Value) expr.Expr { return operatorsByName[names[i]](key, value) })
+		})
+		result.Holds = logic.Simplify(sym.Bounded(holds), logic.Not(result.Fails))
 	}
 	if message, _ := c["message"].(string); message != "" {
 		result.Remarks = []Remark{{Text: message}}

@@ -110,7 +110,7 @@ func (t *translator) function(node jp.ASTNode, current sym.Value) outcome {
 		}
 		arg := t.eval(child, current)
 		c.fails = expr.Or(c.fails, arg.fails)
-		c.needs(arg.Is(kinds))
+		c.needs(arg.OnceForAllKinds("argument", func(v sym.Value) expr.Expr { return v.Is(kinds) }))
 		if arg.Value = arg.Only(kinds); kinds&^sym.Scalar == 0 {
 			arg.Value = arg.Leaf()
 		}

@@ -2,6 +2,7 @@ package jmespath
 
 import (
 	"math"
+	"slices"
 
 	"github.com/google/cel-go/common/operators"
 
@@ -16,7 +17,7 @@ var numberFunctions = map[string]function{
 	"ceil":      {takes: takes(sym.Number), translate: onDouble("double(int(_0)) < _0 ? double(int(_0) + 1) : double(int(_0))")},
 	"round":     {takes: takes(sym.Number, sym.Number), translate: round},
 	"avg":       {takes: takes(sym.List), translate: average},
-	"sum":       {takes: takes(sym.List), translate: sum},
+	"sum":       {takes: takes(sym.List), translate: withOperandsOnce(sum)},
 	"to_number": {takes: takes(sym.AnyKind), translate: toNumber},
 	"add":       {takes: takes(strOrNumber, strOrNumber), translate: arithmetic(addition(operators.Add, "add"))},
 	"subtract":  {takes: takes(strOrNumber, strOrNumber), translate: arithmetic(addition(operators.Subtract, "sub"))},
@@ -114,8 +115,32 @@ type operation struct {
 	apply       func(a, b sym.Value) (sym.Value, expr.Expr)
 }
 
-func arithmetic(operations []operation) func(*call) sym.Value {
+// withOperandsOnce computes each list or long operand once, unless its unit is known. Otherwise the
+// case for each unit would repeat it, and whatever reads the result would repeat each of those.
+func withOperandsOnce(translate func(*call) sym.Value) func(*call) sym.Value {
+	isOpen := func(v sym.Value) bool {
+		return v.Kinds()&sym.String != 0 && (v.Kinds()&sym.Number != 0 || v.Format() < sym.Quantity)
+	}
 	return func(c *call) sym.Value {
+		inner := &call{name: c.name, args: slices.Clone(c.args), fails: expr.False}
+		var bindings []sym.Binding
+		for i, arg := range c.args {
+			if _, constant := arg.Constant(); isOpen(arg) && arg.IsLong() || !constant && slices.ContainsFunc(arg.Items().Samples(), isOpen) {
+				b := arg.Bind("operand")
+				inner.args[i], bindings = b.Name, append(bindings, b)
+			}
+		}
+		result := translate(inner)
+		for _, b := range bindings {
+			result, inner.fails = b.Give(result), b.Test(inner.fails)
+		}
+		c.fails = expr.Or(c.fails, inner.fails)
+		return result
+	}
+}
+
+func arithmetic(operations []operation) func(*call) sym.Value {
+	return withOperandsOnce(func(c *call) sym.Value {
 		result, valid := sym.Nil, expr.False
 		for _, o := range operations {
 			applies := expr.And(o.left.is(c.args[0]), o.right.is(c.args[1]))
@@ -130,7 +155,7 @@ func arithmetic(operations []operation) func(*call) sym.Value {
 		}
 		c.needs(valid)
 		return result
-	}
+	})
 }
 
 // onAmounts is an operation on doubles, as a template.
