@@ -76,6 +76,10 @@ func (f fieldFinder) descend(e expr.Expr, root string, of *schema.Type) (fieldpa
 		path = fieldpath.Of("containers")
 	}
 	item, test := expr.LoopVariables(loop)[0], loop.AsCall().Args()[1]
+	// A loop over null is an error, which a field rule would pass.
+	if owner, _ := of.At(list[:len(list)-1]); owner.Encoding(list[len(list)-1].Key).Nullable && !slices.Contains(alwaysPresent, list.String()) {
+		return nil, nil
+	}
 	listType, _ := of.At(list)
 	if listType.Shape() != schema.List || item == "object" || root != "object" && item != root && expr.Reads(test, root) {
 		return nil, nil

@@ -124,6 +124,17 @@ func TestALoopOverAListBecomesAFieldRule(t *testing.T) {
 	}
 }
 
+func TestALoopOverAListThatIsNullStaysAnError(t *testing.T) {
+	const roles = `matchConstraints: {resourceRules: [{apiGroups: [rbac.authorization.k8s.io], apiVersions: [v1], resources: [clusterroles], operations: [CREATE]}]}, `
+	checker := sourcetest.Checker(t, sourcetest.Load(t, policy(roles+validate(`object.?rules.orValue([]).all(r, !("*" in r.verbs))`))))
+	const role = `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: a}, rules: %s}`
+	if got := sourcetest.Violators(t, checker, []sourcetest.Request{
+		{Name: "null", Object: fmt.Sprintf(role, "null")}, {Name: "get", Object: fmt.Sprintf(role, "[{verbs: [get], nonResourceURLs: [/]}]")},
+	}); got != "null" {
+		t.Errorf("got %q, want null", got)
+	}
+}
+
 func TestEachRuleIsAccountedFor(t *testing.T) {
 	for want, text := range map[string]string{
 		"p/validation-1 exact 4: \np/validation-2 unsupported 4: spec.variables[0].expression: resource.List() is a lookup": policy(pods +
