@@ -47,7 +47,7 @@ func same(a, b ref.Val) bool {
 
 // cel-go's own libraries are the oracle.
 func TestRewritesComputeWhatTheLibrariesDo(t *testing.T) {
-	oracle, err := expr.NewChecker(expr.NewestVersion).Env().Extend(ext.Bindings(), ext.Math(), ext.Regex())
+	oracle, err := expr.NewChecker(expr.NewestVersion).Env().Extend(ext.Bindings(), ext.Encoders(), ext.Math(), ext.Regex())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,6 +59,7 @@ func TestRewritesComputeWhatTheLibrariesDo(t *testing.T) {
 			"numbers": numbers.Draw(t, "numbers"),
 			"words":   rapid.SliceOfN(rapid.StringMatching(`[ab1]{0,3}`), 0, 6).Draw(t, "words"),
 			"labels":  rapid.MapOfN(rapid.StringMatching(`[ab]`), rapid.StringMatching(`[ab]`), 0, 2).Draw(t, "labels"),
+			"encoded": rapid.StringMatching(`([a-zA-Z0-9+/]{4}\n?){0,3}[a-zA-Z0-9+/-]{0,3}={0,2}`).Draw(t, "encoded"),
 			"a":       number.Draw(t, "a"),
 			"b":       number.Draw(t, "b"),
 			"n":       rapid.Int64Range(-1, 1200).Draw(t, "n"),
@@ -80,7 +81,7 @@ func TestRewritesComputeWhatTheLibrariesDo(t *testing.T) {
 		`math.abs(object.a)`, `math.abs(object.x)`, `math.sign(object.a)`, `math.sign(object.x)`,
 		`math.floor(object.x)`, `math.ceil(object.x)`, `math.trunc(object.x)`, `math.round(object.x)`,
 		`math.isInf(object.x * 1e300)`, `math.isFinite(object.x * 1e300)`, `math.isNaN(object.x / object.x)`,
-		`regex.extract(object.words.join(""), "a+")`, `regex.extractAll(object.words.join(""), "[ab]1")`,
+		`base64.decode(object.encoded)`, `regex.extract(object.words.join(""), "a+")`, `regex.extractAll(object.words.join(""), "[ab]1")`,
 	} {
 		for version, checker := range checkers {
 			t.Run(fmt.Sprintf("%s on %s", text, version), func(t *testing.T) {
@@ -117,7 +118,7 @@ func TestWhatTheServerHasIsLeftAlone(t *testing.T) {
 
 func TestWhatCannotBeRewrittenIsRefusedByName(t *testing.T) {
 	for text, want := range map[string]string{
-		`base64.decode(object.data.x) == b""`:   "base64.decode() has no counterpart",
+		`base64.encode(b"a") == object.data.x`:  "base64.encode() has no counterpart",
 		`math.sqrt(2.0) > 1.0`:                  "math.sqrt() has no counterpart",
 		`regex.extract(object.x, "a(b)")`:       "without groups",
 		`object.labels.transformMap(k, v, v)`:   "transformMap() needs Kubernetes 1.33",

@@ -20,6 +20,7 @@ var extensions = Library{
 	"regex.extract":    withoutGroups(`_0.findAll(_1, 1)[?0]`),
 	"regex.extractAll": withoutGroups(`_0.findAll(_1)`),
 	"regex.":           Missing,
+	"base64.decode":    decodeBase64,
 	"base64.":          Missing,
 	"proto.":           Missing,
 }

@@ -72,6 +72,7 @@ func (s scope) context() jmespath.Context {
 			return fails
 		},
 		Deleting: s.operation == admissionv1.Delete,
+		Differs:  func(difference string) { s.differs("%s", difference) },
 	}
 }
 

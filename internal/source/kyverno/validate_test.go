@@ -18,6 +18,26 @@ func TestTheDefaultOfAVariableInAPatternMayHaveOperators(t *testing.T) {
 		request{object: configMap("name: a", "tier: silver, allowed: gold"), want: "deny"})
 }
 
+func TestParseJSONGivesASetOfStrings(t *testing.T) {
+	const roles = "request.object.data.roles"
+	for _, query := range []string{roles + " | parse_json(@)", "parse_json(" + roles + ")"} {
+		text := policy("", onConfigMaps+"validate: {"+denies("{{ request.object.data.role }}", "AnyNotIn", `"{{ `+query+` }}"`)+"}")
+		if outcome := load(t, text, "", 0).Outcomes[0]; !strings.Contains(strings.Join(outcome.Notes, ""), "only an array of strings") {
+			t.Errorf("%s: the outcome is %+v", query, outcome)
+		}
+		expect(t, judge(t, text, ""),
+			request{object: configMap("name: a", `role: dev-a, roles: '["ops", "dev-*"]'`), want: "allow"},
+			request{object: configMap("name: a", `role: root, roles: '["ops", "dev-*"]'`), want: "deny"},
+			request{object: configMap("name: a", `role: ops, roles: ops`), want: "deny"})
+	}
+	for query, operator := range map[string]string{"parse_json(" + roles + ").admins": "AnyIn", "parse_json(" + roles + ")": "Equals"} {
+		text := policy("", onConfigMaps+"validate: {"+denies("a", operator, `"{{ `+query+` }}"`)+"}")
+		if faults := load(t, text, "", 0).Diagnostics; len(faults) != 1 || faults[0].ID != "unsupported-function" {
+			t.Errorf("%s %s: got %v, want a refusal", operator, query, faults)
+		}
+	}
+}
+
 func TestArithmeticOnACustomKindStaysShort(t *testing.T) {
 	const widget = "{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}, spec: {max: %d, pools: [{a: 2, disks: [{size: 3}]}, {a: 4}]}}"
 	for _, query := range []string{"sum(pools[].disks[].size)", "sum(pools[].divide(a, `2`))"} {

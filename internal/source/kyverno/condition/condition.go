@@ -102,6 +102,9 @@ func one(context jmespath.Context, at fieldpath.Path, written any) Result {
 		sym.RejectAt(at.Key("operator"), "invalid-value", "%s", suggest("there is no operator", name, names))
 	}
 	key := sym.At(at.Key("key"), func() jmespath.Result { return context.Substitute(c["key"]) })
+	if strings.HasSuffix(names[i], "In") {
+		context = context.ForSet()
+	}
 	value := sym.At(at.Key("value"), func() jmespath.Result { return context.Substitute(c["value"]) })
 	result := Result{Holds: expr.False, Fails: logic.Simplify(expr.Or(key.Fails, value.Fails))}
 	if !expr.IsBool(result.Fails, true) {

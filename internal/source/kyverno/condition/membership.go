@@ -93,10 +93,9 @@ type set struct {
 }
 
 const (
-	jsonString = `"([^"\\]|\\.)*"`
-	jsonArray  = `^\s*(null|\[\s*(` + jsonString + `\s*(,\s*` + jsonString + `\s*)*)?\])\s*$`
+	jsonArray  = `^\s*(null|` + sym.JSONStrings + `)\s*$`
 	jsonScalar = `true|false|-?(0|[1-9][0-9]*)([.][0-9]+)?([eE][-+]?[0-9]+)?`
-	otherJSON  = `(?s)^\s*(` + jsonScalar + `|` + jsonString + `|\{\s*(".*)?\}|\[\s*(` + jsonScalar + `|[\[{]).*\])\s*$`
+	otherJSON  = `(?s)^\s*(` + jsonScalar + `|` + sym.JSONString + `|\{\s*(".*)?\}|\[\s*(` + jsonScalar + `|[\[{]).*\])\s*$`
 )
 
 func (m membership) parseSet(text sym.Value) set {
@@ -115,8 +114,7 @@ func (m membership) parseSet(text sym.Value) set {
 		s.valid = logic.Not(logic.Matches(text.Expr(), "^("+jsonScalar+")$"))
 	default:
 		s.isArray, s.valid = logic.Matches(text.Expr(), jsonArray), logic.Not(logic.Matches(text.Expr(), otherJSON))
-		s.array = sym.Of(expr.Template("_0.findAll(_1).map(quoted, quoted.substring(1, size(quoted) - 1))", text.Expr(), expr.String(jsonString)),
-			sym.ListOf(sym.Type{Kinds: sym.String}))
+		s.array = text.QuotedStrings()
 	}
 	if m.legacy {
 		s.valid = s.isArray

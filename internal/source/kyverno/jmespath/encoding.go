@@ -6,12 +6,12 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
 
 	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/source/dialect"
 	"github.com/bylaw-dev/bylaw/internal/source/kyverno/logic"
 	"github.com/bylaw-dev/bylaw/internal/source/kyverno/sym"
 )
@@ -23,7 +23,7 @@ var encodingFunctions = map[string]function{
 	"sha256":        onConstant(func(data []byte) (any, error) { return fmt.Sprintf("%x", sha256.Sum256(data)), nil }),
 	"sha1":          onConstant(func(data []byte) (any, error) { return fmt.Sprintf("%x", sha1.Sum(data)), nil }),
 	"md5":           onConstant(func(data []byte) (any, error) { return fmt.Sprintf("%x", md5.Sum(data)), nil }),
-	"parse_json":    onConstant(parseJSON),
+	"parse_json":    {takes: takes(str), translate: parseJSONOrSet},
 	"parse_yaml": onConstant(func(data []byte) (any, error) {
 		converted, err := yaml.YAMLToJSON(data)
 		if err != nil {
@@ -33,15 +33,7 @@ var encodingFunctions = map[string]function{
 	}),
 }
 
-const (
-	base64Syntax = `^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$`
-	// fromBase64 makes a number of each four digits, and looks up its bytes in _1. CEL cannot make a
-	// character of a number, so each beyond ASCII becomes U+FFFD.
-	fromBase64 = `_0.findAll("[^=]{2,4}").map(quad,
-		[(quad + "AA").split("").map(digit, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/".indexOf(digit))].map(d,
-			([d[0] * 4 + d[1] / 16] + (size(quad) > 2 ? [d[1] % 16 * 16 + d[2] / 4] : []) + (size(quad) > 3 ? [d[2] % 4 * 64 + d[3]] : []))
-				.map(code, code < 128 ? _1.charAt(code) : code < 192 ? "" : "\uFFFD").join())[0]).join()`
-)
+const base64Syntax = `^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$`
 
 func base64Decode(c *call) sym.Value {
 	if text, ok := c.args[0].ConstantText(); ok {
@@ -49,13 +41,19 @@ func base64Decode(c *call) sym.Value {
 		c.needs(expr.Bool(err == nil))
 		return sym.Const(string(decoded))
 	}
-	ascii := make([]byte, utf8.RuneSelf)
-	for i := range ascii {
-		ascii[i] = byte(i)
-	}
 	text := c.template(`_0.replace("\n", "").replace("\r", "")`)
 	c.needs(logic.Matches(text, base64Syntax))
-	return sym.Text(expr.Template(fromBase64, text, expr.String(string(ascii))), sym.Free)
+	return sym.Text(dialect.FromBase64(text), sym.Free)
+}
+
+// parseJSONOrSet reads a text of the request only where all that is asked of it is a set of strings.
+func parseJSONOrSet(c *call) sym.Value {
+	if _, constant := c.args[0].Constant(); constant || c.asSet == nil {
+		return onConstant(parseJSON).translate(c)
+	}
+	c.asSet("parse_json() reads only an array of strings, and any other text is an error")
+	c.needs(logic.Matches(c.args[0].Expr(), `^\s*`+sym.JSONStrings+`\s*$`))
+	return c.args[0].QuotedStrings()
 }
 
 func parseJSON(data []byte) (value any, err error) {

@@ -47,6 +47,8 @@ type call struct {
 	args []sym.Value
 	// apply evaluates the argument that is a reference.
 	apply func(sym.Value) outcome
+	// asSet is that of the context if the call gives the result of the whole query, and is nil otherwise.
+	asSet func(difference string)
 	fails expr.Expr
 }
 
@@ -99,6 +101,10 @@ func (t *translator) function(node jp.ASTNode, current sym.Value) outcome {
 		sym.Reject("invalid-jmespath", "%s() takes %d arguments, and has %d", name, len(f.takes), n)
 	}
 	c := &call{name: name, fails: expr.False}
+	// Nodes are values, so one is known by where its arguments are.
+	if len(t.last.Children) > 0 && &node.Children[0] == &t.last.Children[0] {
+		c.asSet = t.asSet
+	}
 	for i, child := range node.Children {
 		kinds := f.takes[min(i, len(f.takes)-1)]
 		if kinds == reference {

@@ -48,7 +48,7 @@ func TestTextFunctions(t *testing.T) {
 		{"{{ base64_decode(a) }}", "{a: 'fn5+Pz8/YQ=='}", "'~~~???a'"},
 		{"{{ base64_decode(a) }}", `{a: "YWRt\naW4="}`, "admin"},
 		{"{{ base64_decode(a) }}", "{a: ''}", "''"},
-		{"{{ length(base64_decode(a)) }}", "{a: aMOpbGxv}", "5"},
+		{"{{ base64_decode(a) }}", "{a: aMOpbGxv}", "héllo"},
 		{"{{ base64_decode(a) }}", "{a: YWR}", failure},
 		{"{{ regex_replace_all('[^0-9]*', a, '') }}", "{a: v1.25-x}", "'125'"},
 		{"{{ to_string(a) }}", `{a: {z: [1, {k: null}], b: 'x, "y": z', c: true}}`, `'{"b":"x, \"y\": z","c":true,"z":[1,{"k":null}]}'`},

@@ -35,11 +35,14 @@ const (
 )
 
 // Search translates an expression on a value. It gives up with a sym.Fault.
-func Search(query string, root sym.Value) Result { return search(query, root, nil) }
+func Search(query string, root sym.Value) Result { return (&translator{}).search(query, root) }
 
-func search(query string, root sym.Value, h *holes) Result {
-	t := &translator{holes: h}
-	found := t.eval(parse(query, h), root)
+func (t *translator) search(query string, root sym.Value) Result {
+	tree := parse(query, t.holes)
+	if t.last = tree; tree.NodeType == jp.ASTPipe {
+		t.last = tree.Children[1]
+	}
+	found := t.eval(tree, root)
 	return Result{found.Value, expr.Or(found.fails, found.missing)}
 }
 
@@ -77,6 +80,9 @@ func sound(v sym.Value) outcome { return outcome{v, expr.False, expr.False} }
 type translator struct {
 	holes *holes
 	steps int
+	// last is the node that gives the result.
+	last  jp.ASTNode
+	asSet func(difference string)
 }
 
 func (t *translator) eval(node jp.ASTNode, current sym.Value) outcome {

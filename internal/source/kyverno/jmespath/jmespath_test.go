@@ -120,7 +120,7 @@ func TestFaults(t *testing.T) {
 		"{{ is_external_url(a) }}":                       "unsupported-lookup",
 		"{{ base64_encode(a) }}":                         "unsupported-function",
 		"{{ a[].x509_decode(@) }}":                       "unsupported-function",
-		"{{ regex_replace_all('(a)b', a, a) }}":       "unsupported-function",
+		"{{ regex_replace_all('(a)b', a, a) }}":          "unsupported-function",
 		"{{ length({{a}}) }}":                            "unsupported-variable",
 		"{{ lengt(a) }}":                                 "invalid-jmespath",
 		"{{ length(a, b) }}":                             "invalid-jmespath",

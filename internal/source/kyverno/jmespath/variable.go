@@ -19,13 +19,23 @@ type Context struct {
 	Load func(query string) expr.Expr
 	// Deleting makes variables read request.oldObject in place of request.object.
 	Deleting bool
+	// Differs is told how a translation departs from the interpreter. Only ForSet needs it.
+	Differs func(difference string)
+
+	asSet func(difference string)
+}
+
+// ForSet returns the context for variables whose values are read only as sets of strings.
+func (c Context) ForSet() Context {
+	c.asSet = c.Differs
+	return c
 }
 
 // Query translates bare JMESPath, which holds no variables.
 func (c Context) Query(query string) Result { return c.query(query, nil) }
 
 func (c Context) query(query string, h *holes) Result {
-	result := search(query, c.Root, h)
+	result := (&translator{holes: h, asSet: c.asSet}).search(query, c.Root)
 	if c.Load != nil {
 		result.Fails = expr.Or(c.Load(query), result.Fails)
 	}
@@ -39,7 +49,7 @@ func (c Context) Search(query string, on *sym.Value) (Result, expr.Expr) {
 	if on == nil {
 		return c.query(h.spell(marked), h), h.fails
 	}
-	return search(h.spell(marked), *on, h), h.fails
+	return (&translator{holes: h}).search(h.spell(marked), *on), h.fails
 }
 
 // Template is a text taken apart at its variables.

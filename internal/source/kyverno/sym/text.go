@@ -76,6 +76,18 @@ func (v Value) json() expr.Expr {
 	}, logic.Pick)
 }
 
+// Regular expressions for a string, and for an array of strings, in JSON.
+const (
+	JSONString  = `"([^"\\]|\\.)*"`
+	JSONStrings = `\[\s*(` + JSONString + `\s*(,\s*` + JSONString + `\s*)*)?\]`
+)
+
+// QuotedStrings returns the list of the strings in a JSON text, which is a leaf. Escapes stay as they are.
+func (v Value) QuotedStrings() Value {
+	return Of(expr.Template("_0.findAll(_1).map(quoted, quoted.substring(1, size(quoted) - 1))", v.Expr(), expr.String(JSONString)),
+		ListOf(Type{Kinds: String}))
+}
+
 // globToRegexp turns a glob into an RE2 expression at run time. All that is not a wildcard is quoted.
 const globToRegexp = `"(?s)^\\Q" + _0.replace("\\E", "\\E\\\\E\\Q").replace("*", "\\E.*\\Q").replace("?", "\\E.\\Q") + "\\E$"`
 
