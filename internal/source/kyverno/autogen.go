@@ -122,6 +122,9 @@ func (v view) setTemplates(spec *v1alpha1.BylawSpec) {
 // podVariables holds, for each root, the variable that is its Pod or pod template.
 var podVariables = map[string]string{nameObject: "pod", nameOldObject: "oldPod"}
 
+// podOf reads the variable for a root.
+func podOf(root string) expr.Expr { return expr.Select(expr.Ident("variables"), podVariables[root]) }
+
 // podVariable finds the Pod or the template in the object or the old object.
 func podVariable(root string) v1alpha1.Variable {
 	found := expr.Template(`request.kind.kind == "Pod" ? _0 : request.kind.kind == "CronJob" ? _0.spec.jobTemplate.spec.template : _0.spec.template`,

@@ -3,6 +3,7 @@ package kyverno
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
+	"github.com/bylaw-dev/bylaw/internal/source/kyverno/autogen"
 	"github.com/bylaw-dev/bylaw/internal/source/kyverno/logic"
 	"github.com/bylaw-dev/bylaw/internal/source/kyverno/sym"
 )
@@ -19,6 +21,10 @@ import (
 type celProgram struct {
 	// body has one rule, since Kyverno reports the first expression that is false under the name of the whole.
 	body v1alpha1.BylawSpec
+	// spelledOut gives the body for a view that finds pod templates itself. It is nil if the rule's own variables are in the way.
+	spelledOut func() v1alpha1.BylawSpec
+	// fitsTemplates is set if `podControllers` shows the expressions what Kyverno does.
+	fitsTemplates bool
 	// tree holds all the expressions as they were written.
 	tree   expr.Expr
 	params []convert.Params
@@ -55,11 +61,30 @@ func (r *rule) lowerCEL() *celProgram {
 	if r.faults != nil {
 		return nil
 	}
+	result.body, result.fitsTemplates = r.asOneRule(body), autogen.ReadsOnly(autogen.Deciding(program), autogen.InTemplate)
+	if !slices.ContainsFunc(spec.Variables, func(v admissionv1.Variable) bool {
+		return v.Name == podVariables[nameObject] || v.Name == podVariables[nameOldObject]
+	}) {
+		result.spelledOut = sync.OnceValue(func() v1alpha1.BylawSpec { return r.asOneRule(r.lowerer.Lower(onPodVariables(program))) })
+	}
+	return result
+}
+
+// onPodVariables makes a program read the Pod or template from the podVariables.
+func onPodVariables(program convert.Program) convert.Program {
+	rewrite := program.Rewrite
+	program.Prelude = []v1alpha1.Variable{podVariable(nameObject), podVariable(nameOldObject)}
+	program.Rewrite = func(e expr.Expr) expr.Expr {
+		return rewrite(autogen.Redirect(e, func(object expr.Expr) expr.Expr { return podOf(object.AsIdent()) }, false))
+	}
+	return program
+}
+
+func (r *rule) asOneRule(body convert.Body) v1alpha1.BylawSpec {
 	d := convert.NewDraft(r.at, r.Name)
 	d.Fill(body)
-	result.body = d.Spec
-	result.body.Rules = []v1alpha1.Rule{joinValidations(r.Name, d.Spec.Rules)}
-	return result
+	d.Spec.Rules = []v1alpha1.Rule{joinValidations(r.Name, d.Spec.Rules)}
+	return d.Spec
 }
 
 // parsed returns the tree of CEL that has been checked already.
@@ -104,20 +129,27 @@ func (s scope) celVariants(spec v1alpha1.BylawSpec, program *celProgram, when, p
 			s.differs(deletionDifference)
 			return nil
 		}
-		if len(s.target.controllers) > 0 {
-			s.differs("the deletion of a pod controller is not judged; that of its Pods is")
-		}
 	}
-	if len(s.target.controllers) > 0 && !s.templatesSuffice(expr.List(when, program.tree), excuses) {
+	body := program.body
+	switch {
+	case s.spelledOut:
+		body = program.spelledOut()
+	case len(s.target.controllers) == 0, s.operation != admissionv1.Delete && program.fitsTemplates && s.templatesSuffice(when, excuses):
+	case program.spelledOut != nil:
+		s.spelledOut = true
+		return s.view.variants(program)
+	case s.operation == admissionv1.Delete:
+		s.differs("the deletion of a pod controller is not judged; that of its Pods is")
+	default:
 		s.differs(templateDifference)
 	}
-	rule := program.body.Rules[0]
+	rule := body.Rules[0]
 	if rule.When = s.printUnlessTrue(when); !expr.IsBool(precondition, true) {
 		rule.Require = s.print(expr.And(precondition, parsed(rule.Require)))
 	}
 	// Kyverno takes an expression that fails for a violation, whatever the failurePolicy, and spares no old one.
-	spec.Rules, spec.Variables, spec.OnError = []v1alpha1.Rule{rule}, program.body.Variables, ""
-	spec.Match.Conditions = slices.Concat(spec.Match.Conditions, program.body.Match.Conditions)
+	spec.Rules, spec.Variables, spec.OnError = []v1alpha1.Rule{rule}, body.Variables, ""
+	spec.Match.Conditions = slices.Concat(spec.Match.Conditions, body.Match.Conditions)
 	if s.operation == admissionv1.Update {
 		spec.Existing = v1alpha1.ExistingDeny
 	}

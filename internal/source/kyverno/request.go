@@ -55,7 +55,7 @@ func (v view) resource(name string) sym.Value {
 		field, _ := t.FieldType(key)
 		t = withField(t, key, field, sym.Maybe)
 	}
-	return sym.Of(expr.Select(expr.Ident("variables"), podVariables[name]), t)
+	return sym.Of(podOf(name), t)
 }
 
 // object returns request.object or request.oldObject.

@@ -162,6 +162,28 @@ func TestCEL(t *testing.T) {
 		request{object: pod("", "containers: [{name: a, image: a}, {name: b, image: b}]"), want: "r: : too many"})
 }
 
+func TestCELReadsAControllerAsKyvernosAutogenDoes(t *testing.T) {
+	const shared = "hostPID: true, " + oneContainer
+	objects := []string{pod("", shared), deployment("", "team: a", shared), cronJob(shared)}
+	for rule, want := range map[string]string{
+		`validate: {cel: {expressions: [{expression: "!object.?spec.?hostPID.orValue(false)"}]}}`:                                                                   "deny allow allow",
+		`validate: {cel: {expressions: [{expression: "has(object.?metadata.labels.team)"}]}}`:                                                                       "deny deny deny",
+		`validate: {cel: {expressions: [{expression: "has(object.metadata.name)"}]}}`:                                                                               "allow deny deny",
+		`validate: {cel: {variables: [{name: spec, expression: object.spec}], expressions: [{expression: "object.kind == 'CronJob' || !variables.spec.hostPID"}]}}`: "deny deny allow",
+		`celPreconditions: [{name: c, expression: "object.kind != 'Pod' && object.spec.hostPID"}], validate: {cel: {expressions: [{expression: "false"}]}}`:         "allow deny deny",
+		`validate: {cel: {variables: [{name: pod, expression: object.spec}], expressions: [{expression: "!has(object.kind) || !variables.pod.hostPID"}]}}`:          "deny deny deny",
+	} {
+		t.Run(rule, func(t *testing.T) {
+			checker := judge(t, policy("", onPods+rule), "")
+			for i, verdict := range strings.Fields(want) {
+				expect(t, checker, request{object: objects[i], want: verdict})
+			}
+		})
+	}
+	expect(t, judge(t, policy("", `match: {resources: {kinds: [Pod], operations: [DELETE]}}, validate: {cel: {expressions: [{expression: "!has(oldObject.spec.hostPID)"}]}}`), ""),
+		request{old: cronJob(shared), want: "deny"}, request{old: cronJob(oneContainer), want: "allow"})
+}
+
 func TestPodSecurity(t *testing.T) {
 	const standard = "validate: {podSecurity: {level: baseline, exclude: [{controlName: Host Ports, images: [nginx]}]}}"
 	const network, port = "hostNetwork: true, " + oneContainer, "containers: [{name: a, image: nginx, ports: [{containerPort: 1, hostPort: 1}]}]"

@@ -244,9 +244,9 @@ func (v view) finish(spec v1alpha1.BylawSpec, excuses []excuse) *variant {
 	for _, e := range excuses {
 		spec.Exceptions = append(spec.Exceptions, v.exception(e))
 	}
-	for _, root := range []string{nameObject, nameOldObject} {
+	for _, root := range []string{nameOldObject, nameObject} {
 		if v.spelledOut && mentions(spec, "variables."+podVariables[root]) {
-			spec.Variables = append(spec.Variables, podVariable(root))
+			spec.Variables = union([]v1alpha1.Variable{podVariable(root)}, spec.Variables)
 		}
 	}
 	spec.Params = v.params

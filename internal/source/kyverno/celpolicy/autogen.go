@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/google/cel-go/common/ast"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
@@ -12,6 +11,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
+	"github.com/bylaw-dev/bylaw/internal/source/kyverno/autogen"
 )
 
 // controller is a kind that Kyverno extends a policy on Pods to.
@@ -91,26 +91,12 @@ func (p *policy) constraintsFor(controllers []controller) admissionv1.MatchResou
 	return match
 }
 
-func isObject(e expr.Expr) bool { return expr.IsIdent(e, "object") || expr.IsIdent(e, "oldObject") }
-
-// selects reports whether e is written as OPERAND.field, for an operand that passes the test.
-func selects(e expr.Expr, field string, operand func(expr.Expr) bool) bool {
-	return e.Kind() == ast.SelectKind && e.AsSelect().FieldName() == field && operand(e.AsSelect().Operand())
-}
-
-func isMetadata(e expr.Expr) bool { return selects(e, "metadata", isObject) }
-
-// intoTemplate does what Kyverno does by replacing text: object.spec and object.metadata, but for
-// object.metadata.namespace, become those of the template. Any other spelling, such as
-// object.?spec, still reads the outer object.
-func intoTemplate(e expr.Expr, template []string) expr.Expr {
-	switch {
-	case template == nil, selects(e, "namespace", isMetadata):
+// intoTemplate makes an expression read the template at a path, if there is one.
+func intoTemplate(e expr.Expr, path []string) expr.Expr {
+	if path == nil {
 		return e
-	case selects(e, "spec", isObject), isMetadata(e):
-		return expr.Select(expr.Select(e.AsSelect().Operand(), template...), e.AsSelect().FieldName())
 	}
-	return expr.MapChildren(e, func(child expr.Expr) expr.Expr { return intoTemplate(child, template) })
+	return autogen.Redirect(e, func(object expr.Expr) expr.Expr { return expr.Select(object, path...) }, true)
 }
 
 // fitsTemplates reports whether a bylaw's own view of a pod template gives every verdict that
@@ -120,33 +106,12 @@ func (p *policy) fitsTemplates() bool {
 	if slices.Contains(operations, admissionv1.Delete) {
 		return false
 	}
-	program := p.program(nil)
-	program.Validations = nil
-	for _, validation := range p.Validations {
-		program.Validations = append(program.Validations, admissionv1.Validation{Expression: validation.Expression})
-	}
-	inTemplate := func(e expr.Expr) bool {
-		return selects(e, "spec", isObject) || selects(e, "namespace", isMetadata) || readsMetadata(e, "labels", "annotations")
-	}
 	// Kyverno leaves an exception as it is, so that it reads the outer object.
-	outside := func(e expr.Expr) bool { return readsMetadata(e, "name", "generateName", "namespace") }
+	outside := func(e expr.Expr) bool { return autogen.ReadsMetadata(e, "name", "generateName", "namespace") }
 	for _, e := range p.excepted {
-		if !readsOnly(unwrapRequest(expr.List(e.program.Trees()...)), outside) {
+		if !autogen.ReadsOnly(unwrapRequest(expr.List(e.program.Trees()...)), outside) {
 			return false
 		}
 	}
-	return readsOnly(unwrapRequest(expr.List(program.Trees()...)), inTemplate)
-}
-
-func readsMetadata(e expr.Expr, fields ...string) bool {
-	operand, access, ok := expr.AsAccess(e)
-	return ok && isMetadata(operand) && slices.Contains(fields, access.Key)
-}
-
-// readsOnly reports whether an expression reads the object only within nodes that pass the test.
-func readsOnly(e expr.Expr, allowed func(expr.Expr) bool) bool {
-	if tested, ok := convert.NullTest(e); allowed(e) || ok && isObject(tested) {
-		return true
-	}
-	return !isObject(e) && !slices.ContainsFunc(expr.Children(e), func(operand expr.Expr) bool { return !readsOnly(operand, allowed) })
+	return autogen.ReadsOnly(unwrapRequest(autogen.Deciding(p.program(nil))), func(e expr.Expr) bool { return autogen.InTemplate(e) || autogen.IsNamespace(e) })
 }

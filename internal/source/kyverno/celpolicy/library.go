@@ -7,6 +7,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/source/convert"
 	"github.com/bylaw-dev/bylaw/internal/source/dialect"
+	"github.com/bylaw-dev/bylaw/internal/source/kyverno/autogen"
 )
 
 var (
@@ -70,7 +71,7 @@ func withImages(functions dialect.Library) dialect.Library {
 
 // unwrapRequest replaces request.object and request.oldObject, which only Kyverno has.
 func unwrapRequest(e expr.Expr) expr.Expr {
-	wraps := func(c expr.Chain) bool { return len(c.Steps) > 0 && isObject(expr.Ident(c.Steps[0].Key)) }
+	wraps := func(c expr.Chain) bool { return len(c.Steps) > 0 && autogen.IsObject(expr.Ident(c.Steps[0].Key)) }
 	if !slices.ContainsFunc(expr.Chains(e, "request"), wraps) {
 		return e
 	}
@@ -94,7 +95,7 @@ func unwrapRequest(e expr.Expr) expr.Expr {
 func emptyOldObject(e expr.Expr) expr.Expr {
 	chain := expr.AsChain(e)
 	switch tested, isTest := convert.NullTest(e); {
-	case isTest && isObject(tested), len(chain.Steps) > 0 && isObject(chain.Root), slices.Contains(expr.LoopVariables(e), "oldObject"):
+	case isTest && autogen.IsObject(tested), len(chain.Steps) > 0 && autogen.IsObject(chain.Root), slices.Contains(expr.LoopVariables(e), "oldObject"):
 		return e
 	case expr.IsIdent(e, "oldObject"):
 		return expr.Template(`oldObject == null ? dyn({}) : oldObject`)
