@@ -132,6 +132,24 @@ func podVariable(root string) v1alpha1.Variable {
 	return v1alpha1.Variable{Name: podVariables[root], Expression: convert.Print(found)}
 }
 
+// templateSuffix makes of request.object and request.oldObject a name for their pod templates.
+const templateSuffix = "Template"
+
+var (
+	// podPart is the text that autogen replaces in JMESPath. Any other spelling, such as wholeObject, still reads the controller.
+	podPart     = regexp.MustCompile(`(request\.(?:object|oldObject))(\.(?:spec|metadata))`)
+	wholeObject = regexp.MustCompile(`request\.(object|oldObject)($|[^.\w]|\.\W)`)
+)
+
+// respell does to a query what autogen does, or else notes whether that is needed.
+func (v view) respell(query string) string {
+	if v.spelledOut {
+		return podPart.ReplaceAllString(query, "${1}"+templateSuffix+"${2}")
+	}
+	v.readsController = v.readsController || wholeObject.MatchString(query)
+	return query
+}
+
 // seesOnlyTemplate reports whether a tree reads no more of a Pod than a bylaw takes from a template.
 // Kyverno takes the name and all other metadata from there too, and the kind from the outer object.
 func seesOnlyTemplate(tree expr.Expr) bool {

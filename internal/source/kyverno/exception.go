@@ -139,7 +139,7 @@ func (v view) templatesSuffice(rule expr.Expr, excuses []excuse) bool {
 			}
 		}
 	}
-	return seesOnlyTemplate(rule) && !slices.ContainsFunc(v.webhook.Conditions, func(c v1alpha1.Condition) bool {
+	return !v.readsController && seesOnlyTemplate(rule) && !slices.ContainsFunc(v.webhook.Conditions, func(c v1alpha1.Condition) bool {
 		tree, err := expr.Parse(c.Expression)
 		return err != nil || expr.Reads(tree, nameObject, nameOldObject)
 	})

@@ -164,6 +164,8 @@ type rule struct {
 	// params is the ConfigMap that the rule's context names, if any.
 	params *v1alpha1.Params
 
+	// readsController is set once the rule has read the object in a way that autogen does not lead to the pod template.
+	readsController bool
 	// operationReads counts how often a variable has read the operation or the old object.
 	operationReads int
 	requirements   memo[expr.Expr]

@@ -2,6 +2,7 @@ package kyverno
 
 import (
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
@@ -58,18 +59,12 @@ func (v view) resource(name string) sym.Value {
 	return sym.Of(podOf(name), t)
 }
 
-// object returns request.object or request.oldObject.
-func (v view) object(name string) sym.Value {
-	if !v.spelledOut {
-		return v.resource(name)
+// whole returns the object with the name, even where the rule is for its pod template.
+func (v view) whole(name string) sym.Value {
+	if v.spelledOut {
+		return sym.Of(expr.Ident(name), customType)
 	}
-	return sym.Record("in a rule for pod controllers, request."+name, func(key string) (sym.Value, expr.Expr) {
-		holder := sym.Of(expr.Ident(name), customType)
-		if key == "spec" || key == "metadata" {
-			holder = v.resource(name)
-		}
-		return holder.Under(sym.Const(key)), holder.Has(sym.Const(key))
-	})
+	return v.resource(name)
 }
 
 // selected returns the field of a typed CEL value, which may be absent.
@@ -78,7 +73,10 @@ func selected(holder expr.Expr, key string, t sym.Type) (sym.Value, expr.Expr) {
 }
 
 func (v view) request(key string) (sym.Value, expr.Expr) {
-	request := expr.Ident("request")
+	request, read := expr.Ident("request"), v.whole
+	if root, ok := strings.CutSuffix(key, templateSuffix); ok && v.spelledOut {
+		key, read = root, v.resource
+	}
 	switch key {
 	case "operation":
 		v.operationReads++
@@ -87,10 +85,10 @@ func (v view) request(key string) (sym.Value, expr.Expr) {
 		if v.operation == admissionv1.Delete {
 			return sym.Nil, expr.True
 		}
-		return v.object(v.subject()), expr.True
+		return read(v.subject()), expr.True
 	case nameOldObject:
 		v.operationReads++
-		return v.oldObject(), expr.True
+		return v.oldObject(read), expr.True
 	case "namespace":
 		value, present := selected(request, key, plainText)
 		return value, expr.Or(expr.Bool(v.target.namespaced), present)
@@ -124,12 +122,12 @@ func names(holder expr.Expr, keys ...string) sym.Value {
 	return sym.NewObject(fields)
 }
 
-func (v view) oldObject() sym.Value {
+func (v view) oldObject(read func(name string) sym.Value) sym.Value {
 	switch {
 	case v.replay != "":
 		return sym.Const(map[string]any{})
 	case v.operation == admissionv1.Update || v.operation == admissionv1.Delete:
-		return v.object(nameOldObject)
+		return read(nameOldObject)
 	}
 	return sym.Nil
 }

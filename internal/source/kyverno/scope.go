@@ -71,6 +71,7 @@ func (s scope) context() jmespath.Context {
 			}
 			return fails
 		},
+		Respell:  s.respell,
 		Deleting: s.operation == admissionv1.Delete,
 		Differs:  func(difference string) { s.differs("%s", difference) },
 	}

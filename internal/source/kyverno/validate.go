@@ -48,7 +48,12 @@ func (s scope) judge(at fieldpath.Path, c Check) verdict {
 		broken, skipped := expr.False, expr.True
 		inElement := s.element.Is(sym.NotNull)
 		if s.operation != admissionv1.Delete && !expr.IsBool(inElement, true) {
-			broken, skipped = p.Match(s.resource(s.subject()))
+			subject := s.resource(s.subject())
+			// Autogen leaves the pattern of a foreach as it is.
+			if s.depth > 0 {
+				subject, s.readsController = s.whole(s.subject()), true
+			}
+			broken, skipped = p.Match(subject)
 		}
 		if !expr.IsBool(inElement, false) {
 			elementBroken, elementSkipped := p.Match(s.element.Only(sym.NotNull))

@@ -162,7 +162,7 @@ func TestCEL(t *testing.T) {
 		request{object: pod("", "containers: [{name: a, image: a}, {name: b, image: b}]"), want: "r: : too many"})
 }
 
-func TestCELReadsAControllerAsKyvernosAutogenDoes(t *testing.T) {
+func TestAControllerIsReadAsKyvernosAutogenDoes(t *testing.T) {
 	const shared = "hostPID: true, " + oneContainer
 	objects := []string{pod("", shared), deployment("", "team: a", shared), cronJob(shared)}
 	for rule, want := range map[string]string{
@@ -172,6 +172,9 @@ func TestCELReadsAControllerAsKyvernosAutogenDoes(t *testing.T) {
 		`validate: {cel: {variables: [{name: spec, expression: object.spec}], expressions: [{expression: "object.kind == 'CronJob' || !variables.spec.hostPID"}]}}`: "deny deny allow",
 		`celPreconditions: [{name: c, expression: "object.kind != 'Pod' && object.spec.hostPID"}], validate: {cel: {expressions: [{expression: "false"}]}}`:         "allow deny deny",
 		`validate: {cel: {variables: [{name: pod, expression: object.spec}], expressions: [{expression: "!has(object.kind) || !variables.pod.hostPID"}]}}`:          "deny deny deny",
+		"validate: {" + denies("{{ request.object | spec.hostPID || '' }}", "Equals", "true") + "}":                                                                 "deny allow allow",
+		"validate: {" + denies("{{ [request.object.spec.hostPID, request.object.[kind] | [0]] }}", "Equals", "[true, CronJob]") + "}":                               "allow allow deny",
+		"validate: {foreach: [{list: 'request.object.spec.containers[].name', pattern: {spec: {X(hostPID): null}}}]}":                                               "deny allow allow",
 	} {
 		t.Run(rule, func(t *testing.T) {
 			checker := judge(t, policy("", onPods+rule), "")

@@ -17,6 +17,8 @@ type Context struct {
 	Root sym.Value
 	// Load, if set, tests whether loading the context entries that a query names is an error.
 	Load func(query string) expr.Expr
+	// Respell, if set, may change each query on the Root.
+	Respell func(query string) string
 	// Deleting makes variables read request.oldObject in place of request.object.
 	Deleting bool
 	// Differs is told how a translation departs from the interpreter. Only ForSet needs it.
@@ -35,6 +37,9 @@ func (c Context) ForSet() Context {
 func (c Context) Query(query string) Result { return c.query(query, nil) }
 
 func (c Context) query(query string, h *holes) Result {
+	if c.Respell != nil {
+		query = c.Respell(query)
+	}
 	result := (&translator{holes: h, asSet: c.asSet}).search(query, c.Root)
 	if c.Load != nil {
 		result.Fails = expr.Or(c.Load(query), result.Fails)
