@@ -77,7 +77,7 @@ func Lower(e expr.Expr, version expr.Version, further ...Library) (expr.Expr, er
 		return e, l.err
 	}
 	// The rewrites name these types, which a loop variable would hide.
-	return l.lower(expr.Reserve(e, "list", "map", "double"), nil), nil
+	return l.lower(expr.Reserve(e, "list", "map", "double", "string"), nil), nil
 }
 
 type lowering struct {

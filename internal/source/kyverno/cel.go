@@ -137,7 +137,7 @@ func (s scope) celVariants(spec v1alpha1.BylawSpec, program *celProgram, when, p
 	case len(s.target.controllers) == 0, s.operation != admissionv1.Delete && program.fitsTemplates && s.templatesSuffice(when, excuses):
 	case program.spelledOut != nil:
 		s.spelledOut = true
-		return s.view.variants(program)
+		return s.variants(program)
 	case s.operation == admissionv1.Delete:
 		s.differs("the deletion of a pod controller is not judged; that of its Pods is")
 	default:

@@ -83,6 +83,7 @@ func TestPureFunctions(t *testing.T) {
 		{account, "alice", "|"},
 		{`time.toCron(timestamp(object))`, "2027-03-01T14:05:00Z", "5 14 1 3 1"},
 		{`object.reverse() + "!"`, "añb", "bña!"},
+		{`[object].map(string, string.reverse())[0]`, "ab", "ba"},
 		{`object.split(".").reverse().join(".")`, "io.example", "example.io"},
 		{`math.round(double(object), 2)`, "1.23678", "1.24"},
 	} {
