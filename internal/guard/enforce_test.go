@@ -18,17 +18,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
-const mice = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: mice.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {kind: Mouse, plural: mice}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
-`
-
 // grant returns a role in the namespace shop, bound to the user of the same name.
 func grant(user string, rules ...string) string {
 	return fmt.Sprintf(`
@@ -57,7 +46,7 @@ var (
 func TestTheGuardsOfBylawsAndParameters(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{NoControllerManager: true})
 	var crd apiextensionsv1.CustomResourceDefinition
-	testcluster.Must(t, yaml.Unmarshal([]byte(mice), &crd))
+	testcluster.Must(t, yaml.Unmarshal([]byte(testcluster.CRD{Kind: "Mouse", Plural: "mice"}.YAML()), &crd))
 	catalog := schema.BuiltIn().WithCRDs(append(api.CRDs(), &crd)...)
 	policies, err := guard.Enforce(catalog).Compile(catalog, nil)
 	testcluster.Must(t, err)

@@ -74,15 +74,7 @@ spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, s
 func TestClusterPagesThroughCustomResources(t *testing.T) {
 	const count = 260
 	c := cluster(t)
-	c.Apply(t, `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: geese.example.com}
-spec:
-  group: example.com
-  scope: Cluster
-  names: {kind: Goose, plural: geese}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]`)
+	c.Apply(t, testcluster.CRD{Kind: "Goose", Plural: "geese", Scope: "Cluster"}.YAML())
 	var want []string
 	for i := range count {
 		c.Apply(t, fmt.Sprintf("{apiVersion: example.com/v1, kind: Goose, metadata: {name: g%03d}}", i))

@@ -17,6 +17,7 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/manifest"
 	catalog "github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
 // objects is a Cluster that searches a list. Every bylaw is in force in it.
@@ -73,21 +74,10 @@ func object(t *testing.T, text string) *unstructured.Unstructured {
 }
 
 func crd(group, kind, plural, class, targetField string) string {
-	return fmt.Sprintf(`
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: %[3]s.%[1]s, labels: {gateway.networking.k8s.io/policy: %[4]q}}
-spec:
-  group: %[1]s
-  scope: Namespaced
-  names: {kind: %[2]s, plural: %[3]s}
-  versions:
-  - name: v1
-    served: true
-    storage: true
-    subresources: {status: {}}
-    schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {%[5]s: {type: object}}}}}}
-`, group, kind, plural, class, targetField)
+	return testcluster.CRD{
+		Group: group, Kind: kind, Plural: plural, Status: true, Labels: fmt.Sprintf("%s: %q", LabelPolicy, class),
+		Properties: "spec: {type: object, properties: {" + targetField + ": {type: object}}}",
+	}.YAML()
 }
 
 // newWorld knows HTTPRoute and AuthPolicy, and whatever else the documents define.

@@ -98,16 +98,7 @@ func podOnlyRule(f *fixture) {
 }
 
 func anyTop(f *fixture) {
-	f.apply(`
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: databases.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {kind: Database, plural: databases}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
----
+	f.apply(testcluster.CRD{Kind: "Database", Plural: "databases"}.YAML() + `---
 {apiVersion: example.com/v1, kind: Database, metadata: {namespace: NS, name: orders}}
 ---
 {apiVersion: v1, kind: Secret, metadata: {namespace: NS, name: token}}`)

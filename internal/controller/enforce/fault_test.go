@@ -211,18 +211,6 @@ func TestARevokedRightShowsInTheStatusUntilItIsRestored(t *testing.T) {
 	f.must(f.limitIs(3))
 }
 
-const widgets = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: widgets.example.com}
-spec:
-  group: example.com
-  scope: Namespaced
-  names: {kind: Widget, plural: widgets}
-  versions:
-  - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {size: {type: integer}}}}}}}
-`
-
 func TestARuleHoldsWhileTheCRDOfItsKindComesChangesAndGoes(t *testing.T) {
 	f := setUp(t)
 	f.apply(`
@@ -239,6 +227,7 @@ spec:
 		t.Helper()
 		f.must(testcluster.Refusal(f.TryApply(t, "{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}, spec: "+spec+"}"), "widgets/size"))
 	}
+	widgets := testcluster.CRD{Kind: "Widget", Plural: "widgets", Properties: "spec: {type: object, properties: {size: {type: integer}}}"}.YAML()
 	f.apply(widgets)
 	refused("{size: 4}")
 

@@ -239,17 +239,8 @@ func TestACustomResourcePropagatesWhileItIsServed(t *testing.T) {
 	await(w, configuration(), "two faults", func(c *hnc.HNCConfiguration) bool {
 		return hasCondition(c, hnc.ReasonResourceNotFound, "widgets") && hasCondition(c, hnc.ReasonResourceNotNamespaced, "nodes")
 	})
-	const widgets = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: widgets.example.com}
-spec:
-  group: example.com
-  names: {kind: Widget, plural: widgets}
-  scope: Namespaced
-  versions:
-  - {name: v1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}`
-	w.apply(widgets)
+	widgets := testcluster.CRD{Kind: "Widget", Plural: "widgets", Status: true}.YAML()
+	w.Apply(t, widgets)
 	copied := testcluster.Objects(t, "{apiVersion: example.com/v1, kind: Widget, metadata: {namespace: custom-a, name: one}}")[0].(*unstructured.Unstructured)
 	for _, size := range []int64{9007199254740993, 2} {
 		w.apply("{apiVersion: example.com/v1, kind: Widget, metadata: {namespace: custom, name: one}, spec: {size: %d}}", size)
@@ -265,7 +256,7 @@ spec:
 	w.Delete(t, widgets)
 	w.awaitGone(testcluster.Objects(t, widgets)...)
 	await(w, configuration(), "a fault", func(c *hnc.HNCConfiguration) bool { return hasCondition(c, hnc.ReasonResourceNotFound, "widgets") })
-	w.apply(widgets)
+	w.Apply(t, widgets)
 	w.eventually(func() error {
 		return w.TryApply(t, "{apiVersion: example.com/v1, kind: Widget, metadata: {namespace: custom, name: one}}")
 	})

@@ -70,17 +70,6 @@ func TestRemovingBylawOrItsCRDsDeletesNoNamespace(t *testing.T) {
 	}
 }
 
-// HNC's CRDs have no status subresource.
-const hncDefinition = `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: %[2]s.hnc.x-k8s.io}
-spec:
-  group: hnc.x-k8s.io
-  names: {kind: %[1]s, plural: %[2]s}
-  scope: %[3]s
-  versions: [{name: v1alpha2, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`
-
 const hncTree = `
 {apiVersion: v1, kind: Namespace, metadata: {name: hnc-system}}
 ---
@@ -150,7 +139,8 @@ func TestInstallTakesOverFromHNC(t *testing.T) {
 	for kind, scope := range map[string]string{
 		"SubnamespaceAnchor": "Namespaced", "HierarchyConfiguration": "Namespaced", "HierarchicalResourceQuota": "Namespaced", "HNCConfiguration": "Cluster",
 	} {
-		w.apply(hncDefinition, kind, strings.ToLower(kind)+"s", scope)
+		// HNC's CRDs have no status subresource.
+		w.Apply(t, testcluster.CRD{Group: hnc.Group, Version: hnc.GroupVersion.Version, Scope: scope, Kind: kind, Plural: strings.ToLower(kind) + "s"}.YAML())
 	}
 	w.Apply(t, hncTree)
 	manager := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "hnc-system", Name: "hnc-controller-manager"}}

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
 // Vendor is an invented policy kind.
@@ -43,26 +45,12 @@ func (v Vendor) CRD() string {
 	if !v.Legacy {
 		field, targets = "targetRefs", "{type: array, items: "+targets+"}"
 	}
-	return fmt.Sprintf(`
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: %s, labels: {gateway.networking.k8s.io/policy: %q}}
-spec:
-  group: %s
-  scope: Namespaced
-  names: {kind: %s, plural: %s}
-  versions:
-  - name: %s
-    served: true
-    storage: true
-    subresources: {status: {}}
-    schema:
-      openAPIV3Schema:
-        type: object
-        properties:
-          spec: {type: object, required: [%[7]s], properties: {%[7]s: %s, %s}}
-          status: {type: object, x-kubernetes-preserve-unknown-fields: true}
-`, v.Resource(), v.Class, v.Kind.Group, v.Kind.Kind, v.Plural, v.Kind.Version, field, targets, v.Fields)
+	return testcluster.CRD{
+		Group: v.Kind.Group, Version: v.Kind.Version, Kind: v.Kind.Kind, Plural: v.Plural, Status: true,
+		Labels: fmt.Sprintf("gateway.networking.k8s.io/policy: %q", v.Class),
+		Properties: fmt.Sprintf("spec: {type: object, required: [%[1]s], properties: {%[1]s: %s, %s}}, ", field, targets, v.Fields) +
+			"status: {type: object, x-kubernetes-preserve-unknown-fields: true}",
+	}.YAML()
 }
 
 // Grant returns the roles that let bylaw's controller keep copies of the kind, and the user "vendor" answer for them.
