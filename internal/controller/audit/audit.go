@@ -8,6 +8,7 @@ package audit
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,6 +51,8 @@ type Auditor struct {
 	feeds *feeds
 	// stored holds the feeds of bylaw's own reports, by kind.
 	stored map[string]*feed
+	// written maps a namespace to the resource version of its last report, until the feed has shown that.
+	written sync.Map
 
 	// caches holds a compiler's cache for each part of the policies. Only policiesKey touches it.
 	caches map[string]*compile.Cache
@@ -165,10 +168,10 @@ func (a *Auditor) reconcileNamespace(ctx context.Context, name string) (reconcil
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	stored := a.stored[reportKindFor(name).Kind]
-	if s.early || !stored.HasSynced() {
+	stored, current := a.storedIn(name)
+	if s.early || !current {
 		return reconcile.Result{RequeueAfter: settle}, nil
 	}
 	countViolations(name, trees)
-	return reconcile.Result{}, a.publish(ctx, reportsFor(s.namespace, trees), stored.In(name), s.unreadable)
+	return reconcile.Result{}, a.publish(ctx, reportsFor(s.namespace, trees), stored, s.unreadable)
 }

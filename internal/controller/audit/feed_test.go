@@ -1,11 +1,17 @@
 package audit
 
 import (
+	"errors"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/bylaw-dev/bylaw/internal/live"
 	"github.com/bylaw-dev/bylaw/internal/ownership"
+	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
 func TestASurveyThatOutlastsItsRulesStartsNoFeed(t *testing.T) {
@@ -17,5 +23,40 @@ func TestASurveyThatOutlastsItsRulesStartsNoFeed(t *testing.T) {
 	all.serve(&rules{})
 	if _, err := s.run(t.Context()); err != nil || !s.early || len(all.running) > 0 {
 		t.Errorf("got the error %v, early=%t and %d feeds; want a survey that is to be repeated, and no feed", err, s.early, len(all.running))
+	}
+}
+
+func TestAFeedThatLacksTheLastWriteIsNotBelieved(t *testing.T) {
+	c := testcluster.Shared(t, testcluster.Options{})
+	cluster, err := live.Connect(c.Config)
+	testcluster.Must(t, err)
+	// ConfigMaps stand in for reports. The feed never hears of one without its label, as if it lagged.
+	kind := schema.Kind{GroupVersionKind: corev1.SchemeGroupVersion.WithKind("ConfigMap"), Resource: "configmaps", Namespaced: true}
+	all := &feeds{ctx: t.Context(), cluster: cluster, changed: func(string) {}}
+	a := &Auditor{stored: map[string]*feed{reportKind.Kind: all.start(&ownership.Kind{Kind: kind}, true, "fed")}}
+	write := func(labels map[string]string) {
+		object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", GenerateName: "fed-", Labels: labels}}
+		testcluster.Must(t, c.Client.Create(t.Context(), object))
+		a.written.Store("default", object.ResourceVersion)
+	}
+	write(map[string]string{"fed": "yes"})
+	testcluster.Eventually(t, func() error {
+		stored, current := a.storedIn("default")
+		if !current {
+			return errors.New("the feed is behind")
+		}
+		if len(stored) != 1 {
+			t.Errorf("the feed is believed, and holds %d objects; want 1", len(stored))
+		}
+		return nil
+	})
+
+	a.stored[reportKind.Kind].Stop()
+	write(nil)
+	if _, current := a.storedIn("default"); current {
+		t.Error("the feed is believed without the last write")
+	}
+	if _, current := a.storedIn("other"); !current {
+		t.Error("a write in one namespace holds up another")
 	}
 }

@@ -36,6 +36,17 @@ func reportKindFor(namespace string) schema.Kind {
 	return reportKind
 }
 
+// storedIn returns the reports of a namespace, unless their feed lacks some that were written. Going by
+// such a feed would repeat their events, and could leave more reports than the bound allows.
+func (a *Auditor) storedIn(namespace string) (stored []*record, current bool) {
+	reports := a.stored[reportKindFor(namespace).Kind]
+	if version, wrote := a.written.Load(namespace); !reports.HasSynced() || wrote && reports.IsBehind(version.(string)) {
+		return nil, false
+	}
+	a.written.Delete(namespace)
+	return reports.In(namespace), true
+}
+
 // publish makes the stored reports of a namespace the wanted ones, and writes nothing where they
 // already are. A report on an unreadable kind stays, since nobody knows that it is wrong.
 func (a *Auditor) publish(ctx context.Context, wanted []*openreports.Report, stored []*record, unreadable map[runtimeschema.GroupKind]bool) error {
@@ -82,10 +93,12 @@ func (a *Auditor) write(ctx context.Context, report, old *openreports.Report) er
 	if err != nil {
 		return err
 	}
-	if _, err := a.cluster.Resource(reportKindFor(report.Namespace), report.Namespace).Apply(ctx, report.Name,
-		&unstructured.Unstructured{Object: content}, metav1.ApplyOptions{FieldManager: v1alpha1.ControllerName, Force: true}); err != nil {
+	applied, err := a.cluster.Resource(reportKindFor(report.Namespace), report.Namespace).Apply(ctx, report.Name,
+		&unstructured.Unstructured{Object: content}, metav1.ApplyOptions{FieldManager: v1alpha1.ControllerName, Force: true})
+	if err != nil {
 		return err
 	}
+	a.written.Store(report.Namespace, applied.GetResourceVersion())
 	if len(added) == 0 || report.Name == overflowName {
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/cache"
 )
@@ -64,6 +65,12 @@ func (i *Informer[T]) Stop() { i.stop() }
 
 // HasSynced reports whether the first list has arrived.
 func (i *Informer[T]) HasSynced() bool { return i.shared.HasSynced() }
+
+// IsBehind reports whether a write, given by its resource version, has yet to arrive.
+func (i *Informer[T]) IsBehind(version string) bool {
+	order, err := resourceversion.CompareResourceVersion(i.shared.GetStore().LastStoreSyncResourceVersion(), version)
+	return err == nil && order < 0
+}
 
 // Failure returns the latest error of listing or watching, if there ever was one. Until the informer
 // has synced, it tells a resource that cannot be read from one that is slow to come.
