@@ -13,6 +13,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -66,6 +67,9 @@ func takeOver(ctx context.Context, c client.Client, options *Options, progress i
 	}
 	if err := remove(ctx, c, found.validating, progress); err != nil {
 		return err
+	}
+	if err := awaitNoWebhooks(ctx, c); err != nil {
+		return fmt.Errorf("wait until HNC's webhooks are no longer called: %w", err)
 	}
 	fmt.Fprintln(progress, "HNC's webhooks are replaced by guards. Its finalizers, labels and copies stay, and bylaw goes on with them.\n"+
 		"Do not delete HNC by its manifest or chart: that deletes the CRDs, and the trees with them. See docs/from-hnc.md.")
@@ -169,10 +173,9 @@ func guardFirst(ctx context.Context, c client.Client, scope *tree.Scope, progres
 		}
 	}
 	// Policies judge a request before validating webhooks do.
-	forged := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "bylaw-probe-", Labels: map[string]string{hnc.LabelIncluded: "probe"}}}
 	var seen time.Time
 	err = wait.PollUntilContextTimeout(ctx, pollInterval, time.Minute, true, func(ctx context.Context) (bool, error) {
-		err := c.Create(ctx, forged.DeepCopy(), client.DryRunAll)
+		err := tryNamespace(ctx, c, map[string]string{hnc.LabelIncluded: "probe"})
 		if seen.IsZero() && err != nil && strings.Contains(err.Error(), "tree-namespace/") {
 			seen = time.Now()
 		}
@@ -183,4 +186,18 @@ func guardFirst(ctx context.Context, c client.Client, scope *tree.Scope, progres
 		return fmt.Errorf("wait until the guards are in force: %w", err)
 	}
 	return nil
+}
+
+// awaitNoWebhooks outlasts the moment for which an API server goes on calling deleted webhooks. With
+// HNC stopped, they would refuse the namespace of the installation.
+func awaitNoWebhooks(ctx context.Context, c client.Client) error {
+	return wait.PollUntilContextTimeout(ctx, pollInterval, time.Minute, true, func(ctx context.Context) (bool, error) {
+		err := tryNamespace(ctx, c, nil)
+		return !apierrors.IsInternalError(err) || !strings.Contains(err.Error(), "."+hnc.Group), nil
+	})
+}
+
+// tryNamespace asks admission about a new namespace, and makes none.
+func tryNamespace(ctx context.Context, c client.Client, labels map[string]string) error {
+	return c.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "bylaw-probe-", Labels: labels}}, client.DryRunAll)
 }
