@@ -2,6 +2,7 @@ package testcluster
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -31,6 +32,13 @@ metadata: {name: names}
 spec: {policyName: names, validationActions: [Deny]}
 `
 )
+
+func TestAPortIsHandedOutOnceThoughNothingListensOnIt(t *testing.T) {
+	port, err := freePort()
+	Must(t, err)
+	runtime.GC() // It closes a socket that nothing refers to.
+	Must(t, Refusal(claim(port), "in use"))
+}
 
 func TestPoliciesAreInForceOnEveryServerOnceWaitedFor(t *testing.T) {
 	c := Shared(t, Options{})

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -174,15 +175,32 @@ func FreeAddress(t testing.TB) string {
 	return fmt.Sprintf("127.0.0.1:%d", port)
 }
 
+// claims holds a UDP socket on the number of each port that was handed out. A server binds its port
+// late, and again after a restart, and meanwhile the claim keeps it from every test process.
+var claims sync.Map
+
 // freePort chooses below the ephemeral range, so that no outgoing connection takes the port
 // while its server is starting or restarting.
 func freePort() (port int, err error) {
 	for range 100 {
 		port = 10000 + rand.IntN(22000)
-		var listener net.Listener
-		if listener, err = net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port)); err == nil {
-			return port, listener.Close()
+		if err = claim(port); err == nil {
+			return port, nil
 		}
 	}
 	return 0, fmt.Errorf("find a free port: %w", err)
+}
+
+func claim(port int) error {
+	address := fmt.Sprintf("127.0.0.1:%d", port)
+	socket, err := net.ListenPacket("udp", address)
+	if err != nil {
+		return err
+	}
+	claims.Store(port, socket)
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	return listener.Close()
 }
