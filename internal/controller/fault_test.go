@@ -85,6 +85,10 @@ func (in installation) finishes(namespace string) {
 	refuses("{apiVersion: v1, kind: Service, metadata: {namespace: NS, name: new, labels: {NS.attach.bylaw.dev/headless: optional}}, spec: {ports: [{port: 80}]}}", "headless/address")
 
 	in.await("old", "get reports.openreports.io -o jsonpath={.items[*].scope.name} -n "+namespace)
+
+	// Each watch comes back from a fault in its own time, and an anchor vouches only for the sources that were seen.
+	in.Apply(t, "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: "+namespace+", name: later}}")
+	in.await("later", "get role later -o jsonpath={.metadata.name} -n "+namespace+"-child")
 }
 
 // The tests of each feature have more on its own faults. This one has them all in one process, as they are deployed.

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/controller/controllertest"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
@@ -164,6 +165,11 @@ func TestAnExceptionEndsByItself(t *testing.T) {
 
 func TestDriftIsRepairedAndReported(t *testing.T) {
 	f := setUp(t)
+	// A reload that found no keeper would freeze the parameters of later tests, so a spare one stands in.
+	spare := compile.Keeper("ConfigMap")
+	spare.VAP.ObjectMeta = metav1.ObjectMeta{Name: "spare-keeper"}
+	spare.Bindings[0].ObjectMeta, spare.Bindings[0].Spec.PolicyName = spare.VAP.ObjectMeta, spare.VAP.Name
+	f.ApplyObjects(t, spare.VAP, spare.Bindings[0])
 	f.enforce("limit", atMost(2))
 	f.awaitGenerated(3)
 	policy := strings.TrimSpace(f.kubectl("get", "validatingadmissionpolicies", "-l", "bylaw.dev/part=bylaws", "-o", "jsonpath={.items[0].metadata.name}"))
@@ -189,6 +195,8 @@ func TestDriftIsRepairedAndReported(t *testing.T) {
 	}
 	f.kubectl("delete", "validatingadmissionpolicybindings", "-l", "bylaw.dev/keeper", "--wait=false")
 	f.kubectl("wait", "--for=create", "validatingadmissionpolicybinding/bylaw-keeper-configmap", "--timeout=2m")
+	f.WaitForPolicies(t)
+	f.kubectl("delete", "validatingadmissionpolicybinding,validatingadmissionpolicy", spare.VAP.Name)
 	if got := f.metric(`bylaw_drift_repairs_total{change="edited"}`, 0); got != drifts["edited"] {
 		t.Errorf("counted %v edits; want %v", got, drifts["edited"])
 	}

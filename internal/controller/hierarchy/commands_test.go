@@ -11,9 +11,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/retry"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/internal/cli"
+	"github.com/bylaw-dev/bylaw/internal/testcluster"
 	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
@@ -52,6 +54,8 @@ func TestTheTreeCommands(t *testing.T) {
 	w.bylaw(0, "tree move acme-billing --parent acme-web")
 	w.bylaw(1, "tree move acme --parent acme-billing", "cannot be its parent")
 	w.eventually(func() error { return tenant.get(hierarchyOf("acme-billing")) })
+	// Until admission has the new labels, the tenant may call the move off.
+	w.eventually(func() error { return testcluster.Refusal(w.tryBanned("acme-billing", "acme"), "banned by acme") })
 	tenant.bylaw(1, "tree move acme-billing --root", "admin of the root")
 
 	shows := func(who world, command, wanted string) {
@@ -113,8 +117,12 @@ func TestHNCsOwnPluginWorks(t *testing.T) {
 		return string(output), err
 	}
 	do := func(command string) error {
-		_, err := hns(command)
-		return err
+		// The plugin reads and then updates, and gives up if the controller writes a status in between.
+		conflict := func(err error) bool { return strings.Contains(err.Error(), "the object has been modified") }
+		return retry.OnError(retry.DefaultBackoff, conflict, func() error {
+			_, err := hns(command)
+			return err
+		})
 	}
 	shows := func(command, wanted string) {
 		t.Helper()

@@ -28,7 +28,9 @@ func TestPlacement(t *testing.T) {
 func moveAuthorization(w world) {
 	w.grow("org", "org>org-team", "org-team>org-a", "org-a>org-b", "org-team/org-sub", "org-own", "org-foreign")
 	tenant := w.tenant("tom", "admin", "org-team", "org-own")
-	w.eventually(func() error { return tenant.get(hierarchyOf("org-b")) })
+	for _, inheritor := range []string{"org-b", "org-sub"} {
+		w.eventually(func() error { return tenant.get(hierarchyOf(inheritor)) })
+	}
 	const rootAdmin = "takes an admin of the root"
 
 	w.refused(tenant.setParent("org-team", ""), rootAdmin)
@@ -86,7 +88,8 @@ func moveEffects(w world) {
 	w.awaitAncestors("moved-a", "moved", "to")
 	w.awaitCopy(role("moved-a", "to"), "to")
 	w.awaitGone(role("moved-a", "from"))
-	w.refused(w.tryBanned("moved-a", "to"), "banned by to")
+	// Admission reads the new labels from a cache.
+	w.eventually(func() error { return testcluster.Refusal(w.tryBanned("moved-a", "to"), "banned by to") })
 	w.must(w.tryBanned("moved-a", "from"))
 	w.eventually(func() error { return w.delete(namespace("from")) })
 	w.comesToRefuse(namespace("to"), "moved")

@@ -128,7 +128,8 @@ func (w world) grow(paths ...string) {
 			w.awaitAnchor(parent, name, hnc.AnchorOk)
 		} else if parent, name, ok := strings.Cut(path, ">"); ok {
 			w.must(w.create(namespace(name)))
-			w.must(w.setParent(name, parent))
+			// The guard cannot judge a request until the API server's cache has the namespace.
+			w.eventually(func() error { return w.setParent(name, parent) })
 			w.awaitParent(name, parent)
 		} else {
 			w.must(w.create(namespace(path)))
