@@ -30,6 +30,7 @@ spec:
   - expression: variables.images.map(i, i.registry() + " " + i.repository() + " " + i.identifier()) == ["host:5000 shop/b 1", "index.docker.io library/app latest"]
   - expression: parseServiceAccount(request.userInfo.username).Name == "" && size(oldObject) == 0
   - expression: size(object.spec.containers.orValue([])) == 2
+  - expression: string(base64.decode("aMOpbGxv")).reverse() + object.metadata.name.reverse() == "olléhelpmas"
 `
 
 const samplePod = `
