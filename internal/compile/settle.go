@@ -98,7 +98,7 @@ func (m *model) placeParam(value any) expr.Expr {
 
 // settledVariable returns the variable that e reads as a whole, or nil.
 func (m *model) settledVariable(e expr.Expr) *definition {
-	if operand, access, ok := expr.AsAccess(e); ok && !access.Optional && expr.IsIdent(operand, nameVariables) {
+	if access, ok := expr.AsVariable(e); ok && !access.Optional {
 		return m.definition(access.Key)
 	}
 	return nil

@@ -56,13 +56,14 @@ func (p pool) sortOf(e expr.Expr, names map[string]sort) sort {
 	if _, isText := expr.AsString(e); isText {
 		return aText
 	}
+	if access, ok := expr.AsVariable(e); ok && !access.Optional {
+		return p[access.Key].sort
+	}
 	switch operand, access, isAccess := expr.AsAccess(e); {
 	case e.Kind() == ast.IdentKind:
 		return names[e.AsIdent()]
 	case e.Kind() == ast.ListKind && !slices.ContainsFunc(operands, func(item expr.Expr) bool { return p.sortOf(item, names) != aText }):
 		return someTexts
-	case isAccess && !access.Optional && expr.IsIdent(operand, nameVariables):
-		return p[access.Key].sort
 	case isAccess && !access.Optional && (access.Key == "name" || access.Key == "image") && p.sortOf(operand, names) == aContainer:
 		return aText
 	case e.Kind() != ast.CallKind || len(operands) == 0:

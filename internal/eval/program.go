@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/google/cel-go/cel"
-	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 
 	"github.com/bylaw-dev/bylaw/internal/expr"
 )
@@ -55,8 +54,8 @@ func (e expression) bareVariable() (name string, ok bool) {
 	if e.tree == nil {
 		return "", false
 	}
-	operand, access, ok := expr.AsAccess(e.tree)
-	return access.Key, ok && !access.Optional && expr.IsIdent(operand, plugincel.VariableVarName)
+	access, ok := expr.AsVariable(e.tree)
+	return access.Key, ok && !access.Optional
 }
 
 // lazily returns a function that compiles an expression on its first call. It sees the variables

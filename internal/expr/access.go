@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
+	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 )
 
 // Access is a step to a constant key, however it is spelt: x.k, x["k"], x.?k or x[?"k"].
@@ -26,6 +27,12 @@ func AsAccess(e Expr) (operand Expr, access Access, ok bool) {
 		}
 	}
 	return nil, Access{}, false
+}
+
+// AsVariable takes apart a step from `variables` to one of them.
+func AsVariable(e Expr) (access Access, ok bool) {
+	operand, access, ok := AsAccess(e)
+	return access, ok && IsIdent(operand, plugincel.VariableVarName)
 }
 
 // Chain is a run of steps to constant keys, as in object.spec.?volumes or has(object.spec.volumes).

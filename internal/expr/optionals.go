@@ -64,7 +64,7 @@ var (
 
 // mayHold errs towards true.
 func (o Optionals) mayHold(e Expr) bool {
-	if operand, access, ok := AsAccess(e); ok && IsIdent(operand, "variables") {
+	if access, ok := AsVariable(e); ok {
 		return access.Optional || o["variables."+access.Key]
 	}
 	operands := Children(e)

@@ -12,7 +12,7 @@ func Loosen(e expr.Expr) expr.Expr {
 	if expr.IsCall(e, "has") && len(e.AsCall().Args()) == 1 {
 		return e
 	}
-	if operand, _, ok := expr.AsAccess(e); ok && expr.IsIdent(operand, "variables") {
+	if _, ok := expr.AsVariable(e); ok {
 		return expr.Dyn(e)
 	}
 	e = expr.MapChildren(e, Loosen)
