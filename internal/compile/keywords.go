@@ -81,7 +81,7 @@ func (m *model) checkKeywords(r *rule) {
 		m.errorf("invalid-rule", r.at.Key(keywords[declarative].name), "%s needs a field", keywords[declarative].name)
 	}
 	for i, bound := range []*apiextensionsv1.JSON{r.Minimum, r.Maximum} {
-		if _, err := resource.ParseQuantity(fmt.Sprint(decode(bound))); bound != nil && err != nil {
+		if bound != nil && !isQuantity(decode(bound)) {
 			m.errorf("invalid-value", r.at.Key(keywords[i].name), "%s is not a number or a quantity", bound.Raw)
 		}
 	}
@@ -130,6 +130,11 @@ func decode(source *apiextensionsv1.JSON) (decoded any) {
 	return decoded
 }
 
+func isQuantity(value any) bool {
+	_, err := resource.ParseQuantity(fmt.Sprint(value))
+	return err == nil
+}
+
 func (v value) text() expr.Expr {
 	if v.shape == schema.String {
 		return self
@@ -145,12 +150,20 @@ func (v value) instead(wanted string) expr.Expr {
 	return expr.Concat(expr.String(wanted+", not "), show(self))
 }
 
+// compare is self OPERATOR limit, as quantities.
+func compare(operator string, limit expr.Expr) expr.Expr {
+	return expr.Call(operator, expr.Template("quantity(string(self)).compareTo(quantity(_0))", limit), expr.Int(0))
+}
+
 func (v value) bound(source *apiextensionsv1.JSON, operator, relation string) demand {
 	limit := decode(source)
-	holds := expr.Call(operator, self, expr.Literal(limit))
+	holds, isAmount := expr.Call(operator, self, expr.Literal(limit)), "type(self) == int"
 	if _, written := limit.(string); written || v.shape == schema.Quantity {
-		order := expr.Template("quantity(string(self)).compareTo(quantity(_0))", expr.String(fmt.Sprint(limit)))
-		holds = expr.Call(operator, order, expr.Int(0))
+		holds, isAmount = compare(operator, expr.String(fmt.Sprint(limit))), "isQuantity(string(self))"
+	}
+	if v.shape == schema.IntOrString {
+		// A percentage or the name of a port is within no bound.
+		holds = expr.And(expr.Template(isAmount), holds)
 	}
 	return demand{holds, v.instead(fmt.Sprintf("must be %s %v", relation, limit))}
 }
@@ -179,6 +192,11 @@ func enum(r *rule, v value) demand {
 	wanted := "must be " + names[0]
 	if len(names) > 1 {
 		wanted = "must be one of " + strings.Join(names, ", ")
+	}
+	if v.shape == schema.Quantity {
+		// An amount has many spellings, and the API server writes 1.5 as 1500m.
+		amounts := slices.DeleteFunc(names, func(name string) bool { return !isQuantity(name) })
+		return demand{expr.Loop(expr.Strings(amounts...), "exists", "amount", compare(operators.Equals, expr.Ident("amount"))), v.instead(wanted)}
 	}
 	return demand{expr.Call(operators.In, self, expr.Literal(values)), v.instead(wanted)}
 }

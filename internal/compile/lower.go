@@ -35,6 +35,7 @@ func lower(j *job, checker *expr.Checker) *lowered {
 	if result.failed() {
 		return result
 	}
+	m.checkReads(views)
 
 	variables, units := pool{}, map[string][]*unit{}
 	for _, v := range views {
@@ -60,8 +61,8 @@ func lower(j *job, checker *expr.Checker) *lowered {
 // distinguish returns a key that is equal for views whose units would be.
 func (m *model) distinguish(v *view) string {
 	tests := []expr.Expr{v.hasKind(), v.isNamespace(), v.hasNamespace(), expr.Bool(v.builtIn())}
-	for i, each := range slices.Concat([]match{m.match}, m.excludes, m.overrides, m.exceptions) {
-		for _, sel := range append([]selector{each.selector}, each.anyOf...) {
+	for i, each := range m.matches() {
+		for _, sel := range selectorsOf(each) {
 			tests = append(tests, v.isAmong(sel.kinds, i == 0))
 		}
 	}
@@ -78,6 +79,9 @@ func (m *model) checkFields(views []*view) {
 		return
 	}
 	for _, r := range m.rules {
+		if r.Field != "" && r.field == nil {
+			continue // The path does not parse.
+		}
 		var nearest *miss
 		found := false
 		for _, v := range views {
@@ -89,6 +93,7 @@ func (m *model) checkFields(views []*view) {
 			found = true
 			m.demands(r, way.leaf, false)
 			m.checkPairing(r, way)
+			m.checkSense(r, way)
 		}
 		if !found {
 			m.errorf("unknown-path", r.at.Key("field"), "no matched kind has %s: %s", r.Field, nearest.cause).remedy = nearest.remedy

@@ -31,6 +31,19 @@ type selector struct {
 	conditions      []expr.Expr
 }
 
+// selectorsOf returns the selectors of some matches, alternatives included.
+func selectorsOf(matches ...match) (all []selector) {
+	for _, m := range matches {
+		all = append(append(all, m.selector), m.anyOf...)
+	}
+	return all
+}
+
+// matches returns the main match, and then all others.
+func (m *model) matches() []match {
+	return slices.Concat([]match{m.match}, m.excludes, m.overrides, m.exceptions)
+}
+
 // targets returns the kinds of the match, or else those of its alternatives, if each has some.
 func (m match) targets() []Target {
 	if len(m.kinds) > 0 {
@@ -98,12 +111,10 @@ func (m *model) checkNames(views []*view) {
 	if !slices.ContainsFunc(views, func(v *view) bool { return v.template != nil }) {
 		return
 	}
-	for _, each := range slices.Concat(m.excludes, m.overrides, m.exceptions) {
-		for _, s := range append([]selector{each.selector}, each.anyOf...) {
-			if s.relaxes && len(s.Names) > 0 && len(s.kinds) == 0 && !slices.ContainsFunc(s.Names, expr.IsGlob) {
-				m.warnf("name-of-workload", s.at.Key("names"), "a workload of that name is exempt, but not its Pods, whose names are longer").remedy =
-					"use objectSelector, or add kinds: [Pod] if a Pod is meant"
-			}
+	for _, s := range selectorsOf(m.matches()...) {
+		if s.relaxes && len(s.Names) > 0 && len(s.kinds) == 0 && !slices.ContainsFunc(s.Names, expr.IsGlob) {
+			m.warnf("name-of-workload", s.at.Key("names"), "a workload of that name is exempt, but not its Pods, whose names are longer").remedy =
+				"use objectSelector, or add kinds: [Pod] if a Pod is meant"
 		}
 	}
 }

@@ -97,6 +97,8 @@ func (m *model) parseMessage(at fieldpath.Path, template string) (message expr.E
 			m.errorf("invalid-message", at, "the API server gives a message no authorizer")
 		case m.Reference.Kind == kindSecret && m.reads(tree, nameParams):
 			m.errorf("secret-in-message", at, "the message would reveal the Secret %s", m.Reference.Name)
+		case showable[t.TypeName()] != "":
+			tree = show(expr.Template(showable[t.TypeName()], tree))
 		case t.Kind() != cel.StringKind:
 			tree = show(tree)
 		}
@@ -107,6 +109,14 @@ func (m *model) parseMessage(at fieldpath.Path, template string) (message expr.E
 
 // elision stands for a value that could not be worked out.
 const elision = "…"
+
+// showable turns the types of CEL's libraries, which show would fail on, into plain values.
+var showable = map[string]string{
+	"optional_type":       "dyn(_0).orValue(null)",
+	"kubernetes.Quantity": "_0.isInteger() ? dyn(_0.asInteger()) : _0.asApproximateFloat()",
+	"net.IP":              "string(_0)",
+	"net.CIDR":            "string(_0)",
+}
 
 // show writes any value as text. CEL's string() takes no list, map or null.
 func show(value expr.Expr) expr.Expr { return expr.Template(`"%s".format([dyn(_0)])`, value) }

@@ -17,6 +17,8 @@ type route struct {
 	tail  fieldpath.Path
 	// leaf is the type of the values at the end.
 	leaf *schema.Type
+	// dropsZero is true if the API server leaves them out when they are false, 0 or "".
+	dropsZero bool
 }
 
 // loop is one [*], with the steps that lead to it from the item of the loop before.
@@ -39,12 +41,17 @@ func (v *view) route(path fieldpath.Path) (route, *miss) {
 	}
 	types, missed := typesAlong(v.types, path)
 	if missed != nil {
-		if !shorthand && path.HasPrefix(allContainers) {
+		if v.seesPod() && missed.depth == 0 && path.HasPrefix(allContainers[:1]) {
+			missed.remedy = "write spec.containers, or in a rule's field containers[*]"
+		} else if !shorthand && path.HasPrefix(allContainers) {
 			missed.remedy = "containers[*] is for rules on Pod, which judge pod templates too"
 		}
 		return route{}, missed
 	}
 	r := route{leaf: types[len(path)]}
+	if last := len(path) - 1; last >= 0 {
+		r.dropsZero = types[last].Encoding(path[last].Key).DropsZero
+	}
 	for i, step := range path {
 		if step.Kind != fieldpath.Each {
 			r.tail = append(r.tail, step)

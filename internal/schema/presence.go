@@ -11,11 +11,13 @@ import (
 type Encoding struct {
 	// Omitted is true if the field is left out when it is empty.
 	Omitted bool
+	// DropsZero is true if false, 0 and "" count as empty, as they do where the field is no pointer.
+	DropsZero bool
 	// Nullable is true if it is written as null when it is empty, as the rules of a ClusterRole are.
 	Nullable bool
 }
 
-// Encoding returns how a field of an Object is written. Of any other field, it assumes the worst.
+// Encoding returns how a field of an Object is written. Any other field may be absent or null.
 func (t *Type) Encoding(name string) Encoding {
 	if t.Shape() == Object && t.goType != nil {
 		known, found := encodings.Load(t.goType)
@@ -40,7 +42,8 @@ func encodingsOf(t reflect.Type) map[string]Encoding {
 		// A time is a struct, which omitempty never leaves out.
 		nullable := kind == reflect.Struct && value.selfDecoding && value.shape != Quantity && value.shape != IntOrString ||
 			!omitted && (kind == reflect.Slice || kind == reflect.Map || kind == reflect.Pointer)
-		fields[options[0]] = Encoding{Omitted: omitted, Nullable: nullable}
+		isScalar := slices.Contains([]reflect.Kind{reflect.Bool, reflect.String, reflect.Int32, reflect.Int64}, kind)
+		fields[options[0]] = Encoding{Omitted: omitted, DropsZero: omitted && isScalar, Nullable: nullable}
 	}
 	return fields
 }

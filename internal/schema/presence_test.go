@@ -17,6 +17,8 @@ func TestEncoding(t *testing.T) {
 		{corev1.Container{}, "name", Encoding{}},
 		{corev1.EphemeralContainer{}, "name", Encoding{}},
 		{corev1.Container{}, "ports", Encoding{Omitted: true}},
+		{corev1.PodSpec{}, "hostNetwork", Encoding{Omitted: true, DropsZero: true}},
+		{corev1.SecurityContext{}, "privileged", Encoding{Omitted: true}},
 		{rbacv1.ClusterRole{}, "rules", Encoding{Nullable: true}},
 		{metav1.ObjectMeta{}, "creationTimestamp", Encoding{Omitted: true, Nullable: true}},
 		{corev1.Container{}, "unknown", Encoding{Omitted: true, Nullable: true}},

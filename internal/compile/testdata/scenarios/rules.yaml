@@ -62,6 +62,37 @@
     - "p/args: spec.containers[0].args: must have at least 2 items, not 1"
     - "p/first: spec.containers[0].image: must be main, not other"
 
+- scenario: an enum of quantities holds in every spelling
+  spec:
+    match: {kinds: [Pod]}
+    rules: [{name: cpu, field: "containers[*].resources.limits.cpu", enum: [1, 1.5, 2000m]}]
+  cases:
+  - new: {spec: {containers: [{name: a, image: a, resources: {limits: {cpu: "1"}}}, {name: b, image: a, resources: {limits: {cpu: 1500m}}}]}}
+  - new: {spec: {containers: [{name: a, image: a, resources: {limits: {cpu: "2"}}}, {name: b, image: a, resources: {limits: {cpu: "3"}}}]}}
+    want: ["p/cpu: spec.containers[1].resources.limits.cpu: must be one of 1, 1.5, 2000m, not 3"]
+
+- scenario: a name in the place of a number is within no bound
+  spec:
+    match: {kinds: [Pod]}
+    rules:
+    - {name: number, field: "containers[*].livenessProbe.tcpSocket.port", minimum: 1024}
+    - {name: amount, field: "containers[*].livenessProbe.tcpSocket.port", maximum: 8Ki}
+  cases:
+  - new: {spec: {containers: [{name: a, image: a, livenessProbe: {tcpSocket: {port: 8080}}}]}}
+  - new: {spec: {containers: [{name: a, image: a, livenessProbe: {tcpSocket: {port: http}}}]}}
+    want:
+    - "p/number: spec.containers[0].livenessProbe.tcpSocket.port: must be at least 1024, not http"
+    - "p/amount: spec.containers[0].livenessProbe.tcpSocket.port: must be at most 8Ki, not http"
+
+- scenario: a message shows optionals and quantities
+  spec:
+    match: {kinds: [Pod]}
+    rules:
+    - {name: r, require: "false", message: "${object.metadata.?labels.team} ${object.spec.?hostname} ${quantity('2Ki')}"}
+  cases:
+  - new: {metadata: {labels: {team: shop}}}
+    want: ["p/r: shop null 2048"]
+
 - scenario: a star runs over the entries of a map
   spec:
     match: {kinds: [ConfigMap]}

@@ -1,0 +1,142 @@
+package compile
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
+
+	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/fieldpath"
+)
+
+// checkReads warns of each field that CEL reads and no matched kind has. To CEL an object has no
+// type, so a misspelt name compiles, and under has() it gives a rule that never refuses anything.
+func (m *model) checkReads(views []*view) {
+	t := tracer{model: m, views: views, variables: places{}}
+	roots := places{nameObject: nil, nameOldObject: nil}
+	for i, v := range m.Spec.Variables {
+		t.at = specPath.Key("variables").Index(i).Key("expression")
+		t.variables.set(v.Name, t.trace(m.variables[v.Name].written, roots))
+	}
+	for _, s := range selectorsOf(m.matches()...) {
+		for i, condition := range s.conditions {
+			t.at = s.at.Key("conditions").Index(i)
+			t.trace(condition, roots)
+		}
+	}
+	for _, r := range m.rules {
+		roots[nameSelf], roots[nameOldSelf] = r.field, r.field
+		for i, e := range []expr.Expr{r.when, r.require, r.message} {
+			t.at = r.at.Key([]string{"when", "require", "message"}[i])
+			t.trace(e, roots)
+		}
+	}
+}
+
+// place is where in the object a value comes from, if that is known.
+type place struct {
+	path  fieldpath.Path
+	known bool
+}
+
+// places holds the names whose values come from the object.
+type places map[string]fieldpath.Path
+
+func (p places) get(name string) place {
+	path, known := p[name]
+	return place{path, known}
+}
+
+func (p places) set(name string, to place) {
+	if p[name] = to.path; !to.known {
+		delete(p, name)
+	}
+}
+
+// tracer follows the values of an expression back to the object.
+type tracer struct {
+	*model
+	views     []*view
+	variables places
+	// at is where the expression was written.
+	at fieldpath.Path
+}
+
+// trace checks the fields that an expression reads, and returns the place of its value.
+func (t *tracer) trace(e expr.Expr, names places) place {
+	if access, ok := expr.AsVariable(e); ok {
+		return t.variables.get(access.Key)
+	}
+	if operand, access, ok := expr.AsAccess(e); ok {
+		return t.field(t.trace(operand, names), access.Key)
+	}
+	if e.Kind() == ast.IdentKind {
+		return names.get(e.AsIdent())
+	}
+	children := expr.Children(e)
+	operands := make([]place, len(children))
+	for i, child := range children {
+		operands[i] = t.trace(child, names)
+		if bound := expr.LoopVariables(e); i == 0 && len(bound) > 0 {
+			names = maps.Clone(names)
+			delete(names, bound[0])
+			if expr.IsCall(e, "optMap") || expr.IsCall(e, "optFlatMap") {
+				names.set(bound[0], operands[0])
+			} else {
+				names.set(bound[len(bound)-1], t.item(operands[0]))
+			}
+		}
+	}
+	return t.result(e, operands)
+}
+
+// result knows the calls that give their first operand, part of it, or more of its kind.
+func (t *tracer) result(e expr.Expr, operands []place) place {
+	if e.Kind() != ast.CallKind || len(operands) == 0 {
+		return place{}
+	}
+	switch e.AsCall().FunctionName() {
+	case "dyn", "orValue", "value", "filter", operators.Add:
+		return operands[0]
+	case operators.Index, operators.OptIndex:
+		return t.item(operands[0])
+	case operators.Conditional:
+		if otherwise := expr.Children(e)[2]; otherwise.Kind() == ast.ListKind && len(expr.Children(otherwise)) == 0 {
+			return operands[1]
+		}
+	}
+	return place{}
+}
+
+// step returns the place at the end of a longer path, or why no view has it.
+func (t *tracer) step(from place, step fieldpath.Step) (place, *miss) {
+	if !from.known {
+		return place{}, nil
+	}
+	path := append(slices.Clip(from.path), step)
+	var nearest *miss
+	for _, v := range t.views {
+		_, missed := v.route(path)
+		if missed == nil {
+			return place{path, true}, nil
+		}
+		nearest = nearer(nearest, missed)
+	}
+	return place{}, nearest
+}
+
+func (t *tracer) field(parent place, key string) place {
+	field, missed := t.step(parent, fieldpath.Step{Key: key})
+	if missed != nil {
+		t.warnf("unknown-field", t.at, "no matched kind has a field that this reads: %s", missed.cause).remedy = missed.remedy
+	}
+	return field
+}
+
+// item never warns, since CEL can also run over the fields of an object.
+func (t *tracer) item(collection place) place {
+	item, _ := t.step(collection, fieldpath.Step{Kind: fieldpath.Each})
+	return item
+}

@@ -1,0 +1,51 @@
+package compile
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/bylaw-dev/bylaw/internal/schema"
+)
+
+// checkSense warns of keywords that compile, but refuse what their author must have meant to allow.
+func (m *model) checkSense(r *rule, way route) {
+	shape := way.leaf.Shape()
+	for i := range r.Enum {
+		at, value := r.at.Key("enum").Index(i), decode(&r.Enum[i])
+		if !canBe(shape, value) {
+			m.warnf("never-met", at, "%s is %s, and never equals %s", r.Field, shape, r.Enum[i].Raw).remedy =
+				"write strings in quotes, and numbers and booleans without"
+		} else if r.Required && way.dropsZero && slices.Contains([]any{false, int64(0), ""}, value) {
+			m.warnf("never-met", at, "the API server drops %s when it is %s, and then it is missing", r.Field, r.Enum[i].Raw).remedy =
+				"remove required: an absent value passes"
+		}
+	}
+	crossed := func(low, high *int64) bool { return low != nil && high != nil && *low > *high }
+	if crossed(r.MinLength, r.MaxLength) || crossed(r.MinItems, r.MaxItems) || exceeds(decode(r.Minimum), decode(r.Maximum)) {
+		m.warnf("never-met", r.at, "the lower bound is above the upper one, so no value passes")
+	}
+}
+
+// canBe reports whether a value of a shape can equal a JSON value.
+func canBe(shape schema.Shape, value any) bool {
+	shapes := []schema.Shape{schema.Any}
+	switch value.(type) {
+	case string:
+		shapes = append(shapes, schema.String, schema.IntOrString)
+	case int64, float64:
+		shapes = append(shapes, schema.Integer, schema.Number, schema.IntOrString)
+	case bool:
+		shapes = append(shapes, schema.Boolean)
+	default:
+		return true
+	}
+	return slices.Contains(shapes, shape) || shape == schema.Quantity && isQuantity(value)
+}
+
+func exceeds(low, high any) bool {
+	a, errLow := resource.ParseQuantity(fmt.Sprint(low))
+	b, errHigh := resource.ParseQuantity(fmt.Sprint(high))
+	return errLow == nil && errHigh == nil && a.Cmp(b) > 0
+}
