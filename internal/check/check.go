@@ -131,9 +131,7 @@ func (c *Checker) Judge(r Request) Object {
 		faults = append(faults, c.set.Catalog.Misspelt(written.GroupVersionKind())...)
 	}
 	if !known && len(faults) == 0 {
-		result.Assumptions = append(result.Assumptions, eval.Assumption{
-			Topic: eval.AssumedKind, Subject: written.GetAPIVersion() + " " + written.GetKind(),
-		})
+		result.Assumptions = append(result.Assumptions, c.guessed(written))
 	}
 
 	findings := append(schemaFindings(faults), result.Findings...)

@@ -63,6 +63,15 @@ func (c *Checker) kindOf(object *unstructured.Unstructured) (kind schema.Kind, k
 	}, false
 }
 
+// guessed returns the assumption behind the verdict on an object of an unknown kind.
+func (c *Checker) guessed(object *unstructured.Unstructured) eval.Assumption {
+	subject := object.GetAPIVersion() + " " + object.GetKind()
+	if served, ok := c.set.Catalog.Successor(object.GroupVersionKind()); ok {
+		subject += " (Kubernetes serves it as " + served.GroupVersion().String() + ")"
+	}
+	return eval.Assumption{Topic: eval.AssumedKind, Subject: subject}
+}
+
 // guessPlural prefers a spelling that some policy uses for the kind's group.
 func (c *Checker) guessPlural(gvk runtimeschema.GroupVersionKind) string {
 	spellings := plurals(strings.ToLower(gvk.Kind))

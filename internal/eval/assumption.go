@@ -48,7 +48,7 @@ var wordings = map[Topic]struct{ message, remedy string }{
 	},
 	AssumedKind: {
 		"no schema is known, so policies judge the object as written, and its plural and scope are guessed: %s",
-		"supply the CRD with --with",
+		"supply the CRD with --with, or correct the apiVersion",
 	},
 }
 

@@ -139,6 +139,17 @@ func (c *Catalog) Misspelt(gvk runtimeschema.GroupVersionKind) []Fault {
 	return []Fault{{Path: fieldpath.Of("kind"), Message: fmt.Sprintf("%s has no kind %q; %s", gvk.GroupVersion(), gvk.Kind, remedy)}}
 }
 
+// Successor returns the built-in kind that an unknown one must be a removed version of, or a slip
+// for. The group of a CRD has a dot.
+func (c *Catalog) Successor(gvk runtimeschema.GroupVersionKind) (Kind, bool) {
+	for _, kind := range c.kinds {
+		if kind.BuiltIn && kind.Kind == gvk.Kind && (kind.Group == gvk.Group || !strings.Contains(gvk.Group, ".")) {
+			return kind, true
+		}
+	}
+	return Kind{}, false
+}
+
 // Subresources returns the subresources of a kind, by name. Do not change the result.
 func (c *Catalog) Subresources(kind Kind) []Subresource {
 	if e := c.entries[kind.GroupVersionKind]; e != nil {
