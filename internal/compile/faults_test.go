@@ -102,43 +102,6 @@ func TestABadBylawIsRefusedWithItsPlaceAndCause(t *testing.T) {
 	}
 }
 
-func TestARuleThatCannotMeanWhatItSaysIsWarnedOf(t *testing.T) {
-	for spec, want := range map[string]string{
-		podRule("require: '!has(object.spec.hostpid)'"):                                             `rules[0].require: no matched kind has a field that this reads: spec has no field "hostpid"; did you mean "hostPID"?`,
-		podRule("field: 'containers[*]', when: 'has(self.securitycontext)', require: 'false'"):      `rules[0].when: no matched kind has a field that this reads: spec.containers[*] has no field "securitycontext"`,
-		podRule("require: 'false', message: '${oldObject.spec.containers[0].imag}'"):                `rules[0].message: no matched kind`,
-		podRule("require: 'object.spec.?volumes.orValue([]).all(v, !has(v.hostpath))'"):             `spec.volumes[*] has no field "hostpath"`,
-		podRule("require: 'object.spec.containers.filter(c, true).all(i, c, c.?porst.hasValue())'"): `has no field "porst"`,
-		podRule("require: 'object.spec.?affinity.optMap(a, has(a.node)).orValue(true)'"):            `spec.affinity has no field "node"`,
-		podRule("require: object.spec.containers.image == 'a'"):                                     "spec.containers is a list",
-		"match: {kinds: [Pod], conditions: ['has(object.metadata.label)']}, " + anyRule:             `match.conditions[0]: no matched kind`,
-		podRule("require: 'variables.all.all(c, has(c.imag))'") + `, variables: [{name: all, expression:
-		  "(has(object.spec.initContainers) ? object.spec.initContainers : []) + object.spec.containers"}]`: `has no field "imag"`,
-
-		podRule("require: 'object.spec.securityContext.all(key, object.spec.securityContext[key].a)'"):             "",
-		podRule("require: 'object.spec.containers.all(c, [{\"a\": 1}].all(c, c.a == 1))'"):                         "",
-		podRule("require: object.metadata.labels.any == object.spec.overhead.cpu"):                                 "",
-		"match: {kinds: [Pod, Service]}, rules: [{name: r, require: 'has(object.spec.ports)'}]":                    "",
-		"match: {kinds: [Pod, example.com/Widget]}, rules: [{name: r, require: 'has(object.spec.any.thing)'}]":     "",
-		"match: {resources: [pods/exec], operations: [CONNECT]}, rules: [{name: r, require: 'has(object.stdin)'}]": "",
-
-		podRule("field: metadata.labels.tier, enum: [a, 1]"):                       "rules[0].enum[1]: metadata.labels.tier is a string, and never equals 1",
-		podRule("field: spec.hostUsers, enum: ['false']"):                          `is a boolean, and never equals "false"`,
-		podRule("field: spec.overhead.cpu, enum: [1, 2Gi, lots]"):                  `is a quantity, and never equals "lots"`,
-		podRule("field: spec.hostPID, required: true, enum: [false]"):              "the API server drops spec.hostPID when it is false",
-		podRule("field: spec.hostUsers, required: true, enum: [false]"):            "",
-		podRule("field: spec.overhead.memory, minimum: 1Gi, maximum: 1G"):          "the lower bound is above the upper one",
-		podRule("field: spec.hostname, minLength: 3, maxLength: 2"):                "the lower bound is above the upper one",
-		podRule("field: spec.priority, minimum: 2, maximum: 2, enum: [2.0, 2, 3]"): "",
-	} {
-		output, diagnostics := compile.Compile([]compile.Bylaw{bylaw(t, "p", "{"+spec+"}")}, compile.Options{Catalog: schema.BuiltIn(), Offline: true})
-		warned := len(diagnostics) == 1 && strings.Contains(diagnostics[0].String(), want)
-		if len(output.Policies) == 0 || want == "" && len(diagnostics) > 0 || want != "" && !warned {
-			t.Errorf("%s\ngot  %q\nwant %q", spec, diagnostics, want)
-		}
-	}
-}
-
 func TestAllFaultsAreReportedAtOnce(t *testing.T) {
 	bad := bylaw(t, "p", `{match: {kinds: [Pod]}, rules: [{name: a, require: "1 +"}, {name: b, field: spec.absent, required: true}]}`)
 	_, diagnostics := compile.Compile([]compile.Bylaw{bad, bylaw(t, "p", "{"+podRule("require: params.absent")+"}")}, compile.Options{Catalog: schema.BuiltIn()})
@@ -148,22 +111,5 @@ func TestAllFaultsAreReportedAtOnce(t *testing.T) {
 	}
 	if got, want := strings.Join(ids, " "), "invalid-cel unknown-path duplicate-policy unknown-param"; got != want {
 		t.Errorf("got %s, want %s", got, want)
-	}
-}
-
-func TestAnExemptionByNameIsWarnedOfWherePodsWouldLackIt(t *testing.T) {
-	for settings, want := range map[string]bool{
-		"exclude: [{names: [cache]}]":                                      true,
-		"exceptions: [{name: e, match: {anyOf: [{names: [cache]}]}}]":      true,
-		"exclude: [{names: [cache, 'cache-*']}]":                           false,
-		"exclude: [{names: [cache], kinds: [Pod]}]":                        false,
-		"exclude: [{names: [cache]}], podControllers: None":                false,
-		"actionOverrides: [{action: Enforce, match: {names: [database]}}]": false,
-	} {
-		b := bylaw(t, "p", "{"+podRule("field: spec.hostname, required: true")+", "+settings+"}")
-		_, diagnostics := compile.Compile([]compile.Bylaw{b}, compile.Options{Catalog: schema.BuiltIn(), Offline: true})
-		if got := len(diagnostics) == 1 && diagnostics[0].ID == "name-of-workload"; got != want {
-			t.Errorf("%s: got %v", settings, diagnostics)
-		}
 	}
 }

@@ -31,10 +31,10 @@ func lower(j *job, checker *expr.Checker) *lowered {
 		m.checkTenant(views)
 	}
 	m.checkFields(views)
-	m.checkNames(views)
 	if result.failed() {
 		return result
 	}
+	m.checkReach(views)
 	m.checkReads(views)
 
 	variables, units := pool{}, map[string][]*unit{}

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"reflect"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -60,9 +59,6 @@ func (m match) targets() []Target {
 }
 
 func (m *model) parseMatch(at fieldpath.Path, source v1alpha1.Match, relaxes bool) match {
-	if relaxes && reflect.ValueOf(source).IsZero() {
-		m.warnf("empty-match", at, "an empty match selects every request")
-	}
 	parsed := match{selector: m.parseSelector(at, source.Selector, relaxes)}
 	for i, alternative := range source.AnyOf {
 		parsed.anyOf = append(parsed.anyOf, m.parseSelector(at.Key("anyOf").Index(i), alternative, relaxes))
@@ -104,19 +100,6 @@ func (m *model) parseSelector(at fieldpath.Path, source v1alpha1.Selector, relax
 		s.conditions = append(s.conditions, m.parseTest(at.Key("conditions").Index(i), condition.Expression, false))
 	}
 	return s
-}
-
-// checkNames warns of an exemption for a workload that its Pods, which have other names, would not share.
-func (m *model) checkNames(views []*view) {
-	if !slices.ContainsFunc(views, func(v *view) bool { return v.template != nil }) {
-		return
-	}
-	for _, s := range selectorsOf(m.matches()...) {
-		if s.relaxes && len(s.Names) > 0 && len(s.kinds) == 0 && !slices.ContainsFunc(s.Names, expr.IsGlob) {
-			m.warnf("name-of-workload", s.at.Key("names"), "a workload of that name is exempt, but not its Pods, whose names are longer").remedy =
-				"use objectSelector, or add kinds: [Pod] if a Pod is meant"
-		}
-	}
 }
 
 func (m *model) parseLabels(at fieldpath.Path, source *metav1.LabelSelector) labels.Requirements {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/fieldpath"
@@ -70,6 +71,9 @@ func (t *tracer) trace(e expr.Expr, names places) place {
 		return t.variables.get(access.Key)
 	}
 	if operand, access, ok := expr.AsAccess(e); ok {
+		if expr.IsIdent(operand, nameObject) && slices.Equal(t.operations, []admissionv1.OperationType{admissionv1.Delete}) {
+			t.warnf("unknown-field", t.at, "a deletion has no object").remedy = "read oldObject"
+		}
 		return t.field(t.trace(operand, names), access.Key)
 	}
 	if e.Kind() == ast.IdentKind {

@@ -16,18 +16,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/schema"
 )
 
-// exempt holds the resources that the API server shows to no policy.
-var exempt = map[string][]string{
-	"admissionregistration.k8s.io": {
-		"validatingadmissionpolicies", "validatingadmissionpolicybindings",
-		"mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
-	},
-	"authentication.k8s.io": {"selfsubjectreviews", "tokenreviews"},
-	"authorization.k8s.io": {
-		"localsubjectaccessreviews", "selfsubjectaccessreviews", "selfsubjectrulesreviews", "subjectaccessreviews",
-	},
-}
-
 // route is all that resource rules read of a request, but its name.
 type route struct {
 	kind        schema.Kind
@@ -49,7 +37,7 @@ func (e *Evaluator) candidates(in *input) []candidate {
 		return found.([]candidate)
 	}
 	var found []candidate
-	if !slices.Contains(exempt[in.Kind.Group], in.Kind.Resource) {
+	if !in.Kind.Exempt() {
 		equivalents := Equivalents(e.context.Catalog, in.Kind)
 		anyName := func([]string) bool { return true }
 		for _, p := range e.policies {

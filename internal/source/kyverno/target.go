@@ -109,7 +109,7 @@ func (t *translator) targets(written string) []*target {
 }
 
 func (t *translator) knownTarget(k kindSelector, kind schema.Kind) *target {
-	found := &target{kindSelector: k, operations: operationsOf(k.subresource), typ: customType, custom: !kind.BuiltIn}
+	found := &target{kindSelector: k, operations: schema.Operations(k.subresource), typ: customType, custom: !kind.BuiltIn}
 	found.group = kind.Group
 	if expr.IsGlob(k.version) {
 		found.version = wildcard
@@ -146,7 +146,7 @@ func (t *translator) knownTarget(k kindSelector, kind schema.Kind) *target {
 }
 
 func unknownTarget(k kindSelector) *target {
-	found := &target{kindSelector: k, operations: operationsOf(k.subresource), typ: customType, custom: true}
+	found := &target{kindSelector: k, operations: schema.Operations(k.subresource), typ: customType, custom: true}
 	wide := k
 	for _, part := range []*string{&wide.group, &wide.version, &wide.kind, &wide.subresource} {
 		if expr.IsGlob(*part) {
@@ -172,19 +172,4 @@ func unknownTarget(k kindSelector) *target {
 		found.selector.Conditions = []v1alpha1.Condition{{Expression: convert.Print(test)}}
 	}
 	return found
-}
-
-// operationsOf returns the operations that a subresource can be asked for.
-func operationsOf(subresource string) []admissionv1.OperationType {
-	switch subresource {
-	case "":
-		return allOperations[:3]
-	case "exec", "attach", "portforward", "proxy":
-		return []admissionv1.OperationType{admissionv1.Connect}
-	case "status", "scale", "ephemeralcontainers", "resize", "finalize", "approval":
-		return []admissionv1.OperationType{admissionv1.Update}
-	case "eviction", "binding", "token":
-		return []admissionv1.OperationType{admissionv1.Create}
-	}
-	return allOperations
 }
