@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 
-	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 )
 
@@ -19,7 +18,7 @@ type Policies struct {
 func (c *Checker) Policies() Policies {
 	names, descriptions := map[string]bool{}, map[string]string{}
 	for _, b := range c.set.Bylaws {
-		name := compile.Bylaw{Namespace: b.Namespace, Name: cmp.Or(b.Annotations[v1alpha1.AnnotationReportAs], b.Name)}.Key()
+		name := compile.Bylaw{Namespace: b.Namespace, Name: b.ReportedName()}.Key()
 		names[name] = true
 		for _, rule := range b.Spec.Rules {
 			descriptions[name+"/"+rule.Name] = cmp.Or(rule.Description, b.Spec.Description)

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -34,6 +35,11 @@ func (b Bylaw) Key() string {
 		return b.Name
 	}
 	return b.Namespace + "/" + b.Name
+}
+
+// ReportedName returns the name that the bylaw's violations show.
+func (b Bylaw) ReportedName() string {
+	return cmp.Or(b.Annotations[v1alpha1.AnnotationReportAs], b.Name)
 }
 
 // Options says what to compile for.

@@ -76,7 +76,7 @@ type job struct {
 
 func newJob(b Bylaw, options Options, f *faults) *job {
 	j := &job{
-		Name: b.Name, ReportAs: cmp.Or(b.Annotations[v1alpha1.AnnotationReportAs], b.Name), Tenant: b.Namespace != "", Spec: b.Spec,
+		Name: b.Name, ReportAs: b.ReportedName(), Tenant: b.Namespace != "", Spec: b.Spec,
 		catalog: options.Catalog, version: options.Version, offline: options.Offline,
 	}
 	j.Values, j.Reference = resolveParams(b, options.ConfigMaps, f)

@@ -55,7 +55,7 @@ func Convert(policies, with []*manifest.Object, options Options, now time.Time) 
 // withdraw corrects the outcomes of the rules of a bylaw that does not compile.
 func (c *Conversion) withdraw(b compile.Bylaw, fault diag.Diagnostic) {
 	for i, o := range c.Rules {
-		if o.PolicyName() == convert.ReportedName(b) && o.Object == b.Locate.At(nil) && (o.Status == convert.Exact || o.Status == convert.Differs) {
+		if o.PolicyName() == b.ReportedName() && o.Object == b.Locate.At(nil) && (o.Status == convert.Exact || o.Status == convert.Differs) {
 			c.Rules[i].Status, c.Rules[i].Position, c.Rules[i].Notes = convert.Invalid, fault.Position, []string{convert.Note(fault)}
 		}
 	}

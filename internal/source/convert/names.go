@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -48,7 +47,7 @@ func (r *Result) AvoidNames(others []compile.Bylaw, prefix string) {
 			continue
 		}
 		name := names.Take(prefix + "-" + b.Name)
-		r.Bylaws[i].Name, r.Bylaws[i].Annotations = name, map[string]string{v1alpha1.AnnotationReportAs: ReportedName(b)}
+		r.Bylaws[i].Name, r.Bylaws[i].Annotations = name, map[string]string{v1alpha1.AnnotationReportAs: b.ReportedName()}
 		for _, configMap := range r.Objects {
 			if p := b.Spec.Params; p != nil && p.ConfigMap != nil && p.ConfigMap.Namespace == configMap.GetNamespace() && p.ConfigMap.Name == configMap.GetName() {
 				p.ConfigMap.Name = name
@@ -56,9 +55,4 @@ func (r *Result) AvoidNames(others []compile.Bylaw, prefix string) {
 			}
 		}
 	}
-}
-
-// ReportedName returns the name that the violations of a bylaw show.
-func ReportedName(b compile.Bylaw) string {
-	return cmp.Or(b.Annotations[v1alpha1.AnnotationReportAs], b.Name)
 }

@@ -16,7 +16,9 @@ import (
 func replacing(t *testing.T, pattern, template string) (*symtest.Program, *sym.Fault) {
 	t.Helper()
 	var result Result
-	if fault := sym.Catch(func() { result = Search("regex_replace_all('"+pattern+"', a, '"+template+"')", symtest.Object) }); fault != nil {
+	if fault := sym.Catch(func() {
+		result = Context{Root: symtest.Object}.Query("regex_replace_all('" + pattern + "', a, '" + template + "')")
+	}); fault != nil {
 		return nil, fault
 	}
 	return symtest.Compile(t, logic.Simplify(result.Expr()), expr.DefaultVersion, nil), nil

@@ -34,9 +34,7 @@ const (
 	maxSteps = 50_000
 )
 
-// Search translates an expression on a value. It gives up with a sym.Fault.
-func Search(query string, root sym.Value) Result { return (&translator{}).search(query, root) }
-
+// search translates an expression on a value. It gives up with a sym.Fault.
 func (t *translator) search(query string, root sym.Value) Result {
 	tree := parse(query, t.holes)
 	if t.last = tree; tree.NodeType == jp.ASTPipe {

@@ -107,7 +107,7 @@ func TestTheCELIsWhatAPersonWouldWrite(t *testing.T) {
 		"length(os[?n > `1`] || `[]`) >= `1`": `has(object.os) && object.os.exists(item, has(item.n) && item.n > 1)`,
 		"contains(keys(m || `{}`), 'a')":      `has(object.?m.a)`,
 	} {
-		if got := expr.Print(logic.Simplify(Search(query, root).Expr())); got != want {
+		if got := expr.Print(logic.Simplify(Context{Root: root}.Query(query).Expr())); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", query, got, want)
 		}
 	}
@@ -171,7 +171,7 @@ func FuzzJMESPath(f *testing.F) {
 	f.Fuzz(func(t *testing.T, query string) {
 		var tests []expr.Expr
 		if sym.Catch(func() {
-			result := Search(query, sym.Of(expr.Ident("object"), documentType))
+			result := Context{Root: sym.Of(expr.Ident("object"), documentType)}.Query(query)
 			tests = []expr.Expr{logic.Simplify(sym.Bounded(result.Fails)), logic.Simplify(result.Truthy()), logic.Simplify(sym.Equal(result.Value, symtest.Object))}
 		}) == nil {
 			for _, test := range tests {

@@ -117,7 +117,7 @@ func agree(t *testing.T, query string, root sym.Value, version expr.Version, doc
 	var result Result
 	var valueTree expr.Expr
 	if fault := sym.Catch(func() {
-		result = Search(query, root)
+		result = Context{Root: root}.Query(query)
 		valueTree = logic.Simplify(result.Expr(), logic.Not(result.Fails))
 	}); fault != nil {
 		if fault.ID != "too-complex" {
