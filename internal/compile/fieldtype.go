@@ -43,22 +43,22 @@ func nearer(a, b *miss) *miss {
 func follow(t *schema.Type, path fieldpath.Path) ([]*schema.Type, *miss) {
 	types := []*schema.Type{t}
 	for i, step := range path {
-		place := cmp.Or(path[:i].String(), "the object")
+		here := func() string { return cmp.Or(path[:i].String(), "the object") }
 		switch shape := t.Shape(); {
 		case shape == schema.Any:
 			t = nil
 		case shape == schema.Map && step.Kind != fieldpath.Index, shape == schema.List && step.Kind != fieldpath.Key:
 			t = t.Elem()
 		case shape == schema.List:
-			return nil, &miss{place + " is a list", fmt.Sprintf("write %s", path[:i].Each().Key(step.Key)), i}
+			return nil, &miss{here() + " is a list", fmt.Sprintf("write %s", path[:i].Each().Key(step.Key)), i}
 		case step.Kind != fieldpath.Key:
-			return nil, &miss{cause: place + " is not a list", depth: i}
+			return nil, &miss{cause: here() + " is not a list", depth: i}
 		case shape != schema.Object:
-			return nil, &miss{place + " has no fields", `write a key that holds a dot as ["a.b/c"]`, i}
+			return nil, &miss{here() + " has no fields", `write a key that holds a dot as ["a.b/c"]`, i}
 		default:
 			field, ok := t.Field(step.Key)
 			if !ok {
-				return nil, &miss{fmt.Sprintf("%s has no field %q", place, step.Key), diag.Suggest(step.Key, t.FieldNames()), i}
+				return nil, &miss{fmt.Sprintf("%s has no field %q", here(), step.Key), diag.Suggest(step.Key, t.FieldNames()), i}
 			}
 			t = field
 		}

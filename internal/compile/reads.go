@@ -10,6 +10,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/schema"
 )
 
 // checkReads warns of each field that CEL reads and no matched kind has. To CEL an object has no
@@ -122,9 +123,10 @@ func (t *tracer) step(from place, step fieldpath.Step) (place, *miss) {
 	path := append(slices.Clip(from.path), step)
 	var nearest *miss
 	for _, v := range t.views {
-		_, missed := v.route(path)
+		way, missed := v.route(path)
 		if missed == nil {
-			return place{path, true}, nil
+			// Below a value of any shape there is nothing to check, and a path could grow without bound.
+			return place{path, way.leaf.Shape() != schema.Any}, nil
 		}
 		nearest = nearer(nearest, missed)
 	}
