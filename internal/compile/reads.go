@@ -17,23 +17,24 @@ import (
 // type, so a misspelt name compiles, and under has() it gives a rule that never refuses anything.
 func (m *model) checkReads(views []*view) {
 	t := tracer{model: m, views: views, variables: places{}}
-	roots := places{nameObject: nil, nameOldObject: nil}
+	roots := places{nameObject: {known: true}, nameOldObject: {known: true}}
+	check := func(at fieldpath.Path, e expr.Expr) place {
+		t.at = at
+		return t.trace(e, roots)
+	}
 	for i, v := range m.Spec.Variables {
-		t.at = specPath.Key("variables").Index(i).Key("expression")
-		t.variables.set(v.Name, t.trace(m.variables[v.Name].written, roots))
+		t.variables[v.Name] = check(specPath.Key("variables").Index(i).Key("expression"), m.variables[v.Name].written)
 	}
 	for _, s := range selectorsOf(m.matches()...) {
 		for i, condition := range s.conditions {
-			t.at = s.at.Key("conditions").Index(i)
-			t.trace(condition, roots)
+			check(s.at.Key("conditions").Index(i), condition)
 		}
 	}
 	for _, r := range m.rules {
-		roots[nameSelf], roots[nameOldSelf] = r.field, r.field
-		for i, e := range []expr.Expr{r.when, r.require, r.message} {
-			t.at = r.at.Key([]string{"when", "require", "message"}[i])
-			t.trace(e, roots)
-		}
+		roots[nameSelf], roots[nameOldSelf] = place{r.field, true}, place{r.field, true}
+		check(r.at.Key("when"), r.when)
+		check(r.at.Key("require"), r.require)
+		check(r.at.Key("message"), r.message)
 	}
 }
 
@@ -43,19 +44,8 @@ type place struct {
 	known bool
 }
 
-// places holds the names whose values come from the object.
-type places map[string]fieldpath.Path
-
-func (p places) get(name string) place {
-	path, known := p[name]
-	return place{path, known}
-}
-
-func (p places) set(name string, to place) {
-	if p[name] = to.path; !to.known {
-		delete(p, name)
-	}
-}
+// places holds the place of the value of each name.
+type places map[string]place
 
 // tracer follows the values of an expression back to the object.
 type tracer struct {
@@ -69,7 +59,7 @@ type tracer struct {
 // trace checks the fields that an expression reads, and returns the place of its value.
 func (t *tracer) trace(e expr.Expr, names places) place {
 	if access, ok := expr.AsVariable(e); ok {
-		return t.variables.get(access.Key)
+		return t.variables[access.Key]
 	}
 	if operand, access, ok := expr.AsAccess(e); ok {
 		if expr.IsIdent(operand, nameObject) && slices.Equal(t.operations, []admissionv1.OperationType{admissionv1.Delete}) {
@@ -78,7 +68,7 @@ func (t *tracer) trace(e expr.Expr, names places) place {
 		return t.field(t.trace(operand, names), access.Key)
 	}
 	if e.Kind() == ast.IdentKind {
-		return names.get(e.AsIdent())
+		return names[e.AsIdent()]
 	}
 	children := expr.Children(e)
 	operands := make([]place, len(children))
@@ -88,9 +78,9 @@ func (t *tracer) trace(e expr.Expr, names places) place {
 			names = maps.Clone(names)
 			delete(names, bound[0])
 			if expr.IsCall(e, "optMap") || expr.IsCall(e, "optFlatMap") {
-				names.set(bound[0], operands[0])
+				names[bound[0]] = operands[0]
 			} else {
-				names.set(bound[len(bound)-1], t.item(operands[0]))
+				names[bound[len(bound)-1]] = t.item(operands[0])
 			}
 		}
 	}
