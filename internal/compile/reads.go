@@ -98,7 +98,7 @@ func (t *tracer) result(e expr.Expr, operands []place) place {
 	case operators.Index, operators.OptIndex:
 		return t.item(operands[0])
 	case operators.Conditional:
-		if otherwise := expr.Children(e)[2]; otherwise.Kind() == ast.ListKind && len(expr.Children(otherwise)) == 0 {
+		if expr.IsEmptyList(expr.Children(e)[2]) {
 			return operands[1]
 		}
 	}

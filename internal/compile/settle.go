@@ -70,8 +70,7 @@ func (m *model) definition(name string) *definition {
 			// Within an expression, an empty list would take its type from its neighbours, and the
 			// API server would refuse a text that is no good as a pattern or a duration.
 			_, isText := expr.AsString(literal)
-			isEmpty := literal.Kind() == ast.ListKind && len(expr.Children(literal)) == 0
-			d.settled, d.inline = literal, !isText && !isEmpty && len(expr.Print(literal)) <= longestInline
+			d.settled, d.inline = literal, !isText && !expr.IsEmptyList(literal) && len(expr.Print(literal)) <= longestInline
 		}
 	}
 	return d

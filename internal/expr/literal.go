@@ -148,3 +148,6 @@ func IsNull(e Expr) bool {
 	_, ok := e.AsLiteral().(types.Null)
 	return ok
 }
+
+// IsEmptyList reports whether e is written as [].
+func IsEmptyList(e Expr) bool { return e.Kind() == ast.ListKind && e.AsList().Size() == 0 }

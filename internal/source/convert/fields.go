@@ -3,7 +3,6 @@ package convert
 import (
 	"slices"
 
-	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 
 	"github.com/bylaw-dev/bylaw/internal/expr"
@@ -98,11 +97,11 @@ func (f fieldFinder) lists(e expr.Expr, root string, present []fieldpath.Path) (
 		left, leftOK := f.lists(operands[0], root, present)
 		right, rightOK := f.lists(operands[1], root, present)
 		return append(left, right...), leftOK && rightOK
-	case expr.IsCall(e, operators.Conditional) && isEmptyList(operands[2]):
+	case expr.IsCall(e, operators.Conditional) && expr.IsEmptyList(operands[2]):
 		guard := expr.AsChain(operands[0])
 		lists, ok := f.lists(operands[1], root, append(slices.Clip(present), pathOf(guard)))
 		return lists, ok && guard.Test && expr.IsIdent(guard.Root, root) && len(lists) == 1 && slices.Equal(lists[0], pathOf(guard))
-	case expr.IsCall(e, "orValue") && len(operands) == 2 && isEmptyList(operands[1]):
+	case expr.IsCall(e, "orValue") && len(operands) == 2 && expr.IsEmptyList(operands[1]):
 		chain = expr.AsChain(operands[0])
 	case root == "object" && expr.IsIdent(chain.Root, "variables") && len(chain.Steps) == 1 && f.variables[chain.Steps[0].Key] != nil:
 		// No variable within a variable is followed, which bounds the work.
@@ -125,5 +124,3 @@ func pathOf(chain expr.Chain) fieldpath.Path {
 	}
 	return path
 }
-
-func isEmptyList(e expr.Expr) bool { return e.Kind() == ast.ListKind && e.AsList().Size() == 0 }
