@@ -130,9 +130,14 @@ func decode(source *apiextensionsv1.JSON) (decoded any) {
 	return decoded
 }
 
+func asQuantity(value any) (resource.Quantity, bool) {
+	amount, err := resource.ParseQuantity(fmt.Sprint(value))
+	return amount, err == nil
+}
+
 func isQuantity(value any) bool {
-	_, err := resource.ParseQuantity(fmt.Sprint(value))
-	return err == nil
+	_, ok := asQuantity(value)
+	return ok
 }
 
 func (v value) text() expr.Expr {

@@ -14,12 +14,14 @@ import (
 // checkReach warns of matches that select less or more than their author can have meant.
 // Such a bylaw is proven to be enforced, and refuses nothing.
 func (m *model) checkReach(views []*view) {
+	judgesTemplates := false
 	for _, v := range views {
-		if cause, remedy := m.whyUnreached(v); cause != "" && v.template == nil {
+		if v.template != nil {
+			judgesTemplates = true
+		} else if cause, remedy := m.whyUnreached(v); cause != "" {
 			m.warnf("never-matches", specPath.Key("match"), "%s", cause).remedy = remedy
 		}
 	}
-	judgesTemplates := slices.ContainsFunc(views, func(v *view) bool { return v.template != nil })
 	for _, s := range selectorsOf(m.matches()...) {
 		m.checkNamespaces(s, "namespaces", s.Namespaces)
 		m.checkNamespaces(s, "subtrees", s.Subtrees)

@@ -15,10 +15,8 @@ import (
 type route struct {
 	loops []loop
 	tail  fieldpath.Path
-	// leaf is the type of the values at the end.
-	leaf *schema.Type
-	// dropsZero is true if the API server leaves them out when they are false, 0 or "".
-	dropsZero bool
+	// leaf is the type of the values at the end, and holder that of what they are in.
+	leaf, holder *schema.Type
 }
 
 // loop is one [*], with the steps that lead to it from the item of the loop before.
@@ -49,10 +47,8 @@ func (v *view) route(path fieldpath.Path) (route, *miss) {
 		return route{}, missed
 	}
 	r := route{leaf: types[len(path)]}
-	if last := len(path) - 1; last >= 0 {
-		r.dropsZero = types[last].Encoding(path[last].Key).DropsZero
-	}
 	for i, step := range path {
+		r.holder = types[i]
 		if step.Kind != fieldpath.Each {
 			r.tail = append(r.tail, step)
 			continue
@@ -65,6 +61,11 @@ func (v *view) route(path fieldpath.Path) (route, *miss) {
 		r.loops, r.tail = append(r.loops, l), nil
 	}
 	return r, nil
+}
+
+// dropsZero reports whether the API server leaves the values out when they are false, 0 or "".
+func (r route) dropsZero() bool {
+	return len(r.tail) > 0 && r.holder.Encoding(r.tail[len(r.tail)-1].Key).DropsZero
 }
 
 // collection returns the list or map that a loop runs over, which is empty if it is absent.

@@ -1,10 +1,7 @@
 package compile
 
 import (
-	"fmt"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/bylaw-dev/bylaw/internal/schema"
 )
@@ -17,7 +14,7 @@ func (m *model) checkSense(r *rule, way route) {
 		if !canBe(shape, value) {
 			m.warnf("never-met", at, "%s is %s, and never equals %s", r.Field, shape, r.Enum[i].Raw).remedy =
 				"write strings in quotes, and numbers and booleans without"
-		} else if r.Required && way.dropsZero && slices.Contains([]any{false, int64(0), ""}, value) {
+		} else if r.Required && way.dropsZero() && slices.Contains([]any{false, int64(0), ""}, value) {
 			m.warnf("never-met", at, "the API server drops %s when it is %s, and then it is missing", r.Field, r.Enum[i].Raw).remedy =
 				"remove required: an absent value passes"
 		}
@@ -45,7 +42,7 @@ func canBe(shape schema.Shape, value any) bool {
 }
 
 func exceeds(low, high any) bool {
-	a, errLow := resource.ParseQuantity(fmt.Sprint(low))
-	b, errHigh := resource.ParseQuantity(fmt.Sprint(high))
-	return errLow == nil && errHigh == nil && a.Cmp(b) > 0
+	a, hasLow := asQuantity(low)
+	b, hasHigh := asQuantity(high)
+	return hasLow && hasHigh && a.Cmp(b) > 0
 }
