@@ -2,9 +2,11 @@
 BYLAW_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/bylaw
 export BYLAW_CACHE
 
-# The conformance corpus is not part of the repository. Tests that need it skip without it.
+# Public policies and their tests are not part of the repository. Tests that need them skip without them.
 BYLAW_CORPUS ?= $(abspath $(wildcard ../shared/corpus))
-export BYLAW_CORPUS
+BYLAW_UPSTREAM ?= $(abspath $(wildcard ../shared/upstream))
+BYLAW_FAULTS ?= $(abspath $(wildcard ../shared/faults))
+export BYLAW_CORPUS BYLAW_UPSTREAM BYLAW_FAULTS
 
 # Keep these in step with internal/testcluster.
 NEWEST := 1.34.3
@@ -53,7 +55,7 @@ CONTROLLER_GEN ?= go tool -modfile=tools/go.mod controller-gen
 
 generate:
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=api/crds
-	$(CONTROLLER_GEN) crd:maxDescLen=0 paths=github.com/openreports/reports-api/apis/... output:stdout > internal/install/manifests/audit-crds.yaml
+	$(CONTROLLER_GEN) crd:maxDescLen=0 paths=github.com/openreports/reports-api/apis/... output:stdout > internal/app/install/manifests/audit-crds.yaml
 	go run ./internal/release/chart
 
 # make release VERSION=v1.2.3 leaves archives, an OCI image, the chart and their checksums in DIST.

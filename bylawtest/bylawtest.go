@@ -19,12 +19,12 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 
-	"github.com/bylaw-dev/bylaw/internal/check"
+	"github.com/bylaw-dev/bylaw/internal/app/check"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
-	"github.com/bylaw-dev/bylaw/internal/manifest"
-	"github.com/bylaw-dev/bylaw/internal/schema"
-	"github.com/bylaw-dev/bylaw/internal/source"
+	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // Server stands in for an API server that has some CRDs and policies. It stores nothing,
@@ -49,10 +49,10 @@ func New(t testing.TB, paths ...string) *Server {
 // Namespaces and parameters that those depend on. A CRD that an API server would refuse is an error.
 func Load(paths ...string) (*Server, error) {
 	objects, diagnostics := manifest.Read(paths, nil)
-	if !diagnostics.Has(diag.Error) && !slices.ContainsFunc(objects, source.Judges) {
+	if !diagnostics.Has(diag.Error) && !slices.ContainsFunc(objects, frontend.Judges) {
 		return nil, fmt.Errorf("bylawtest: there is no CRD or policy in %q", paths)
 	}
-	set := source.Load(objects, nil, source.Options{})
+	set := frontend.Load(objects, nil, frontend.Options{})
 	checker, faults := check.New(set, time.Now())
 	var errs []error
 	for _, d := range slices.Concat(diagnostics, faults) {
@@ -61,7 +61,7 @@ func Load(paths ...string) (*Server, error) {
 		}
 	}
 	for _, object := range objects {
-		if object.GroupVersionKind() == source.CRDKind && len(errs) == 0 {
+		if object.GroupVersionKind() == frontend.CRDKind && len(errs) == 0 {
 			_, faults := set.Catalog.Admit(object.Unstructured, nil)
 			for _, fault := range faults {
 				errs = append(errs, fmt.Errorf("%s: %s", object.Locate(fault.Path), fault))

@@ -15,8 +15,8 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/manifest"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // read ends the test unless the value is one object of a known kind. An unknown kind would pass every test.

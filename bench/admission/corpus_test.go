@@ -16,9 +16,9 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/eval"
-	"github.com/bylaw-dev/bylaw/internal/manifest"
-	"github.com/bylaw-dev/bylaw/internal/schema"
-	"github.com/bylaw-dev/bylaw/internal/source"
+	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
@@ -55,11 +55,11 @@ func passedBy(b *testing.B, pod *corev1.Pod, families ...string) []suite {
 
 	var suites []suite
 	for _, family := range families {
-		files, err := filepath.Glob(filepath.Join(testcluster.Corpus(b, family), "*", source.SuitePolicy))
+		files, err := filepath.Glob(filepath.Join(testcluster.Corpus(b, family), "*", frontend.SuitePolicy))
 		testcluster.Must(b, err)
 		for _, file := range files {
 			objects, _ := manifest.Read([]string{file}, nil)
-			set := source.Load(objects, nil, source.Options{Action: v1alpha1.Enforce, TranslateNative: true})
+			set := frontend.Load(objects, nil, frontend.Options{Action: v1alpha1.Enforce, TranslateNative: true})
 			output, faults := compile.Compile(set.Bylaws, compile.Options{Catalog: schema.BuiltIn(), Offline: true})
 			judge := eval.New(output.Policies, eval.Context{Catalog: schema.BuiltIn()})
 			if len(set.Diagnostics)+len(faults) > 0 || !judge.Matches(request) || len(judge.Judge(request).Findings) > 0 {

@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bylaw-dev/bylaw/internal/compile"
-	"github.com/bylaw-dev/bylaw/internal/manifest"
-	"github.com/bylaw-dev/bylaw/internal/source"
+	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
@@ -48,7 +48,7 @@ var gatekeeperKinds = []struct {
 func (m *meter) defineGatekeeperKinds() {
 	for _, k := range gatekeeperKinds {
 		crd := apiextensionsv1.CustomResourceDefinition{
-			TypeMeta:   metav1.TypeMeta{APIVersion: source.CRDKind.GroupVersion().String(), Kind: source.CRDKind.Kind},
+			TypeMeta:   metav1.TypeMeta{APIVersion: frontend.CRDKind.GroupVersion().String(), Kind: frontend.CRDKind.Kind},
 			ObjectMeta: metav1.ObjectMeta{Name: k.plural + "." + k.group + ".gatekeeper.sh"},
 			Spec: apiextensionsv1.CustomResourceDefinitionSpec{
 				Group: k.group + ".gatekeeper.sh", Scope: k.scope, Names: apiextensionsv1.CustomResourceDefinitionNames{Kind: k.kind, Plural: k.plural},
@@ -118,7 +118,7 @@ func (m *meter) startGatekeeper(program string) (*testcluster.Process, *admissio
 // loadConstraints gives Gatekeeper the policies of some suites, and waits until it says that it enforces each.
 func (m *meter) loadConstraints(suites []suite) {
 	for i, s := range suites {
-		objects, _ := manifest.Read([]string{filepath.Join(s.folder, source.SuitePolicy)}, nil)
+		objects, _ := manifest.Read([]string{filepath.Join(s.folder, frontend.SuitePolicy)}, nil)
 		for _, o := range objects {
 			if !strings.HasPrefix(o.GetAPIVersion(), "constraints.") {
 				m.ApplyObjects(m.b, o.Unstructured)

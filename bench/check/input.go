@@ -23,9 +23,9 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
-	"github.com/bylaw-dev/bylaw/internal/manifest"
-	"github.com/bylaw-dev/bylaw/internal/schema"
-	"github.com/bylaw-dev/bylaw/internal/source"
+	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // input is the files that the tools are given.
@@ -63,7 +63,7 @@ func writeFile(path string, write func(io.Writer) error) error {
 
 // suites returns the policy of each suite of a family.
 func suites(family string) ([][]*manifest.Object, error) {
-	paths, _ := filepath.Glob(filepath.Join(*corpus, family, "*", source.SuitePolicy))
+	paths, _ := filepath.Glob(filepath.Join(*corpus, family, "*", frontend.SuitePolicy))
 	if len(paths) == 0 {
 		return nil, fmt.Errorf("the corpus has no family %s", family)
 	}
@@ -117,7 +117,7 @@ func classicPolicies(count int) ([]*manifest.Object, error) {
 		if len(objects) != 1 || objects[0].GetKind() != "ClusterPolicy" || names.Has(objects[0].GetName()) {
 			continue
 		}
-		set := source.Load(objects, nil, source.Options{})
+		set := frontend.Load(objects, nil, frontend.Options{})
 		output, faults := set.Compile(compile.Options{Offline: true})
 		faults = append(faults, set.Diagnostics...)
 		if !faults.Has(diag.Error) && !faults.Has(diag.Unsupported) && judgesPods(output) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/controller/controllertest"
-	"github.com/bylaw-dev/bylaw/internal/offer"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 	"github.com/bylaw-dev/bylaw/internal/testcluster/gatewaytest"
 )

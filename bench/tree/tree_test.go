@@ -22,8 +22,8 @@ import (
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/internal/controller/controllertest"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
-	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
 var namespaces = flag.Int("namespaces", 1000, "the subnamespaces of the large tree; the small one has a tenth")

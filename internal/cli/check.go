@@ -10,13 +10,13 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/bylaw-dev/bylaw/internal/app/check"
+	"github.com/bylaw-dev/bylaw/internal/app/report"
 	"github.com/bylaw-dev/bylaw/internal/ballast"
-	"github.com/bylaw-dev/bylaw/internal/check"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
-	"github.com/bylaw-dev/bylaw/internal/manifest"
-	"github.com/bylaw-dev/bylaw/internal/report"
-	"github.com/bylaw-dev/bylaw/internal/source"
+	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
 type checkFlags struct {
@@ -81,7 +81,7 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	if f.server {
 		return f.runOnServer(cmd, input)
 	}
-	checker, diagnostics := check.New(f.load(cmd, source.Options{}, check.ContextIn(input)...), f.nowOrClock())
+	checker, diagnostics := check.New(f.load(cmd, frontend.Options{}, check.ContextIn(input)...), f.nowOrClock())
 	old, faults := manifest.Read(f.old, cmd.InOrStdin())
 	diagnostics = append(diagnostics, faults...)
 	if f.stopped(diagnostics) {

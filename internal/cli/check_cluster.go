@@ -10,11 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
-	"github.com/bylaw-dev/bylaw/internal/check"
+	"github.com/bylaw-dev/bylaw/internal/app/check"
+	"github.com/bylaw-dev/bylaw/internal/app/live"
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/live"
-	"github.com/bylaw-dev/bylaw/internal/manifest"
-	"github.com/bylaw-dev/bylaw/internal/source"
+	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
 // clusterFlags are the flags with which check turns to a cluster.
@@ -138,7 +138,7 @@ func (f *checkFlags) checkerFor(cmd *cobra.Command, cluster *live.Cluster, names
 	if err != nil {
 		return nil, nil, err
 	}
-	set := f.load(cmd, source.Options{}, append(known, further...)...)
+	set := f.load(cmd, frontend.Options{}, append(known, further...)...)
 	params, err := cluster.Params(cmd.Context(), set)
 	if err != nil {
 		return nil, nil, err

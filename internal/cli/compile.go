@@ -10,8 +10,8 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/manifest"
-	"github.com/bylaw-dev/bylaw/internal/source"
+	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
 type compileFlags struct {
@@ -47,7 +47,7 @@ mostly per policy. Equal input gives equal bytes. If any policy has an error, no
 }
 
 func (f *compileFlags) run(cmd *cobra.Command, _ []string) error {
-	set := f.load(cmd, source.Options{TranslateNative: true})
+	set := f.load(cmd, frontend.Options{TranslateNative: true})
 	output, faults := set.Compile(compile.Options{Now: f.now, Separate: f.separate, Prefix: f.prefix, NameBySources: true})
 	diagnostics := slices.Concat(set.Diagnostics, faults)
 	if !f.stopped(diagnostics) {
@@ -72,7 +72,7 @@ func expiryWarning(output compile.Output) diag.List {
 }
 
 // enforcing returns the objects with which an API server enforces the output.
-func enforcing(set *source.Set, output compile.Output) (objects []runtime.Object) {
+func enforcing(set *frontend.Set, output compile.Output) (objects []runtime.Object) {
 	for _, object := range set.Objects {
 		objects = append(objects, object)
 	}

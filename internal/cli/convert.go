@@ -9,16 +9,16 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/bylaw-dev/bylaw/internal/app/report"
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/manifest"
-	"github.com/bylaw-dev/bylaw/internal/report"
-	"github.com/bylaw-dev/bylaw/internal/source"
+	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
 type convertFlags struct {
 	targetFlags
 	with    []string
-	options source.Options
+	options frontend.Options
 	output  string
 }
 
@@ -59,7 +59,7 @@ func (f *convertFlags) run(cmd *cobra.Command, paths []string) error {
 	policies, diagnostics := manifest.Read(paths, cmd.InOrStdin())
 	with, faults := manifest.Read(f.with, cmd.InOrStdin())
 	f.options.Version = f.version
-	c := source.Convert(policies, with, f.options, f.nowOrClock())
+	c := frontend.Convert(policies, with, f.options, f.nowOrClock())
 	c.Diagnostics = slices.Insert(c.Diagnostics, 0, slices.Concat(diagnostics, faults)...)
 	if len(c.Rules) == 0 && !c.Diagnostics.Has(diag.Error) {
 		c.Diagnostics = append(c.Diagnostics, diag.Diagnostic{
@@ -84,7 +84,7 @@ func (f *convertFlags) run(cmd *cobra.Command, paths []string) error {
 	return errUndone
 }
 
-func (f *convertFlags) write(cmd *cobra.Command, c source.Conversion) error {
+func (f *convertFlags) write(cmd *cobra.Command, c frontend.Conversion) error {
 	if f.output == "yaml" {
 		return manifest.Write(cmd.OutOrStdout(), c.Objects...)
 	}

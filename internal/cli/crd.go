@@ -10,12 +10,12 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/bylaw-dev/bylaw/internal/app/report"
 	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/compile/crd"
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/manifest"
-	"github.com/bylaw-dev/bylaw/internal/place"
-	"github.com/bylaw-dev/bylaw/internal/report"
-	"github.com/bylaw-dev/bylaw/internal/source"
+	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
 func newCRDCommand() *cobra.Command {
@@ -43,8 +43,8 @@ type crdFlags struct {
 
 func (f *crdFlags) register(cmd *cobra.Command, nowDefault string) {
 	f.policyFlags.register(cmd, nowDefault)
-	f.strategy = string(place.Schema)
-	choiceFlag(cmd, &f.strategy, "strategy", "", "the `name` of the strategy (default schema)", string(place.Admission), string(place.Fields), string(place.Schema))
+	f.strategy = string(crd.Schema)
+	choiceFlag(cmd, &f.strategy, "strategy", "", "the `name` of the strategy (default schema)", string(crd.Admission), string(crd.Fields), string(crd.Schema))
 }
 
 // readCRDs returns the CRDs at the paths. It passes over the admission policies of an earlier `crd place`.
@@ -55,16 +55,16 @@ func readCRDs(cmd *cobra.Command, paths []string) ([]*manifest.Object, diag.List
 		found := diag.Diagnostic{ID: "skipped", Severity: diag.Warning, Position: object.Position()}
 		twin := slices.IndexFunc(crds, func(crd *manifest.Object) bool { return crd.GetName() == object.GetName() })
 		switch kind := object.GroupVersionKind(); {
-		case kind == source.CRDKind && twin < 0:
+		case kind == frontend.CRDKind && twin < 0:
 			crds = append(crds, object)
 			continue
 		case kind.Group == admissionv1.GroupName:
 			continue
-		case kind == source.CRDKind:
+		case kind == frontend.CRDKind:
 			found.ID, found.Severity = "duplicate-crd", diag.Error
 			found.Message = fmt.Sprintf("the CRD %s is also at %s", object.GetName(), crds[twin].Position())
 		default:
-			found.Message = fmt.Sprintf("skipped: %s %s is not an %s CRD", object.GetAPIVersion(), kind.Kind, source.CRDKind.GroupVersion())
+			found.Message = fmt.Sprintf("skipped: %s %s is not an %s CRD", object.GetAPIVersion(), kind.Kind, frontend.CRDKind.GroupVersion())
 		}
 		diagnostics = append(diagnostics, found)
 	}
@@ -75,9 +75,9 @@ func readCRDs(cmd *cobra.Command, paths []string) ([]*manifest.Object, diag.List
 }
 
 // read returns the CRDs at the paths, and the policies with the options that compile them.
-func (f *crdFlags) read(cmd *cobra.Command, paths []string, options compile.Options) ([]*manifest.Object, *source.Set, compile.Options) {
+func (f *crdFlags) read(cmd *cobra.Command, paths []string, options compile.Options) ([]*manifest.Object, *frontend.Set, compile.Options) {
 	crds, diagnostics := readCRDs(cmd, paths)
-	set := f.load(cmd, source.Options{TranslateNative: true}, crds...)
+	set := f.load(cmd, frontend.Options{TranslateNative: true}, crds...)
 	options, faults := set.Complete(options)
 	set.Diagnostics = slices.Concat(diagnostics, set.Diagnostics, faults)
 	return crds, set, options
@@ -115,10 +115,10 @@ create. Standard error gets a table of where each rule went and why, and the upd
 func (f *placeFlags) run(cmd *cobra.Command, paths []string) error {
 	crds, set, options := f.read(cmd, paths, compile.Options{Now: f.now, Prefix: f.prefix, NameBySources: true})
 	diagnostics := set.Diagnostics
-	var result place.Result
+	var result crd.Result
 	if !f.stopped(diagnostics) {
 		var faults diag.List
-		result, faults = place.Place(crds, set.Bylaws, place.Strategy(f.strategy), options)
+		result, faults = crd.Place(crds, set.Bylaws, crd.Strategy(f.strategy), options)
 		diagnostics = slices.Concat(diagnostics, faults, expiryWarning(result.Admission))
 	}
 	if f.printStopped(cmd, diagnostics); f.stopped(diagnostics) {
@@ -159,8 +159,8 @@ func newLintCommand() *cobra.Command {
 				return errors.New("name the CRDs to check")
 			}
 			for _, id := range f.ignore {
-				if !slices.Contains(place.LintIDs, id) {
-					return fmt.Errorf("--ignore takes %s, and not %q", strings.Join(place.LintIDs, ", "), id)
+				if !slices.Contains(crd.LintIDs, id) {
+					return fmt.Errorf("--ignore takes %s, and not %q", strings.Join(crd.LintIDs, ", "), id)
 				}
 			}
 			return readsStdinOnce(f.policies, f.with, f.old, args)
@@ -180,7 +180,7 @@ func (f *lintFlags) run(cmd *cobra.Command, paths []string) error {
 	var findings diag.List
 	if diagnostics = slices.Concat(set.Diagnostics, diagnostics); !f.stopped(diagnostics) {
 		var faults diag.List
-		findings, faults = place.Lint(place.LintInput{CRDs: crds, Strategy: place.Strategy(f.strategy), Old: old, Bylaws: set.Bylaws, Options: options})
+		findings, faults = crd.Lint(crd.LintInput{CRDs: crds, Strategy: crd.Strategy(f.strategy), Old: old, Bylaws: set.Bylaws, Options: options})
 		diagnostics = append(diagnostics, faults...)
 	}
 	if f.printStopped(cmd, diagnostics); f.stopped(diagnostics) {

@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/expr"
-	"github.com/bylaw-dev/bylaw/internal/manifest"
-	"github.com/bylaw-dev/bylaw/internal/source"
+	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
 // targetFlags say for which cluster and moment policies are compiled.
@@ -66,17 +66,17 @@ func (f *policyFlags) register(cmd *cobra.Command, nowDefault string) {
 
 // load reads the policies. The further context yields to objects of the same name from the flags.
 // What is wrong with the files is among the set's diagnostics.
-func (f *policyFlags) load(cmd *cobra.Command, options source.Options, further ...*manifest.Object) *source.Set {
+func (f *policyFlags) load(cmd *cobra.Command, options frontend.Options, further ...*manifest.Object) *frontend.Set {
 	policies, diagnostics := manifest.Read(f.policies, cmd.InOrStdin())
 	with, faults := manifest.Read(f.with, cmd.InOrStdin())
-	if len(f.policies) > 0 && !diagnostics.Has(diag.Error) && !slices.ContainsFunc(policies, source.Judges) {
+	if len(f.policies) > 0 && !diagnostics.Has(diag.Error) && !slices.ContainsFunc(policies, frontend.Judges) {
 		diagnostics = append(diagnostics, diag.Diagnostic{
 			ID: "no-policy", Severity: diag.Error, Message: "there is no policy in " + strings.Join(f.policies, ", "),
 			Remedy: "-p takes bylaws, ValidatingAdmissionPolicies, Kyverno and Gatekeeper policies, and CRDs",
 		})
 	}
 	options.Version, options.Namespace, options.Action = f.version, f.namespace, v1alpha1.Action(f.action)
-	set := source.Load(slices.Concat(further, policies), with, options)
+	set := frontend.Load(slices.Concat(further, policies), with, options)
 	set.Diagnostics = slices.Concat(diagnostics, faults, set.Diagnostics)
 	return set
 }

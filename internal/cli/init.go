@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bylaw-dev/bylaw/internal/report"
-	"github.com/bylaw-dev/bylaw/internal/scaffold"
+	"github.com/bylaw-dev/bylaw/internal/app/report"
+	"github.com/bylaw-dev/bylaw/internal/app/scaffold"
 )
 
 func newInitCommand() *cobra.Command {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bylaw-dev/bylaw/internal/install"
-	"github.com/bylaw-dev/bylaw/internal/live"
-	"github.com/bylaw-dev/bylaw/internal/manifest"
+	"github.com/bylaw-dev/bylaw/internal/app/install"
+	"github.com/bylaw-dev/bylaw/internal/app/live"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
 func newInstallCommand() *cobra.Command {

@@ -3,7 +3,7 @@ package cli
 import (
 	"testing"
 
-	"github.com/bylaw-dev/bylaw/internal/install"
+	"github.com/bylaw-dev/bylaw/internal/app/install"
 )
 
 func TestOnlyAReleaseHasAnImageOfItsOwn(t *testing.T) {

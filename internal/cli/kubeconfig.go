@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/bylaw-dev/bylaw/internal/expr"
-	"github.com/bylaw-dev/bylaw/internal/install"
+	"github.com/bylaw-dev/bylaw/internal/app/install"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 )
 
 // kubeconfig finds a cluster as kubectl does. It does without cli-runtime's ConfigFlags, which links in

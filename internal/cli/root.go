@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bylaw-dev/bylaw/internal/report"
+	"github.com/bylaw-dev/bylaw/internal/app/report"
 )
 
 // The groups of commands in the help.

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/bylaw-dev/bylaw/internal/jsonschema"
+	"github.com/bylaw-dev/bylaw/internal/app/jsonschema"
 )
 
 func newSchemaCommand() *cobra.Command {

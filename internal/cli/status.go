@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/bylaw-dev/bylaw/internal/app/report"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
-	"github.com/bylaw-dev/bylaw/internal/report"
 )
 
 func newStatusCommand() *cobra.Command {

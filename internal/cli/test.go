@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bylaw-dev/bylaw/internal/app/report"
+	"github.com/bylaw-dev/bylaw/internal/app/suite"
 	"github.com/bylaw-dev/bylaw/internal/ballast"
-	"github.com/bylaw-dev/bylaw/internal/report"
-	"github.com/bylaw-dev/bylaw/internal/suite"
 )
 
 type testFlags struct {

@@ -8,8 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
-	"github.com/bylaw-dev/bylaw/internal/live"
-	"github.com/bylaw-dev/bylaw/internal/report"
+	"github.com/bylaw-dev/bylaw/internal/app/live"
+	"github.com/bylaw-dev/bylaw/internal/app/report"
 )
 
 func newTreeCommand() *cobra.Command {

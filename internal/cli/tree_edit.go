@@ -12,8 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
-	"github.com/bylaw-dev/bylaw/internal/live"
-	"github.com/bylaw-dev/bylaw/internal/report"
+	"github.com/bylaw-dev/bylaw/internal/app/live"
+	"github.com/bylaw-dev/bylaw/internal/app/report"
 )
 
 // treeEdit is one run of a command that changes a tree.

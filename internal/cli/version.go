@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 )
 
 // release is set by the linker in a release build.

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/expr"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // Bylaw is a policy to compile, whatever it was written as.

@@ -3,8 +3,8 @@ package compile
 import (
 	"sync"
 
-	"github.com/bylaw-dev/bylaw/internal/expr"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // Cache lets Compile redo only the work for the bylaws that changed and the policies that hold

@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/digest"
-	"github.com/bylaw-dev/bylaw/internal/expr"
-	"github.com/bylaw-dev/bylaw/internal/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 	"github.com/bylaw-dev/bylaw/internal/parallel"
-	"github.com/bylaw-dev/bylaw/internal/schema"
 )
 
 // Compile returns the policies that enforce the bylaws. A bylaw with an error is left out whole,

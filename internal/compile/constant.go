@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/cel-go/cel"
 
-	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 )
 
 // readConstant follows a chain into a value as far as the value goes, and writes the part that

@@ -7,7 +7,7 @@ import (
 	"github.com/google/cel-go/common/operators"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
-	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 )
 
 // Most rules on pods run over their containers, and authors join the lists in many ways. All of

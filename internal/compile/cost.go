@@ -7,7 +7,7 @@ import (
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 
-	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 )
 
 // scale is an object of some size, on which to estimate the API server's cost of expressions.

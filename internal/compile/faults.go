@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
 // fault is a diagnostic that does not yet know its bylaw, so that equal bylaws can share it.

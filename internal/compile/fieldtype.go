@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/fieldpath"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // miss says why a schema has nothing at a path.

@@ -19,8 +19,8 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/eval/evaltest"
-	"github.com/bylaw-dev/bylaw/internal/manifest"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")

@@ -1,6 +1,6 @@
 package compile
 
-import "github.com/bylaw-dev/bylaw/internal/expr"
+import "github.com/bylaw-dev/bylaw/internal/cel/expr"
 
 // inliner writes variables out where they are read, for a target that has none.
 type inliner struct {

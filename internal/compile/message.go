@@ -6,8 +6,8 @@ import (
 
 	"github.com/google/cel-go/cel"
 
-	"github.com/bylaw-dev/bylaw/internal/expr"
-	"github.com/bylaw-dev/bylaw/internal/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
 // MessagePart is a run of plain text in a message, or the source of one ${…}.

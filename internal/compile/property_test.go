@@ -16,7 +16,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/eval/evaltest"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 

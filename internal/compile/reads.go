@@ -8,9 +8,9 @@ import (
 	"github.com/google/cel-go/common/operators"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
-	"github.com/bylaw-dev/bylaw/internal/expr"
-	"github.com/bylaw-dev/bylaw/internal/fieldpath"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // checkReads warns of each field that CEL reads and no matched kind has. To CEL an object has no

@@ -6,9 +6,9 @@ import (
 
 	"github.com/google/cel-go/common/operators"
 
-	"github.com/bylaw-dev/bylaw/internal/expr"
-	"github.com/bylaw-dev/bylaw/internal/fieldpath"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // route is a field path as CEL walks it: a loop for each [*], and then a tail.

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/expr"
-	"github.com/bylaw-dev/bylaw/internal/fieldpath"
-	"github.com/bylaw-dev/bylaw/internal/podsecurity"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/compile/podsecurity"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
 // rule is a parsed v1alpha1.Rule. An expression that was not given is true, or for the message "".

@@ -9,7 +9,7 @@ import (
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 )
 
 // governs tests whether the bylaw applies to a request that its resource rules let through.

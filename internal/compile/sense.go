@@ -3,7 +3,7 @@ package compile
 import (
 	"slices"
 
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // checkSense warns of keywords that compile, but refuse what their author must have meant to allow.

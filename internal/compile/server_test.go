@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile"
-	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 func TestTargets(t *testing.T) {

@@ -4,9 +4,9 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/expr"
-	"github.com/bylaw-dev/bylaw/internal/fieldpath"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // Unfolded is a bylaw whose expressions stand alone, for a target that has no variables and no

@@ -6,8 +6,8 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/digest"
-	"github.com/bylaw-dev/bylaw/internal/expr"
 )
 
 // variable is a shared expression. Its id is a digest of its text, so equal expressions of

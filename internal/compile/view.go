@@ -6,9 +6,9 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/expr"
-	"github.com/bylaw-dev/bylaw/internal/fieldpath"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // view is one way in which a bylaw looks at one target: at its objects, or at their pod templates.

@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bylaw-dev/bylaw/internal/expr"
-	"github.com/bylaw-dev/bylaw/internal/fieldpath"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // listing is a way to gather violations. The API server gets lines of text and the offline

@@ -3,7 +3,7 @@ package compile
 import (
 	"slices"
 
-	"github.com/bylaw-dev/bylaw/internal/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 )
 
 // walk is a clause on its route through one side.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // wantWarnings holds that each spec compiles with one warning that has the text, or for no text with none.

@@ -26,8 +26,8 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/app/install"
 	"github.com/bylaw-dev/bylaw/internal/controller/proof"
-	"github.com/bylaw-dev/bylaw/internal/install"
 )
 
 // Run runs the controller until the context ends, with its log on logs. It returns an error if it

@@ -5,12 +5,12 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/bylaw-dev/bylaw/internal/app/install"
 	"github.com/bylaw-dev/bylaw/internal/controller/attach"
 	"github.com/bylaw-dev/bylaw/internal/controller/audit"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/controller/hierarchy"
 	"github.com/bylaw-dev/bylaw/internal/controller/proof"
-	"github.com/bylaw-dev/bylaw/internal/install"
 )
 
 // shared is what the features of one manager have in common.

@@ -7,7 +7,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bylaw-dev/bylaw/internal/install"
+	"github.com/bylaw-dev/bylaw/internal/app/install"
 )
 
 // Options says how to run the controller. AddFlags fills it in.

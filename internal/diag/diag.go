@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bylaw-dev/bylaw/internal/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
 // Severity says whether the work could be done in spite of a diagnostic.

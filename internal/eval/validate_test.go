@@ -6,7 +6,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/eval"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 func TestValidateFindsWhatTheServerWouldNotStore(t *testing.T) {

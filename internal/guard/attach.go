@@ -5,8 +5,8 @@ import (
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/offer"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 )
 
 // Attach returns the guards of offers, of their copies and of closed routes. The checks of consent

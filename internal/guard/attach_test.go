@@ -8,7 +8,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api"
 	"github.com/bylaw-dev/bylaw/internal/guard"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // The tests of what these guards refuse are with the controller, in internal/controller/attach.

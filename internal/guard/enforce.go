@@ -5,10 +5,10 @@ import (
 	"fmt"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile"
-	"github.com/bylaw-dev/bylaw/internal/expr"
-	"github.com/bylaw-dev/bylaw/internal/offer"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 )
 
 // MostKinds is how many kinds a Bylaw may match, unless its author may read everything in its

@@ -2,7 +2,7 @@ package guard
 
 import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/tree"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
 
 // Tree returns the guards of namespace trees, which do what HNC's webhooks did. A guard sees only

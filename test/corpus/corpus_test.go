@@ -14,11 +14,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/bylaw-dev/bylaw/internal/check"
+	"github.com/bylaw-dev/bylaw/internal/app/check"
 	"github.com/bylaw-dev/bylaw/internal/cli"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
-	"github.com/bylaw-dev/bylaw/internal/source"
+	"github.com/bylaw-dev/bylaw/internal/frontend"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
@@ -52,11 +52,11 @@ func exists(path string) bool {
 	return err == nil
 }
 
-func (s suite) policy() string { return filepath.Join(s.folder, source.SuitePolicy) }
+func (s suite) policy() string { return filepath.Join(s.folder, frontend.SuitePolicy) }
 
 // context returns the arguments that supply the suite's context.
 func (s suite) context() []string {
-	if paths := s.files(source.SuiteContext); paths != nil {
+	if paths := s.files(frontend.SuiteContext); paths != nil {
 		return []string{"--with", paths[0]}
 	}
 	return nil
@@ -127,7 +127,7 @@ var fine, judged, undone = []int{0}, []int{0, 1}, []int{2}
 func (s suite) judge(t *testing.T, policies ...string) []check.Object {
 	t.Helper()
 	var report struct{ Objects []check.Object }
-	args := slices.Concat([]string{"check", "-o", "json"}, policies, s.context(), s.files(source.SuiteAllow, source.SuiteDeny))
+	args := slices.Concat([]string{"check", "-o", "json"}, policies, s.context(), s.files(frontend.SuiteAllow, frontend.SuiteDeny))
 	testcluster.Must(t, json.Unmarshal(bylaw(t, judged, args...), &report))
 	if len(report.Objects) != s.Allow+s.Deny {
 		t.Fatalf("%d objects were judged, want %d", len(report.Objects), s.Allow+s.Deny)
@@ -144,7 +144,7 @@ func TestEachCaseGetsItsVerdict(t *testing.T) {
 			t.Parallel()
 			for _, object := range s.judge(t, "-p", s.policy(), "--action", "Enforce") {
 				want := eval.Allow
-				if filepath.Base(object.File) == source.SuiteDeny {
+				if filepath.Base(object.File) == frontend.SuiteDeny {
 					want = eval.Deny
 				}
 				if object.Verdict != want {
@@ -162,7 +162,7 @@ func TestWhatNeedsALookupIsRefusedForThatReason(t *testing.T) {
 			continue
 		}
 		t.Run(s.name(), func(t *testing.T) {
-			var conversion source.Conversion
+			var conversion frontend.Conversion
 			testcluster.Must(t, json.Unmarshal(bylaw(t, undone, append([]string{"convert", "-o", "json", s.policy()}, s.context()...)...), &conversion))
 			if conversion.Diagnostics.Has(diag.Error) || !slices.ContainsFunc(conversion.Diagnostics, func(d diag.Diagnostic) bool {
 				return slices.Contains(obstacles, d.ID) && d.File == s.policy() && d.Line > 0

@@ -12,9 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/bylaw-dev/bylaw/internal/manifest"
-	"github.com/bylaw-dev/bylaw/internal/schema"
-	"github.com/bylaw-dev/bylaw/internal/source"
+	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
@@ -62,11 +62,11 @@ func TestTheServerAcceptsWhatIsCompiled(t *testing.T) {
 }
 
 func TestTheServerGivesEachCaseItsVerdict(t *testing.T) {
-	testable := slices.DeleteFunc(suites(t), func(s suite) bool { return len(s.builtIn(t, source.SuiteAllow, source.SuiteDeny)) == 0 })
+	testable := slices.DeleteFunc(suites(t), func(s suite) bool { return len(s.builtIn(t, frontend.SuiteAllow, frontend.SuiteDeny)) == 0 })
 	cluster := testcluster.Shared(t, bare)
 	for _, s := range sample(testable, 20) {
 		t.Run(s.name(), func(t *testing.T) {
-			cases, policies := s.builtIn(t, source.SuiteAllow, source.SuiteDeny), s.compile(t, "--action", "Enforce")
+			cases, policies := s.builtIn(t, frontend.SuiteAllow, frontend.SuiteDeny), s.compile(t, "--action", "Enforce")
 			s.prepareNamespaces(t, cluster, cases)
 			t.Cleanup(func() { cluster.Delete(t, policies) })
 			cluster.Apply(t, policies)
@@ -78,7 +78,7 @@ func TestTheServerGivesEachCaseItsVerdict(t *testing.T) {
 				// A clash of names is found only after admission.
 				case err != nil && !refused && !apierrors.IsAlreadyExists(err):
 					t.Errorf("%s: %v", object.Position(), err)
-				case refused != (filepath.Base(object.File) == source.SuiteDeny):
+				case refused != (filepath.Base(object.File) == frontend.SuiteDeny):
 					t.Errorf("%s: the server's answer is %v", object.Position(), err)
 				}
 			}
@@ -111,7 +111,7 @@ func (s suite) prepareNamespaces(t *testing.T, cluster *testcluster.Cluster, cas
 		labels[object.GetNamespace()] = nil
 	}
 	delete(labels, "")
-	for _, object := range s.builtIn(t, source.SuiteContext) {
+	for _, object := range s.builtIn(t, frontend.SuiteContext) {
 		if object.GetKind() == "Namespace" {
 			labels[object.GetName()] = object.GetLabels()
 		}

@@ -18,7 +18,7 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cli"
 	"github.com/bylaw-dev/bylaw/internal/compile"
-	"github.com/bylaw-dev/bylaw/internal/manifest"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 

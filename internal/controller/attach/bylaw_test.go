@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bylaw-dev/bylaw/internal/offer"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bylaw-dev/bylaw/internal/app/explain"
 	"github.com/bylaw-dev/bylaw/internal/cli"
 	"github.com/bylaw-dev/bylaw/internal/controller/controllertest"
-	"github.com/bylaw-dev/bylaw/internal/explain"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 

@@ -10,7 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/bylaw-dev/bylaw/internal/offer"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 )
 
 // askAgainAfter is how soon a missing right is asked about again. The controller may not watch roles.

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/offer"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 )
 
 // setClosure closes or reopens a route, and reports whether the target is now as it should be.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/digest"
-	"github.com/bylaw-dev/bylaw/internal/offer"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 )
 
 // startPatience is how long a start waits for a kind whose list neither arrives nor fails.

@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/offer"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 	"github.com/bylaw-dev/bylaw/internal/testcluster/gatewaytest"
 )

@@ -13,7 +13,7 @@ import (
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
-	"github.com/bylaw-dev/bylaw/internal/offer"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 )
 
 // watch caches the objects of one kind. The manager's cache will not do: kinds and rights come and go

@@ -24,11 +24,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/app/live"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
-	"github.com/bylaw-dev/bylaw/internal/live"
-	"github.com/bylaw-dev/bylaw/internal/ownership"
+	"github.com/bylaw-dev/bylaw/internal/eval/ownership"
 )
 
 const (

@@ -15,9 +15,9 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/bylaw-dev/bylaw/internal/app/live"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
-	"github.com/bylaw-dev/bylaw/internal/live"
-	"github.com/bylaw-dev/bylaw/internal/ownership"
+	"github.com/bylaw-dev/bylaw/internal/eval/ownership"
 )
 
 // feed keeps a record of each object of one kind. Unlike the manager's informers it never holds

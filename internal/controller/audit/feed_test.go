@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/bylaw-dev/bylaw/internal/live"
-	"github.com/bylaw-dev/bylaw/internal/ownership"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/app/live"
+	"github.com/bylaw-dev/bylaw/internal/eval/ownership"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 

@@ -6,7 +6,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/bylaw-dev/bylaw/internal/eval"
-	"github.com/bylaw-dev/bylaw/internal/ownership"
+	"github.com/bylaw-dev/bylaw/internal/eval/ownership"
 )
 
 var violations = promauto.With(metrics.Registry).NewGaugeVec(prometheus.GaugeOpts{

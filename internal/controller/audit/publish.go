@@ -20,7 +20,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 var (

@@ -14,7 +14,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/eval"
-	"github.com/bylaw-dev/bylaw/internal/ownership"
+	"github.com/bylaw-dev/bylaw/internal/eval/ownership"
 )
 
 // The bounds on what is stored. A summary counts what the results leave out.

@@ -4,7 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/bylaw-dev/bylaw/internal/ownership"
+	"github.com/bylaw-dev/bylaw/internal/eval/ownership"
 )
 
 // workloadRef names the object, in the same namespace, whose pod template an Argo Rollout uses.

@@ -25,8 +25,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/app/install"
 	"github.com/bylaw-dev/bylaw/internal/controller"
-	"github.com/bylaw-dev/bylaw/internal/install"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 

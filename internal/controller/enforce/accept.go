@@ -10,12 +10,12 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api"
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/controller/proof"
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/guard"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // decide reads the inputs, and works out what the API server should hold.

@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile"
-	"github.com/bylaw-dev/bylaw/internal/expr"
 	"github.com/bylaw-dev/bylaw/internal/guard"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // Allocations stand for the compiler's work, since unlike time they do not depend on the machine.

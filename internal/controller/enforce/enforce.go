@@ -34,7 +34,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/controller/proof"
 	"github.com/bylaw-dev/bylaw/internal/guard"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // Options is what the reconciler needs beside a manager.

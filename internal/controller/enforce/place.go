@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
-	"github.com/bylaw-dev/bylaw/internal/tree"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
 
 // place is where a namespace stands, by its tree labels.

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/report"
+	"github.com/bylaw-dev/bylaw/internal/app/report"
 )
 
 // Survey returns how the ClusterBylaws stand, and the Bylaws of a namespace, or of all if that is empty.

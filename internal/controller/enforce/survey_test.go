@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/bylaw-dev/bylaw/internal/app/report"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
-	"github.com/bylaw-dev/bylaw/internal/report"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 

@@ -11,8 +11,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
-	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
 func TestSubnamespaces(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/internal/cli"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
-	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
 // bylaw runs a command as the user, and returns its standard output. It fails the test unless

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
-	"github.com/bylaw-dev/bylaw/internal/tree"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
 
 // replaceable lists the resources that have immutable fields and lose nothing by being made anew.

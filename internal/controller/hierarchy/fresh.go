@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
-	"github.com/bylaw-dev/bylaw/internal/tree"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
 
 // freshFor is how long the deletions of one cascade may share a read of the cluster.

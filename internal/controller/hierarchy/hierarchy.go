@@ -32,7 +32,7 @@ import (
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
-	"github.com/bylaw-dev/bylaw/internal/tree"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
 
 const workers = 8

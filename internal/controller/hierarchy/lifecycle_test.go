@@ -16,8 +16,8 @@ import (
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/internal/controller/controllertest"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
-	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
 // alone returns a cluster of the test's own, with nothing installed.

@@ -18,7 +18,7 @@ import (
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/tree"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
 
 // lookAgain is how often a name is passed over while it waits for a CRD, which no event here reports.

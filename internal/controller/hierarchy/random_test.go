@@ -21,8 +21,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
-	"github.com/bylaw-dev/bylaw/internal/tree"
 )
 
 var seed = flag.Uint64("seed", 1, "the seed of the random run")

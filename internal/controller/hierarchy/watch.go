@@ -20,7 +20,7 @@ import (
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
-	"github.com/bylaw-dev/bylaw/internal/tree"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
 
 // settleTime lets a burst of events that need no haste start one pass.

@@ -31,7 +31,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/eval"
-	"github.com/bylaw-dev/bylaw/internal/schema"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // Oracle is the API server's matcher, validator and dispatcher, with no server around them.

@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/bylaw-dev/bylaw/internal/install"
+	"github.com/bylaw-dev/bylaw/internal/app/install"
 )
 
 const folder = "charts/bylaw/generated"

@@ -1,0 +1,205 @@
+// Package check judges objects as they are written in files. It does to each what the API server
+// does before admission, runs the policies, and says on which line each finding is.
+package check
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/eval"
+	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+)
+
+// SchemaPolicy is the policy of the findings for which the API server needs no policy.
+const SchemaPolicy = "schema"
+
+// Checker judges objects by a set of policies. It is safe for concurrent use.
+type Checker struct {
+	set        *frontend.Set
+	policies   []compile.Policy
+	evaluator  *eval.Evaluator
+	namespaces map[string]*corev1.Namespace
+	// now is the creationTimestamp of new objects.
+	now string
+}
+
+// Request is a write as a user would send it: nothing is defaulted, and the namespace may be missing.
+type Request struct {
+	// Object is nil for a deletion, and Old for a creation.
+	Object, Old *unstructured.Unstructured
+	// Operation is needed only where the objects do not imply it, as for CONNECT.
+	Operation admissionv1.Operation
+	// Resource is needed only for a subresource, and is then like "deployments/scale".
+	Resource string
+	// User is an ordinary one if nil.
+	User *authenticationv1.UserInfo
+	// Stored marks objects that come from an API server, and need no defaults and no schema check.
+	Stored bool
+	// Locate finds the fields of Object, or of Old in a deletion.
+	Locate diag.Locator
+}
+
+// Create returns the request that creates an object.
+func Create(object *manifest.Object) Request {
+	return Request{Object: object.Unstructured, Locate: object.Locate}
+}
+
+// Object is the judgement of one object.
+type Object struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Namespace  string `json:"namespace"`
+	Name       string `json:"name"`
+	File       string `json:"file"`
+	Line       int    `json:"line"`
+
+	Verdict eval.Verdict `json:"verdict"`
+	// Findings is never nil.
+	Findings    []Finding         `json:"findings"`
+	Assumptions []eval.Assumption `json:"-"`
+}
+
+// Finding is a finding, with the line of its path or else of the nearest field that was written.
+type Finding struct {
+	eval.Finding
+	Line int `json:"line"`
+}
+
+// Title names the object as "Kind namespace/name".
+func (o Object) Title() string {
+	if o.Namespace == "" {
+		return o.Kind + " " + o.Name
+	}
+	return o.Kind + " " + o.Namespace + "/" + o.Name
+}
+
+// Position returns where the object starts.
+func (o Object) Position() diag.Position { return diag.Position{File: o.File, Line: o.Line} }
+
+// New compiles a set for the given moment, and returns all diagnostics, those of the set too.
+// The checker leaves out the bylaws that have errors.
+func New(set *frontend.Set, now time.Time) (*Checker, diag.List) {
+	output, faults := set.Compile(compile.Options{Now: now, Offline: true})
+	c := &Checker{set: set, policies: slices.Concat(output.Policies, set.Native), now: now.UTC().Format(time.RFC3339)}
+	params, contextFaults := c.loadContext()
+	c.evaluator = eval.New(c.policies, eval.Context{Catalog: set.Catalog, Version: set.Options.Version, Params: params})
+
+	diagnostics := slices.Concat(set.Diagnostics, faults, contextFaults)
+	for _, fault := range c.evaluator.Validate() {
+		id := "invalid-policy"
+		if fault.InCEL {
+			id = "bad-cel"
+		}
+		at := convert.Source{Object: set.Origin(fault.Object), Path: fault.Path}
+		diagnostics = append(diagnostics, at.Diagnostic(diag.Error, id, fault.Message, ""))
+	}
+	return c, diagnostics
+}
+
+// Set returns the policies that the checker judges by.
+func (c *Checker) Set() *frontend.Set { return c.set }
+
+// Matches reports whether any policy looks at the creation of objects of a kind.
+func (c *Checker) Matches(kind schema.Kind) bool { return c.evaluator.MatchesKind(kind) }
+
+// Judge returns what the API server would make of a request.
+func (c *Checker) Judge(r Request) Object {
+	written := cmp.Or(r.Object, r.Old)
+	request, known := c.route(written, r.Resource)
+	request.Operation, request.User = r.Operation, r.User
+	var faults []schema.Fault
+	request.Object, request.OldObject, faults = c.admit(r, request)
+
+	namespace := c.namespaceOf(written, request.Kind)
+	request.Namespace = c.namespaces[namespace]
+	result := c.evaluator.Judge(request)
+	if !known && !r.Stored {
+		faults = append(faults, c.set.Catalog.Misspelt(written.GroupVersionKind())...)
+	}
+	if !known && len(faults) == 0 {
+		result.Assumptions = append(result.Assumptions, c.guessed(written))
+	}
+
+	findings := append(schemaFindings(faults), result.Findings...)
+	if len(faults) > 0 {
+		// Rules trip over the gaps that the faults leave, in an object that no server would show them.
+		findings = slices.DeleteFunc(findings, func(f eval.Finding) bool { return f.Result == eval.Error })
+	}
+	start := r.Locate.At(nil)
+	return Object{
+		APIVersion: written.GetAPIVersion(), Kind: written.GetKind(),
+		Namespace: namespace, Name: cmp.Or(written.GetName(), written.GetGenerateName()),
+		File: start.File, Line: start.Line,
+		Verdict: eval.Decide(findings), Findings: Locate(findings, r.Locate), Assumptions: result.Assumptions,
+	}
+}
+
+// admit returns a request's objects as validating admission sees them.
+func (c *Checker) admit(r Request, route eval.Request) (object, old *unstructured.Unstructured, faults []schema.Fault) {
+	kind := route.Kind
+	object, old = c.place(r.Object, kind), c.place(r.Old, kind)
+	if r.Stored || r.Operation == admissionv1.Connect {
+		return object, old, nil
+	}
+	route.Object, route.OldObject = object, old
+	if old == nil && kind.BuiltIn && kind.GroupVersionKind != frontend.CRDKind && r.Resource == "" && !c.evaluator.Matches(route) {
+		// Defaults cost as much as parsing, and here nothing would read them.
+		return object, nil, c.set.Catalog.Type(kind).Check(object.Object)
+	}
+	written := object
+	if object != nil {
+		object, faults = c.set.Catalog.Admit(object, old)
+	}
+	if old != nil {
+		old = c.set.Catalog.Stored(old)
+	}
+	// The subresource status writes what an update of the object cannot.
+	if object != nil && strings.HasSuffix(r.Resource, "/status") {
+		object.Object["status"] = c.set.Catalog.Stored(written).Object["status"]
+	}
+	// An object that is not the caller's own has a known kind, and its metadata is a map.
+	if object != written && old == nil {
+		_ = unstructured.SetNestedField(object.Object, c.now, "metadata", "creationTimestamp")
+	}
+	return object, old, faults
+}
+
+func schemaFindings(faults []schema.Fault) []eval.Finding {
+	findings := make([]eval.Finding, len(faults))
+	for i, fault := range faults {
+		rule := "invalid-value"
+		if fault.Unknown {
+			rule = "unknown-field"
+		}
+		findings[i] = eval.Finding{
+			Policy: SchemaPolicy, Rule: rule, Action: v1alpha1.Enforce, Result: eval.Fail,
+			Path: fault.Path.String(), Message: fault.Message,
+		}
+	}
+	return findings
+}
+
+// Locate gives each finding its line.
+func Locate(findings []eval.Finding, locator diag.Locator) []Finding {
+	located := make([]Finding, len(findings))
+	for i, f := range findings {
+		// A path that does not parse is empty, and stands for the whole object.
+		path, _ := fieldpath.Parse(f.Path)
+		located[i] = Finding{Finding: f, Line: locator.At(path).Line}
+	}
+	return located
+}

@@ -1,0 +1,90 @@
+package explain
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/xlab/treeprint"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bylaw-dev/bylaw/internal/app/report"
+)
+
+// Text returns the report as a tree.
+func (r Report) Text() string {
+	root := treeprint.NewWithRoot(report.Printable(r.Object.titled()))
+	if len(r.ClosedBy) > 0 {
+		add(root, "CLOSED: every request fails until %s is in force", strings.Join(r.ClosedBy, " and "))
+	}
+	if len(r.Policies) == 0 && r.Affects == nil {
+		add(root, "no policy affects it")
+	}
+	for _, relation := range r.Policies {
+		relation.print(root)
+	}
+	if len(r.NotApplying) > 0 {
+		branch := root.AddBranch("does not apply")
+		for _, relation := range r.NotApplying {
+			add(branch, "%s: %s", relation.titled(), relation.Message)
+		}
+	}
+	if r.Affects != nil {
+		branch := root.AddBranch(fmt.Sprintf("affects (%d)", len(r.Affects)))
+		for _, relation := range r.Affects {
+			relation.print(branch)
+		}
+	}
+	// The library indents with no-break spaces, which defeat a search of the text.
+	return strings.ReplaceAll(root.String(), "\u00a0", " ")
+}
+
+func add(parent treeprint.Tree, format string, args ...any) {
+	parent.AddNode(report.Printable(fmt.Sprintf(format, args...)))
+}
+
+func (n Name) titled() string {
+	if n.File == "" {
+		return n.String()
+	}
+	return fmt.Sprintf("%s (%s)", n, n.Position)
+}
+
+var enforcedWords = map[metav1.ConditionStatus]string{
+	metav1.ConditionTrue: "yes", metav1.ConditionUnknown: "unknown",
+}
+
+func (r Relation) print(parent treeprint.Tree) {
+	branch := parent.AddBranch(report.Printable(r.titled()))
+	line := func(label, text string) {
+		if text != "" {
+			add(branch, "%-10s%s", label+":", text)
+		}
+	}
+	line("through", r.Through)
+	line("offers", r.Offers)
+	for _, party := range r.Consent {
+		line("consent", party)
+	}
+	if r.Action != "" {
+		line("action", fmt.Sprintf("%s, on %s", r.Action, strings.Join(r.Operations, ", ")))
+	}
+	line("rules", strings.Join(r.Rules, ", "))
+	if r.Critical {
+		line("critical", "yes")
+	} else if r.Offers != "" || r.claim != nil {
+		line("critical", "no")
+	}
+	if r.Enforced == metav1.ConditionFalse {
+		line("enforced", fmt.Sprintf("NO (%s): %s", r.Reason, r.Message))
+	} else {
+		line("enforced", enforcedWords[r.Enforced]+": "+r.Message)
+	}
+	if c := r.Conflict; c != nil && c.Wins {
+		line("conflict", "wins: "+c.Why)
+	} else if c != nil {
+		line("conflict", "loses to "+c.Winner+": "+c.Why)
+	}
+	for _, violation := range r.Violations {
+		line("violates", violation)
+	}
+}

@@ -1,0 +1,82 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
+)
+
+// releaseTrees removes the finalizers that only the controller would, and the rights that it handed
+// out. Namespaces keep their labels and their copies.
+func releaseTrees(ctx context.Context, c client.Client, _ *Options, progress io.Writer) error {
+	crd := named(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"), hnc.ResourceAnchors+"."+hnc.Group)
+	switch err := c.Get(ctx, client.ObjectKeyFromObject(crd), crd); {
+	case client.IgnoreNotFound(err) != nil:
+		return err
+	case err == nil && crd.GetLabels()[v1alpha1.LabelFeature] == "":
+		return nil // The trees are still HNC's.
+	}
+	for kind, finalizer := range map[schema.GroupVersionKind]string{
+		hnc.GroupVersion.WithKind("SubnamespaceAnchor"):     hnc.FinalizerAnchor,
+		hnc.GroupVersion.WithKind("HierarchyConfiguration"): hnc.FinalizerHierarchy,
+		corev1.SchemeGroupVersion.WithKind("Namespace"):     tree.FinalizerNewborn,
+	} {
+		objects, err := listIfServed(ctx, c, kind)
+		if err != nil {
+			return err
+		}
+		for i := range objects {
+			if err := dropFinalizer(ctx, c, &objects[i], finalizer); err != nil {
+				return fmt.Errorf("remove the finalizer of %s: %w", describe(&objects[i]), err)
+			}
+		}
+	}
+	for _, grants := range []client.Object{&rbacv1.ClusterRoleBinding{}, &rbacv1.ClusterRole{}} {
+		if err := c.DeleteAllOf(ctx, grants, client.HasLabels{tree.LabelAccess}); err != nil {
+			return fmt.Errorf("delete the roles for subnamespaces: %w", err)
+		}
+	}
+	return remove(ctx, c, []client.Object{named(rbacv1.SchemeGroupVersion.WithKind("ClusterRole"), tree.ResourcesRole)}, progress)
+}
+
+func dropFinalizer(ctx context.Context, c client.Client, object client.Object, finalizer string) error {
+	i := slices.Index(object.GetFinalizers(), finalizer)
+	if i < 0 {
+		return nil
+	}
+	patch := fmt.Appendf(nil, `[{"op":"test","path":"/metadata/finalizers/%d","value":%q},{"op":"remove","path":"/metadata/finalizers/%[1]d"}]`, i, finalizer)
+	return client.IgnoreNotFound(c.Patch(ctx, object, client.RawPatch(types.JSONPatchType, patch)))
+}
+
+// unmarkNamespaces removes the marks that the controller left for the guards of trees.
+func unmarkNamespaces(ctx context.Context, c client.Client) error {
+	namespaces, err := listIfServed(ctx, c, corev1.SchemeGroupVersion.WithKind("Namespace"))
+	if err != nil {
+		return err
+	}
+	for _, marked := range namespaces {
+		namespace := marked.DeepCopy()
+		maps.DeleteFunc(namespace.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, tree.MarkPrefix) })
+		if len(namespace.Annotations) == len(marked.Annotations) {
+			continue
+		}
+		if err := c.Patch(ctx, namespace, client.MergeFrom(&marked)); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("remove the marks of %s: %w", describe(&marked), err)
+		}
+	}
+	return nil
+}

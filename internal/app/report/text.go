@@ -1,0 +1,95 @@
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/bylaw-dev/bylaw/internal/app/check"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/eval"
+)
+
+// text is for people. It groups findings by object, and keeps each on one line, in the words of
+// the API server's refusal, after a position that editors can follow.
+type text struct {
+	out *bufio.Writer
+	Options
+	// inList is set after an object without findings, whose line no blank one follows.
+	inList bool
+}
+
+func newText(out *bufio.Writer, options Options) format { return &text{out: out, Options: options} }
+
+func (t *text) add(object check.Object) {
+	if len(object.Findings) == 0 && !t.Verbose {
+		return
+	}
+	if len(object.Findings) > 0 {
+		t.endList()
+	}
+	look := lookOf(object.Verdict)
+	heading := fmt.Sprintf("%s %s  %s  %s", t.Style.paint(look.ink, look.mark), t.Style.paint(bold, object.Title()),
+		t.Style.paint(look.ink, look.word), t.Style.paint(faint, object.Position().String()))
+	fmt.Fprintln(t.out, strings.TrimRight(heading, " "))
+	if t.inList = len(object.Findings) == 0; !t.inList {
+		t.Style.findings(t.out, "    ", object)
+		fmt.Fprintln(t.out)
+	}
+}
+
+func (t *text) endList() {
+	if t.inList {
+		fmt.Fprintln(t.out)
+	}
+}
+
+// findings prints an object's findings in columns.
+func (s Style) findings(out io.Writer, indent string, object check.Object) {
+	positions := make([]string, len(object.Findings))
+	labelWidth, positionWidth := 0, 0
+	for i, f := range object.Findings {
+		positions[i] = diag.Position{File: object.File, Line: f.Line}.String()
+		labelWidth, positionWidth = max(labelWidth, len(label(f))), max(positionWidth, len(positions[i]))
+	}
+	for i, f := range object.Findings {
+		ink := lookOf(f.Verdict()).ink
+		if f.Verdict() == eval.Allow {
+			ink = faint
+		}
+		line := indent + s.paint(ink, label(f)) + strings.Repeat(" ", labelWidth-len(label(f))+2)
+		if positionWidth > 0 {
+			line += s.paint(faint, positions[i]) + strings.Repeat(" ", positionWidth-len(positions[i])+2)
+		}
+		line += s.paint(bold, f.ID()) + ": "
+		if f.Path != "" {
+			line += s.paint(cyan, f.Path) + ": "
+		}
+		fmt.Fprintln(out, line+Printable(f.Message))
+	}
+}
+
+func (t *text) finish(tally Tally, diagnostics diag.List) error {
+	if tally.Total() == 0 && len(diagnostics) > 0 {
+		return nil
+	}
+	t.endList()
+	var parts []string
+	for _, look := range verdicts {
+		if n := tally[look.verdict]; n > 0 {
+			parts = append(parts, t.Style.paint(look.ink, fmt.Sprintf("%d %s", n, look.word)))
+		}
+	}
+	_, err := fmt.Fprintln(t.out, strings.TrimSuffix(checked(tally, t.Policies)+": "+strings.Join(parts, ", "), ": "))
+	return err
+}
+
+// checked says how much work a run did.
+func checked(tally Tally, policies check.Policies) string {
+	summary := "Checked " + count(tally.Total(), "object", "objects")
+	if policies.Count > 0 {
+		summary += " against " + count(policies.Count, "policy", "policies")
+	}
+	return summary
+}

@@ -1,0 +1,79 @@
+package suite
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bylaw-dev/bylaw/internal/app/check"
+	"github.com/bylaw-dev/bylaw/internal/eval"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+)
+
+// expectation is what a case of a suite folder wants.
+type expectation struct {
+	// violates is set for a case of deny.yaml, which must break a rule, whatever the rule's action.
+	violates bool
+
+	// Verdict narrows that to deny or warn.
+	Verdict eval.Verdict `json:"verdict"`
+	// Findings must each match a finding, and together match them all.
+	Findings []expectedFinding `json:"findings"`
+}
+
+// expectedFinding matches a finding in the fields that it has.
+type expectedFinding struct {
+	Policy string `json:"policy"`
+	Rule   string `json:"rule"`
+	Path   string `json:"path"`
+	// Message may be any part of the finding's.
+	Message string `json:"message"`
+}
+
+func (e expectedFinding) matches(f check.Finding) bool {
+	return (e.Policy == "" || e.Policy == f.Policy) && (e.Rule == "" || e.Rule == f.Rule) &&
+		(e.Path == "" || e.Path == f.Path) && strings.Contains(f.Message, e.Message)
+}
+
+func (e expectation) compare(object check.Object) (Status, string) {
+	violated := slices.ContainsFunc(object.Findings, func(f check.Finding) bool { return f.Verdict() == eval.Deny || f.Verdict() == eval.Warn })
+	switch {
+	case !e.violates && violated:
+		return Failed, "it should be allowed, but breaks a rule"
+	case object.Verdict == eval.Unknown && (!violated || e.Verdict != ""):
+		return Undecided, "the verdict is not known offline"
+	case e.violates && !violated:
+		return Failed, "it should break a rule, but is allowed"
+	case e.Verdict != "" && e.Verdict != object.Verdict:
+		return Failed, fmt.Sprintf("the verdict should be %s, but is %s", e.Verdict, object.Verdict)
+	case e.Findings != nil:
+		return e.compareFindings(object.Findings)
+	case e.violates && onlyMisspelt(object):
+		return Failed, "it should break a rule, but is only invalid for its kind"
+	}
+	return Passed, ""
+}
+
+// onlyMisspelt tells a case that would pass by a slip in the case itself. A custom resource is
+// different, since its CRD may be what the suite tests.
+func onlyMisspelt(object check.Object) bool {
+	builtIn := slices.ContainsFunc(schema.BuiltIn().Kinds(), func(k schema.Kind) bool {
+		return k.Kind == object.Kind && k.GroupVersion().String() == object.APIVersion
+	})
+	return builtIn && !slices.ContainsFunc(object.Findings, func(f check.Finding) bool { return f.Policy != check.SchemaPolicy && f.Verdict() != eval.Allow })
+}
+
+func (e expectation) compareFindings(findings []check.Finding) (Status, string) {
+	for _, expected := range e.Findings {
+		if !slices.ContainsFunc(findings, expected.matches) {
+			missing := eval.Finding{Policy: expected.Policy, Rule: expected.Rule, Path: expected.Path, Message: expected.Message}
+			return Failed, "an expected finding is missing: " + missing.String()
+		}
+	}
+	for _, f := range findings {
+		if !slices.ContainsFunc(e.Findings, func(expected expectedFinding) bool { return expected.matches(f) }) {
+			return Failed, "a finding is not expected: " + f.String()
+		}
+	}
+	return Passed, ""
+}

@@ -1,0 +1,147 @@
+package suite
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bylaw-dev/bylaw/internal/app/check"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/eval"
+	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/parallel"
+)
+
+// Status is how a case or a suite came out.
+type Status string
+
+// The statuses.
+const (
+	Passed Status = "pass"
+	Failed Status = "fail"
+	// Undecided is for a case whose verdict only a cluster could give.
+	Undecided Status = "unknown"
+	// Skipped is for what needs a rule that cannot be translated.
+	Skipped Status = "skip"
+	// Broken is for a suite that cannot be run.
+	Broken Status = "error"
+)
+
+// Options says how to run suites.
+type Options struct {
+	Version expr.Version
+	Now     time.Time
+	// SkipUnsupported runs a suite without the rules that cannot be translated.
+	SkipUnsupported bool
+}
+
+// Result is how a suite came out.
+type Result struct {
+	Name   string `json:"name"`
+	Status Status `json:"status"`
+	// Cases and Diagnostics are never nil.
+	Cases       []CaseResult `json:"cases"`
+	Diagnostics diag.List    `json:"diagnostics"`
+}
+
+// CaseResult is how a case came out.
+type CaseResult struct {
+	Name string `json:"name"`
+	diag.Position
+	Status Status       `json:"status"`
+	Reason string       `json:"reason,omitempty"`
+	Object check.Object `json:"object"`
+}
+
+// RunAll runs suites on all processors, and returns their results in the same order.
+func RunAll(suites []Suite, options Options) []Result {
+	return parallel.Map(suites, func(s Suite) Result { return s.Run(options) })
+}
+
+// Run judges each case alone.
+func (s Suite) Run(options Options) Result {
+	set := frontend.Load(s.Policies, s.With, frontend.Options{Options: convert.Options{Version: options.Version}})
+	checker, faults := check.New(set, options.Now)
+	result := Result{Name: s.Name, Status: Broken, Cases: []CaseResult{}, Diagnostics: diag.List{}}
+	result.Diagnostics = append(result.Diagnostics, slices.Concat(s.Diagnostics, faults, s.faults(checker))...)
+	partial := result.Diagnostics.Has(diag.Unsupported)
+	if result.Diagnostics.Has(diag.Error) || partial && !options.SkipUnsupported {
+		return result
+	}
+
+	assumed := map[eval.Assumption]bool{}
+	for _, c := range s.Cases {
+		ran := c.run(checker)
+		// Without some rule, only a finding that should not be there proves anything.
+		if partial && c.Settle == nil && (checker.Policies().Count == 0 || ran.Status == Failed && len(ran.Object.Findings) == 0) {
+			ran.Status, ran.Reason = Skipped, "it needs a rule that cannot be translated"
+		}
+		for _, assumption := range ran.Object.Assumptions {
+			assumed[assumption] = true
+		}
+		result.Cases = append(result.Cases, ran)
+	}
+	for _, d := range eval.Describe(slices.Collect(maps.Keys(assumed))) {
+		d.File, d.Remedy = s.Name, remedies[eval.Topic(d.ID)]
+		result.Diagnostics = append(result.Diagnostics, d)
+	}
+	result.Status = worst(result.Cases)
+	if partial && checker.Policies().Count == 0 {
+		result.Status = Skipped
+	}
+	return result
+}
+
+// remedies says how a suite supplies what was assumed.
+var remedies = map[eval.Topic]string{
+	eval.AssumedNamespace: "put it in " + frontend.SuiteContext,
+	eval.AssumedNoParams:  "put them in " + frontend.SuiteContext,
+	eval.AssumedKind:      "put the CRD in " + frontend.SuiteContext,
+	eval.AssumedUser:      "name the user in a Case",
+}
+
+// faults finds what would let a suite pass without testing what it seems to.
+func (s Suite) faults(checker *check.Checker) (faults diag.List) {
+	judges := len(s.Cases) == 0 || slices.ContainsFunc(s.Cases, func(c Case) bool { return c.Expect != nil })
+	if judges && len(s.Diagnostics) == 0 && !slices.ContainsFunc(s.Policies, frontend.Judges) {
+		faults = append(faults, diag.Diagnostic{
+			ID: "no-policy", Severity: diag.Error, Position: diag.Position{File: s.Name}, Message: "the suite has no policy and no CRD",
+		})
+	}
+	for _, c := range s.Cases {
+		if r := c.Request; r.Resource != "" && !checker.Serves(r.Resource, cmp.Or(r.Object, r.Old)) {
+			faults = append(faults, diag.Diagnostic{
+				ID: "invalid-case", Severity: diag.Error, Position: c.Position, Path: "resource",
+				Message: r.Resource + " is no subresource that takes a " + cmp.Or(r.Object, r.Old).GetKind(),
+				Remedy:  "write a plural and a subresource, such as pods/ephemeralcontainers",
+			})
+		}
+	}
+	return faults
+}
+
+func (c Case) run(checker *check.Checker) CaseResult {
+	if c.Settle != nil {
+		if status, reason := c.Settle(checker.Set()); status != "" {
+			return CaseResult{Name: c.Name, Position: c.Position, Status: status, Reason: reason, Object: check.Object{Findings: []check.Finding{}}}
+		}
+	}
+	object := checker.Judge(c.Request)
+	status, reason := c.Expect(object)
+	return CaseResult{
+		Name: cmp.Or(c.Name, object.Title()), Position: cmp.Or(c.Position, object.Position()),
+		Status: status, Reason: reason, Object: object,
+	}
+}
+
+func worst(cases []CaseResult) Status {
+	for _, status := range []Status{Failed, Undecided, Passed, Skipped} {
+		if slices.ContainsFunc(cases, func(c CaseResult) bool { return c.Status == status }) {
+			return status
+		}
+	}
+	return Passed
+}

@@ -1,0 +1,192 @@
+package simplify
+
+import (
+	"slices"
+
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+)
+
+// form is a test, taken apart once for all the comparisons with others.
+type form struct {
+	test expr.Expr
+	// tested is set for a test of presence, and claim for a claim.
+	tested *expr.Chain
+	claim  *claim
+}
+
+func formOf(test expr.Expr) form {
+	f := form{test: test}
+	if chain, ok := AsPresence(test); ok {
+		f.tested = &chain
+	} else if c, ok := asClaim(test); ok {
+		f.claim = &c
+	}
+	return f
+}
+
+// fact is a test that is known to be true, and its negation.
+type fact struct{ yes, no form }
+
+type facts []*fact
+
+func (known facts) with(tests ...expr.Expr) facts {
+	known = slices.Clip(known)
+	for _, test := range tests {
+		for _, term := range expr.Terms(operators.LogicalAnd, test) {
+			known = append(known, &fact{formOf(term), formOf(Not(term))})
+		}
+	}
+	return known
+}
+
+// without drops the facts about names that a loop is about to hide.
+func (known facts) without(names []string) facts {
+	return slices.DeleteFunc(slices.Clone(known), func(f *fact) bool { return expr.Reads(f.yes.test, names...) })
+}
+
+// decide replaces a test with the constant that the facts make of it, if they do.
+func (known facts) decide(test expr.Expr) expr.Expr {
+	if len(known) == 0 {
+		return test
+	}
+	own, opposite := formOf(test), form{test: expr.Null}
+	if own.claim != nil {
+		opposite = formOf(Not(test))
+	}
+	for _, f := range known {
+		switch {
+		case f.yes.implies(own):
+			return expr.True
+		case own.implies(f.no), f.yes.implies(opposite):
+			return expr.False
+		}
+	}
+	return test
+}
+
+// present returns how many keys at the start of a chain are known to be there.
+func (known facts) present(chain expr.Chain) int {
+	n := 0
+	for _, f := range known {
+		if tested := f.yes.tested; tested != nil && Same(tested.Root, chain.Root) {
+			n = max(n, sharedKeys(*tested, chain))
+		}
+	}
+	return n
+}
+
+// implies reports whether q is true wherever p is, as far as their forms show.
+func (p form) implies(q form) bool {
+	switch {
+	case p.tested != nil && q.tested != nil:
+		return leadsThrough(*p.tested, *q.tested)
+	case p.tested != nil:
+		subject := nonEmpty(q.test)
+		// has() fails on a list, so a test that rules one out is still needed.
+		if q.claim != nil && q.claim.holdsOfType("map") && q.claim.typeName != "list" {
+			subject = q.claim.subject
+		}
+		if subject == nil {
+			return false
+		}
+		holder := expr.AsChain(subject)
+		return len(holder.Steps) < len(p.tested.Steps) && leadsThrough(*p.tested, holder)
+	case Same(p.test, q.test):
+		return true
+	case p.claim == nil:
+		collection := nonEmpty(q.test)
+		return collection != nil && searched(p.test) != nil && Same(collection, searched(p.test))
+	case p.claim.negated || q.claim == nil || !Same(p.claim.subject, q.claim.subject):
+		return false
+	case p.claim.typeName != "":
+		return q.claim.holdsOfType(p.claim.typeName)
+	}
+	return !slices.ContainsFunc(p.claim.values, func(value ref.Val) bool { return !q.claim.holdsOf(value) })
+}
+
+// nonEmpty returns the x of size(x) > 0, or nil.
+func nonEmpty(test expr.Expr) expr.Expr {
+	if !expr.IsCall(test, operators.Greater) {
+		return nil
+	}
+	if sides := expr.Children(test); expr.IsCall(sides[0], "size") && Same(sides[1], expr.Int(0)) {
+		return expr.Children(sides[0])[0]
+	}
+	return nil
+}
+
+// searched returns the collection in which a test looks for an item, or nil.
+func searched(test expr.Expr) expr.Expr {
+	switch {
+	case expr.IsCall(test, operators.Exists):
+		return expr.Children(test)[0]
+	case expr.IsCall(test, operators.In) && expr.Children(test)[1].Kind() != ast.ListKind:
+		return expr.Children(test)[1]
+	}
+	return nil
+}
+
+// claim says that a subject has a type, or is one of some constants; or that it is not so.
+type claim struct {
+	subject  expr.Expr
+	typeName string
+	values   []ref.Val
+	negated  bool
+}
+
+func asClaim(test expr.Expr) (claim, bool) {
+	c := claim{subject: test}
+	if expr.IsCall(test, operators.LogicalNot) {
+		test, c.negated = expr.Children(test)[0], true
+	}
+	if expr.IsCall(test, operators.NotEquals) {
+		test, c.negated = expr.Not(test), !c.negated
+	}
+	if !expr.IsCall(test, operators.Equals) && !expr.IsCall(test, operators.In) {
+		return c, false
+	}
+	sides := expr.Children(test)
+	c.subject = sides[0]
+	options := sides[1:]
+	switch {
+	case expr.IsCall(test, operators.In) && sides[1].Kind() != ast.ListKind:
+		return c, false
+	case expr.IsCall(test, operators.In):
+		options = expr.Children(sides[1])
+	case expr.IsCall(sides[0], "type") && sides[1].Kind() == ast.IdentKind:
+		c.subject, c.typeName = expr.Children(sides[0])[0], sides[1].AsIdent()
+		return c, true
+	}
+	for _, option := range options {
+		c.values = append(c.values, option.AsLiteral())
+	}
+	return c, len(c.values) > 0 && !slices.Contains(c.values, nil)
+}
+
+// holdsOf reports whether the claim is sure to hold of whatever equals the value.
+func (c claim) holdsOf(value ref.Val) bool {
+	if c.typeName == "" {
+		return slices.ContainsFunc(c.values, func(other ref.Val) bool { return other.Equal(value) == types.True }) != c.negated
+	}
+	name := value.Type().TypeName()
+	return (!isNumber(name) || !isNumber(c.typeName)) && c.holdsOfType(name)
+}
+
+// holdsOfType reports whether the claim holds of every value of the type.
+func (c claim) holdsOfType(name string) bool {
+	if c.typeName != "" {
+		return (c.typeName == name) != c.negated
+	}
+	return c.negated && !slices.ContainsFunc(c.values, func(value ref.Val) bool {
+		other := value.Type().TypeName()
+		return other == name || isNumber(other) && isNumber(name)
+	})
+}
+
+// An int may equal a double.
+func isNumber(typeName string) bool { return typeName == "int" || typeName == "double" }

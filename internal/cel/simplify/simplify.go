@@ -1,0 +1,207 @@
+package simplify
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
+
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+)
+
+// Simplify returns a shorter expression that has the same value wherever the assumptions are true
+// and the original does not fail.
+func Simplify(e expr.Expr, assumptions ...expr.Expr) expr.Expr {
+	known := facts(nil).with(assumptions...)
+	simple := known.simplify(e)
+	if Same(simple, e) {
+		return e
+	}
+	// Joining terms can show facts that the first pass did not have.
+	return known.simplify(simple)
+}
+
+// Both returns a && b, as one test of presence if it can.
+func Both(a, b expr.Expr) expr.Expr {
+	if joined := joinPresence(a, b); joined != nil {
+		return joined
+	}
+	return expr.And(a, b)
+}
+
+func (known facts) simplify(e expr.Expr) expr.Expr {
+	if e.Kind() != ast.CallKind {
+		return expr.MapChildren(e, known.simplify)
+	}
+	if decided := known.decide(e); decided != e {
+		return decided
+	}
+	operands := expr.Children(e)
+	switch name := e.AsCall().FunctionName(); {
+	case name == operators.LogicalAnd:
+		return known.conjunction(expr.Terms(name, e))
+	case name == operators.LogicalOr:
+		return Not(known.conjunction(negated(expr.Terms(name, e))))
+	case name == operators.LogicalNot:
+		return Not(known.simplify(operands[0]))
+	case name == operators.Conditional:
+		return known.choice(operands[0], operands[1], operands[2])
+	case len(expr.LoopVariables(e)) > 0:
+		return known.decide(known.loop(e))
+	}
+	if simple := known.call(expr.MapChildren(e, known.simplify)); simple != e {
+		return known.decide(simple)
+	}
+	return e
+}
+
+func (known facts) choice(condition, then, otherwise expr.Expr) expr.Expr {
+	condition = known.simplify(condition)
+	return If(condition, known.with(condition).simplify(then), known.with(Not(condition)).simplify(otherwise))
+}
+
+func (known facts) loop(e expr.Expr) expr.Expr {
+	operands, names := expr.Children(e), expr.LoopVariables(e)
+	inner := known.without(names)
+	arguments := slices.Clone(operands[1:])
+	for i := len(names); i < len(arguments); i++ {
+		arguments[i] = inner.simplify(arguments[i])
+		if i+1 < len(arguments) {
+			inner = inner.with(arguments[i]) // What comes before the last argument is a filter.
+		}
+	}
+	return tidyLoop(expr.Method(known.simplify(operands[0]), e.AsCall().FunctionName(), arguments...))
+}
+
+// call simplifies a call whose operands are simple already.
+func (known facts) call(e expr.Expr) expr.Expr {
+	if tested, ok := AsPresence(e); ok {
+		return presenceFrom(tested, min(max(known.present(tested), firstOptional(tested)), len(tested.Steps)-1))
+	}
+	operands := expr.Children(e)
+	switch name := e.AsCall().FunctionName(); name {
+	case operators.Equals, operators.NotEquals, operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals:
+		if constant(operands[1]) != nil {
+			return Compare(name, operands[0], operands[1])
+		}
+	case "matches":
+		if pattern, ok := expr.AsString(operands[1]); ok && constant(operands[0]) != nil {
+			if _, err := regexp.Compile(pattern); err == nil {
+				return Matches(operands[0], pattern)
+			}
+		}
+	case "orValue":
+		chain := expr.AsChain(operands[0])
+		if n := known.present(chain); n > 0 && n == len(chain.Steps) {
+			return optionalFrom(chain, n).Expr()
+		} else if n > max(firstOptional(chain), 0) {
+			return expr.OrValue(optionalFrom(chain, n).Expr(), operands[1])
+		}
+	}
+	return e
+}
+
+// conjunction simplifies each term on the grounds that the others are true.
+func (known facts) conjunction(terms []expr.Expr) expr.Expr {
+	var kept []expr.Expr
+	for i, term := range terms {
+		around := known
+		if expr.IsCall(term, operators.LogicalOr) || expr.IsCall(term, operators.Conditional) {
+			around = known.with(slices.DeleteFunc(slices.Clone(terms[i+1:]), isGuard)...)
+		}
+		simple := around.simplify(term)
+		if expr.IsBool(simple, false) {
+			return simple
+		}
+		if expr.IsBool(simple, true) {
+			continue
+		}
+		known = known.with(simple)
+		for _, part := range expr.Terms(operators.LogicalAnd, simple) {
+			kept = appendJoined(kept, part)
+		}
+	}
+	return expr.And(kept...)
+}
+
+// isGuard reports whether other terms may fail where a test is false, or whether it may itself rely on a guard.
+func isGuard(test expr.Expr) bool {
+	if expr.IsCall(test, operators.LogicalNot) {
+		test = expr.Children(test)[0]
+	}
+	c, isClaim := asClaim(test)
+	return !isClaim && !expr.IsCall(test, operators.All) && !expr.IsCall(test, operators.Exists) ||
+		isClaim && (c.typeName != "" || !c.negated || c.values[0].Type().TypeName() == "null_type")
+}
+
+func appendJoined(terms []expr.Expr, term expr.Expr) []expr.Expr {
+	for len(terms) > 0 {
+		joined := join(terms[len(terms)-1], term)
+		if joined == nil {
+			break
+		}
+		terms, term = terms[:len(terms)-1], joined
+	}
+	return append(terms, term)
+}
+
+// join returns one term for a && b, or nil.
+func join(a, b expr.Expr) expr.Expr {
+	if joined := joinPresence(a, b); joined != nil {
+		return joined
+	}
+	if weak := formOf(a); weak.tested == nil && formOf(b).implies(weak) || findsLess(b, a) {
+		return b
+	}
+	if joined := joinExclusions(a, b); joined != nil {
+		return joined
+	}
+	if joined := joinLoops(a, b); joined != nil {
+		return joined
+	}
+	these, those := expr.Terms(operators.LogicalOr, a), expr.Terms(operators.LogicalOr, b)
+	if len(these) > 1 && len(those) > 1 && Same(these[0], those[0]) {
+		rest := facts(nil).conjunction([]expr.Expr{expr.Or(these[1:]...), expr.Or(those[1:]...)})
+		return expr.Or(these[0], rest)
+	}
+	return nil
+}
+
+// joinLoops makes one loop of two that test all the items of one list.
+func joinLoops(a, b expr.Expr) expr.Expr {
+	if !expr.IsCall(a, operators.All) || !expr.IsCall(b, operators.All) {
+		return nil
+	}
+	these, those := expr.Children(a), expr.Children(b)
+	if len(these)+len(those) != 6 || !Same(these[0], those[0]) || !Same(these[1], those[1]) {
+		return nil
+	}
+	return expr.Method(these[0], operators.All, these[1], facts(nil).simplify(expr.And(these[2], those[2])))
+}
+
+// findsLess reports whether two tests look through the same items, and whatever the first finds the second does.
+func findsLess(a, b expr.Expr) bool {
+	if !expr.IsCall(a, operators.Exists) || !expr.IsCall(b, operators.Exists) {
+		return false
+	}
+	these, those := expr.Children(a), expr.Children(b)
+	return len(these)+len(those) == 6 && Same(these[0], those[0]) && Same(these[1], those[1]) && expr.IsBool(facts(nil).with(these[2]).simplify(those[2]), true)
+}
+
+// joinExclusions spells x != "a" && x != "b" as !(x in ["a", "b"]).
+func joinExclusions(a, b expr.Expr) expr.Expr {
+	first, ok := asClaim(a)
+	second, alsoOK := asClaim(b)
+	if !ok || !alsoOK || !first.negated || !second.negated || first.typeName+second.typeName != "" || !Same(first.subject, second.subject) {
+		return nil
+	}
+	if name := first.values[0].Type().TypeName(); name != second.values[0].Type().TypeName() || name != "string" && name != "int" {
+		return nil
+	}
+	var options []expr.Expr
+	for _, value := range slices.Concat(first.values, second.values) {
+		options = append(options, expr.Literal(value.Value()))
+	}
+	return expr.Not(expr.Call(operators.In, first.subject, expr.List(options...)))
+}

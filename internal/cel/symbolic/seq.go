@@ -1,0 +1,271 @@
+package symbolic
+
+import (
+	"slices"
+
+	"github.com/google/cel-go/common/operators"
+
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
+)
+
+// Seq describes items by the loops that find them. A chain of projections, filters and flattenings
+// thus becomes nested loops around whatever reads the items, and no list is built on the way.
+type Seq[T any] []part[T]
+
+// part is one item, or a loop. Either is there only if its guard is true.
+type part[T any] struct {
+	guard expr.Expr
+	item  T
+
+	over expr.Expr
+	hint string
+	body func(variable expr.Expr) Seq[T]
+	// filled is set if the loop is sure to turn at least once.
+	filled bool
+	// anyOrder, if set, has the items of the loop, and is cheaper because they are not in order.
+	anyOrder *Seq[T]
+}
+
+// One returns a single item.
+func One[T any](item T) Seq[T] { return Seq[T]{{guard: expr.True, item: item}} }
+
+// Over returns the items that a body makes of each item of a CEL list, or of each key of a map.
+// The hint names the loop variable.
+func Over[T any](over expr.Expr, hint string, body func(variable expr.Expr) Seq[T]) Seq[T] {
+	return Seq[T]{{guard: expr.True, over: over, hint: hint, body: body}}
+}
+
+// If returns the items where the test is true, and none elsewhere.
+func (s Seq[T]) If(test expr.Expr) Seq[T] {
+	if expr.IsBool(test, false) {
+		return nil
+	}
+	guarded := slices.Clone(s)
+	for i := range guarded {
+		guarded[i].guard = simplify.Both(test, guarded[i].guard)
+	}
+	return guarded
+}
+
+// FlatMap returns the items that a function makes of each item.
+func FlatMap[T, U any](s Seq[T], f func(T) Seq[U]) Seq[U] {
+	const mostParts = 4096
+	var mapped Seq[U]
+	for _, p := range s {
+		if p.over == nil {
+			mapped = append(mapped, f(p.item).If(p.guard)...)
+			continue
+		}
+		loop := Over(p.over, p.hint, func(variable expr.Expr) Seq[U] { return FlatMap(p.body(variable), f) })
+		loop[0].filled = p.filled
+		if p.anyOrder != nil {
+			loop[0].anyOrder = new(FlatMap(*p.anyOrder, f))
+		}
+		mapped = append(mapped, loop.If(p.guard)...)
+	}
+	if len(mapped) > mostParts {
+		TooLarge()
+	}
+	return mapped
+}
+
+// Spread returns the items that a function makes of the leaves that have one of the kinds.
+func Spread[T any](v Value, kinds Kind, f func(Value) Seq[T]) Seq[T] {
+	return walk(v, func(leaf Value) Seq[T] {
+		if leaf.typ.Kinds&kinds == 0 {
+			return nil
+		}
+		return f(leaf.narrow(kinds)).If(leaf.hasKind(kinds))
+	}, func(when expr.Expr, then, otherwise Seq[T]) Seq[T] {
+		return slices.Concat(then.If(when), otherwise.If(simplify.Not(when)))
+	})
+}
+
+// Filter returns the items that pass a test.
+func (s Seq[T]) Filter(test func(T) expr.Expr) Seq[T] {
+	return FlatMap(s, func(item T) Seq[T] { return One(item).If(test(item)) })
+}
+
+// Exists tests whether any item passes a test.
+func (s Seq[T]) Exists(test func(T) expr.Expr) expr.Expr {
+	terms := make([]expr.Expr, len(s))
+	for i, p := range s {
+		switch {
+		case p.over == nil:
+			terms[i] = test(p.item)
+		case p.anyOrder != nil:
+			terms[i] = p.anyOrder.Exists(test)
+		default:
+			variable := simplify.Variable(p.hint)
+			if terms[i] = p.body(variable).Exists(test); !p.filled || expr.Reads(terms[i], variable.AsIdent()) {
+				terms[i] = simplify.Bind(p.over, operators.Exists, variable, terms[i])
+			}
+		}
+		terms[i] = expr.And(p.guard, terms[i])
+	}
+	return Bounded(expr.Or(terms...))
+}
+
+// All tests whether every item passes a test.
+func (s Seq[T]) All(test func(T) expr.Expr) expr.Expr {
+	return simplify.Not(s.Exists(func(item T) expr.Expr { return simplify.Not(test(item)) }))
+}
+
+// Any tests whether there is an item.
+func (s Seq[T]) Any() expr.Expr { return s.Exists(func(T) expr.Expr { return expr.True }) }
+
+// Count returns the number of items.
+func (s Seq[T]) Count() expr.Expr {
+	var terms []expr.Expr
+	var certain int64
+	for _, p := range s {
+		if count := simplify.Pick(p.guard, p.count(), expr.Int(0)); count.AsLiteral() != nil {
+			certain += count.AsLiteral().Value().(int64)
+		} else {
+			terms = append(terms, count)
+		}
+	}
+	if certain > 0 || len(terms) == 0 {
+		terms = append(terms, expr.Int(certain))
+	}
+	return Bounded(expr.Sum(terms...))
+}
+
+func (p part[T]) count() expr.Expr {
+	if p.over == nil {
+		return expr.Int(1)
+	}
+	if p.anyOrder != nil {
+		return p.anyOrder.Count()
+	}
+	variable := simplify.Variable(p.hint)
+	switch inner := p.body(variable); {
+	case len(inner) == 0:
+		return expr.Int(0)
+	case inner.isOne():
+		return expr.Call("size", filtered(p.over, variable, inner[0].guard))
+	default:
+		return expr.Method(simplify.Bind(p.over, operators.Map, variable, inner.Count()), "sum")
+	}
+}
+
+func (s Seq[T]) isOne() bool { return len(s) == 1 && s[0].over == nil }
+
+func filtered(over, variable, test expr.Expr) expr.Expr {
+	if expr.IsBool(test, true) {
+		return over
+	}
+	return simplify.Bind(over, operators.Filter, variable, test)
+}
+
+// First returns the value of the first item, or null if there is none.
+func (s Seq[T]) First(value func(T) Value) Value { return s.end(value, false) }
+
+// Last returns the value of the last item, or null if there is none.
+func (s Seq[T]) Last(value func(T) Value) Value { return s.end(value, true) }
+
+func (s Seq[T]) end(value func(T) Value, last bool) Value {
+	if len(s) == 0 {
+		return Nil
+	}
+	p, rest := s[0], s[1:]
+	if last {
+		p, rest = s[len(s)-1], s[:len(s)-1]
+	}
+	if p.over == nil {
+		if expr.IsBool(p.guard, true) {
+			return value(p.item)
+		}
+		return Choose(p.guard, value(p.item), rest.end(value, last))
+	}
+	variable := simplify.Variable(p.hint)
+	yields := p.body(variable).Any()
+	candidates, index := filtered(p.over, variable, yields), expr.Int(0)
+	if p.hint == simplify.KeyName && expr.IsBool(yields, true) {
+		candidates = simplify.Bind(p.over, operators.Map, variable, variable)
+	}
+	if last {
+		index = expr.Template("size(_0) - 1", candidates)
+	}
+	found := p.body(expr.Call(operators.Index, candidates, index))
+	if found.isOne() {
+		found = One(found[0].item)
+	}
+	return Choose(Seq[T]{p}.Any(), found.end(value, last), rest.end(value, last))
+}
+
+// Reduce combines the items, of which there must be one, with an associative operation on CEL lists,
+// such as max. The items must have one CEL type.
+func (s Seq[T]) Reduce(item func(T) expr.Expr, combine func(list expr.Expr) expr.Expr) expr.Expr {
+	return combine(s.collect(item, func(over, variable expr.Expr, inner Seq[T]) expr.Expr {
+		return mapped(over, variable, inner.Any(), inner.Reduce(item, combine))
+	}))
+}
+
+// list returns the items as a CEL list. They must have one CEL type.
+func (s Seq[T]) list(item func(T) expr.Expr) expr.Expr {
+	return s.collect(item, func(over, variable expr.Expr, inner Seq[T]) expr.Expr {
+		return expr.Dyn(expr.Method(mapped(over, variable, expr.True, inner.list(item)), "flatten"))
+	})
+}
+
+// collect joins a CEL list for each part. It leaves the loops within loops to a function.
+func (s Seq[T]) collect(item func(T) expr.Expr, nested func(over, variable expr.Expr, inner Seq[T]) expr.Expr) expr.Expr {
+	var lists, run []expr.Expr
+	for _, p := range s {
+		if p.over == nil && expr.IsBool(p.guard, true) {
+			run = append(run, item(p.item))
+			continue
+		}
+		if len(run) > 0 {
+			lists, run = append(lists, expr.List(run...)), nil
+		}
+		var list expr.Expr
+		variable := simplify.Variable(p.hint)
+		if p.over == nil {
+			list = expr.List(item(p.item))
+		} else if inner := p.body(variable); len(inner) == 0 {
+			continue
+		} else if !inner.isOne() {
+			list = nested(p.over, variable, inner)
+		} else if e := item(inner[0].item); p.hint != simplify.KeyName && (e == variable || simplify.Dyn(p.over) == p.over && simplify.Same(e, expr.Dyn(variable))) {
+			list = filtered(p.over, variable, inner[0].guard)
+		} else {
+			list = mapped(p.over, variable, inner[0].guard, e)
+		}
+		lists = append(lists, simplify.Pick(p.guard, list, expr.List()))
+	}
+	if len(run) > 0 || len(lists) == 0 {
+		lists = append(lists, expr.List(run...))
+	}
+	return Bounded(expr.Sum(lists...))
+}
+
+func mapped(over, variable, test, item expr.Expr) expr.Expr {
+	if expr.IsBool(test, true) {
+		return simplify.Bind(over, operators.Map, variable, item)
+	}
+	return simplify.Bind(over, operators.Map, variable, test, item)
+}
+
+// Samples returns an item for each place in the loops that yields any. They are good only for their types.
+func (s Seq[T]) Samples() []T {
+	var samples []T
+	for _, p := range s {
+		if p.over == nil {
+			samples = append(samples, p.item)
+		} else {
+			samples = append(samples, p.body(simplify.Variable(p.hint)).Samples()...)
+		}
+	}
+	return samples
+}
+
+// Fixed returns the items, if their number is known already.
+func (s Seq[T]) Fixed() ([]T, bool) {
+	if slices.ContainsFunc(s, func(p part[T]) bool { return p.over != nil || !expr.IsBool(p.guard, true) }) {
+		return nil, false
+	}
+	return s.Samples(), true
+}

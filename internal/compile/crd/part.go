@@ -1,0 +1,143 @@
+package crd
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/compile"
+)
+
+// demands lists what a rule can demand, each with the way to take it out of a rule.
+var demands = []struct {
+	name   string
+	remove func(*v1alpha1.Rule)
+}{
+	{"required", func(r *v1alpha1.Rule) { r.Required = false }},
+	{"enum", func(r *v1alpha1.Rule) { r.Enum = nil }},
+	{"minimum", func(r *v1alpha1.Rule) { r.Minimum = nil }},
+	{"maximum", func(r *v1alpha1.Rule) { r.Maximum = nil }},
+	{"minLength", func(r *v1alpha1.Rule) { r.MinLength = nil }},
+	{"maxLength", func(r *v1alpha1.Rule) { r.MaxLength = nil }},
+	{"minItems", func(r *v1alpha1.Rule) { r.MinItems = nil }},
+	{"maxItems", func(r *v1alpha1.Rule) { r.MaxItems = nil }},
+	{"pattern", func(r *v1alpha1.Rule) { r.Pattern = "" }},
+	{"union", func(r *v1alpha1.Rule) { r.Union = nil }},
+	{"require", func(r *v1alpha1.Rule) { r.Require = "" }},
+	{"immutable", func(r *v1alpha1.Rule) { r.Immutable = false }},
+	{"podSecurity", func(r *v1alpha1.Rule) { r.PodSecurity = nil }},
+}
+
+// keeping returns the rule with only the demands that pass a test, and whether it has any.
+func keeping(rule v1alpha1.Rule, keep func(demand string) bool) (v1alpha1.Rule, bool) {
+	bare := rule
+	for _, demand := range demands {
+		if demand.remove(&bare); !keep(demand.name) {
+			demand.remove(&rule)
+		}
+	}
+	return rule, !reflect.DeepEqual(rule, bare)
+}
+
+// part is one demand of one rule: the unit that is placed.
+type part struct {
+	compile.UnfoldedRule
+	demand string
+	// rule is the rule with this demand alone, and index its place in the bylaw.
+	rule  v1alpha1.Rule
+	index int
+	bylaw *bylaw
+	// guard says whether the rule applies to the object at all. When is left with what reads the value.
+	guard expr.Expr
+	// outcomes has an entry for each version that the bylaw names.
+	outcomes []*outcome
+}
+
+type bylaw struct {
+	compile.Bylaw
+	compile.Unfolded
+	parts []*part
+}
+
+func takeApart(source compile.Bylaw, options compile.Options) *bylaw {
+	b := &bylaw{Bylaw: source, Unfolded: compile.Unfold(source, options)}
+	for i, whole := range source.Spec.Rules {
+		for _, demand := range demands {
+			rule, given := keeping(whole, func(name string) bool { return name == demand.name })
+			if !given {
+				continue
+			}
+			p := &part{UnfoldedRule: b.Rules[i], demand: demand.name, rule: rule, index: i, bylaw: b, guard: b.Conditions}
+			if !expr.Reads(p.When, nameSelf, nameOldSelf) {
+				p.guard, p.When = expr.And(p.guard, p.When), expr.True
+			}
+			if p.demand == "required" {
+				p.When = expr.True // There is no value for it to read.
+			}
+			if p.demand != "require" {
+				p.Require = expr.True
+			}
+			b.parts = append(b.parts, p)
+		}
+	}
+	return b
+}
+
+func (p *part) reads(names ...string) bool {
+	return expr.Reads(expr.List(p.guard, p.When, p.Require), names...)
+}
+
+func (p *part) isTransition() bool { return p.demand == "immutable" || p.reads(nameOldSelf) }
+
+// names reports whether a target is the main resource of a version.
+func names(target compile.Target, v *version) bool {
+	spec := &v.crd.typed.Spec
+	return target.Group == spec.Group && target.Resource == spec.Names.Plural && target.Subresource == "" &&
+		(target.Version == "*" || target.Version == v.Name)
+}
+
+// outsideSchemas says what expressions may read that a schema cannot.
+var outsideSchemas = []struct{ name, why string }{
+	{"request", "it reads the request, such as who sent it"},
+	{"authorizer", "it asks the authorizer"},
+	{"namespaceObject", "it reads the namespace"},
+	{"params", "its parameters come by reference"},
+	{"variables", "it is too long with its variables written out"},
+	{"oldObject", "it reads oldObject, where a schema has only oldSelf"},
+}
+
+// whyNoSchema returns why no schema can hold the part, or "".
+func (p *part) whyNoSchema() string {
+	spec := &p.bylaw.Spec
+	selecting := spec.Match
+	selecting.Kinds, selecting.Resources, selecting.Operations, selecting.Conditions = nil, nil, nil, nil
+	exception := slices.IndexFunc(spec.Exceptions, func(e v1alpha1.Exception) bool { return len(e.Rules) == 0 || slices.Contains(e.Rules, p.rule.Name) })
+	switch {
+	case spec.Action != v1alpha1.Enforce:
+		return fmt.Sprintf("its action is %s, and a schema can only refuse", spec.Action)
+	case len(spec.ActionOverrides) > 0:
+		return "its action has overrides"
+	case p.bylaw.Namespace != "":
+		return "a Bylaw governs only some namespaces"
+	case !reflect.ValueOf(selecting).IsZero():
+		return "its match selects by name, namespace or label"
+	case len(spec.Exclude) > 0:
+		return "its bylaw excludes some requests"
+	case exception >= 0:
+		return "it has the exception " + spec.Exceptions[exception].Name
+	case !slices.Contains(p.bylaw.Operations, admissionv1.Update), !slices.Contains(p.bylaw.Operations, admissionv1.Create) && !p.isTransition():
+		return "a schema judges both creates and updates, and its match does not"
+	case p.demand == "podSecurity":
+		return "it is about Pods"
+	}
+	for _, outside := range outsideSchemas {
+		if p.reads(outside.name) {
+			return outside.why
+		}
+	}
+	return ""
+}

@@ -1,0 +1,93 @@
+package frontend
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+)
+
+// Conversion is other engines' policies as objects to keep in their place.
+type Conversion struct {
+	// Objects holds the ConfigMaps that the bylaws need, and then the bylaws. No field is nil.
+	Objects     []any             `json:"objects"`
+	Rules       []convert.Outcome `json:"rules"`
+	Diagnostics diag.List         `json:"diagnostics"`
+}
+
+// Convert translates policies, and compiles the result, so that no rule is called converted that
+// could not be enforced. Bylaws among the policies are left out.
+func Convert(policies, with []*manifest.Object, options Options, now time.Time) Conversion {
+	c := Conversion{Objects: []any{}, Rules: []convert.Outcome{}, Diagnostics: diag.List{}}
+	var foreign []*manifest.Object
+	for _, o := range policies {
+		if isBylaw(o.GroupVersionKind()) {
+			c.Diagnostics = append(c.Diagnostics, convert.At(o).Diagnostic(diag.Warning, "not-converted", "a "+o.GetKind()+" needs no conversion, and is left out", ""))
+		} else {
+			foreign = append(foreign, o)
+		}
+	}
+	options.TranslateNative = true
+	set := Load(foreign, with, options)
+	_, faults := set.Compile(compile.Options{Now: now})
+	c.Rules = append(c.Rules, set.Outcomes...)
+	c.Diagnostics = append(c.Diagnostics, slices.Concat(set.Diagnostics, faults)...)
+	for _, object := range set.Objects {
+		c.Objects = append(c.Objects, object)
+	}
+	for _, b := range set.Bylaws {
+		if i := slices.IndexFunc(faults, func(d diag.Diagnostic) bool { return d.Policy == b.Key() && d.Severity != diag.Warning }); i >= 0 {
+			c.withdraw(b, faults[i])
+			continue
+		}
+		c.Objects = append(c.Objects, asObject(b))
+		c.warnOfGlobs(b)
+	}
+	return c
+}
+
+// withdraw corrects the outcomes of the rules of a bylaw that does not compile.
+func (c *Conversion) withdraw(b compile.Bylaw, fault diag.Diagnostic) {
+	for i, o := range c.Rules {
+		if o.PolicyName() == b.ReportedName() && o.Object == b.Locate.At(nil) && (o.Status == convert.Exact || o.Status == convert.Differs) {
+			c.Rules[i].Status, c.Rules[i].Position, c.Rules[i].Notes = convert.Invalid, fault.Position, []string{convert.Note(fault)}
+		}
+	}
+}
+
+func (c *Conversion) warnOfGlobs(b compile.Bylaw) {
+	matches := slices.Clone(b.Spec.Exclude)
+	for _, override := range b.Spec.ActionOverrides {
+		matches = append(matches, override.Match)
+	}
+	for _, exception := range b.Spec.Exceptions {
+		matches = append(matches, exception.Match)
+	}
+	keepsGlobs := func(s v1alpha1.Selector) bool { return s.GlobsMatchSubnamespaces }
+	if slices.ContainsFunc(matches, func(m v1alpha1.Match) bool { return keepsGlobs(m.Selector) || slices.ContainsFunc(m.AnyOf, keepsGlobs) }) {
+		c.Diagnostics = append(c.Diagnostics, diag.Diagnostic{
+			ID: "glob-relaxes", Severity: diag.Warning, Position: b.Locate.At(nil), Policy: b.Key(),
+			Message: "a glob of namespaces relaxes the policy, so a tenant who names a subnamespace to fit it escapes",
+			Remedy:  "with namespace trees, remove globsMatchSubnamespaces or use subtrees",
+		})
+	}
+}
+
+// asObject returns a Bylaw or a ClusterBylaw, which have the same fields.
+func asObject(b compile.Bylaw) *v1alpha1.Bylaw {
+	kind := kindClusterBylaw
+	if b.Namespace != "" {
+		kind = kindBylaw
+	}
+	return &v1alpha1.Bylaw{
+		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: kind},
+		ObjectMeta: metav1.ObjectMeta{Namespace: b.Namespace, Name: b.Name, Annotations: b.Annotations},
+		Spec:       b.Spec,
+	}
+}

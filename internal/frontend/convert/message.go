@@ -1,0 +1,49 @@
+package convert
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/common/operators"
+
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/compile"
+)
+
+// EscapeMessage returns the message template that gives exactly the text.
+func EscapeMessage(text string) string { return strings.ReplaceAll(text, "${", "$${") }
+
+// Message returns the message template for an expression that gives a string:
+// "a " + b + " c" becomes "a ${b} c".
+func Message(e expr.Expr) string {
+	var template, text strings.Builder
+	for _, part := range concatenated(e) {
+		if constant, ok := expr.AsString(part); ok {
+			text.WriteString(constant)
+			continue
+		}
+		// A dollar just before ${ would escape it.
+		plain := strings.TrimRight(text.String(), "$")
+		if dollars := text.String()[len(plain):]; dollars != "" {
+			part = expr.Concat(expr.String(dollars), part)
+		}
+		template.WriteString(EscapeMessage(plain) + "${" + expr.Print(part) + "}")
+		text.Reset()
+	}
+	return strings.TrimSpace(template.String() + EscapeMessage(text.String()))
+}
+
+// isComputed reports whether a message template holds CEL.
+func isComputed(template string) bool {
+	parts, _ := compile.SplitMessage(template)
+	return slices.ContainsFunc(parts, func(part compile.MessagePart) bool { return part.CEL })
+}
+
+// concatenated splits a sum of strings. Since the whole is a string, so is each part.
+func concatenated(e expr.Expr) []expr.Expr {
+	parts := expr.Terms(operators.Add, e)
+	if !slices.ContainsFunc(parts, func(part expr.Expr) bool { _, ok := expr.AsString(part); return ok }) {
+		return []expr.Expr{e}
+	}
+	return parts
+}

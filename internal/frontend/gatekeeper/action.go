@@ -1,0 +1,61 @@
+package gatekeeper
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+)
+
+type scopedAction struct {
+	Action            string `json:"action"`
+	EnforcementPoints []struct {
+		Name string `json:"name"`
+	} `json:"enforcementPoints"`
+}
+
+// actionNames and actions go from the strictest down.
+var (
+	actionNames = []string{"deny", "warn", "dryrun"}
+	actions     = []v1alpha1.Action{v1alpha1.Enforce, v1alpha1.Warn, v1alpha1.Audit}
+)
+
+// PointGator is the enforcement point of Gatekeeper's command line.
+const PointGator = "gator.gatekeeper.sh"
+
+const pointAudit = "audit.gatekeeper.sh"
+
+var enforcementPoints = []string{"*", "validation.gatekeeper.sh", "vap.k8s.io", pointAudit, PointGator}
+
+// action returns the strictest action that a spec takes on a cluster. It is empty if it takes none.
+func action(at convert.Source, name string, scoped []scopedAction) (v1alpha1.Action, diag.List) {
+	name = cmp.Or(name, "deny")
+	if i := slices.Index(actionNames, name); i >= 0 {
+		return actions[i], nil
+	}
+	faults := convert.OneOf(at.Key("enforcementAction"), name, append(slices.Clip(actionNames), "scoped")...)
+	at = at.Key("scopedEnforcementActions")
+	if faults == nil && len(scoped) == 0 {
+		faults = diag.List{at.Diagnostic(diag.Error, "missing-field", "the action scoped needs scopedEnforcementActions", "")}
+	}
+	strictest := len(actions)
+	for i, entry := range scoped {
+		faults = append(faults, convert.OneOf(at.Index(i).Key("action"), entry.Action, actionNames...)...)
+		for j, point := range entry.EnforcementPoints {
+			faults = append(faults, convert.OneOf(at.Index(i).Key("enforcementPoints").Index(j), point.Name, enforcementPoints...)...)
+			switch point.Name {
+			case PointGator:
+			case pointAudit:
+				strictest = min(strictest, slices.Index(actions, v1alpha1.Audit))
+			default:
+				strictest = min(strictest, slices.Index(actionNames, entry.Action))
+			}
+		}
+	}
+	if faults != nil || strictest == len(actions) {
+		return "", faults
+	}
+	return actions[strictest], nil
+}

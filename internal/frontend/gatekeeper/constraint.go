@@ -1,0 +1,128 @@
+package gatekeeper
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+)
+
+type constraintSpec struct {
+	Match                    match          `json:"match"`
+	Parameters               map[string]any `json:"parameters"`
+	EnforcementAction        string         `json:"enforcementAction"`
+	ScopedEnforcementActions []scopedAction `json:"scopedEnforcementActions"`
+}
+
+// constraint is a constraint that has been checked against its template.
+type constraint struct {
+	constraintSpec
+	at       convert.Source
+	template *template
+	action   v1alpha1.Action
+}
+
+func (t *translator) translate(object *manifest.Object) {
+	subject := convert.At(object)
+	template := t.templates[object.GetKind()]
+	if template == nil {
+		t.Refused(subject, "", subject.Key("kind").Diagnostic(diag.Error, "missing-template",
+			fmt.Sprintf("no ConstraintTemplate defines the kind %s", object.GetKind()), "give the template along with its constraints"))
+		return
+	}
+	template.used = true
+	if template.faults != nil {
+		t.Refused(subject, "", template.faults...)
+		return
+	}
+	spec, ok := convert.Decode[constraintSpec](&t.Result, object)
+	if !ok {
+		return
+	}
+	c := constraint{constraintSpec: spec, at: subject.Key("spec"), template: template}
+	var faults, actionFaults diag.List
+	c.Parameters, faults = template.parameters.admit(c.at, spec.Parameters)
+	c.action, actionFaults = action(c.at, spec.EnforcementAction, spec.ScopedEnforcementActions)
+	faults = slices.Concat(faults, actionFaults, spec.Match.check(c.at.Key("match")))
+	t.Report(faults...)
+	switch {
+	case faults.Has(diag.Error):
+		t.Refused(subject, "", slices.DeleteFunc(faults, func(d diag.Diagnostic) bool { return d.Severity != diag.Error })...)
+	case c.action == "":
+		t.Skipped(subject, "", "the constraint has no action for admission or audit, so it has no effect on a cluster")
+	default:
+		t.emit(c)
+	}
+}
+
+// emit makes the bylaw of a constraint, and further ones where expanded Pods are treated apart.
+func (t *translator) emit(c constraint) {
+	subject := convert.At(c.at.Object)
+	body := t.body(c)
+	name, differences := c.at.Object.GetName(), c.differences()
+	drafts := t.drafts(c)
+	if len(drafts) == 0 {
+		t.Skipped(subject, "", "the constraint's match selects no request")
+		return
+	}
+	for _, d := range drafts {
+		d.Rename(t.names.Take(name+d.Name, strings.ToLower(c.at.Object.GetKind())+"-"+name+d.Name))
+		d.Spec.OnError = c.template.onError
+		d.Spec.Description = strings.TrimSpace(cmp.Or(c.at.Object.GetAnnotations()["description"], c.template.at.Object.GetAnnotations()["description"]))
+		d.Fill(body)
+		t.SetValues(d, c.Parameters, t.Options)
+		t.Keep(d)
+		if d.Spec.PodTemplates != nil {
+			differences = append(differences, "a Pod expanded from a template has its owner's name and ownerReferences")
+		}
+	}
+	t.Account(subject, body, differences...)
+}
+
+// body returns the template's CEL as it holds for a constraint.
+func (t *translator) body(c constraint) convert.Body {
+	var body convert.Body
+	if c.template.body != nil {
+		body = *c.template.body
+	} else {
+		// To a template, plain `params` is the whole constraint.
+		program, bindings := c.template.program, map[string]expr.Expr{nameParams: c.literal()}
+		program.Rewrite = func(e expr.Expr) expr.Expr {
+			if !expr.Reads(e, nameParams) {
+				return e
+			}
+			return expr.Substitute(e, bindings)
+		}
+		body = t.lowerer.Lower(program)
+	}
+	if c.Parameters == nil {
+		body.Variables = slices.Clone(body.Variables)
+		body.Variables[slices.IndexFunc(body.Variables, func(v v1alpha1.Variable) bool { return v.Name == nameParams })].Expression = "dyn(null)"
+	}
+	return body
+}
+
+func (c constraint) literal() expr.Expr {
+	object := c.at.Object.DeepCopy()
+	object.SetManagedFields(nil)
+	delete(object.Object, "status")
+	if spec, ok := object.Object["spec"].(map[string]any); ok && c.Parameters != nil {
+		spec[parametersKey] = c.Parameters
+	}
+	return expr.Dyn(expr.Literal(object.Object))
+}
+
+func (c constraint) differences() []string {
+	if slices.Contains(c.template.operations, admissionv1.Delete) || slices.Contains(c.template.operations, admissionv1.Connect) {
+		return []string{"the template's DELETE or CONNECT is judged, which Gatekeeper does only if its webhook was widened"}
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package kyverno
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+)
+
+// checkActions finds the faults of an action under a key, and of its overrides beside it.
+func checkActions(at convert.Source, key, action string, overrides []override) diag.List {
+	check := func(at convert.Source, action string) diag.List {
+		if action == "audit" || action == "enforce" {
+			return nil
+		}
+		return convert.OneOf(at, action, "Audit", "Enforce")
+	}
+	faults := check(at.Key(key), cmp.Or(action, "Audit"))
+	for i, o := range overrides {
+		at := at.Key(key + "Overrides").Index(i)
+		faults = slices.Concat(faults, check(at.Key("action"), o.Action), checkSelector(at.Key("namespaceSelector"), o.NamespaceSelector))
+	}
+	return faults
+}
+
+// action makes Warn of Kyverno's Audit, so that the client sees a violation.
+func action(written string) v1alpha1.Action {
+	if strings.EqualFold(written, "Enforce") {
+		return v1alpha1.Enforce
+	}
+	return v1alpha1.Warn
+}
+
+func (r *rule) baseAction() v1alpha1.Action {
+	return action(cmp.Or(r.Validate.FailureAction, r.ValidationFailureAction))
+}
+
+// setActions gives a spec the action of the rule, and its overrides.
+func (v view) setActions(spec *v1alpha1.BylawSpec) {
+	if v.Admission != nil && !*v.Admission {
+		spec.Action = v1alpha1.Audit
+		return
+	}
+	spec.Action = v.baseAction()
+	overrides := v.Validate.FailureActionOverrides
+	if len(overrides) == 0 {
+		overrides = v.ValidationFailureActionOverrides
+	}
+	for _, o := range overrides {
+		var f Filter
+		f.Resources.Namespaces, f.Resources.NamespaceSelector = o.Namespaces, o.NamespaceSelector
+		switch demands := v.demands(f); {
+		case f.isEmpty() || demands.never():
+		case len(demands) == 0:
+			spec.Action = action(o.Action)
+			return
+		default:
+			spec.ActionOverrides = append(spec.ActionOverrides, v1alpha1.ActionOverride{Action: action(o.Action), Match: v.relaxation(demands)})
+		}
+	}
+}

@@ -1,0 +1,173 @@
+package kyverno
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
+	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
+	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/autogen"
+)
+
+// celProgram is a `cel` rule in the terms of a bylaw.
+type celProgram struct {
+	// body has one rule, since Kyverno reports the first expression that is false under the name of the whole.
+	body v1alpha1.BylawSpec
+	// spelledOut gives the body for a view that finds pod templates itself. It is nil if the rule's own variables are in the way.
+	spelledOut func() v1alpha1.BylawSpec
+	// fitsTemplates is set if `podControllers` shows the expressions what Kyverno does.
+	fitsTemplates bool
+	// tree holds all the expressions as they were written.
+	tree   expr.Expr
+	params []convert.Params
+}
+
+func (r *rule) lowerCEL() *celProgram {
+	spec, at := r.Validate.CEL, r.at.Key("validate", "cel")
+	program := convert.Program{
+		Conditions: r.CELPreconditions, ConditionsAt: r.at.Key("celPreconditions"),
+		Variables: spec.Variables, VariablesAt: at.Key("variables"),
+		Validations: slices.Clone(spec.Expressions), ValidationsAt: at.Key("expressions"),
+		AuditAnnotations: spec.AuditAnnotations,
+	}
+	for i, validation := range program.Validations {
+		program.Validations[i].Message = cmp.Or(validation.Message, r.Validate.Message)
+	}
+	if len(program.Validations) == 0 {
+		r.faults = diag.List{at.Diagnostic(diag.Error, "missing-field", "the rule has no expressions", "")}
+		return nil
+	}
+	result := &celProgram{tree: expr.List(program.Trees()...)}
+	if result.params, r.faults = r.Params(at.Key("paramRef"), spec.ParamKind, spec.ParamRef, program); r.faults != nil {
+		return nil
+	}
+	program.Rewrite = result.params[0].Rewrite
+	body := r.lowerer.Lower(program)
+	r.faults, r.differences = body.Faults, body.Differences
+	for _, rule := range body.Rules {
+		r.faults = union(r.faults, rule.Faults)
+	}
+	for _, params := range result.params {
+		r.differences = append(r.differences, params.Differences...)
+	}
+	if r.faults != nil {
+		return nil
+	}
+	result.body, result.fitsTemplates = r.asOneRule(body), autogen.ReadsOnly(autogen.Deciding(program), autogen.InTemplate)
+	if !slices.ContainsFunc(spec.Variables, func(v admissionv1.Variable) bool {
+		return v.Name == podVariables[nameObject] || v.Name == podVariables[nameOldObject]
+	}) {
+		result.spelledOut = sync.OnceValue(func() v1alpha1.BylawSpec { return r.asOneRule(r.lowerer.Lower(onPodVariables(program))) })
+	}
+	return result
+}
+
+// onPodVariables makes a program read the Pod or template from the podVariables.
+func onPodVariables(program convert.Program) convert.Program {
+	rewrite := program.Rewrite
+	program.Prelude = []v1alpha1.Variable{podVariable(nameObject), podVariable(nameOldObject)}
+	program.Rewrite = func(e expr.Expr) expr.Expr {
+		return rewrite(autogen.Redirect(e, func(object expr.Expr) expr.Expr { return podOf(object.AsIdent()) }, false))
+	}
+	return program
+}
+
+func (r *rule) asOneRule(body convert.Body) v1alpha1.BylawSpec {
+	d := convert.NewDraft(r.at, r.Name)
+	d.Fill(body)
+	d.Spec.Rules = []v1alpha1.Rule{joinValidations(r.Name, d.Spec.Rules)}
+	return d.Spec
+}
+
+// parsed returns the tree of CEL that has been checked already.
+func parsed(text string) expr.Expr {
+	tree, _ := expr.Parse(text)
+	return tree
+}
+
+// joinValidations returns one rule that holds if all do, and has the message of the first that does not.
+func joinValidations(name string, rules []v1alpha1.Rule) v1alpha1.Rule {
+	joined := v1alpha1.Rule{Name: name, Require: rules[0].Require, Message: rules[0].Message}
+	if len(rules) == 1 {
+		return joined
+	}
+	require, message := expr.True, messageTree(rules[len(rules)-1].Message)
+	for _, rule := range slices.Backward(rules) {
+		require = expr.And(parsed(rule.Require), require)
+		if own := messageTree(rule.Message); !simplify.Same(own, message) {
+			message = expr.If(expr.Not(parsed(rule.Require)), own, message)
+		}
+	}
+	joined.Require, joined.Message = convert.Print(require), convert.Message(message)
+	return joined
+}
+
+func messageTree(template string) expr.Expr {
+	parts, _ := compile.SplitMessage(template)
+	pieces := make([]expr.Expr, len(parts))
+	for i, part := range parts {
+		if pieces[i] = expr.String(part.Text); part.CEL {
+			pieces[i] = parsed(part.Text)
+		}
+	}
+	return expr.Concat(pieces...)
+}
+
+// celVariants returns the rule once for each value of its parameters.
+func (s scope) celVariants(spec v1alpha1.BylawSpec, program *celProgram, when, precondition expr.Expr, excuses []excuse) []*variant {
+	if s.operation == admissionv1.Delete {
+		if expr.Reads(program.tree, nameObject) && !expr.Reads(program.tree, nameOldObject) && !comparesToNull(program.tree) &&
+			!slices.ContainsFunc(s.Match.filters(), func(f Filter) bool { return slices.Contains(f.Resources.Operations, admissionv1.Delete) }) {
+			s.differs(deletionDifference)
+			return nil
+		}
+	}
+	body := program.body
+	switch {
+	case s.spelledOut:
+		body = program.spelledOut()
+	case len(s.target.controllers) == 0, s.operation != admissionv1.Delete && program.fitsTemplates && s.templatesSuffice(when, excuses):
+	case program.spelledOut != nil:
+		s.spelledOut = true
+		return s.variants(program)
+	case s.operation == admissionv1.Delete:
+		s.differs("the deletion of a pod controller is not judged; that of its Pods is")
+	default:
+		s.differs(templateDifference)
+	}
+	rule := body.Rules[0]
+	if rule.When = s.printUnlessTrue(when); !expr.IsBool(precondition, true) {
+		rule.Require = s.print(expr.And(precondition, parsed(rule.Require)))
+	}
+	// Kyverno takes an expression that fails for a violation, whatever the failurePolicy, and spares no old one.
+	spec.Rules, spec.Variables, spec.OnError = []v1alpha1.Rule{rule}, body.Variables, ""
+	spec.Match.Conditions = slices.Concat(spec.Match.Conditions, body.Match.Conditions)
+	if s.operation == admissionv1.Update {
+		spec.Existing = v1alpha1.ExistingDeny
+	}
+	var variants []*variant
+	for _, params := range program.params {
+		v := s.finish(spec, excuses)
+		if v.params = params; v.Params != nil && s.Validate.CEL.ParamKind != nil {
+			symbolic.Refuse("unsupported-lookup", "the rule has both a configMap and a paramKind, and a bylaw takes one set of parameters")
+		}
+		variants = append(variants, v)
+	}
+	return variants
+}
+
+// comparesToNull reports whether a tree is prepared for there to be no object.
+func comparesToNull(tree expr.Expr) bool {
+	return expr.Contains(tree, func(node expr.Expr) bool {
+		tested, ok := convert.NullTest(node)
+		return ok && expr.IsIdent(tested, nameObject)
+	})
+}

@@ -1,0 +1,117 @@
+package celpolicy
+
+import (
+	"fmt"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/autogen"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+)
+
+// controller is a kind that Kyverno extends a policy on Pods to.
+type controller struct {
+	group, resource, kind string
+	template              []string
+	// suffix names the bylaw for the controllers with this template, where they need their own.
+	suffix string
+}
+
+var (
+	specTemplate   = []string{"spec", "template"}
+	allControllers = []controller{
+		{"apps", "deployments", "Deployment", specTemplate, "-controllers"},
+		{"apps", "replicasets", "ReplicaSet", specTemplate, "-controllers"},
+		{"apps", "statefulsets", "StatefulSet", specTemplate, "-controllers"},
+		{"apps", "daemonsets", "DaemonSet", specTemplate, "-controllers"},
+		{"batch", "jobs", "Job", specTemplate, "-controllers"},
+		{"batch", "cronjobs", "CronJob", []string{"spec", "jobTemplate", "spec", "template"}, "-cronjobs"},
+	}
+)
+
+// controllers returns the kinds that the policy is extended to. Only a policy on all Pods and nothing else has any.
+func (p *policy) controllers() []controller {
+	match := p.MatchConstraints
+	rule := match.ResourceRules[0]
+	if len(match.ResourceRules) > 1 || len(match.ExcludeResourceRules) > 0 || convert.Selects(match.ObjectSelector) || len(rule.ResourceNames) > 0 ||
+		!slices.Equal(rule.APIGroups, []string{""}) || !slices.Equal(rule.APIVersions, []string{"v1"}) || !slices.Equal(rule.Resources, []string{"pods"}) {
+		return nil
+	}
+	names := p.Autogen.PodControllers.Controllers
+	if names == nil {
+		return allControllers
+	}
+	var chosen []controller
+	ignored := slices.Clone(names)
+	for _, c := range allControllers {
+		if slices.Contains(names, c.resource) {
+			chosen, ignored = append(chosen, c), slices.DeleteFunc(ignored, func(name string) bool { return name == c.resource })
+		}
+	}
+	if len(ignored) > 0 {
+		p.Report(p.at.Key("autogen", "podControllers", "controllers").Diagnostic(diag.Warning, "unknown-controller",
+			fmt.Sprintf("Kyverno ignores the controllers %q, and so does bylaw", ignored),
+			"it knows deployments, replicasets, statefulsets, daemonsets, jobs and cronjobs"))
+	}
+	return chosen
+}
+
+func podTemplates(controllers []controller) []v1alpha1.PodTemplate {
+	var templates []v1alpha1.PodTemplate
+	for _, c := range controllers {
+		templates = append(templates, v1alpha1.PodTemplate{Kind: c.kind, Path: fieldpath.Of(c.template...).String()})
+	}
+	return templates
+}
+
+// groups splits controllers by the place of their template.
+func groups(controllers []controller) [][]controller {
+	var all [][]controller
+	for i, c := range controllers {
+		if i == 0 || c.suffix != controllers[i-1].suffix {
+			all = append(all, nil)
+		}
+		all[len(all)-1] = append(all[len(all)-1], c)
+	}
+	return all
+}
+
+func (p *policy) constraintsFor(controllers []controller) admissionv1.MatchResources {
+	match := admissionv1.MatchResources{NamespaceSelector: p.MatchConstraints.NamespaceSelector}
+	for _, c := range controllers {
+		rule := p.MatchConstraints.ResourceRules[0]
+		rule.Rule = admissionv1.Rule{APIGroups: []string{c.group}, APIVersions: []string{"v1"}, Resources: []string{c.resource}}
+		match.ResourceRules = append(match.ResourceRules, rule)
+	}
+	return match
+}
+
+// intoTemplate makes an expression read the template at a path, if there is one.
+func intoTemplate(e expr.Expr, path []string) expr.Expr {
+	if path == nil {
+		return e
+	}
+	return autogen.Redirect(e, func(object expr.Expr) expr.Expr { return expr.Select(object, path...) }, true)
+}
+
+// fitsTemplates reports whether a bylaw's own view of a pod template gives every verdict that
+// Kyverno's does. If not, the controllers get bylaws of their own.
+func (p *policy) fitsTemplates() bool {
+	operations := convert.Operations(p.MatchConstraints.ResourceRules[0].Operations)
+	if slices.Contains(operations, admissionv1.Delete) {
+		return false
+	}
+	// Kyverno leaves an exception as it is, so that it reads the outer object.
+	outside := func(e expr.Expr) bool { return autogen.ReadsMetadata(e, "name", "generateName", "namespace") }
+	for _, e := range p.excepted {
+		if !autogen.ReadsOnly(unwrapRequest(expr.List(e.program.Trees()...)), outside) {
+			return false
+		}
+	}
+	return autogen.ReadsOnly(unwrapRequest(autogen.Deciding(p.program(nil))), func(e expr.Expr) bool { return autogen.InTemplate(e) || autogen.IsNamespace(e) })
+}

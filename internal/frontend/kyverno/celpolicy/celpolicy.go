@@ -1,0 +1,73 @@
+// Package celpolicy turns the CEL policies of Kyverno, in the group policies.kyverno.io, into bylaws.
+package celpolicy
+
+import (
+	"slices"
+	"strings"
+
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/parallel"
+)
+
+const (
+	kindPolicy     = "ValidatingPolicy"
+	kindNamespaced = "NamespacedValidatingPolicy"
+	kindException  = "PolicyException"
+)
+
+// otherKinds holds the kinds that no bylaw can stand for. Each has a Namespaced form too.
+var otherKinds = map[string]struct{ id, purpose string }{
+	"MutatingPolicy":        {"unsupported-mutation", "mutation"},
+	"GeneratingPolicy":      {"unsupported-generation", "generating resources"},
+	"ImageValidatingPolicy": {"unsupported-signature", "verifying image signatures in a registry"},
+	"DeletingPolicy":        {"unsupported-deletion", "deleting objects by the clock"},
+}
+
+// Reads reports whether Translate takes objects of the kind, in whatever version.
+func Reads(kind runtimeschema.GroupVersionKind) bool { return kind.Group == "policies.kyverno.io" }
+
+// translator holds what the policies share. Nothing changes it while they are translated.
+type translator struct {
+	convert.Input
+	lowerer    *convert.Lowerer
+	exceptions []*exception
+}
+
+// Translate turns validating policies into bylaws, with the exceptions that name them.
+func Translate(in convert.Input) convert.Result {
+	var result convert.Result
+	t := &translator{Input: in, lowerer: convert.NewLowerer(in.Version)}
+	for _, object := range result.Distinct(in.Policies, kindException) {
+		t.readException(&result, object)
+	}
+	objects, names := result.Distinct(in.Policies, kindPolicy), convert.Names{}
+	for _, object := range objects {
+		names[object.GetName()] = true
+	}
+	objects = append(objects, result.Distinct(in.Policies, kindNamespaced)...)
+	for _, p := range parallel.Map(objects, t.translate) {
+		for _, part := range p.forControllers {
+			part.draft.Rename(names.Take(part.draft.Name + part.suffix))
+			p.finish(part.draft, part.body)
+		}
+		result.Append(p.Result)
+	}
+	for _, e := range t.exceptions {
+		if slices.ContainsFunc(objects, e.names) {
+			result.Converted(e.at, "")
+		} else {
+			result.Skipped(e.at, "", "the exception names none of the validating policies that were given")
+		}
+	}
+	known := []string{kindPolicy, kindNamespaced, kindException}
+	for _, object := range in.Policies {
+		if other, ok := otherKinds[strings.TrimPrefix(object.GetKind(), "Namespaced")]; ok {
+			result.RefuseKind(object, other.id, other.purpose)
+		} else if !slices.Contains(known, object.GetKind()) {
+			result.RefuseUnknownKind(object, known)
+		}
+	}
+	return result
+}

@@ -1,0 +1,141 @@
+package celpolicy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+)
+
+type exceptionSpec struct {
+	PolicyRefs      []policyRef                  `json:"policyRefs"`
+	MatchConditions []admissionv1.MatchCondition `json:"matchConditions"`
+	// With Images or AllowedValues an exception lifts nothing. It hands them to the policy instead.
+	Images         []string          `json:"images"`
+	AllowedValues  []string          `json:"allowedValues"`
+	ExpiresAt      *metav1.Time      `json:"expiresAt"`
+	ReportResult   string            `json:"reportResult"`
+	EvaluationMode string            `json:"evaluationMode"`
+	Properties     map[string]string `json:"properties"`
+}
+
+type policyRef struct {
+	Name string `json:"name"`
+	Kind string `json:"kind"`
+}
+
+// exception is a PolicyException that can be converted.
+type exception struct {
+	exceptionSpec
+	at         convert.Source
+	program    convert.Program
+	conditions []v1alpha1.Condition
+}
+
+func (e *exception) lifts() bool { return len(e.Images)+len(e.AllowedValues) == 0 }
+
+func (t *translator) readException(result *convert.Result, object *manifest.Object) {
+	spec, ok := convert.Decode[exceptionSpec](result, object)
+	if !ok {
+		return
+	}
+	e := &exception{exceptionSpec: spec, at: convert.At(object)}
+	e.program = convert.Program{
+		Conditions: spec.MatchConditions, ConditionsAt: e.at.Key("spec", "matchConditions"), Library: library, Rewrite: unwrapRequest,
+	}
+	body := t.lowerer.Lower(e.program)
+	e.conditions = body.Conditions
+	faults := body.Faults
+	if spec.ExpiresAt != nil && !e.lifts() {
+		faults = append(faults, e.at.Key("spec", "expiresAt").Diagnostic(diag.Unsupported, "unsupported-clock",
+			"images and allowedValues become part of the rules, which cannot read the clock", "remove expiresAt, and the exception when its time comes"))
+	}
+	if faults != nil {
+		result.Refused(e.at, "", faults...)
+		return
+	}
+	t.exceptions = append(t.exceptions, e)
+}
+
+// names reports whether the exception is for a policy. As in Kyverno, its own namespace plays no part.
+func (e *exception) names(policy *manifest.Object) bool {
+	return slices.Contains(e.PolicyRefs, policyRef{Name: policy.GetName(), Kind: policy.GetKind()})
+}
+
+func addExceptions(d *convert.Draft, exceptions []*exception) {
+	names := convert.Names{}
+	for _, e := range exceptions {
+		if !e.lifts() {
+			continue
+		}
+		object := e.at.Object
+		d.Origins.Add(fieldpath.Of("spec", "exceptions").Index(len(d.Spec.Exceptions)), e.at)
+		d.Spec.Exceptions = append(d.Spec.Exceptions, v1alpha1.Exception{
+			Name:    names.Take(object.GetName(), object.GetNamespace()+"-"+object.GetName()),
+			Reason:  strings.TrimSpace(cmp.Or(e.Properties["reason"], object.GetAnnotations()["policies.kyverno.io/description"])),
+			Expires: e.ExpiresAt,
+			Match:   v1alpha1.Match{Selector: v1alpha1.Selector{Conditions: e.conditions}},
+		})
+	}
+}
+
+// allowanceVariables maps each field of Kyverno's `exceptions` to the variable that stands for it.
+var allowanceVariables = map[string]string{"allowedImages": "imagesOfExceptions", "allowedValues": "valuesOfExceptions"}
+
+// allowances returns the variables that gather what the matching exceptions hand to a policy.
+func allowances(exceptions []*exception) []v1alpha1.Variable {
+	gather := func(field string, of func(*exception) []string) v1alpha1.Variable {
+		var lists []expr.Expr
+		for _, e := range exceptions {
+			if values := of(e); len(values) > 0 {
+				lists = append(lists, expr.If(e.matches(), expr.Strings(values...), expr.List()))
+			}
+		}
+		if lists == nil {
+			lists = []expr.Expr{expr.List()}
+		}
+		return v1alpha1.Variable{Name: allowanceVariables[field], Expression: convert.Print(expr.Dyn(expr.Sum(lists...)))}
+	}
+	return []v1alpha1.Variable{
+		gather("allowedImages", func(e *exception) []string { return e.Images }),
+		gather("allowedValues", func(e *exception) []string { return e.AllowedValues }),
+	}
+}
+
+func (e *exception) matches() expr.Expr {
+	var tests []expr.Expr
+	for _, condition := range e.conditions {
+		test, _ := expr.Parse(condition.Expression) // It has been checked.
+		tests = append(tests, test)
+	}
+	return expr.And(tests...)
+}
+
+// readAllowances replaces exceptions.allowedImages and exceptions.allowedValues with their variables.
+func readAllowances(e expr.Expr) expr.Expr {
+	if !expr.Reads(e, "exceptions") {
+		return e
+	}
+	return expr.RewriteChains(expr.Reserve(e, "exceptions"), "exceptions", func(c expr.Chain) expr.Expr {
+		if len(c.Steps) != 1 || allowanceVariables[c.Steps[0].Key] == "" {
+			return c.Expr()
+		}
+		list := expr.Select(expr.Ident("variables"), allowanceVariables[c.Steps[0].Key])
+		switch {
+		case c.Test:
+			return expr.Template(`size(_0) > 0`, list)
+		case c.IsOptional(1):
+			return expr.Template(`optional.ofNonZeroValue(_0)`, list)
+		}
+		return list
+	})
+}

@@ -1,0 +1,212 @@
+package kyverno
+
+import (
+	"reflect"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
+	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
+)
+
+func (m matchSpec) filters() []Filter { return slices.Concat([]Filter{m.Filter}, m.Any, m.All) }
+
+// alternatives returns sets of filters. A request matches if it passes all the filters of any set.
+func (m matchSpec) alternatives() [][]Filter {
+	sets := slices.Collect(slices.Chunk(m.Any, 1))
+	if len(m.All) > 0 {
+		sets = [][]Filter{m.All}
+	} else if len(sets) == 0 {
+		sets = [][]Filter{{m.Filter}}
+	}
+	return slices.DeleteFunc(sets, func(set []Filter) bool { return slices.ContainsFunc(set, Filter.isEmpty) })
+}
+
+// kinds returns the entries of `kinds` that a request may be for.
+func (m matchSpec) kinds() []string {
+	var kinds []string
+	for _, set := range m.alternatives() {
+		for _, kind := range leadingKinds(set) {
+			if !slices.Contains(kinds, kind) {
+				kinds = append(kinds, kind)
+			}
+		}
+	}
+	return kinds
+}
+
+func leadingKinds(set []Filter) []string {
+	for _, f := range set {
+		if len(f.Resources.Kinds) > 0 {
+			return f.Resources.Kinds
+		}
+	}
+	return nil
+}
+
+func (f Filter) isEmpty() bool { return reflect.ValueOf(f).IsZero() }
+
+// demand is one thing that a filter asks of a request.
+type demand struct {
+	test expr.Expr
+	// field, if it is not empty, holds the same in one field of a selector.
+	field v1alpha1.Selector
+}
+
+// demands must all be met.
+type demands []demand
+
+func (d demands) and(test expr.Expr, field v1alpha1.Selector) demands {
+	if expr.IsBool(test, true) {
+		return d
+	}
+	return append(d, demand{test, field})
+}
+
+func (d demands) test() expr.Expr {
+	all := expr.True
+	for _, demand := range d {
+		all = expr.And(all, demand.test)
+	}
+	return all
+}
+
+func (d demands) never() bool { return expr.IsBool(d.test(), false) }
+
+func anyOf(alternatives []demands) expr.Expr {
+	test := expr.False
+	for _, alternative := range alternatives {
+		test = expr.Or(test, alternative.test())
+	}
+	return test
+}
+
+// selector puts each demand in its field, or among the conditions if it has none or that is taken.
+func (v view) selector(d demands) v1alpha1.Selector {
+	var s v1alpha1.Selector
+	for _, demand := range d {
+		switch f := demand.field; {
+		case f.Names != nil && s.Names == nil:
+			s.Names = f.Names
+		case f.Namespaces != nil && s.Namespaces == nil:
+			s.Namespaces = f.Namespaces
+		case f.ObjectSelector != nil && s.ObjectSelector == nil:
+			s.ObjectSelector = f.ObjectSelector
+		case f.NamespaceSelector != nil && s.NamespaceSelector == nil:
+			s.NamespaceSelector = f.NamespaceSelector
+		default:
+			s.Conditions = append(s.Conditions, v1alpha1.Condition{Expression: v.print(simplify.Simplify(demand.test))})
+		}
+	}
+	return s
+}
+
+// relaxation returns the match for an exclusion, override or exception, whose globs keep their meaning.
+func (v view) relaxation(d demands) v1alpha1.Match {
+	s := v.selector(d)
+	s.GlobsMatchSubnamespaces = slices.ContainsFunc(s.Namespaces, expr.IsGlob)
+	return v1alpha1.Match{Selector: s}
+}
+
+// matched returns the ways in which a request of the view can match the rule.
+func (v view) matched() []demands {
+	sets := slices.DeleteFunc(v.Match.alternatives(), func(set []Filter) bool {
+		return leadingKinds(set) != nil && !slices.Contains(leadingKinds(set), v.target.written)
+	})
+	return v.possible(sets)
+}
+
+// possible returns the demands of the sets of filters that a request of the view may pass.
+func (v view) possible(sets [][]Filter) []demands {
+	var alternatives []demands
+	for _, set := range sets {
+		var all demands
+		for _, f := range set {
+			operations := f.Resources.Operations
+			all = all.and(expr.Bool(len(operations) == 0 || slices.Contains(operations, v.operation)), v1alpha1.Selector{})
+			// What a rule says of Pods, it says of the controllers that it is extended to.
+			all = all.and(v.isAmong(f.Resources.Kinds, func(string) bool { return true }, true), v1alpha1.Selector{})
+			all = append(all, v.demands(f)...)
+		}
+		if len(all) == 0 {
+			return []demands{nil}
+		}
+		if !all.never() {
+			alternatives = append(alternatives, all)
+		}
+	}
+	return alternatives
+}
+
+// isAmong tests whether the request is for one of the kinds, which are all if there are none, and
+// for a kind that the function accepts.
+func (v view) isAmong(kinds []string, accepts func(kind string) bool, podsAreControllers bool) expr.Expr {
+	covers := func(t kindSelector) expr.Expr {
+		test := expr.Bool(len(kinds) == 0)
+		for _, kind := range kinds {
+			test = expr.Or(test, expr.Bool(kind == v.target.written && t == v.target.kindSelector), parseKind(kind).covers(t))
+		}
+		return expr.And(test, expr.Bool(accepts(t.kind)))
+	}
+	own := covers(v.target.kindSelector)
+	if len(v.target.controllers) == 0 || podsAreControllers && expr.IsBool(own, true) {
+		return own
+	}
+	var covered []string
+	if expr.IsBool(own, true) {
+		covered = []string{kindPod}
+	}
+	for _, kind := range v.target.controllers {
+		if expr.IsBool(covers(v.targets(kind)[0].kindSelector), true) {
+			covered = append(covered, kind)
+		}
+	}
+	return expr.Or(expr.Bool(len(covered) > len(v.target.controllers)), expr.OneOf(expr.Template("request.kind.kind"), covered...))
+}
+
+// demands returns what a filter asks besides kinds and operations.
+func (v view) demands(f Filter) demands {
+	var d demands
+	var none v1alpha1.Selector
+	resources, metadata := f.Resources, symbolic.Of(expr.Ident(v.subject()), v.target.typ).Field("metadata")
+	name := expr.OrValue(expr.Optional(expr.Ident(v.subject()), "metadata", "name"), expr.String(""))
+	if v.operation == admissionv1.Connect {
+		name = expr.Template(`request.?name.orValue("")`)
+	}
+	for _, names := range [][]string{slices.DeleteFunc([]string{resources.Name}, func(name string) bool { return name == "" }), resources.Names} {
+		if len(names) > 0 {
+			d = d.and(expr.Glob(name, names...), v1alpha1.Selector{Names: names})
+		}
+	}
+	if namespaces := resources.Namespaces; len(namespaces) > 0 && v.namespace != "" {
+		d = d.and(expr.Bool(slices.ContainsFunc(namespaces, func(glob string) bool { return matchesGlob(glob, v.namespace) })), none)
+	} else if len(namespaces) > 0 {
+		d = d.and(expr.Glob(expr.Template(`request.?namespace.orValue("")`), namespaces...), v1alpha1.Selector{Namespaces: namespaces})
+	}
+	d = d.and(hasEntries(metadata.Field("annotations"), resources.Annotations), none)
+	if exact, globs := splitSelector(resources.Selector); exact != nil {
+		labels := metadata.Field("labels")
+		d = d.and(selects(exact, labels), v1alpha1.Selector{ObjectSelector: exact}).and(hasEntries(labels, globs), none)
+	}
+	return append(d.and(isSubject(f.Subjects), none), v.namespaceDemands(resources.NamespaceSelector)...)
+}
+
+// namespaceDemands follows Kyverno, for which a cluster-scoped object is in a namespace without
+// labels, and a Namespace matches no selector at all.
+func (v view) namespaceDemands(selector *metav1.LabelSelector) demands {
+	exact, globs := splitSelector(selector)
+	if exact == nil {
+		return nil
+	}
+	labels := symbolic.Of(expr.Ident("namespaceObject"), customType).Field("metadata").Field("labels")
+	var field v1alpha1.Selector
+	if v.target.namespaced {
+		field.NamespaceSelector = exact
+	}
+	d := demands(nil).and(selects(exact, labels), field).and(hasEntries(labels, globs), v1alpha1.Selector{})
+	return d.and(simplify.Not(kindSelector{wildcard, wildcard, "Namespace", wildcard}.covers(v.target.kindSelector)), v1alpha1.Selector{})
+}

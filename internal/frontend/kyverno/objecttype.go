@@ -1,0 +1,130 @@
+package kyverno
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+)
+
+var (
+	text      = symbolic.Type{Kinds: symbolic.String}
+	plainText = symbolic.Type{Kinds: symbolic.String, Format: symbolic.Plain}
+	metadata  = schema.TypeOf(metav1.ObjectMeta{})
+)
+
+func mapOf(value symbolic.Type, keys symbolic.Format) symbolic.Type {
+	return symbolic.Type{Kinds: symbolic.Object, Keys: keys, Item: func() symbolic.Type { return value }}
+}
+
+// customType is the type of an object whose kind is not built in.
+var customType = symbolic.Type{Kinds: symbolic.Object, Field: func(key string) (symbolic.Type, symbolic.Presence) {
+	switch key {
+	case "apiVersion", "kind":
+		return plainText, symbolic.Maybe
+	case "metadata":
+		return valueType(metadata), symbolic.Maybe
+	}
+	return symbolic.Any, symbolic.Maybe
+}}
+
+// objectType returns the type of a built-in kind's objects.
+func objectType(t *schema.Type, group string) symbolic.Type {
+	root := valueType(t)
+	fields := root.Field
+	root.Field = func(key string) (symbolic.Type, symbolic.Presence) {
+		field, presence := fields(key)
+		switch {
+		case key == "apiVersion" || key == "kind":
+			return plainText, symbolic.Always
+		case key == "metadata" && presence != symbolic.Never:
+			presence = symbolic.Always
+			// Most groups allow only DNS names. The rest are the few that allow any segment of a path.
+			if slices.Contains([]string{"apps", "batch", "networking.k8s.io"}, group) || group == "" && !slices.Contains(t.FieldNames(), "involvedObject") {
+				field = withField(field, "name", plainText, symbolic.Maybe)
+			}
+		}
+		return field, presence
+	}
+	return root
+}
+
+func withField(t symbolic.Type, key string, field symbolic.Type, presence symbolic.Presence) symbolic.Type {
+	others := t
+	t.Field = func(name string) (symbolic.Type, symbolic.Presence) {
+		if name == key {
+			return field, presence
+		}
+		return others.FieldType(name)
+	}
+	return t
+}
+
+// valueType returns the type of a part of a built-in object.
+func valueType(t *schema.Type) symbolic.Type {
+	item := func() symbolic.Type { return valueType(t.Elem()) }
+	switch t.Shape() {
+	case schema.Object:
+		return symbolic.Type{Kinds: symbolic.Object, Keys: symbolic.Plain, Field: func(key string) (symbolic.Type, symbolic.Presence) { return fieldType(t, key) }}
+	case schema.Map:
+		return symbolic.Type{Kinds: symbolic.Object, Keys: symbolic.Plain, Item: item}
+	case schema.List:
+		return symbolic.Type{Kinds: symbolic.List, Item: item}
+	case schema.String:
+		return text
+	case schema.Integer:
+		return symbolic.Type{Kinds: symbolic.Int}
+	case schema.Number:
+		return symbolic.Type{Kinds: symbolic.Number}
+	case schema.Boolean:
+		return symbolic.Type{Kinds: symbolic.Bool}
+	case schema.Quantity:
+		return symbolic.Type{Kinds: symbolic.String, Format: symbolic.Quantity}
+	case schema.IntOrString:
+		return symbolic.Type{Kinds: symbolic.Int | symbolic.String, Format: symbolic.Plain}
+	}
+	return symbolic.Any
+}
+
+// fieldType adds to a field's schema what the API server has validated by the time of admission.
+func fieldType(owner *schema.Type, key string) (symbolic.Type, symbolic.Presence) {
+	declared, found := owner.Field(key)
+	if !found {
+		return symbolic.Type{Kinds: symbolic.Null}, symbolic.Never
+	}
+	t, encoding := valueType(declared), owner.Encoding(key)
+	has := func(field string) bool { _, ok := owner.Field(field); return ok }
+	isContainer, isMetadata := has("imagePullPolicy"), has("generateName")
+	switch {
+	case key == "name" && (isContainer || has("emptyDir") || has("mountPropagation")): // A container, a volume or a mount.
+		return plainText, symbolic.Always
+	case key == "containers" && has("restartPolicy"):
+		t.Filled = true
+		return t, symbolic.Always
+	case isContainer && key == "image", key == "verbs" && !encoding.Omitted,
+		key == "spec" && slices.ContainsFunc([]string{"containers", "template", "jobTemplate"}, hasField(declared)):
+		return t, symbolic.Always
+	case isMetadata && key == "namespace":
+		return plainText, symbolic.Maybe
+	case isMetadata && key == "labels":
+		return mapOf(plainText, symbolic.Plain), symbolic.Maybe
+	case key == "parameters" || key == "extra" || key == "volumeAttributes" || key == "options":
+		t.Keys = symbolic.Free
+	}
+	if encoding.Nullable {
+		t.Kinds |= symbolic.Null
+	}
+	if encoding.Omitted || encoding.Nullable {
+		return t, symbolic.Maybe
+	}
+	return t, symbolic.Always
+}
+
+func hasField(t *schema.Type) func(string) bool {
+	return func(key string) bool {
+		_, found := t.Field(key)
+		return found && t.Shape() == schema.Object
+	}
+}

@@ -1,0 +1,101 @@
+package kyverno
+
+import (
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	psa "k8s.io/pod-security-admission/api"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
+	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
+	"github.com/bylaw-dev/bylaw/internal/compile/podsecurity"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+)
+
+// newestStandard is the last version whose controls Kyverno has.
+var newestStandard = psa.MajorMinorVersion(1, 33)
+
+const templateDifference = "on a pod controller, labels, annotations and the spec are the template's, and all else is the controller's"
+
+// templateOf returns the target for a podSecurity rule that names a controller itself.
+func (r *rule) templateOf(t *target) *target {
+	if t.builtIn && t.kind == kindPod {
+		return t
+	}
+	if !t.builtIn || !isController(t.kind) || t.subresource != "" {
+		symbolic.Refuse("unsupported-kind", "podSecurity is for Pods and their controllers, and not for %s", t.written)
+	}
+	pod := r.targets(kindPod)[0]
+	pod.written, pod.controllers = t.written, []string{t.kind}
+	pod.selector.Conditions = []v1alpha1.Condition{{Expression: `request.kind.kind != "Pod"`}}
+	return pod
+}
+
+// podSecurityVariants returns the rule, and once more for each exception that lifts only some controls.
+func (s scope) podSecurityVariants(spec v1alpha1.BylawSpec, when expr.Expr, excuses []excuse) []*variant {
+	written, at := s.Validate.PodSecurity, s.at.Key("validate", "podSecurity")
+	if s.operation == admissionv1.Delete || written.Level == string(psa.LevelPrivileged) {
+		return nil
+	}
+	standard := v1alpha1.PodSecurity{Level: written.Level, Version: written.Version}
+	if _, err := podsecurity.Checks(standard); err != nil {
+		symbolic.RejectAt(at.Path, "invalid-value", "%v", err)
+	}
+	if version, err := psa.ParseVersion(written.Version); err != nil || newestStandard.Older(version) {
+		standard.Version = newestStandard.String()
+	}
+	standard = s.excluding(standard, at.Key("exclude"), written.Exclude)
+	if spared := s.setExisting(&spec, s); !expr.IsBool(spared, false) {
+		spec.Existing = v1alpha1.ExistingAllowRule
+		s.differs("an old violation is spared only if the preconditions also hold for the old object in this update")
+	}
+	if len(s.target.controllers) > 0 && (!s.templatesSuffice(when, excuses) || s.target.selector.Conditions != nil && mentions(spec, "objectSelector")) {
+		s.differs(templateDifference)
+	}
+
+	whole := slices.DeleteFunc(slices.Clone(excuses), func(e excuse) bool { return len(e.PodSecurity) > 0 })
+	var variants []*variant
+	add := func(when expr.Expr, standard v1alpha1.PodSecurity) {
+		if when = simplify.Simplify(when); !expr.IsBool(when, false) {
+			spec.Rules = []v1alpha1.Rule{{Name: s.Name, When: s.printUnlessTrue(when), PodSecurity: &standard, Message: s.template(s.message(verdict{}))}}
+			variants = append(variants, s.finish(spec, whole))
+		}
+	}
+	// The exceptions that match a request lift their controls together, so each set of them is a variant.
+	var each func(when expr.Expr, standard v1alpha1.PodSecurity, rest []excuse)
+	each = func(when expr.Expr, standard v1alpha1.PodSecurity, rest []excuse) {
+		if len(rest) == 0 {
+			add(when, standard)
+			return
+		}
+		e, matches := rest[0], anyOf(rest[0].alternatives)
+		s.used[e.exception] = true
+		each(expr.And(when, simplify.Not(matches)), standard, rest[1:])
+		if lifted := simplify.Simplify(expr.And(when, matches)); !expr.IsBool(lifted, false) {
+			each(lifted, s.excluding(standard, e.at.Key("spec", "podSecurity"), e.PodSecurity), rest[1:])
+		}
+		if len(variants) > mostPodSecurityVariants {
+			symbolic.Refuse("too-complex", "the exceptions with podSecurity overlap in more than %d ways; give each its own namespaces", mostPodSecurityVariants)
+		}
+	}
+	each(when, standard, slices.DeleteFunc(excuses, func(e excuse) bool { return len(e.PodSecurity) == 0 }))
+	return variants
+}
+
+const mostPodSecurityVariants = 64
+
+// excluding adds exclusions to a standard. One that can lift nothing is left out, as it has no effect in Kyverno.
+func (s scope) excluding(standard v1alpha1.PodSecurity, at convert.Source, written []podSecurityExclusion) v1alpha1.PodSecurity {
+	for i, w := range written {
+		exclusion := v1alpha1.PodSecurityExclusion{Control: w.ControlName, Images: w.Images, Field: w.RestrictedField, Values: w.Values}
+		if _, err := podsecurity.Checks(v1alpha1.PodSecurity{Level: standard.Level, Exclude: []v1alpha1.PodSecurityExclusion{exclusion}}); err != nil {
+			s.Report(at.Index(i).Diagnostic(diag.Warning, "idle-exclusion", "the exclusion lifts nothing, and is left out: "+err.Error(), ""))
+			continue
+		}
+		standard.Exclude = append(slices.Clip(standard.Exclude), exclusion)
+	}
+	return standard
+}

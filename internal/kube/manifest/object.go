@@ -1,0 +1,62 @@
+// Package manifest reads Kubernetes objects from files as kubectl does, and remembers where each was written.
+package manifest
+
+import (
+	"encoding/json"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+)
+
+// Object is an object and the place where it was written. One that comes from no file,
+// such as a live object, needs only its Unstructured.
+type Object struct {
+	*unstructured.Unstructured
+	File string
+	// Line is that of the object's first field, counted from 1.
+	Line int
+
+	source *document
+	// within leads from the document to the object, when that is an item of a List.
+	within fieldpath.Path
+}
+
+// Position returns where the object starts.
+func (o *Object) Position() diag.Position { return diag.Position{File: o.File, Line: o.Line} }
+
+// Locate returns where a field was written, or else its nearest ancestor that was.
+// The first call may parse the document again, so keep it for findings. It is safe for concurrent use.
+func (o *Object) Locate(path fieldpath.Path) diag.Position {
+	position := o.Position()
+	if o.source != nil && len(path) > 0 {
+		position.Line = o.source.locate(o.within, path, o.Line)
+	}
+	return position
+}
+
+// Decode stores the object in the Go value that into points to. Field names are case-sensitive,
+// and each unknown field or wrong type is an error. After unknown fields alone, the value is complete.
+func (o *Object) Decode(into any) diag.List {
+	var diagnostics diag.List
+	for _, fault := range schema.TypeOf(into).Check(o.Object) {
+		id := "wrong-type"
+		if fault.Unknown {
+			id = "unknown-field"
+		}
+		diagnostics = append(diagnostics, diag.Diagnostic{
+			ID: id, Severity: diag.Error, Position: o.Locate(fault.Path), Path: fault.Path.String(), Message: fault.Message,
+		})
+	}
+	data, err := json.Marshal(o.Object)
+	if err == nil {
+		err = utiljson.Unmarshal(data, into)
+	}
+	if err != nil && diagnostics == nil {
+		return diag.List{{ID: "wrong-type", Severity: diag.Error, Position: o.Position(), Message: err.Error()}}
+	}
+	return diagnostics
+}
