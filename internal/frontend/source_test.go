@@ -24,7 +24,7 @@ const (
 	rules   = `match: {kinds: [Service]}, rules: [{name: r, field: metadata.labels.a, required: true}]`
 	cluster = `{apiVersion: bylaw.dev/v1alpha1, kind: ClusterBylaw, metadata: {name: a}, spec: {action: Enforce, ` + rules + `}}`
 	tenant  = `{apiVersion: bylaw.dev/v1alpha1, kind: Bylaw, metadata: {name: a}, spec: {action: Enforce, ` + rules + `}}`
-	native  = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: a}}`
+	policy  = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: a}}`
 	binding = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: b}, spec: {policyName: a}}`
 )
 
@@ -34,14 +34,14 @@ func TestNoPolicyIsDroppedSilently(t *testing.T) {
 		want      string
 	}{
 		"a Bylaw and a ClusterBylaw may share a name": {[]string{cluster, tenant}, ""},
-		"so may a bylaw and a native policy":          {[]string{cluster, native, binding}, ""},
+		"so may a bylaw and a native policy":          {[]string{cluster, policy, binding}, ""},
 		"two ClusterBylaws may not":                   {[]string{cluster, cluster}, "duplicate-name"},
-		"nor may two native policies":                 {[]string{native, native, binding}, "duplicate-name"},
-		"nor may two bindings":                        {[]string{native, binding, binding}, "duplicate-name"},
+		"nor may two native policies":                 {[]string{policy, policy, binding}, "duplicate-name"},
+		"nor may two bindings":                        {[]string{policy, binding, binding}, "duplicate-name"},
 		"a binding without its policy":                {[]string{binding}, "inactive-policy"},
 		"a slip in the group":                         {[]string{strings.Replace(cluster, "bylaw.dev", "bylaws.dev", 1)}, "unknown-kind"},
 		"a slip in the version":                       {[]string{strings.Replace(cluster, "v1alpha1", "v1", 1)}, "unknown-kind"},
-		"a slip in a native kind":                     {[]string{strings.Replace(native, "Policy", "Polcy", 1)}, "unknown-kind"},
+		"a slip in a native kind":                     {[]string{strings.Replace(policy, "Policy", "Polcy", 1)}, "unknown-kind"},
 		"no name":                                     {[]string{strings.Replace(cluster, "{name: a}", "{}", 1)}, "missing-name"},
 		"a wrong type":                                {[]string{strings.Replace(cluster, "[Service]", "Service", 1)}, "wrong-type"},
 	} {

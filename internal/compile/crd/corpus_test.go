@@ -73,9 +73,9 @@ func TestRealCRDs(t *testing.T) {
 // checkUntouched holds that placing no rules changes no CRD.
 func checkUntouched(t *testing.T, crds string) {
 	untouched, _ := run(t, crds, "", crd.Schema)
-	for i, crd := range crdsIn(t, crds) {
-		if !cmp.Equal(crd.Object, crdsIn(t, written(t, crd.Result{CRDs: untouched.CRDs[i : i+1]}))[0].Object) {
-			t.Errorf("with no rules, %s changed", crd.GetName())
+	for i, definition := range crdsIn(t, crds) {
+		if !cmp.Equal(definition.Object, crdsIn(t, written(t, crd.Result{CRDs: untouched.CRDs[i : i+1]}))[0].Object) {
+			t.Errorf("with no rules, %s changed", definition.GetName())
 		}
 	}
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 )
 
-func lint(t *testing.T, strategy crd.Strategy, crd, old, rules string) diag.List {
+func lint(t *testing.T, strategy crd.Strategy, definition, old, rules string) diag.List {
 	t.Helper()
 	bylaws, options := load(t, rules)
-	findings, diagnostics := crd.Lint(crd.LintInput{CRDs: crdsIn(t, crd), Old: crdsIn(t, old), Strategy: strategy, Bylaws: bylaws, Options: options})
+	findings, diagnostics := crd.Lint(crd.LintInput{CRDs: crdsIn(t, definition), Old: crdsIn(t, old), Strategy: strategy, Bylaws: bylaws, Options: options})
 	if diagnostics.Has(diag.Error) {
 		t.Fatal(diagnostics)
 	}
@@ -91,8 +91,8 @@ func TestLintFindsUnionsWithNoRule(t *testing.T) {
 	rules := bylawOn("example.com/App", "{name: r, field: spec, union: {discriminator: type, members: {Git: git, OCI: oci}}}")
 	_, placed := run(t, crdOf("{"+union+"}"), rules, crd.Schema)
 	for name, test := range map[string]struct {
-		strategy         crd.Strategy
-		crd, rules, want string
+		strategy                crd.Strategy
+		definition, rules, want string
 	}{
 		"no rule":           {crd.Schema, crdOf("{" + union + "}"), "", "unguarded-union|union: {discriminator: type, members: {Git: git, OCI: oci}}"},
 		"one member's rule": {crd.Schema, crdOf(withRule(union, "has(self.git) == (self.type == 'Git')")), "", "no rule ties oci to"},
@@ -102,7 +102,7 @@ func TestLintFindsUnionsWithNoRule(t *testing.T) {
 		"a lone member":     {crd.Schema, crdOf("{" + strings.Replace(union, "oci:", "other:", 1) + "}"), "", `require: "!has(self.git)`},
 		"a chance name":     {crd.Schema, crdOf("{type: object, properties: {action: {type: string, enum: [Drop, Port]}, port: {type: integer}}}"), "", ""},
 	} {
-		expect(t, name, lint(t, test.strategy, test.crd, "", test.rules), test.want)
+		expect(t, name, lint(t, test.strategy, test.definition, "", test.rules), test.want)
 	}
 }
 

@@ -67,8 +67,8 @@ func run(t testing.TB, crds, rules string, strategy crd.Strategy) (crd.Result, s
 
 func written(t testing.TB, result crd.Result) string {
 	var objects []any
-	for _, crd := range result.CRDs {
-		objects = append(objects, crd)
+	for _, definition := range result.CRDs {
+		objects = append(objects, definition)
 	}
 	for _, policy := range result.Admission.Policies {
 		objects = append(objects, policy.VAP)
@@ -92,10 +92,10 @@ func golden(t *testing.T, path, got string) {
 }
 
 func TestEachSortOfRuleGoesWhereItsStrategySays(t *testing.T) {
-	crd, rules := file(t, "testdata/crd.yaml"), file(t, "testdata/rules.yaml")
+	definition, rules := file(t, "testdata/crd.yaml"), file(t, "testdata/rules.yaml")
 	for _, strategy := range crd.Strategies {
 		t.Run(string(strategy), func(t *testing.T) {
-			result, output := run(t, crd, rules, strategy)
+			result, output := run(t, definition, rules, strategy)
 			var text bytes.Buffer
 			report.Placements(&text, result.Placements)
 			if strategy == crd.Schema {
@@ -174,14 +174,14 @@ func bylawOn(kind, rules string) string {
 }
 
 func TestEveryVersionGetsWhatItCanHold(t *testing.T) {
-	crd := crdOf("{type: object, properties: {a: {type: integer}}}", "{type: object, properties: {a: {type: integer}, b: {type: integer}}}")
+	definition := crdOf("{type: object, properties: {a: {type: integer}}}", "{type: object, properties: {a: {type: integer}, b: {type: integer}}}")
 	for rules, want := range map[string]string{
 		bylawOn("example.com/App", "{name: r, field: spec.a, minimum: 1}"):                        "minimum in v1,v2 at spec.a",
 		bylawOn("example.com/App", "{name: r, field: spec.b, minimum: 1}"):                        "minimum in v2 at spec.b",
 		bylawOn("example.com/App", "{name: r, field: spec, require: has(self.a) == has(self.b)}"): "CEL in v2 at spec + in App v1, the schema does not declare spec.b",
 		bylawOn("example.com/v2/App", "{name: r, field: spec.a, minimum: 1}"):                     "minimum in v2 at spec.a + it also judges requests through v1, once they are converted",
 	} {
-		if result, _ := run(t, crd, rules, crd.Schema); summary(result.Placements) != want {
+		if result, _ := run(t, definition, rules, crd.Schema); summary(result.Placements) != want {
 			t.Errorf("got %s, want %s", summary(result.Placements), want)
 		}
 	}
@@ -189,14 +189,14 @@ func TestEveryVersionGetsWhatItCanHold(t *testing.T) {
 
 // https://github.com/kubernetes-sigs/controller-tools/issues/1473
 func TestNoBoundIsInventedButAGivenOneIsUsed(t *testing.T) {
-	crd := crdOf("{type: object, properties: {rows: {type: array, items: {type: array, items: {type: string}}}}}")
+	definition := crdOf("{type: object, properties: {rows: {type: array, items: {type: array, items: {type: string}}}}}")
 	const costly = `{name: r, field: "spec.rows[*][*]", require: "self.lowerAscii() == self"}`
-	result, output := run(t, crd, bylawOn("example.com/App", costly), crd.Schema)
+	result, output := run(t, definition, bylawOn("example.com/App", costly), crd.Schema)
 	want := "it is over the schema's cost budget; to move it, add maxItems to spec.rows, maxItems to spec.rows[*], maxLength to spec.rows[*][*]"
-	if got := summary(result.Placements); got != want || !cmp.Equal(crdsIn(t, output)[0].Object, parse(t, crd)[0].Object) {
+	if got := summary(result.Placements); got != want || !cmp.Equal(crdsIn(t, output)[0].Object, parse(t, definition)[0].Object) {
 		t.Errorf("got %s, and\n%s", got, output)
 	}
-	result, _ = run(t, crd, bylawOn("example.com/App", costly+`, {name: a, field: spec.rows, maxItems: 9},
+	result, _ = run(t, definition, bylawOn("example.com/App", costly+`, {name: a, field: spec.rows, maxItems: 9},
   {name: b, field: "spec.rows[*]", maxItems: 9}, {name: c, field: "spec.rows[*][*]", maxLength: 9}`), crd.Schema)
 	if len(result.Admission.Policies) > 0 {
 		t.Errorf("with bounds, got %s", summary(result.Placements))

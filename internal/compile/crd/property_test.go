@@ -112,17 +112,17 @@ func (a *arm) own(object *unstructured.Unstructured) *unstructured.Unstructured 
 }
 
 // enforce installs the rules by a strategy, or else all in admission. The checker is given what a user would give it.
-func (a *arm) enforce(t *testing.T, crd, rules string, strategy crd.Strategy) {
+func (a *arm) enforce(t *testing.T, definition, rules string, strategy crd.Strategy) {
 	rules = strings.Replace(rules, "example.com", a.group, 1)
-	bylaws, options := load(t, crd+"---\n"+rules)
+	bylaws, options := load(t, definition+"---\n"+rules)
 	options.Prefix = strings.TrimSuffix(a.group, ".example.com")
 	var result crd.Result
 	var diagnostics diag.List
-	input := crd + "---\n" + rules
+	input := definition + "---\n" + rules
 	if strategy == "" {
 		result.Admission, diagnostics = compile.Compile(bylaws, options)
 	} else {
-		result, diagnostics = crd.Place(parse(t, crd), bylaws, strategy, options)
+		result, diagnostics = crd.Place(parse(t, definition), bylaws, strategy, options)
 		input = written(t, result)
 	}
 	checker, faults := check.New(frontend.Load(parse(t, input), nil, frontend.Options{}), time.Time{})
@@ -244,12 +244,12 @@ func setUp(t *testing.T, g *generator, existing string) (arms []*arm, olds []*un
 	rules := strings.Replace(file(t, "testdata/rules.yaml"), "  action: Enforce\n", "  action: Enforce\n  existing: "+existing+"\n", 1)
 	for _, strategy := range append([]crd.Strategy{""}, crd.Strategies...) {
 		a := &arm{group: strings.ToLower(existing) + string(strategy) + ".example.com"}
-		crd := strings.ReplaceAll(file(t, "testdata/crd.yaml"), "example.com", a.group)
-		cluster.Apply(t, crd)
+		definition := strings.ReplaceAll(file(t, "testdata/crd.yaml"), "example.com", a.group)
+		cluster.Apply(t, definition)
 		for _, old := range olds {
 			testcluster.Must(t, cluster.Client.Create(t.Context(), a.own(old)))
 		}
-		a.enforce(t, crd, rules, strategy)
+		a.enforce(t, definition, rules, strategy)
 		arms = append(arms, a)
 	}
 	cluster.WaitForPolicies(t)

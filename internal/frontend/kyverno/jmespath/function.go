@@ -24,7 +24,7 @@ type function struct {
 // reference is the kind of an argument written as &expression.
 const reference symbolic.Kind = 0
 
-func takes(kinds ...sym.Kind) []symbolic.Kind { return kinds }
+func takes(kinds ...symbolic.Kind) []symbolic.Kind { return kinds }
 
 // functions holds those of the specification and of Kyverno.
 var functions = []map[string]function{collectionFunctions, textFunctions, numberFunctions, timeFunctions, encodingFunctions}
