@@ -86,6 +86,8 @@ type BylawSpec struct {
 	FinalizerRemoval FinalizerRemoval `json:"finalizerRemoval,omitempty"`
 	// Params is what expressions see as `params`.
 	Params *Params `json:"params,omitempty"`
+	// Lookups name other objects, which expressions read as lookups.NAME. Only a ClusterBylaw may have them.
+	Lookups []Lookup `json:"lookups,omitempty"`
 	// Variables are named expressions, evaluated on first use. Each may use those before it.
 	Variables []Variable `json:"variables,omitempty"`
 	// Rules must all hold.
@@ -242,6 +244,8 @@ type BylawStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Index is set for a bylaw that looks at other objects or at the clock.
+	Index *IndexStatus `json:"index,omitempty"`
 }
 
 // The condition types of a bylaw.

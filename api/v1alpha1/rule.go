@@ -38,6 +38,8 @@ type Rule struct {
 	Enum []apiextensionsv1.JSON `json:"enum,omitempty"`
 	// Immutable refuses an update that changes, sets or removes the value.
 	Immutable bool `json:"immutable,omitempty"`
+	// Unique refuses a value that another object of the same kind has at Field, in the Namespace or in the Cluster.
+	Unique LookupScope `json:"unique,omitempty"`
 	// Union demands that the value holds the member that its discriminator names, and no other.
 	Union *Union `json:"union,omitempty"`
 	// PodSecurity applies a Pod Security Standard.

@@ -1089,6 +1089,92 @@
                   - Allow
                   - Judge
                   type: string
+                lookups:
+                  description: Lookups name other objects, which expressions read
+                    as lookups.NAME. Only a ClusterBylaw may have them.
+                  items:
+                    description: |-
+                      Lookup names other objects of the cluster. Expressions read them as lookups.NAME, a list in order
+                      of namespace and name. On an update the list holds the stored version of the request's own object.
+                    properties:
+                      kind:
+                        description: Kind holds a built-in Kind, group/Kind or group/version/Kind.
+                        type: string
+                      name:
+                        description: Name is a CEL identifier, unique in the bylaw.
+                        type: string
+                      namespace:
+                        description: Namespace names the one namespace to look in,
+                          instead of the request's. ${CEL} is substituted.
+                        type: string
+                      objectName:
+                        description: ObjectName keeps only the objects of this name.
+                          ${CEL} is substituted.
+                        type: string
+                      optional:
+                        description: Optional gives an empty list on a cluster that
+                          does not have the kind. Otherwise that is an error.
+                        type: boolean
+                      resource:
+                        description: Resource stands instead of Kind, and holds [group/[version/]]plural.
+                        type: string
+                      scope:
+                        description: Scope is where to look. The default is Namespace,
+                          the request's own. It has no effect on a kind without namespaces.
+                        enum:
+                        - Namespace
+                        - Cluster
+                        type: string
+                      selector:
+                        description: Selector keeps only the objects with these labels.
+                        properties:
+                          matchExpressions:
+                            description: matchExpressions is a list of label selector
+                              requirements. The requirements are ANDed.
+                            items:
+                              description: |-
+                                A label selector requirement is a selector that contains values, a key, and an operator that
+                                relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector
+                                    applies to.
+                                  type: string
+                                operator:
+                                  description: |-
+                                    operator represents a key's relationship to a set of values.
+                                    Valid operators are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: |-
+                                    values is an array of string values. If the operator is In or NotIn,
+                                    the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                    the values array must be empty. This array is replaced during a strategic
+                                    merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: |-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                              map is equivalent to an element of matchExpressions, whose key field is "key", the
+                              operator is "In", and the values array contains only "value". The requirements are ANDed.
+                            type: object
+                        type: object
+                        x-kubernetes-map-type: atomic
+                    required:
+                    - name
+                    type: object
+                  type: array
                 match:
                   description: Match selects the requests to judge. It needs kinds
                     or resources.
@@ -1606,6 +1692,13 @@
                         - discriminator
                         - members
                         type: object
+                      unique:
+                        description: Unique refuses a value that another object of
+                          the same kind has at Field, in the Namespace or in the Cluster.
+                        enum:
+                        - Namespace
+                        - Cluster
+                        type: string
                       when:
                         description: When is CEL that makes the rule conditional.
                           It may read `self`.
@@ -1701,6 +1794,39 @@
                   x-kubernetes-list-map-keys:
                   - type
                   x-kubernetes-list-type: map
+                index:
+                  description: Index is set for a bylaw that looks at other objects
+                    or at the clock.
+                  properties:
+                    bytes:
+                      description: Bytes is its size. It holds at most 1 MiB.
+                      format: int64
+                      type: integer
+                    configMap:
+                      description: ConfigMap is the name of the index in the controller's
+                        namespace.
+                      type: string
+                    duplicates:
+                      description: Duplicates is the number of objects that hold a
+                        value which must be unique and which an older object holds
+                        too.
+                      format: int64
+                      type: integer
+                    objects:
+                      description: Objects is the number of objects that it describes.
+                      format: int64
+                      type: integer
+                    observedAt:
+                      description: ObservedAt is when the controller last knew the
+                        index to be current. It advances about once a minute.
+                      format: date-time
+                      type: string
+                  required:
+                  - bytes
+                  - configMap
+                  - objects
+                  - observedAt
+                  type: object
               type: object
           required:
           - spec
@@ -2798,6 +2924,92 @@
                   - Allow
                   - Judge
                   type: string
+                lookups:
+                  description: Lookups name other objects, which expressions read
+                    as lookups.NAME. Only a ClusterBylaw may have them.
+                  items:
+                    description: |-
+                      Lookup names other objects of the cluster. Expressions read them as lookups.NAME, a list in order
+                      of namespace and name. On an update the list holds the stored version of the request's own object.
+                    properties:
+                      kind:
+                        description: Kind holds a built-in Kind, group/Kind or group/version/Kind.
+                        type: string
+                      name:
+                        description: Name is a CEL identifier, unique in the bylaw.
+                        type: string
+                      namespace:
+                        description: Namespace names the one namespace to look in,
+                          instead of the request's. ${CEL} is substituted.
+                        type: string
+                      objectName:
+                        description: ObjectName keeps only the objects of this name.
+                          ${CEL} is substituted.
+                        type: string
+                      optional:
+                        description: Optional gives an empty list on a cluster that
+                          does not have the kind. Otherwise that is an error.
+                        type: boolean
+                      resource:
+                        description: Resource stands instead of Kind, and holds [group/[version/]]plural.
+                        type: string
+                      scope:
+                        description: Scope is where to look. The default is Namespace,
+                          the request's own. It has no effect on a kind without namespaces.
+                        enum:
+                        - Namespace
+                        - Cluster
+                        type: string
+                      selector:
+                        description: Selector keeps only the objects with these labels.
+                        properties:
+                          matchExpressions:
+                            description: matchExpressions is a list of label selector
+                              requirements. The requirements are ANDed.
+                            items:
+                              description: |-
+                                A label selector requirement is a selector that contains values, a key, and an operator that
+                                relates the key and values.
+                              properties:
+                                key:
+                                  description: key is the label key that the selector
+                                    applies to.
+                                  type: string
+                                operator:
+                                  description: |-
+                                    operator represents a key's relationship to a set of values.
+                                    Valid operators are In, NotIn, Exists and DoesNotExist.
+                                  type: string
+                                values:
+                                  description: |-
+                                    values is an array of string values. If the operator is In or NotIn,
+                                    the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                    the values array must be empty. This array is replaced during a strategic
+                                    merge patch.
+                                  items:
+                                    type: string
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: |-
+                              matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                              map is equivalent to an element of matchExpressions, whose key field is "key", the
+                              operator is "In", and the values array contains only "value". The requirements are ANDed.
+                            type: object
+                        type: object
+                        x-kubernetes-map-type: atomic
+                    required:
+                    - name
+                    type: object
+                  type: array
                 match:
                   description: Match selects the requests to judge. It needs kinds
                     or resources.
@@ -3315,6 +3527,13 @@
                         - discriminator
                         - members
                         type: object
+                      unique:
+                        description: Unique refuses a value that another object of
+                          the same kind has at Field, in the Namespace or in the Cluster.
+                        enum:
+                        - Namespace
+                        - Cluster
+                        type: string
                       when:
                         description: When is CEL that makes the rule conditional.
                           It may read `self`.
@@ -3410,6 +3629,39 @@
                   x-kubernetes-list-map-keys:
                   - type
                   x-kubernetes-list-type: map
+                index:
+                  description: Index is set for a bylaw that looks at other objects
+                    or at the clock.
+                  properties:
+                    bytes:
+                      description: Bytes is its size. It holds at most 1 MiB.
+                      format: int64
+                      type: integer
+                    configMap:
+                      description: ConfigMap is the name of the index in the controller's
+                        namespace.
+                      type: string
+                    duplicates:
+                      description: Duplicates is the number of objects that hold a
+                        value which must be unique and which an older object holds
+                        too.
+                      format: int64
+                      type: integer
+                    objects:
+                      description: Objects is the number of objects that it describes.
+                      format: int64
+                      type: integer
+                    observedAt:
+                      description: ObservedAt is when the controller last knew the
+                        index to be current. It advances about once a minute.
+                      format: date-time
+                      type: string
+                  required:
+                  - bytes
+                  - configMap
+                  - objects
+                  - observedAt
+                  type: object
               type: object
           required:
           - spec
