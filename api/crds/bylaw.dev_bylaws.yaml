@@ -1551,9 +1551,93 @@ spec:
               rules:
                 description: Rules must all hold.
                 items:
-                  description: Rule is a demand on the values at one path. Every keyword
-                    that it holds must be met.
+                  description: Rule is a demand on the values at one path, or a change
+                    to them. Every keyword that it holds must be met.
                   properties:
+                    add:
+                      description: |-
+                        Add is an item, or a list of items, to put in the list at the field. An item is left out if
+                        the list has one with the same merge key, or in a list without merge keys an equal one.
+                      x-kubernetes-preserve-unknown-fields: true
+                    as:
+                      description: |-
+                        As names the items that each [*] in the field stands for, from the left. Expressions read
+                        the item as NAME, and its index or key as NAMEIndex.
+                      items:
+                        type: string
+                      type: array
+                    changes:
+                      description: Changes stands instead of Field and Edit. All of
+                        them read the object as it was before the rule.
+                      items:
+                        description: Change is one of several changes that a rule
+                          makes together.
+                        properties:
+                          add:
+                            description: |-
+                              Add is an item, or a list of items, to put in the list at the field. An item is left out if
+                              the list has one with the same merge key, or in a list without merge keys an equal one.
+                            x-kubernetes-preserve-unknown-fields: true
+                          as:
+                            description: |-
+                              As names the items that each [*] in the field stands for, from the left. Expressions read
+                              the item as NAME, and its index or key as NAMEIndex.
+                            items:
+                              type: string
+                            type: array
+                          default:
+                            description: Default is the value to write if the field
+                              is absent.
+                            x-kubernetes-preserve-unknown-fields: true
+                          field:
+                            description: Field is a path, as in a rule.
+                            type: string
+                          forEach:
+                            description: ForEach repeats the change for each item
+                              of a list. Each loop runs inside the one before it.
+                            items:
+                              description: Loop runs over a list. Expressions read
+                                the item as NAME, and its index as NAMEIndex.
+                              properties:
+                                in:
+                                  description: In is CEL that gives the list.
+                                  type: string
+                                name:
+                                  type: string
+                              required:
+                              - in
+                              - name
+                              type: object
+                            type: array
+                          merge:
+                            description: |-
+                              Merge is a part of an object to merge in: maps by key, and lists by merge key. Other values
+                              are replaced, and null removes one.
+                            x-kubernetes-preserve-unknown-fields: true
+                          position:
+                            description: Position is where Add and Merge put new items
+                              in a list. The default is Last.
+                            enum:
+                            - First
+                            - Last
+                            type: string
+                          remove:
+                            description: Remove deletes the field, or with a final
+                              [*] its items.
+                            type: boolean
+                          set:
+                            description: Set is the value to write, whatever the field
+                              holds.
+                            x-kubernetes-preserve-unknown-fields: true
+                          when:
+                            description: When is CEL that makes this change conditional.
+                              It may read `self`.
+                            type: string
+                        type: object
+                      type: array
+                    default:
+                      description: Default is the value to write if the field is absent.
+                      x-kubernetes-preserve-unknown-fields: true
                     description:
                       description: Description says what the rule is for.
                       type: string
@@ -1568,10 +1652,32 @@ spec:
                         On pods a leading containers[*] covers ordinary, init and ephemeral containers.
                         Without it the rule is on the whole object.
                       type: string
+                    forEach:
+                      description: ForEach repeats the change for each item of a list.
+                        Each loop runs inside the one before it.
+                      items:
+                        description: Loop runs over a list. Expressions read the item
+                          as NAME, and its index as NAMEIndex.
+                        properties:
+                          in:
+                            description: In is CEL that gives the list.
+                            type: string
+                          name:
+                            type: string
+                        required:
+                        - in
+                        - name
+                        type: object
+                      type: array
                     immutable:
                       description: Immutable refuses an update that changes, sets
                         or removes the value.
                       type: boolean
+                    jsonPatch:
+                      description: |-
+                        JSONPatch is CEL that gives a list of JSONPatch, as in a MutatingAdmissionPolicy. It stands
+                        instead of Field and Edit, and is neither checked against the schema nor made idempotent.
+                      type: string
                     maxItems:
                       description: MaxItems is the greatest number of entries in a
                         list or map.
@@ -1584,6 +1690,11 @@ spec:
                     maximum:
                       description: 'Maximum is the greatest value: a number, or a
                         quantity such as 4Gi.'
+                      x-kubernetes-preserve-unknown-fields: true
+                    merge:
+                      description: |-
+                        Merge is a part of an object to merge in: maps by key, and lists by merge key. Other values
+                        are replaced, and null removes one.
                       x-kubernetes-preserve-unknown-fields: true
                     message:
                       description: Message explains a violation. ${CEL} is substituted,
@@ -1656,6 +1767,17 @@ spec:
                       required:
                       - level
                       type: object
+                    position:
+                      description: Position is where Add and Merge put new items in
+                        a list. The default is Last.
+                      enum:
+                      - First
+                      - Last
+                      type: string
+                    remove:
+                      description: Remove deletes the field, or with a final [*] its
+                        items.
+                      type: boolean
                     require:
                       description: Require is CEL that must be true.
                       type: string
@@ -1663,6 +1785,9 @@ spec:
                       description: Required makes an absent value a violation. Otherwise
                         an absent value passes.
                       type: boolean
+                    set:
+                      description: Set is the value to write, whatever the field holds.
+                      x-kubernetes-preserve-unknown-fields: true
                     union:
                       description: Union demands that the value holds the member that
                         its discriminator names, and no other.

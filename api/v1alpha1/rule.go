@@ -4,7 +4,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 )
 
-// Rule is a demand on the values at one path. Every keyword that it holds must be met.
+// Rule is a demand on the values at one path, or a change to them. Every keyword that it holds must be met.
 type Rule struct {
 	// Name is unique in the bylaw, and appears in every violation.
 	Name string `json:"name"`
@@ -44,6 +44,15 @@ type Rule struct {
 	Union *Union `json:"union,omitempty"`
 	// PodSecurity applies a Pod Security Standard.
 	PodSecurity *PodSecurity `json:"podSecurity,omitempty"`
+
+	// Edit changes the values at Field. Only a ClusterBylaw may change objects.
+	Edit `json:",inline"`
+	// Changes stands instead of Field and Edit. All of them read the object as it was before the rule.
+	Changes []Change `json:"changes,omitempty"`
+	// JSONPatch is CEL that gives a list of JSONPatch, as in a MutatingAdmissionPolicy. It stands
+	// instead of Field and Edit, and is neither checked against the schema nor made idempotent.
+	JSONPatch string `json:"jsonPatch,omitempty"`
+
 	// Message explains a violation. ${CEL} is substituted, and $${ stands for ${.
 	Message string `json:"message,omitempty"`
 }
