@@ -1079,6 +1079,158 @@ spec:
                 - Allow
                 - Judge
                 type: string
+              generate:
+                description: Generate makes objects for the stored objects that the
+                  bylaw matches. Only a ClusterBylaw may.
+                items:
+                  description: Generate makes an object for each stored object that
+                    the bylaw matches, its trigger. It holds Object or Copy.
+                  properties:
+                    adopt:
+                      additionalProperties:
+                        type: string
+                      description: Adopt takes over an existing object that has the
+                        wanted name and all of these labels.
+                      type: object
+                    copy:
+                      description: Copy names the objects to copy.
+                      properties:
+                        kind:
+                          description: Kind is spelt as in a match.
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        selector:
+                          description: |-
+                            A label selector is a label query over a set of resources. The result of matchLabels and
+                            matchExpressions are ANDed. An empty label selector matches all objects. A null
+                            label selector matches no objects.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        to:
+                          description: To places the copy. By default it has the source's
+                            name, in the trigger's namespace.
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                          type: object
+                      required:
+                      - kind
+                      type: object
+                    description:
+                      description: Description says what the object is for.
+                      type: string
+                    forEach:
+                      description: ForEach is CEL that gives a list. The entry is
+                        repeated for each value, which it reads as `item`.
+                      type: string
+                    name:
+                      description: Name is unique among the bylaw's rules and entries.
+                      type: string
+                    namespaces:
+                      description: Namespaces lists, with * and ? as wildcards, where
+                        else than into its own namespace a trigger's values may send
+                        the object.
+                      items:
+                        type: string
+                      type: array
+                    object:
+                      description: |-
+                        Object is the manifest to make. ${CEL} is substituted in its keys and values, but not in apiVersion and kind.
+                        Without a namespace it goes into the trigger's.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    orphan:
+                      description: Orphan, beside Prune, leaves the object in place
+                        when the entry or the bylaw is deleted.
+                      type: boolean
+                    prune:
+                      description: Prune deletes the object once nothing calls for
+                        it. Otherwise it is left in place.
+                      type: boolean
+                    sync:
+                      description: Sync restores the object after an edit or a deletion,
+                        and follows its source. With false it is made once. The default
+                        is true.
+                      type: boolean
+                    triggers:
+                      description: Triggers says whether objects that are older than
+                        the entry count. The default is All.
+                      enum:
+                      - All
+                      - Written
+                      - Created
+                      type: string
+                    variables:
+                      description: Variables follow those of the bylaw, and may read
+                        `item`.
+                      items:
+                        description: Variable is a CEL expression that others read
+                          as variables.NAME.
+                        properties:
+                          expression:
+                            type: string
+                          name:
+                            type: string
+                        required:
+                        - expression
+                        - name
+                        type: object
+                      type: array
+                    when:
+                      description: When is CEL that makes the entry conditional.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
               lookups:
                 description: Lookups name other objects, which expressions read as
                   lookups.NAME. Only a ClusterBylaw may have them.
@@ -1548,7 +1700,8 @@ spec:
                   type: object
                 type: array
               rules:
-                description: Rules must all hold.
+                description: Rules must all hold. A bylaw has rules, generate entries
+                  or both.
                 items:
                   description: Rule is a demand on the values at one path, or a change
                     to them. Every keyword that it holds must be met.
@@ -1819,7 +1972,6 @@ spec:
                   required:
                   - name
                   type: object
-                minItems: 1
                 type: array
               variables:
                 description: Variables are named expressions, evaluated on first use.
@@ -1839,7 +1991,6 @@ spec:
             required:
             - action
             - match
-            - rules
             type: object
           status:
             description: BylawStatus says whether a policy compiles and whether it
@@ -1905,6 +2056,36 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              generated:
+                description: Generated counts the objects of each generate entry.
+                items:
+                  description: GeneratedStatus counts the objects of one generate
+                    entry.
+                  properties:
+                    conflicts:
+                      description: Conflicts counts those whose name is taken by an
+                        object that the entry did not make.
+                      format: int32
+                      type: integer
+                    made:
+                      description: Made counts those that are as the entry wants them.
+                      format: int32
+                      type: integer
+                    missing:
+                      description: 'Missing counts those that are not: the action
+                        is not Enforce, or they could not be worked out or written.'
+                      format: int32
+                      type: integer
+                    name:
+                      type: string
+                  required:
+                  - conflicts
+                  - made
+                  - missing
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               index:
                 description: Index is set for a bylaw that looks at other objects
                   or at the clock.

@@ -90,9 +90,11 @@ type BylawSpec struct {
 	Lookups []Lookup `json:"lookups,omitempty"`
 	// Variables are named expressions, evaluated on first use. Each may use those before it.
 	Variables []Variable `json:"variables,omitempty"`
-	// Rules must all hold.
-	// +kubebuilder:validation:MinItems=1
-	Rules []Rule `json:"rules"`
+	// Rules must all hold. A bylaw has rules, generate entries or both.
+	Rules []Rule `json:"rules,omitempty"`
+	// Generate makes objects for the stored objects that the bylaw matches. Only a ClusterBylaw may.
+	// +kubebuilder:validation:MaxItems=32
+	Generate []Generate `json:"generate,omitempty"`
 	// Exceptions lift rules for some requests.
 	Exceptions []Exception `json:"exceptions,omitempty"`
 }
@@ -244,6 +246,9 @@ type BylawStatus struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Generated counts the objects of each generate entry.
+	// +listType=atomic
+	Generated []GeneratedStatus `json:"generated,omitempty"`
 	// Index is set for a bylaw that looks at other objects or at the clock.
 	Index *IndexStatus `json:"index,omitempty"`
 }
