@@ -1,4 +1,4 @@
-package kyverno
+package engine
 
 import (
 	"slices"
@@ -10,53 +10,26 @@ import (
 )
 
 // check returns all the faults of a rule that show without translating it.
-func (r *rule) check() diag.List {
+func (r *Rule) check() diag.List {
 	var faults diag.List
-	refuse := func(given bool, at convert.Source, id, why, remedy string) {
-		if given {
-			faults = append(faults, at.Diagnostic(diag.Unsupported, id, why, remedy))
-		}
+	if r.Name == "" || slices.ContainsFunc(r.earlier, func(other *Rule) bool { return other.Name == r.Name }) {
+		faults = append(faults, r.At.Key("name").Diagnostic(diag.Error, "invalid-value", "each rule needs a name of its own", ""))
 	}
-	const keep = "keep Kyverno for this rule"
-	refuse(len(r.Mutate) > 0, r.at.Key("mutate"), "unsupported-mutation", "mutate changes objects, which a ValidatingAdmissionPolicy cannot do", keep)
-	refuse(len(r.Generate) > 0, r.at.Key("generate"), "unsupported-generation", "generate creates objects, which a ValidatingAdmissionPolicy cannot do", keep)
-	refuse(len(r.VerifyImages) > 0, r.at.Key("verifyImages"), "unsupported-signature",
-		"verifyImages fetches image signatures from a registry, which the API server cannot do", keep)
-	if faults != nil {
+	switch {
+	case r.Type == nil:
+		return append(faults, r.At.Diagnostic(diag.Error, "missing-field", "the rule has no validate, mutate, generate or verifyImages", ""))
+	case r.Type.Check == nil:
 		return faults
 	}
-	if r.Name == "" || slices.ContainsFunc(r.earlier, func(other *rule) bool { return other.Name == r.Name }) {
-		faults = append(faults, r.at.Key("name").Diagnostic(diag.Error, "invalid-value", "each rule needs a name of its own", ""))
-	}
-	v, at := r.Validate, r.at.Key("validate")
-	if v == nil {
-		return append(faults, r.at.Diagnostic(diag.Error, "missing-field", "the rule has no validate, mutate, generate or verifyImages", ""))
-	}
-	refuse(v.Manifests != nil, at.Key("manifests"), "unsupported-signature", "manifests verifies a signature, which the API server's CEL cannot do", keep)
-	refuse(len(v.Assert) > 0, at.Key("assert"), "unsupported-assert", "assert trees are not translated", "write the rule with pattern, deny or cel")
-	if v.Manifests == nil && len(v.Assert) == 0 && v.PodSecurity == nil && v.CEL == nil {
-		faults = append(faults, v.check(at)...)
-	}
+	faults = append(faults, r.Type.Check(r)...)
 	if len(r.Match.kinds()) == 0 {
-		faults = append(faults, r.at.Key("match").Diagnostic(diag.Error, "invalid-match", "the match names no kind", ""))
+		faults = append(faults, r.At.Key("match").Diagnostic(diag.Error, "invalid-match", "the match names no kind", ""))
 	}
-	return slices.Concat(faults, checkContext(r.at.Key("context"), r.Context), r.Match.check(r.at.Key("match")), r.Exclude.check(r.at.Key("exclude")),
-		checkActions(at, "failureAction", v.FailureAction, v.FailureActionOverrides))
+	return slices.Concat(faults, r.CheckContext(r.At.Key("context"), r.Context), r.Match.check(r.At.Key("match")), r.Exclude.check(r.At.Key("exclude")))
 }
 
-func (c Check) check(at convert.Source) diag.List {
-	if c.Pattern == nil && c.AnyPattern == nil && c.Deny == nil && len(c.ForEach) == 0 {
-		return diag.List{at.Diagnostic(diag.Error, "missing-field", "there is nothing to check", "give it pattern, anyPattern, deny or foreach")}
-	}
-	var faults diag.List
-	for i, loop := range c.ForEach {
-		at := at.Key("foreach").Index(i)
-		faults = slices.Concat(faults, checkContext(at.Key("context"), loop.Context), loop.check(at))
-	}
-	return faults
-}
-
-func checkContext(at convert.Source, entries []contextEntry) diag.List {
+// CheckContext returns the faults of context entries, and refuses those that no source takes.
+func (t *Translator) CheckContext(at convert.Source, entries []ContextEntry) diag.List {
 	var faults diag.List
 	for i, entry := range entries {
 		refuse := func(key, id, why string) {
@@ -64,20 +37,21 @@ func checkContext(at convert.Source, entries []contextEntry) diag.List {
 				"the context entry "+entry.Name+" is "+why+", which the API server cannot do during admission", ""))
 		}
 		switch {
+		case entry.Name != "" && t.sourceOf(entry) != nil:
 		case entry.APICall != nil:
 			refuse("apiCall", "unsupported-lookup", "an apiCall, and so looks up other objects or calls a service")
 		case entry.GlobalReference != nil:
 			refuse("globalReference", "unsupported-lookup", "a globalReference, and so looks up other objects or calls a service")
 		case entry.ImageRegistry != nil:
 			refuse("imageRegistry", "unsupported-registry", "an imageRegistry, and so asks a registry about an image")
-		case entry.Name == "" || entry.Variable == nil && entry.ConfigMap == nil:
+		case entry.Name == "" || entry.Variable == nil:
 			faults = append(faults, at.Index(i).Diagnostic(diag.Error, "missing-field", "a context entry needs a name and a source, such as variable", ""))
 		}
 	}
 	return faults
 }
 
-func (m matchSpec) check(at convert.Source) diag.List {
+func (m MatchSpec) check(at convert.Source) diag.List {
 	faults := m.Filter.check(at)
 	for i, f := range m.Any {
 		faults = append(faults, f.check(at.Key("any").Index(i))...)

@@ -1,4 +1,4 @@
-package kyverno
+package engine
 
 import (
 	"reflect"
@@ -13,10 +13,11 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
 )
 
-func (m matchSpec) filters() []Filter { return slices.Concat([]Filter{m.Filter}, m.Any, m.All) }
+// Filters returns all the filters, wherever they were written.
+func (m MatchSpec) Filters() []Filter { return slices.Concat([]Filter{m.Filter}, m.Any, m.All) }
 
-// alternatives returns sets of filters. A request matches if it passes all the filters of any set.
-func (m matchSpec) alternatives() [][]Filter {
+// Alternatives returns sets of filters. A request matches if it passes all the filters of any set.
+func (m MatchSpec) Alternatives() [][]Filter {
 	sets := slices.Collect(slices.Chunk(m.Any, 1))
 	if len(m.All) > 0 {
 		sets = [][]Filter{m.All}
@@ -27,9 +28,9 @@ func (m matchSpec) alternatives() [][]Filter {
 }
 
 // kinds returns the entries of `kinds` that a request may be for.
-func (m matchSpec) kinds() []string {
+func (m MatchSpec) kinds() []string {
 	var kinds []string
-	for _, set := range m.alternatives() {
+	for _, set := range m.Alternatives() {
 		for _, kind := range leadingKinds(set) {
 			if !slices.Contains(kinds, kind) {
 				kinds = append(kinds, kind)
@@ -50,24 +51,24 @@ func leadingKinds(set []Filter) []string {
 
 func (f Filter) isEmpty() bool { return reflect.ValueOf(f).IsZero() }
 
-// demand is one thing that a filter asks of a request.
-type demand struct {
+// Demand is one thing that a filter asks of a request.
+type Demand struct {
 	test expr.Expr
 	// field, if it is not empty, holds the same in one field of a selector.
 	field v1alpha1.Selector
 }
 
-// demands must all be met.
-type demands []demand
+// Demands must all be met.
+type Demands []Demand
 
-func (d demands) and(test expr.Expr, field v1alpha1.Selector) demands {
+func (d Demands) and(test expr.Expr, field v1alpha1.Selector) Demands {
 	if expr.IsBool(test, true) {
 		return d
 	}
-	return append(d, demand{test, field})
+	return append(d, Demand{test, field})
 }
 
-func (d demands) test() expr.Expr {
+func (d Demands) test() expr.Expr {
 	all := expr.True
 	for _, demand := range d {
 		all = expr.And(all, demand.test)
@@ -75,9 +76,10 @@ func (d demands) test() expr.Expr {
 	return all
 }
 
-func (d demands) never() bool { return expr.IsBool(d.test(), false) }
+func (d Demands) never() bool { return expr.IsBool(d.test(), false) }
 
-func anyOf(alternatives []demands) expr.Expr {
+// AnyOf tests whether the demands of any alternative are met.
+func AnyOf(alternatives []Demands) expr.Expr {
 	test := expr.False
 	for _, alternative := range alternatives {
 		test = expr.Or(test, alternative.test())
@@ -86,7 +88,7 @@ func anyOf(alternatives []demands) expr.Expr {
 }
 
 // selector puts each demand in its field, or among the conditions if it has none or that is taken.
-func (v view) selector(d demands) v1alpha1.Selector {
+func (v View) selector(d Demands) v1alpha1.Selector {
 	var s v1alpha1.Selector
 	for _, demand := range d {
 		switch f := demand.field; {
@@ -99,41 +101,44 @@ func (v view) selector(d demands) v1alpha1.Selector {
 		case f.NamespaceSelector != nil && s.NamespaceSelector == nil:
 			s.NamespaceSelector = f.NamespaceSelector
 		default:
-			s.Conditions = append(s.Conditions, v1alpha1.Condition{Expression: v.print(simplify.Simplify(demand.test))})
+			s.Conditions = append(s.Conditions, v1alpha1.Condition{Expression: v.Print(simplify.Simplify(demand.test))})
 		}
 	}
 	return s
 }
 
 // relaxation returns the match for an exclusion, override or exception, whose globs keep their meaning.
-func (v view) relaxation(d demands) v1alpha1.Match {
+func (v View) relaxation(d Demands) v1alpha1.Match {
 	s := v.selector(d)
 	s.GlobsMatchSubnamespaces = slices.ContainsFunc(s.Namespaces, expr.IsGlob)
 	return v1alpha1.Match{Selector: s}
 }
 
-// matched returns the ways in which a request of the view can match the rule.
-func (v view) matched() []demands {
-	sets := slices.DeleteFunc(v.Match.alternatives(), func(set []Filter) bool {
-		return leadingKinds(set) != nil && !slices.Contains(leadingKinds(set), v.target.written)
+// Matched returns the ways in which a request of the view can match the rule.
+func (v View) Matched() []Demands {
+	sets := slices.DeleteFunc(v.Match.Alternatives(), func(set []Filter) bool {
+		return leadingKinds(set) != nil && !slices.Contains(leadingKinds(set), v.Target.Written)
 	})
 	return v.possible(sets)
 }
 
+// Excluded returns the ways in which a request of the view can be excluded from the rule.
+func (v View) Excluded() []Demands { return v.possible(v.Exclude.Alternatives()) }
+
 // possible returns the demands of the sets of filters that a request of the view may pass.
-func (v view) possible(sets [][]Filter) []demands {
-	var alternatives []demands
+func (v View) possible(sets [][]Filter) []Demands {
+	var alternatives []Demands
 	for _, set := range sets {
-		var all demands
+		var all Demands
 		for _, f := range set {
 			operations := f.Resources.Operations
-			all = all.and(expr.Bool(len(operations) == 0 || slices.Contains(operations, v.operation)), v1alpha1.Selector{})
+			all = all.and(expr.Bool(len(operations) == 0 || slices.Contains(operations, v.Operation)), v1alpha1.Selector{})
 			// What a rule says of Pods, it says of the controllers that it is extended to.
 			all = all.and(v.isAmong(f.Resources.Kinds, func(string) bool { return true }, true), v1alpha1.Selector{})
-			all = append(all, v.demands(f)...)
+			all = append(all, v.Demands(f)...)
 		}
 		if len(all) == 0 {
-			return []demands{nil}
+			return []Demands{nil}
 		}
 		if !all.never() {
 			alternatives = append(alternatives, all)
@@ -144,37 +149,37 @@ func (v view) possible(sets [][]Filter) []demands {
 
 // isAmong tests whether the request is for one of the kinds, which are all if there are none, and
 // for a kind that the function accepts.
-func (v view) isAmong(kinds []string, accepts func(kind string) bool, podsAreControllers bool) expr.Expr {
+func (v View) isAmong(kinds []string, accepts func(kind string) bool, podsAreControllers bool) expr.Expr {
 	covers := func(t kindSelector) expr.Expr {
 		test := expr.Bool(len(kinds) == 0)
 		for _, kind := range kinds {
-			test = expr.Or(test, expr.Bool(kind == v.target.written && t == v.target.kindSelector), parseKind(kind).covers(t))
+			test = expr.Or(test, expr.Bool(kind == v.Target.Written && t == v.Target.kindSelector), parseKind(kind).covers(t))
 		}
-		return expr.And(test, expr.Bool(accepts(t.kind)))
+		return expr.And(test, expr.Bool(accepts(t.Kind)))
 	}
-	own := covers(v.target.kindSelector)
-	if len(v.target.controllers) == 0 || podsAreControllers && expr.IsBool(own, true) {
+	own := covers(v.Target.kindSelector)
+	if len(v.Target.Controllers) == 0 || podsAreControllers && expr.IsBool(own, true) {
 		return own
 	}
 	var covered []string
 	if expr.IsBool(own, true) {
-		covered = []string{kindPod}
+		covered = []string{KindPod}
 	}
-	for _, kind := range v.target.controllers {
-		if expr.IsBool(covers(v.targets(kind)[0].kindSelector), true) {
+	for _, kind := range v.Target.Controllers {
+		if expr.IsBool(covers(v.Targets(kind)[0].kindSelector), true) {
 			covered = append(covered, kind)
 		}
 	}
-	return expr.Or(expr.Bool(len(covered) > len(v.target.controllers)), expr.OneOf(expr.Template("request.kind.kind"), covered...))
+	return expr.Or(expr.Bool(len(covered) > len(v.Target.Controllers)), expr.OneOf(expr.Template("request.kind.kind"), covered...))
 }
 
-// demands returns what a filter asks besides kinds and operations.
-func (v view) demands(f Filter) demands {
-	var d demands
+// Demands returns what a filter asks besides kinds and operations.
+func (v View) Demands(f Filter) Demands {
+	var d Demands
 	var none v1alpha1.Selector
-	resources, metadata := f.Resources, symbolic.Of(expr.Ident(v.subject()), v.target.typ).Field("metadata")
-	name := expr.OrValue(expr.Optional(expr.Ident(v.subject()), "metadata", "name"), expr.String(""))
-	if v.operation == admissionv1.Connect {
+	resources, metadata := f.Resources, symbolic.Of(expr.Ident(v.Subject()), v.Target.Typ).Field("metadata")
+	name := expr.OrValue(expr.Optional(expr.Ident(v.Subject()), "metadata", "name"), expr.String(""))
+	if v.Operation == admissionv1.Connect {
 		name = expr.Template(`request.?name.orValue("")`)
 	}
 	for _, names := range [][]string{slices.DeleteFunc([]string{resources.Name}, func(name string) bool { return name == "" }), resources.Names} {
@@ -182,8 +187,8 @@ func (v view) demands(f Filter) demands {
 			d = d.and(expr.Glob(name, names...), v1alpha1.Selector{Names: names})
 		}
 	}
-	if namespaces := resources.Namespaces; len(namespaces) > 0 && v.namespace != "" {
-		d = d.and(expr.Bool(slices.ContainsFunc(namespaces, func(glob string) bool { return matchesGlob(glob, v.namespace) })), none)
+	if namespaces := resources.Namespaces; len(namespaces) > 0 && v.Namespace != "" {
+		d = d.and(expr.Bool(slices.ContainsFunc(namespaces, func(glob string) bool { return matchesGlob(glob, v.Namespace) })), none)
 	} else if len(namespaces) > 0 {
 		d = d.and(expr.Glob(expr.Template(`request.?namespace.orValue("")`), namespaces...), v1alpha1.Selector{Namespaces: namespaces})
 	}
@@ -197,16 +202,16 @@ func (v view) demands(f Filter) demands {
 
 // namespaceDemands follows Kyverno, for which a cluster-scoped object is in a namespace without
 // labels, and a Namespace matches no selector at all.
-func (v view) namespaceDemands(selector *metav1.LabelSelector) demands {
+func (v View) namespaceDemands(selector *metav1.LabelSelector) Demands {
 	exact, globs := splitSelector(selector)
 	if exact == nil {
 		return nil
 	}
 	labels := symbolic.Of(expr.Ident("namespaceObject"), customType).Field("metadata").Field("labels")
 	var field v1alpha1.Selector
-	if v.target.namespaced {
+	if v.Target.namespaced {
 		field.NamespaceSelector = exact
 	}
-	d := demands(nil).and(selects(exact, labels), field).and(hasEntries(labels, globs), v1alpha1.Selector{})
-	return d.and(simplify.Not(kindSelector{wildcard, wildcard, "Namespace", wildcard}.covers(v.target.kindSelector)), v1alpha1.Selector{})
+	d := Demands(nil).and(selects(exact, labels), field).and(hasEntries(labels, globs), v1alpha1.Selector{})
+	return d.and(simplify.Not(kindSelector{wildcard, wildcard, "Namespace", wildcard}.covers(v.Target.kindSelector)), v1alpha1.Selector{})
 }

@@ -1,4 +1,4 @@
-package kyverno
+package engine
 
 import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -6,13 +6,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// policySpec is the spec of a ClusterPolicy or Policy, in kyverno.io/v1 and v2beta1.
-type policySpec struct {
-	Rules                            []ruleSpec                     `json:"rules"`
+// PolicySpec is the spec of a ClusterPolicy or Policy, in kyverno.io/v1 and v2beta1.
+type PolicySpec struct {
+	Rules                            []RuleSpec                     `json:"rules"`
 	ApplyRules                       string                         `json:"applyRules"`
 	FailurePolicy                    *admissionv1.FailurePolicyType `json:"failurePolicy"`
 	ValidationFailureAction          string                         `json:"validationFailureAction"`
-	ValidationFailureActionOverrides []override                     `json:"validationFailureActionOverrides"`
+	ValidationFailureActionOverrides []Override                     `json:"validationFailureActionOverrides"`
 	Admission                        *bool                          `json:"admission"`
 	WebhookConfiguration             struct {
 		FailurePolicy   *admissionv1.FailurePolicyType `json:"failurePolicy"`
@@ -31,20 +31,22 @@ type policySpec struct {
 	UseServerSideApply             bool  `json:"useServerSideApply"`
 }
 
-type override struct {
+// Override gives some namespaces another action.
+type Override struct {
 	Action            string                `json:"action"`
 	Namespaces        []string              `json:"namespaces"`
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector"`
 }
 
-type ruleSpec struct {
+// RuleSpec is a rule as it is written.
+type RuleSpec struct {
 	Name             string                       `json:"name"`
-	Match            matchSpec                    `json:"match"`
-	Exclude          matchSpec                    `json:"exclude"`
-	Context          []contextEntry               `json:"context"`
+	Match            MatchSpec                    `json:"match"`
+	Exclude          MatchSpec                    `json:"exclude"`
+	Context          []ContextEntry               `json:"context"`
 	Preconditions    any                          `json:"preconditions"`
 	CELPreconditions []admissionv1.MatchCondition `json:"celPreconditions"`
-	Validate         *validation                  `json:"validate"`
+	Validate         *Validation                  `json:"validate"`
 	Mutate           map[string]any               `json:"mutate"`
 	Generate         map[string]any               `json:"generate"`
 	VerifyImages     []any                        `json:"verifyImages"`
@@ -55,7 +57,8 @@ type ruleSpec struct {
 	SkipBackgroundRequests bool              `json:"skipBackgroundRequests"`
 }
 
-type matchSpec struct {
+// MatchSpec is a match or an exclude.
+type MatchSpec struct {
 	Filter `json:",inline"`
 
 	Any []Filter `json:"any"`
@@ -79,7 +82,8 @@ type Filter struct {
 	ClusterRoles []string         `json:"clusterRoles"`
 }
 
-type contextEntry struct {
+// ContextEntry gives a name to a value that variables can read.
+type ContextEntry struct {
 	Name      string `json:"name"`
 	ConfigMap *struct {
 		Name      string `json:"name"`
@@ -102,45 +106,54 @@ type Check struct {
 	Deny       *struct {
 		Conditions any `json:"conditions"`
 	} `json:"deny"`
-	ForEach []forEach `json:"foreach"`
+	ForEach []ForEach `json:"foreach"`
 }
 
-type validation struct {
+// Validation is the validate of a rule.
+type Validation struct {
 	Check `json:",inline"`
 
 	Message                 string         `json:"message"`
 	FailureAction           string         `json:"failureAction"`
-	FailureActionOverrides  []override     `json:"failureActionOverrides"`
+	FailureActionOverrides  []Override     `json:"failureActionOverrides"`
 	AllowExistingViolations *bool          `json:"allowExistingViolations"`
-	PodSecurity             *podSecurity   `json:"podSecurity"`
-	CEL                     *celSpec       `json:"cel"`
+	PodSecurity             *PodSecurity   `json:"podSecurity"`
+	CEL                     *CELSpec       `json:"cel"`
 	Manifests               map[string]any `json:"manifests"`
 	Assert                  map[string]any `json:"assert"`
 }
 
-type forEach struct {
+// ForEach is a loop of a validate rule.
+type ForEach struct {
 	Check `json:",inline"`
+	Loop  `json:",inline"`
+}
 
+// Loop is what a foreach has in every type of rule.
+type Loop struct {
 	List          string         `json:"list"`
 	ElementScope  *bool          `json:"elementScope"`
-	Context       []contextEntry `json:"context"`
+	Context       []ContextEntry `json:"context"`
 	Preconditions any            `json:"preconditions"`
 }
 
-type podSecurity struct {
+// PodSecurity asks for a Pod Security Standard.
+type PodSecurity struct {
 	Level   string                 `json:"level"`
 	Version string                 `json:"version"`
-	Exclude []podSecurityExclusion `json:"exclude"`
+	Exclude []PodSecurityExclusion `json:"exclude"`
 }
 
-type podSecurityExclusion struct {
+// PodSecurityExclusion lifts a control of a standard.
+type PodSecurityExclusion struct {
 	ControlName     string   `json:"controlName"`
 	Images          []string `json:"images"`
 	RestrictedField string   `json:"restrictedField"`
 	Values          []string `json:"values"`
 }
 
-type celSpec struct {
+// CELSpec is the cel of a validate rule.
+type CELSpec struct {
 	Expressions      []admissionv1.Validation      `json:"expressions"`
 	Variables        []admissionv1.Variable        `json:"variables"`
 	AuditAnnotations []admissionv1.AuditAnnotation `json:"auditAnnotations"`
@@ -160,6 +173,6 @@ type exceptionSpec struct {
 		All []Filter `json:"all"`
 	} `json:"match"`
 	Conditions  any                    `json:"conditions"`
-	PodSecurity []podSecurityExclusion `json:"podSecurity"`
+	PodSecurity []PodSecurityExclusion `json:"podSecurity"`
 	Background  bool                   `json:"background"`
 }

@@ -1,4 +1,4 @@
-package kyverno
+package engine
 
 import (
 	"regexp"
@@ -14,31 +14,32 @@ import (
 
 const annotationAutogen = "pod-policies.kyverno.io/autogen-controllers"
 
-func isController(kind string) bool {
+// IsController reports whether a kind is one of the built-in pod controllers.
+func IsController(kind string) bool {
 	return slices.ContainsFunc(compile.PodControllers, func(c v1alpha1.PodTemplate) bool { return c.Kind == kind })
 }
 
 // namesPod reports whether any of the kinds is Pod, or one of its subresources.
 func namesPod(kinds []string) bool {
 	return slices.ContainsFunc(kinds, func(kind string) bool {
-		return slices.Contains(strings.FieldsFunc(kind, func(r rune) bool { return r == '/' || r == '.' }), kindPod)
+		return slices.Contains(strings.FieldsFunc(kind, func(r rune) bool { return r == '/' || r == '.' }), KindPod)
 	})
 }
 
 // allowsAutogen reports whether Kyverno makes rules for pod controllers. One rule can prevent it for all.
-func (p *policy) allowsAutogen() bool {
+func (p *Policy) allowsAutogen() bool {
 	needed := false
 	for _, r := range p.Rules {
 		if len(r.Generate) > 0 || patchesJSON(r.Mutate) {
 			return false
 		}
-		for _, f := range slices.Concat(r.Match.filters(), r.Exclude.filters()) {
+		for _, f := range slices.Concat(r.Match.Filters(), r.Exclude.Filters()) {
 			resources := f.Resources
 			if resources.Name != "" || len(resources.Names) > 0 || resources.Selector != nil || resources.Annotations != nil ||
 				len(resources.Kinds) > 1 && namesPod(resources.Kinds) {
 				return false
 			}
-			needed = needed || slices.Contains(resources.Kinds, kindPod) || slices.ContainsFunc(resources.Kinds, isController)
+			needed = needed || slices.Contains(resources.Kinds, KindPod) || slices.ContainsFunc(resources.Kinds, IsController)
 		}
 	}
 	return needed
@@ -53,12 +54,12 @@ func patchesJSON(mutation map[string]any) bool {
 }
 
 // controllers returns the kinds whose templates the rule judges as it does Pods.
-func (r *rule) controllers() []string {
+func (r *Rule) controllers() []string {
 	excluded := r.Exclude.kinds()
 	if !r.allowsAutogen() || strings.HasPrefix(r.Name, "autogen-") || len(excluded) > 0 && !namesPod(excluded) {
 		return nil
 	}
-	chosen, given := r.at.Object.GetAnnotations()[annotationAutogen]
+	chosen, given := r.At.Object.GetAnnotations()[annotationAutogen]
 	var kinds []string
 	for _, c := range compile.PodControllers {
 		if !given || slices.Contains(strings.Split(chosen, ","), c.Kind) {
@@ -69,7 +70,7 @@ func (r *rule) controllers() []string {
 	for kind := range strings.SplitSeq(chosen, ",") {
 		isBuiltIn := slices.ContainsFunc(r.Catalog.Kinds(), func(k schema.Kind) bool { return k.BuiltIn && k.Kind == kind })
 		if kindName.MatchString(kind) && !isBuiltIn {
-			kinds = union(kinds, []string{kind})
+			kinds = Union(kinds, []string{kind})
 		}
 	}
 	return kinds
@@ -78,9 +79,9 @@ func (r *rule) controllers() []string {
 var kindName = regexp.MustCompile(`^[A-Z][A-Za-z0-9]*$`)
 
 // templates returns the target's controllers as a bylaw names them.
-func (t *target) templates() []v1alpha1.PodTemplate {
-	templates := make([]v1alpha1.PodTemplate, len(t.controllers))
-	for i, kind := range t.controllers {
+func (t *Target) templates() []v1alpha1.PodTemplate {
+	templates := make([]v1alpha1.PodTemplate, len(t.Controllers))
+	for i, kind := range t.Controllers {
 		templates[i] = v1alpha1.PodTemplate{Kind: wildcard + "/" + kind, Path: "spec.template"}
 		if known := slices.IndexFunc(compile.PodControllers, func(c v1alpha1.PodTemplate) bool { return c.Kind == kind }); known >= 0 {
 			templates[i] = compile.PodControllers[known]
@@ -90,11 +91,11 @@ func (t *target) templates() []v1alpha1.PodTemplate {
 }
 
 // nameFor returns the name by which a PolicyException knows the rule for one of a target's kinds.
-func (v view) nameFor(kind string) string {
+func (v View) nameFor(kind string) string {
 	const longest = 63
 	name := v.Name
 	switch {
-	case !slices.Contains(v.target.controllers, kind):
+	case !slices.Contains(v.Target.Controllers, kind):
 		return name
 	case kind == "CronJob":
 		name = "autogen-cronjob-" + name
@@ -105,31 +106,31 @@ func (v view) nameFor(kind string) string {
 }
 
 // setTemplates makes a spec judge the templates of the target's controllers.
-func (v view) setTemplates(spec *v1alpha1.BylawSpec) {
-	templates, usual := v.target.templates(), len(compile.PodControllers)
-	if !v.spelledOut && len(templates) >= usual && slices.Equal(templates[:usual], compile.PodControllers) {
+func (v View) setTemplates(spec *v1alpha1.BylawSpec) {
+	templates, usual := v.Target.templates(), len(compile.PodControllers)
+	if !v.SpelledOut && len(templates) >= usual && slices.Equal(templates[:usual], compile.PodControllers) {
 		spec.PodTemplates = append(spec.PodTemplates, templates[usual:]...)
 		return
 	}
-	if v.spelledOut || namesPod(v.Match.kinds()) || v.target.isPod() || v.target.kind == wildcard {
+	if v.SpelledOut || namesPod(v.Match.kinds()) || v.Target.IsPod() || v.Target.Kind == wildcard {
 		spec.PodControllers = v1alpha1.PodControllersNone
 	}
-	if !v.spelledOut {
+	if !v.SpelledOut {
 		spec.PodTemplates = append(spec.PodTemplates, templates...)
 	}
 }
 
-// podVariables holds, for each root, the variable that is its Pod or pod template.
-var podVariables = map[string]string{nameObject: "pod", nameOldObject: "oldPod"}
+// PodVariables holds, for each root, the variable that is its Pod or pod template.
+var PodVariables = map[string]string{NameObject: "pod", NameOldObject: "oldPod"}
 
-// podOf reads the variable for a root.
-func podOf(root string) expr.Expr { return expr.Select(expr.Ident("variables"), podVariables[root]) }
+// PodOf reads the variable for a root.
+func PodOf(root string) expr.Expr { return expr.Select(expr.Ident("variables"), PodVariables[root]) }
 
-// podVariable finds the Pod or the template in the object or the old object.
-func podVariable(root string) v1alpha1.Variable {
+// PodVariable finds the Pod or the template in the object or the old object.
+func PodVariable(root string) v1alpha1.Variable {
 	found := expr.Template(`request.kind.kind == "Pod" ? _0 : request.kind.kind == "CronJob" ? _0.spec.jobTemplate.spec.template : _0.spec.template`,
 		expr.Ident(root))
-	return v1alpha1.Variable{Name: podVariables[root], Expression: convert.Print(found)}
+	return v1alpha1.Variable{Name: PodVariables[root], Expression: convert.Print(found)}
 }
 
 // templateSuffix makes of request.object and request.oldObject a name for their pod templates.
@@ -142,18 +143,18 @@ var (
 )
 
 // respell does to a query what autogen does, or else notes whether that is needed.
-func (v view) respell(query string) string {
-	if v.spelledOut {
+func (v View) respell(query string) string {
+	if v.SpelledOut {
 		return podPart.ReplaceAllString(query, "${1}"+templateSuffix+"${2}")
 	}
-	v.readsController = v.readsController || wholeObject.MatchString(query)
+	v.ReadsController = v.ReadsController || wholeObject.MatchString(query)
 	return query
 }
 
 // seesOnlyTemplate reports whether a tree reads no more of a Pod than a bylaw takes from a template.
 // Kyverno takes the name and all other metadata from there too, and the kind from the outer object.
 func seesOnlyTemplate(tree expr.Expr) bool {
-	for _, root := range []string{nameObject, nameOldObject} {
+	for _, root := range []string{NameObject, NameOldObject} {
 		for _, chain := range expr.Chains(expr.Reserve(tree, root), root) {
 			keys := []string{"", ""}
 			for i, step := range chain.Steps[:min(len(chain.Steps), 2)] {

@@ -1,4 +1,4 @@
-package kyverno
+package engine
 
 import (
 	"slices"
@@ -13,58 +13,58 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
+// The names by which CEL reads the objects of a request.
 const (
-	nameObject    = "object"
-	nameOldObject = "oldObject"
-	nameSelf      = "self"
+	NameObject    = "object"
+	NameOldObject = "oldObject"
 
 	serviceAccountPrefix = "system:serviceaccount:"
 )
 
 func username() expr.Expr { return expr.Template(`request.userInfo.?username.orValue("")`) }
 
-// view is a rule as it applies to one target and operation.
-type view struct {
-	*rule
-	target    *target
-	operation admissionv1.OperationType
-	// spelledOut makes the bylaw find pod templates itself, in a variable. That is needed where
+// View is a rule as it applies to one target and operation.
+type View struct {
+	*Rule
+	Target    *Target
+	Operation admissionv1.OperationType
+	// SpelledOut makes the bylaw find pod templates itself, in a variable. That is needed where
 	// what `podControllers` shows of them is not what Kyverno's rules for controllers see.
-	spelledOut bool
-	// replay names the object that is judged as if it were being created, to see whether a violation is an old one.
-	replay string
+	SpelledOut bool
+	// Replay names the object that is judged as if it were being created, to see whether a violation is an old one.
+	Replay string
 }
 
-// subject names the object that the rule is matched against.
-func (v view) subject() string {
+// Subject names the object that the rule is matched against.
+func (v View) Subject() string {
 	switch {
-	case v.replay != "":
-		return v.replay
-	case v.operation == admissionv1.Delete:
-		return nameOldObject
+	case v.Replay != "":
+		return v.Replay
+	case v.Operation == admissionv1.Delete:
+		return NameOldObject
 	}
-	return nameObject
+	return NameObject
 }
 
-// resource returns what a pattern is matched against: the object with the name, or its pod template.
-func (v view) resource(name string) symbolic.Value {
-	if !v.spelledOut {
-		return symbolic.Of(expr.Ident(name), v.target.typ)
+// Resource returns what a pattern is matched against: the object with the name, or its pod template.
+func (v View) Resource(name string) symbolic.Value {
+	if !v.SpelledOut {
+		return symbolic.Of(expr.Ident(name), v.Target.Typ)
 	}
-	t := v.target.typ
+	t := v.Target.Typ
 	for _, key := range []string{"apiVersion", "kind", "metadata"} {
 		field, _ := t.FieldType(key)
 		t = withField(t, key, field, symbolic.Maybe)
 	}
-	return symbolic.Of(podOf(name), t)
+	return symbolic.Of(PodOf(name), t)
 }
 
-// whole returns the object with the name, even where the rule is for its pod template.
-func (v view) whole(name string) symbolic.Value {
-	if v.spelledOut {
+// Whole returns the object with the name, even where the rule is for its pod template.
+func (v View) Whole(name string) symbolic.Value {
+	if v.SpelledOut {
 		return symbolic.Of(expr.Ident(name), customType)
 	}
-	return v.resource(name)
+	return v.Resource(name)
 }
 
 // selected returns the field of a typed CEL value, which may be absent.
@@ -72,26 +72,24 @@ func selected(holder expr.Expr, key string, t symbolic.Type) (symbolic.Value, ex
 	return symbolic.Of(expr.Select(holder, key), t), expr.Has(holder, key)
 }
 
-func (v view) request(key string) (symbolic.Value, expr.Expr) {
-	request, read := expr.Ident("request"), v.whole
-	if root, ok := strings.CutSuffix(key, templateSuffix); ok && v.spelledOut {
-		key, read = root, v.resource
+func (v View) request(key string) (symbolic.Value, expr.Expr) {
+	request, read := expr.Ident("request"), v.Whole
+	if root, ok := strings.CutSuffix(key, templateSuffix); ok && v.SpelledOut {
+		key, read = root, v.Resource
 	}
 	switch key {
 	case "operation":
-		v.operationReads++
-		return symbolic.Const(string(v.operation)), expr.True
-	case nameObject:
-		if v.operation == admissionv1.Delete {
+		return symbolic.Const(string(v.Operation)), expr.True
+	case NameObject:
+		if v.Operation == admissionv1.Delete {
 			return symbolic.Nil, expr.True
 		}
-		return read(v.subject()), expr.True
-	case nameOldObject:
-		v.operationReads++
+		return read(v.Subject()), expr.True
+	case NameOldObject:
 		return v.oldObject(read), expr.True
 	case "namespace":
 		value, present := selected(request, key, plainText)
-		return value, expr.Or(expr.Bool(v.target.namespaced), present)
+		return value, expr.Or(expr.Bool(v.Target.namespaced), present)
 	case "name", "subResource", "requestSubResource":
 		return selected(request, key, text)
 	case "dryRun":
@@ -122,12 +120,12 @@ func names(holder expr.Expr, keys ...string) symbolic.Value {
 	return symbolic.NewObject(fields)
 }
 
-func (v view) oldObject(read func(name string) symbolic.Value) symbolic.Value {
+func (v View) oldObject(read func(name string) symbolic.Value) symbolic.Value {
 	switch {
-	case v.replay != "":
+	case v.Replay != "":
 		return symbolic.Const(map[string]any{})
-	case v.operation == admissionv1.Update || v.operation == admissionv1.Delete:
-		return read(nameOldObject)
+	case v.Operation == admissionv1.Update || v.Operation == admissionv1.Delete:
+		return read(NameOldObject)
 	}
 	return symbolic.Nil
 }
@@ -146,7 +144,7 @@ func userInfo() symbolic.Value {
 }
 
 // builtInVariable returns one of the names that every rule can read.
-func (v view) builtInVariable(name string) (symbolic.Value, expr.Expr) {
+func (v View) builtInVariable(name string) (symbolic.Value, expr.Expr) {
 	switch name {
 	case "request":
 		return symbolic.Record("request", v.request), expr.True
@@ -161,23 +159,23 @@ func (v view) builtInVariable(name string) (symbolic.Value, expr.Expr) {
 }
 
 // images returns the parts of each container's image, by the list and then the name of the container.
-func (v view) images() (symbolic.Value, expr.Expr) {
-	if expr.IsGlob(v.target.kind) {
+func (v View) images() (symbolic.Value, expr.Expr) {
+	if expr.IsGlob(v.Target.Kind) {
 		symbolic.Refuse("unsupported-variable", "images can be translated only in a rule that names its kinds")
 	}
-	pod := v.resource(v.subject())
+	pod := v.Resource(v.Subject())
 	for _, c := range compile.PodControllers {
-		if path, _ := fieldpath.Parse(c.Path); c.Kind == v.target.kind {
+		if path, _ := fieldpath.Parse(c.Path); c.Kind == v.Target.Kind {
 			for _, step := range path {
 				pod = pod.Field(step.Key)
 			}
 		}
 	}
-	if v.operation == admissionv1.Delete || !v.target.builtIn || v.target.kind != kindPod && !isController(v.target.kind) {
+	if v.Operation == admissionv1.Delete || !v.Target.BuiltIn || v.Target.Kind != KindPod && !IsController(v.Target.Kind) {
 		return symbolic.Nil, expr.False
 	}
 	var lists symbolic.Seq[symbolic.Entry]
-	for _, list := range containerLists {
+	for _, list := range ContainerLists {
 		images := symbolic.FlatMap(pod.Field("spec").Field(list).Items(), func(container symbolic.Value) symbolic.Seq[symbolic.Entry] {
 			return symbolic.One(symbolic.Entry{Key: container.Field("name"), Value: jmespath.Image(container.Field("image"))})
 		})

@@ -1,4 +1,4 @@
-package kyverno
+package validate
 
 import (
 	"cmp"
@@ -15,6 +15,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/autogen"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
 )
 
 // celProgram is a `cel` rule in the terms of a bylaw.
@@ -30,10 +31,10 @@ type celProgram struct {
 	params []convert.Params
 }
 
-func (r *rule) lowerCEL() *celProgram {
-	spec, at := r.Validate.CEL, r.at.Key("validate", "cel")
+func lowerCEL(r *engine.Rule) *celProgram {
+	spec, at := r.Validate.CEL, r.At.Key("validate", "cel")
 	program := convert.Program{
-		Conditions: r.CELPreconditions, ConditionsAt: r.at.Key("celPreconditions"),
+		Conditions: r.CELPreconditions, ConditionsAt: r.At.Key("celPreconditions"),
 		Variables: spec.Variables, VariablesAt: at.Key("variables"),
 		Validations: slices.Clone(spec.Expressions), ValidationsAt: at.Key("expressions"),
 		AuditAnnotations: spec.AuditAnnotations,
@@ -42,30 +43,30 @@ func (r *rule) lowerCEL() *celProgram {
 		program.Validations[i].Message = cmp.Or(validation.Message, r.Validate.Message)
 	}
 	if len(program.Validations) == 0 {
-		r.faults = diag.List{at.Diagnostic(diag.Error, "missing-field", "the rule has no expressions", "")}
+		r.Faults = diag.List{at.Diagnostic(diag.Error, "missing-field", "the rule has no expressions", "")}
 		return nil
 	}
 	result := &celProgram{tree: expr.List(program.Trees()...)}
-	if result.params, r.faults = r.Params(at.Key("paramRef"), spec.ParamKind, spec.ParamRef, program); r.faults != nil {
+	if result.params, r.Faults = r.Input.Params(at.Key("paramRef"), spec.ParamKind, spec.ParamRef, program); r.Faults != nil {
 		return nil
 	}
 	program.Rewrite = result.params[0].Rewrite
-	body := r.lowerer.Lower(program)
-	r.faults, r.differences = body.Faults, body.Differences
+	body := r.Lowerer.Lower(program)
+	r.Faults, r.Differences = body.Faults, body.Differences
 	for _, rule := range body.Rules {
-		r.faults = union(r.faults, rule.Faults)
+		r.Faults = engine.Union(r.Faults, rule.Faults)
 	}
 	for _, params := range result.params {
-		r.differences = append(r.differences, params.Differences...)
+		r.Differences = append(r.Differences, params.Differences...)
 	}
-	if r.faults != nil {
+	if r.Faults != nil {
 		return nil
 	}
-	result.body, result.fitsTemplates = r.asOneRule(body), autogen.ReadsOnly(autogen.Deciding(program), autogen.InTemplate)
+	result.body, result.fitsTemplates = asOneRule(r, body), autogen.ReadsOnly(autogen.Deciding(program), autogen.InTemplate)
 	if !slices.ContainsFunc(spec.Variables, func(v admissionv1.Variable) bool {
-		return v.Name == podVariables[nameObject] || v.Name == podVariables[nameOldObject]
+		return v.Name == engine.PodVariables[engine.NameObject] || v.Name == engine.PodVariables[engine.NameOldObject]
 	}) {
-		result.spelledOut = sync.OnceValue(func() v1alpha1.BylawSpec { return r.asOneRule(r.lowerer.Lower(onPodVariables(program))) })
+		result.spelledOut = sync.OnceValue(func() v1alpha1.BylawSpec { return asOneRule(r, r.Lowerer.Lower(onPodVariables(program))) })
 	}
 	return result
 }
@@ -73,15 +74,15 @@ func (r *rule) lowerCEL() *celProgram {
 // onPodVariables makes a program read the Pod or template from the podVariables.
 func onPodVariables(program convert.Program) convert.Program {
 	rewrite := program.Rewrite
-	program.Prelude = []v1alpha1.Variable{podVariable(nameObject), podVariable(nameOldObject)}
+	program.Prelude = []v1alpha1.Variable{engine.PodVariable(engine.NameObject), engine.PodVariable(engine.NameOldObject)}
 	program.Rewrite = func(e expr.Expr) expr.Expr {
-		return rewrite(autogen.Redirect(e, func(object expr.Expr) expr.Expr { return podOf(object.AsIdent()) }, false))
+		return rewrite(autogen.Redirect(e, func(object expr.Expr) expr.Expr { return engine.PodOf(object.AsIdent()) }, false))
 	}
 	return program
 }
 
-func (r *rule) asOneRule(body convert.Body) v1alpha1.BylawSpec {
-	d := convert.NewDraft(r.at, r.Name)
+func asOneRule(r *engine.Rule, body convert.Body) v1alpha1.BylawSpec {
+	d := convert.NewDraft(r.At, r.Name)
 	d.Fill(body)
 	d.Spec.Rules = []v1alpha1.Rule{joinValidations(r.Name, d.Spec.Rules)}
 	return d.Spec
@@ -122,41 +123,41 @@ func messageTree(template string) expr.Expr {
 }
 
 // celVariants returns the rule once for each value of its parameters.
-func (s scope) celVariants(spec v1alpha1.BylawSpec, program *celProgram, when, precondition expr.Expr, excuses []excuse) []*variant {
-	if s.operation == admissionv1.Delete {
-		if expr.Reads(program.tree, nameObject) && !expr.Reads(program.tree, nameOldObject) && !comparesToNull(program.tree) &&
-			!slices.ContainsFunc(s.Match.filters(), func(f Filter) bool { return slices.Contains(f.Resources.Operations, admissionv1.Delete) }) {
-			s.differs(deletionDifference)
+func celVariants(s engine.Scope, spec v1alpha1.BylawSpec, program *celProgram, when, precondition expr.Expr, excuses []engine.Excuse) []*engine.Variant {
+	if s.Operation == admissionv1.Delete {
+		if expr.Reads(program.tree, engine.NameObject) && !expr.Reads(program.tree, engine.NameOldObject) && !comparesToNull(program.tree) &&
+			!slices.ContainsFunc(s.Match.Filters(), func(f engine.Filter) bool { return slices.Contains(f.Resources.Operations, admissionv1.Delete) }) {
+			s.Differs(deletionDifference)
 			return nil
 		}
 	}
 	body := program.body
 	switch {
-	case s.spelledOut:
+	case s.SpelledOut:
 		body = program.spelledOut()
-	case len(s.target.controllers) == 0, s.operation != admissionv1.Delete && program.fitsTemplates && s.templatesSuffice(when, excuses):
+	case len(s.Target.Controllers) == 0, s.Operation != admissionv1.Delete && program.fitsTemplates && s.TemplatesSuffice(when, excuses):
 	case program.spelledOut != nil:
-		s.spelledOut = true
-		return s.variants(program)
-	case s.operation == admissionv1.Delete:
-		s.differs("the deletion of a pod controller is not judged; that of its Pods is")
+		s.SpelledOut = true
+		return viewVariants(s.View, program)
+	case s.Operation == admissionv1.Delete:
+		s.Differs("the deletion of a pod controller is not judged; that of its Pods is")
 	default:
-		s.differs(templateDifference)
+		s.Differs(templateDifference)
 	}
 	rule := body.Rules[0]
-	if rule.When = s.printUnlessTrue(when); !expr.IsBool(precondition, true) {
-		rule.Require = s.print(expr.And(precondition, parsed(rule.Require)))
+	if rule.When = s.PrintUnlessTrue(when); !expr.IsBool(precondition, true) {
+		rule.Require = s.Print(expr.And(precondition, parsed(rule.Require)))
 	}
 	// Kyverno takes an expression that fails for a violation, whatever the failurePolicy, and spares no old one.
 	spec.Rules, spec.Variables, spec.OnError = []v1alpha1.Rule{rule}, body.Variables, ""
 	spec.Match.Conditions = slices.Concat(spec.Match.Conditions, body.Match.Conditions)
-	if s.operation == admissionv1.Update {
+	if s.Operation == admissionv1.Update {
 		spec.Existing = v1alpha1.ExistingDeny
 	}
-	var variants []*variant
+	var variants []*engine.Variant
 	for _, params := range program.params {
-		v := s.finish(spec, excuses)
-		if v.params = params; v.Params != nil && s.Validate.CEL.ParamKind != nil {
+		v := s.Finish(spec, excuses)
+		if v.ParamObject = params; v.Params != nil && s.Validate.CEL.ParamKind != nil {
 			symbolic.Refuse("unsupported-lookup", "the rule has both a configMap and a paramKind, and a bylaw takes one set of parameters")
 		}
 		variants = append(variants, v)
@@ -168,6 +169,6 @@ func (s scope) celVariants(spec v1alpha1.BylawSpec, program *celProgram, when, p
 func comparesToNull(tree expr.Expr) bool {
 	return expr.Contains(tree, func(node expr.Expr) bool {
 		tested, ok := convert.NullTest(node)
-		return ok && expr.IsIdent(tested, nameObject)
+		return ok && expr.IsIdent(tested, engine.NameObject)
 	})
 }

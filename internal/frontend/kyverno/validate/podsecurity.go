@@ -1,4 +1,4 @@
-package kyverno
+package validate
 
 import (
 	"slices"
@@ -13,6 +13,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile/podsecurity"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
 )
 
 // newestStandard is the last version whose controls Kyverno has.
@@ -21,23 +22,23 @@ var newestStandard = psa.MajorMinorVersion(1, 33)
 const templateDifference = "on a pod controller, labels, annotations and the spec are the template's, and all else is the controller's"
 
 // templateOf returns the target for a podSecurity rule that names a controller itself.
-func (r *rule) templateOf(t *target) *target {
-	if t.builtIn && t.kind == kindPod {
+func templateOf(r *engine.Rule, t *engine.Target) *engine.Target {
+	if t.BuiltIn && t.Kind == engine.KindPod {
 		return t
 	}
-	if !t.builtIn || !isController(t.kind) || t.subresource != "" {
-		symbolic.Refuse("unsupported-kind", "podSecurity is for Pods and their controllers, and not for %s", t.written)
+	if !t.BuiltIn || !engine.IsController(t.Kind) || t.Subresource != "" {
+		symbolic.Refuse("unsupported-kind", "podSecurity is for Pods and their controllers, and not for %s", t.Written)
 	}
-	pod := r.targets(kindPod)[0]
-	pod.written, pod.controllers = t.written, []string{t.kind}
-	pod.selector.Conditions = []v1alpha1.Condition{{Expression: `request.kind.kind != "Pod"`}}
+	pod := r.Targets(engine.KindPod)[0]
+	pod.Written, pod.Controllers = t.Written, []string{t.Kind}
+	pod.Selector.Conditions = []v1alpha1.Condition{{Expression: `request.kind.kind != "Pod"`}}
 	return pod
 }
 
 // podSecurityVariants returns the rule, and once more for each exception that lifts only some controls.
-func (s scope) podSecurityVariants(spec v1alpha1.BylawSpec, when expr.Expr, excuses []excuse) []*variant {
-	written, at := s.Validate.PodSecurity, s.at.Key("validate", "podSecurity")
-	if s.operation == admissionv1.Delete || written.Level == string(psa.LevelPrivileged) {
+func podSecurityVariants(s engine.Scope, spec v1alpha1.BylawSpec, when expr.Expr, excuses []engine.Excuse) []*engine.Variant {
+	written, at := s.Validate.PodSecurity, s.At.Key("validate", "podSecurity")
+	if s.Operation == admissionv1.Delete || written.Level == string(psa.LevelPrivileged) {
 		return nil
 	}
 	standard := v1alpha1.PodSecurity{Level: written.Level, Version: written.Version}
@@ -47,48 +48,48 @@ func (s scope) podSecurityVariants(spec v1alpha1.BylawSpec, when expr.Expr, excu
 	if version, err := psa.ParseVersion(written.Version); err != nil || newestStandard.Older(version) {
 		standard.Version = newestStandard.String()
 	}
-	standard = s.excluding(standard, at.Key("exclude"), written.Exclude)
-	if spared := s.setExisting(&spec, s); !expr.IsBool(spared, false) {
+	standard = excluding(s, standard, at.Key("exclude"), written.Exclude)
+	if spared := setExisting(s.View, &spec, s); !expr.IsBool(spared, false) {
 		spec.Existing = v1alpha1.ExistingAllowRule
-		s.differs("an old violation is spared only if the preconditions also hold for the old object in this update")
+		s.Differs("an old violation is spared only if the preconditions also hold for the old object in this update")
 	}
-	if len(s.target.controllers) > 0 && (!s.templatesSuffice(when, excuses) || s.target.selector.Conditions != nil && mentions(spec, "objectSelector")) {
-		s.differs(templateDifference)
+	if len(s.Target.Controllers) > 0 && (!s.TemplatesSuffice(when, excuses) || s.Target.Selector.Conditions != nil && engine.Mentions(spec, "objectSelector")) {
+		s.Differs(templateDifference)
 	}
 
-	whole := slices.DeleteFunc(slices.Clone(excuses), func(e excuse) bool { return len(e.PodSecurity) > 0 })
-	var variants []*variant
+	whole := slices.DeleteFunc(slices.Clone(excuses), func(e engine.Excuse) bool { return len(e.PodSecurity) > 0 })
+	var variants []*engine.Variant
 	add := func(when expr.Expr, standard v1alpha1.PodSecurity) {
 		if when = simplify.Simplify(when); !expr.IsBool(when, false) {
-			spec.Rules = []v1alpha1.Rule{{Name: s.Name, When: s.printUnlessTrue(when), PodSecurity: &standard, Message: s.template(s.message(verdict{}))}}
-			variants = append(variants, s.finish(spec, whole))
+			spec.Rules = []v1alpha1.Rule{{Name: s.Name, When: s.PrintUnlessTrue(when), PodSecurity: &standard, Message: s.Template(messageFor(s, verdict{}))}}
+			variants = append(variants, s.Finish(spec, whole))
 		}
 	}
 	// The exceptions that match a request lift their controls together, so each set of them is a variant.
-	var each func(when expr.Expr, standard v1alpha1.PodSecurity, rest []excuse)
-	each = func(when expr.Expr, standard v1alpha1.PodSecurity, rest []excuse) {
+	var each func(when expr.Expr, standard v1alpha1.PodSecurity, rest []engine.Excuse)
+	each = func(when expr.Expr, standard v1alpha1.PodSecurity, rest []engine.Excuse) {
 		if len(rest) == 0 {
 			add(when, standard)
 			return
 		}
-		e, matches := rest[0], anyOf(rest[0].alternatives)
-		s.used[e.exception] = true
+		e, matches := rest[0], engine.AnyOf(rest[0].Alternatives)
+		s.Used[e.Exception] = true
 		each(expr.And(when, simplify.Not(matches)), standard, rest[1:])
 		if lifted := simplify.Simplify(expr.And(when, matches)); !expr.IsBool(lifted, false) {
-			each(lifted, s.excluding(standard, e.at.Key("spec", "podSecurity"), e.PodSecurity), rest[1:])
+			each(lifted, excluding(s, standard, e.At.Key("spec", "podSecurity"), e.PodSecurity), rest[1:])
 		}
 		if len(variants) > mostPodSecurityVariants {
 			symbolic.Refuse("too-complex", "the exceptions with podSecurity overlap in more than %d ways; give each its own namespaces", mostPodSecurityVariants)
 		}
 	}
-	each(when, standard, slices.DeleteFunc(excuses, func(e excuse) bool { return len(e.PodSecurity) == 0 }))
+	each(when, standard, slices.DeleteFunc(excuses, func(e engine.Excuse) bool { return len(e.PodSecurity) == 0 }))
 	return variants
 }
 
 const mostPodSecurityVariants = 64
 
 // excluding adds exclusions to a standard. One that can lift nothing is left out, as it has no effect in Kyverno.
-func (s scope) excluding(standard v1alpha1.PodSecurity, at convert.Source, written []podSecurityExclusion) v1alpha1.PodSecurity {
+func excluding(s engine.Scope, standard v1alpha1.PodSecurity, at convert.Source, written []engine.PodSecurityExclusion) v1alpha1.PodSecurity {
 	for i, w := range written {
 		exclusion := v1alpha1.PodSecurityExclusion{Control: w.ControlName, Images: w.Images, Field: w.RestrictedField, Values: w.Values}
 		if _, err := podsecurity.Checks(v1alpha1.PodSecurity{Level: standard.Level, Exclude: []v1alpha1.PodSecurityExclusion{exclusion}}); err != nil {

@@ -1,4 +1,4 @@
-package kyverno
+package engine
 
 import (
 	"slices"
@@ -9,12 +9,13 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 )
 
-var containerLists = []string{"containers", "initContainers", "ephemeralContainers"}
+// ContainerLists holds the fields of a pod spec that list containers.
+var ContainerLists = []string{"containers", "initContainers", "ephemeralContainers"}
 
-// allContainers joins some of the lists of containers in a pod spec.
-func allContainers(spec expr.Expr, lists []string) expr.Expr {
+// AllContainers joins some of the lists of containers in a pod spec.
+func AllContainers(spec expr.Expr, lists []string) expr.Expr {
 	var parts []expr.Expr
-	for _, list := range containerLists {
+	for _, list := range ContainerLists {
 		if slices.Contains(lists, list) {
 			parts = append(parts, expr.OrValue(expr.Optional(spec, list), expr.List()))
 		}
@@ -38,21 +39,21 @@ func asContainerLoop(test expr.Expr) (containerLoop, bool) {
 	}
 	loop := expr.Children(terms[len(terms)-1])
 	spec, access, ok := expr.AsAccess(loop[0])
-	if !ok || !slices.Contains(containerLists, access.Key) {
+	if !ok || !slices.Contains(ContainerLists, access.Key) {
 		return containerLoop{}, false
 	}
 	guarded := len(terms) == 2 && simplify.Same(terms[0], expr.Not(expr.Has(spec, access.Key)))
 	return containerLoop{spec, loop[1], loop[2], access.Key}, guarded != (access.Key == "containers") && (guarded || len(terms) == 1)
 }
 
-// joinContainerLoops makes one loop of those that test several lists of containers alike.
+// JoinContainerLoops makes one loop of those that test several lists of containers alike.
 // A policy has to repeat itself for each list, and a bylaw need not.
-func joinContainerLoops(e expr.Expr) expr.Expr {
+func JoinContainerLoops(e expr.Expr) expr.Expr {
 	if expr.IsCall(e, operators.LogicalOr) {
-		return simplify.Not(joinContainerLoops(simplify.Not(e)))
+		return simplify.Not(JoinContainerLoops(simplify.Not(e)))
 	}
 	if !expr.IsCall(e, operators.LogicalAnd) {
-		return expr.MapChildren(e, joinContainerLoops)
+		return expr.MapChildren(e, JoinContainerLoops)
 	}
 	terms := expr.Terms(operators.LogicalAnd, e)
 	for i := range terms {
@@ -64,9 +65,9 @@ func joinContainerLoops(e expr.Expr) expr.Expr {
 			}
 		}
 		if len(lists) > 1 {
-			terms[i] = expr.Method(allContainers(first.spec, lists), operators.All, first.variable, first.body)
+			terms[i] = expr.Method(AllContainers(first.spec, lists), operators.All, first.variable, first.body)
 		}
-		terms[i] = joinContainerLoops(terms[i])
+		terms[i] = JoinContainerLoops(terms[i])
 	}
 	return expr.And(terms...)
 }

@@ -1,4 +1,4 @@
-package kyverno
+package engine
 
 import (
 	"cmp"
@@ -17,17 +17,15 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
-// scope is what the variables at one place in a rule can read.
-type scope struct {
-	view
+// Scope is what the variables at one place in a rule can read.
+type Scope struct {
+	View
 	names map[string]symbolic.Value
 	loads []load
-	// element is what a pattern is matched against in place of the object, where it is not null.
-	element symbolic.Value
-	// depth counts the loops around the place.
-	depth int
-	// byOperation is set if the rule's context has read the operation or the old object.
-	byOperation bool
+	// Item is what a pattern is matched against in place of the object, where it is not null.
+	Item symbolic.Value
+	// Depth counts the loops around the place.
+	Depth int
 }
 
 // load is a context entry that may fail. Kyverno loads it once a query mentions its name.
@@ -36,22 +34,21 @@ type load struct {
 	fails   expr.Expr
 }
 
-// scope returns that of the rule itself.
-func (v view) scope() scope {
-	before := v.operationReads
-	s := scope{view: v, element: symbolic.Nil}.withContext(v.at.Path.Key("context"), v.Context)
-	s.byOperation = v.operationReads != before
-	return s
+// NewScope returns that of the rule itself.
+func (v View) NewScope() Scope {
+	return Scope{View: v, Item: symbolic.Nil}.WithContext(v.At.Path.Key("context"), v.Context)
 }
 
-func (s scope) with(name string, value symbolic.Value) scope {
+// With returns the scope with one more name.
+func (s Scope) With(name string, value symbolic.Value) Scope {
 	names := map[string]symbolic.Value{}
 	maps.Copy(names, s.names)
 	names[name], s.names = value, names
 	return s
 }
 
-func (s scope) context() jmespath.Context {
+// Variables returns what substitutes {{ }} variables and runs JMESPath in the scope.
+func (s Scope) Variables() jmespath.Context {
 	return jmespath.Context{
 		Root: symbolic.Record("the context", func(name string) (symbolic.Value, expr.Expr) {
 			if value, ok := s.names[name]; ok {
@@ -72,20 +69,28 @@ func (s scope) context() jmespath.Context {
 			return fails
 		},
 		Respell:  s.respell,
-		Deleting: s.operation == admissionv1.Delete,
-		Differs:  func(difference string) { s.differs("%s", difference) },
+		Deleting: s.Operation == admissionv1.Delete,
+		Differs:  func(difference string) { s.Differs("%s", difference) },
 	}
 }
 
-func (s scope) withContext(at fieldpath.Path, entries []contextEntry) scope {
+func (t *Translator) sourceOf(entry ContextEntry) *ContextSource {
+	if i := slices.IndexFunc(t.sources, func(source ContextSource) bool { return source.Is(entry) }); i >= 0 {
+		return &t.sources[i]
+	}
+	return nil
+}
+
+// WithContext returns the scope with the entries that were written at a path.
+func (s Scope) WithContext(at fieldpath.Path, entries []ContextEntry) Scope {
 	for i, entry := range entries {
 		result := symbolic.At(at.Index(i), func() jmespath.Result {
-			if entry.ConfigMap != nil {
-				return s.configMap(entry)
+			if source := s.sourceOf(entry); source != nil {
+				return source.Load(s, entry)
 			}
 			return s.variable(entry)
 		})
-		s = s.with(entry.Name, result.Value)
+		s = s.With(entry.Name, result.Value)
 		mention := regexp.MustCompile(`(^|[^.0-9A-Za-z])` + regexp.QuoteMeta(strings.ToValidUTF8(entry.Name, "")) + `\b`)
 		s.loads = append(slices.Clip(s.loads), load{mention, simplify.Simplify(symbolic.Bounded(result.Fails))})
 	}
@@ -93,8 +98,8 @@ func (s scope) withContext(at fieldpath.Path, entries []contextEntry) scope {
 }
 
 // variable returns the value of a context variable. It is an error for that to be null.
-func (s scope) variable(entry contextEntry) jmespath.Result {
-	spec, context := entry.Variable, s.context()
+func (s Scope) variable(entry ContextEntry) jmespath.Result {
+	spec, context := entry.Variable, s.Variables()
 	fallback, given := context.Substitute(spec.Default), context.Substitute(spec.Value)
 	value, fails := fallback.Value, expr.Or(fallback.Fails, given.Fails)
 	switch {
@@ -111,29 +116,32 @@ func (s scope) variable(entry contextEntry) jmespath.Result {
 	return jmespath.Result{Value: value.Only(symbolic.NotNull), Fails: expr.Or(fails, value.Is(symbolic.Null))}
 }
 
+// ConfigMapSource reads one ConfigMap of a fixed name.
+var ConfigMapSource = ContextSource{Is: func(entry ContextEntry) bool { return entry.ConfigMap != nil }, Load: Scope.configMap}
+
 // configMap makes a ConfigMap the parameters of the bylaw. It stays a reference, so that edits
 // take effect at once, as they do in Kyverno.
-func (s scope) configMap(entry contextEntry) jmespath.Result {
+func (s Scope) configMap(entry ContextEntry) jmespath.Result {
 	constant := func(written string) string {
-		value, ok := s.context().Substitute(written).ConstantText()
+		value, ok := s.Variables().Substitute(written).ConstantText()
 		if !ok {
 			symbolic.Refuse("unsupported-lookup", "the configMap of the context entry %s is chosen by the request, which is a lookup; "+
 				"a bylaw takes its parameters from one ConfigMap", entry.Name)
 		}
 		return value
 	}
-	name, namespace := constant(entry.ConfigMap.Name), cmp.Or(constant(entry.ConfigMap.Namespace), s.namespace, "default")
+	name, namespace := constant(entry.ConfigMap.Name), cmp.Or(constant(entry.ConfigMap.Namespace), s.Namespace, "default")
 	reference := v1alpha1.ConfigMapParams{Namespace: namespace, Name: name, Delivery: v1alpha1.DeliveryReference}
 	switch {
 	case name == "":
 		symbolic.Reject("missing-field", "the configMap needs a name")
-	case s.namespace != "" && namespace != s.namespace:
+	case s.Namespace != "" && namespace != s.Namespace:
 		symbolic.Reject("invalid-value", "a Policy may read only a ConfigMap in its own namespace")
 	case s.params != nil && *s.params.ConfigMap != reference:
 		symbolic.Refuse("unsupported-lookup", "the rule reads a second configMap, and a bylaw takes its parameters from one; merge the two")
 	}
 	s.params = &v1alpha1.Params{ConfigMap: &reference}
-	s.differs("the ConfigMap %s/%s is the bylaw's parameters: it must exist before any request that the rule matches, and needs the label %s=%s",
+	s.Differs("the ConfigMap %s/%s is the bylaw's parameters: it must exist before any request that the rule matches, and needs the label %s=%s",
 		namespace, name, v1alpha1.LabelParams, v1alpha1.ParamsCluster)
 	return jmespath.Result{Fails: expr.False, Value: symbolic.Record("the ConfigMap "+entry.Name, func(key string) (symbolic.Value, expr.Expr) {
 		if key == "metadata" {

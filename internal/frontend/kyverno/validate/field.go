@@ -1,4 +1,4 @@
-package kyverno
+package validate
 
 import (
 	"encoding/json"
@@ -12,9 +12,12 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
+
+const nameSelf = "self"
 
 // fieldRule is a test of the values at a path. It starts as a test of the whole object, and is
 // narrowed step by step for as long as its verdict stays the same.
@@ -29,8 +32,8 @@ type fieldRule struct {
 }
 
 // narrow returns the rule on the deepest field that says the same as a test of the object.
-func (t *target) narrow(when, require expr.Expr) fieldRule {
-	f := fieldRule{root: nameObject, typ: t.typ, when: when, require: require}
+func narrow(t *engine.Target, when, require expr.Expr) fieldRule {
+	f := fieldRule{root: engine.NameObject, typ: t.Typ, when: when, require: require}
 	best := f
 	for ok := true; ok; {
 		next, isLoop := f.intoLoop(t)
@@ -38,7 +41,7 @@ func (t *target) narrow(when, require expr.Expr) fieldRule {
 			f, ok = next.intoKey(t)
 		}
 		// A bylaw may not name a field that a known CRD lacks, and a policy may.
-		ok = ok && (t.builtIn || !slices.ContainsFunc(t.schemas, func(s *schema.Type) bool { _, found := s.At(f.path); return !found }))
+		ok = ok && (t.BuiltIn || !slices.ContainsFunc(t.Schemas, func(s *schema.Type) bool { _, found := s.At(f.path); return !found }))
 		// To say `spec` or `metadata` tells nobody anything.
 		if ok && (len(f.path) > 1 || f.path[0].Key != "spec" && f.path[0].Key != "metadata") {
 			best = f
@@ -50,7 +53,7 @@ func (t *target) narrow(when, require expr.Expr) fieldRule {
 func (f fieldRule) required() bool { return f.absent != nil && expr.IsBool(f.absent, false) }
 
 // intoLoop narrows `!has(x.list) || x.list.all(item, test)` to a test of list[*].
-func (f fieldRule) intoLoop(t *target) (fieldRule, bool) {
+func (f fieldRule) intoLoop(t *engine.Target) (fieldRule, bool) {
 	terms := expr.Terms(operators.LogicalOr, f.require)
 	last := terms[len(terms)-1]
 	if !expr.IsCall(last, operators.All) || f.required() {
@@ -58,7 +61,7 @@ func (f fieldRule) intoLoop(t *target) (fieldRule, bool) {
 	}
 	loop := expr.Children(last)
 	next, list := f, expr.AsChain(loop[0])
-	if t.isPod() && f.root == nameObject && simplify.Same(loop[0], allContainers(expr.Template("object.spec"), containerLists)) {
+	if t.IsPod() && f.root == engine.NameObject && simplify.Same(loop[0], engine.AllContainers(expr.Template("object.spec"), engine.ContainerLists)) {
 		list = expr.AsChain(expr.Template("object.spec.containers"))
 		next.path = fieldpath.Of("containers")
 	} else {
@@ -98,7 +101,7 @@ func keysOf(chain expr.Chain) []string {
 }
 
 // intoKey narrows a test that reads a single key of the value, and has a fixed verdict where that is absent.
-func (f fieldRule) intoKey(t *target) (fieldRule, bool) {
+func (f fieldRule) intoKey(t *engine.Target) (fieldRule, bool) {
 	chains := expr.Chains(f.require, f.root)
 	if len(chains) == 0 || slices.ContainsFunc(chains, func(c expr.Chain) bool { return len(c.Steps) == 0 || c.Steps[0].Key != chains[0].Steps[0].Key }) {
 		return f, false
@@ -117,7 +120,7 @@ func (f fieldRule) intoKey(t *target) (fieldRule, bool) {
 		return f, false
 	}
 	assumed := []expr.Expr{present}
-	if t.custom {
+	if t.Custom {
 		assumed = append(assumed, notNull)
 	}
 	sound := true

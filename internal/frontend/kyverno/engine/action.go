@@ -1,4 +1,4 @@
-package kyverno
+package engine
 
 import (
 	"cmp"
@@ -10,8 +10,8 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 )
 
-// checkActions finds the faults of an action under a key, and of its overrides beside it.
-func checkActions(at convert.Source, key, action string, overrides []override) diag.List {
+// CheckActions finds the faults of an action under a key, and of its overrides beside it.
+func CheckActions(at convert.Source, key, action string, overrides []Override) diag.List {
 	check := func(at convert.Source, action string) diag.List {
 		if action == "audit" || action == "enforce" {
 			return nil
@@ -34,17 +34,22 @@ func action(written string) v1alpha1.Action {
 	return v1alpha1.Warn
 }
 
-func (r *rule) baseAction() v1alpha1.Action {
+// BaseAction returns the action of a validate rule where no override applies.
+func (r *Rule) BaseAction() v1alpha1.Action {
 	return action(cmp.Or(r.Validate.FailureAction, r.ValidationFailureAction))
 }
 
 // setActions gives a spec the action of the rule, and its overrides.
-func (v view) setActions(spec *v1alpha1.BylawSpec) {
+func (v View) setActions(spec *v1alpha1.BylawSpec) {
 	if v.Admission != nil && !*v.Admission {
 		spec.Action = v1alpha1.Audit
 		return
 	}
-	spec.Action = v.baseAction()
+	if v.Validate == nil {
+		spec.Action = v1alpha1.Enforce
+		return
+	}
+	spec.Action = v.BaseAction()
 	overrides := v.Validate.FailureActionOverrides
 	if len(overrides) == 0 {
 		overrides = v.ValidationFailureActionOverrides
@@ -52,7 +57,7 @@ func (v view) setActions(spec *v1alpha1.BylawSpec) {
 	for _, o := range overrides {
 		var f Filter
 		f.Resources.Namespaces, f.Resources.NamespaceSelector = o.Namespaces, o.NamespaceSelector
-		switch demands := v.demands(f); {
+		switch demands := v.Demands(f); {
 		case f.isEmpty() || demands.never():
 		case len(demands) == 0:
 			spec.Action = action(o.Action)

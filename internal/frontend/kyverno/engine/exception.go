@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
+	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/condition"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+)
+
+// Exception is a PolicyException.
+type Exception struct {
+	exceptionSpec
+	At     convert.Source
+	faults diag.List
+}
+
+func (e *Exception) match() MatchSpec { return MatchSpec{Any: e.Match.Any, All: e.Match.All} }
+
+func readExceptions(result *convert.Result, objects []*manifest.Object) []*Exception {
+	var exceptions []*Exception
+	for _, object := range result.Distinct(objects, KindException) {
+		if spec, ok := convert.Decode[exceptionSpec](result, object); ok {
+			e := &Exception{exceptionSpec: spec, At: convert.At(object)}
+			e.faults = e.match().check(e.At.Key("spec", "match"))
+			exceptions = append(exceptions, e)
+		}
+	}
+	return exceptions
+}
+
+// Account records what the policies have made of the exception.
+func (e *Exception) Account(result *convert.Result, policies []*Policy) {
+	faults, used := e.faults, false
+	for _, p := range policies {
+		faults, used = Union(faults, p.unusable[e]), used || p.Used[e]
+	}
+	switch {
+	case len(faults) > 0:
+		result.Refused(e.At, "", faults...)
+	case used:
+		result.Converted(e.At, "")
+	default:
+		result.Skipped(e.At, "", "the exception lifts no rule of the policies that were converted with it")
+	}
+}
+
+// names reports whether the exception is for a rule of a policy.
+func (e *Exception) names(p *Policy, rule string) bool {
+	key := strings.TrimPrefix(p.Namespace+"/"+p.At.Object.GetName(), "/")
+	for _, entry := range e.Exceptions {
+		if entry.PolicyName == key && slices.ContainsFunc(entry.RuleNames, func(glob string) bool { return matchesGlob(glob, rule) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// Excuse is an exception as it applies to a view.
+type Excuse struct {
+	*Exception
+	Alternatives []Demands
+}
+
+// Excuses returns the exceptions that a request of the view may match. One that cannot be
+// translated is refused, and the rule stands without it.
+func (v View) Excuses(s Scope) []Excuse {
+	var excuses []Excuse
+	for _, e := range v.Exceptions {
+		named := func(kind string) bool { return e.names(v.Policy, v.nameFor(kind)) }
+		if e.faults != nil || v.unusable[e] != nil || !named(v.Target.Kind) && !slices.ContainsFunc(v.Target.Controllers, named) {
+			continue
+		}
+		found := Excuse{Exception: e}
+		if fault := symbolic.Catch(func() { found.Alternatives = s.excused(e, named) }); fault != nil {
+			v.unusable[e] = diag.List{diagnose(e.At.Key("spec"), fault)}
+		} else if len(found.Alternatives) > 0 {
+			excuses = append(excuses, found)
+		}
+	}
+	return excuses
+}
+
+// excused returns the ways to match an exception. Kyverno does not look at its operations.
+func (s Scope) excused(e *Exception, named func(kind string) bool) []Demands {
+	if s.SpelledOut {
+		// An exception reads the controller itself, whose spec is not a Pod's.
+		outer := *s.Target
+		outer.Typ = customType
+		s.Target, s.SpelledOut = &outer, false
+	}
+	c := condition.Translate(s.Variables(), e.At.Path.Key("spec", "conditions"), e.Conditions)
+	var alternatives []Demands
+	for _, set := range e.match().Alternatives() {
+		var all Demands
+		for _, f := range set {
+			if s.Target.Kind == "Namespace" {
+				f.Resources.NamespaceSelector = nil
+			}
+			all = append(all.and(s.isAmong(f.Resources.Kinds, named, false), v1alpha1.Selector{}), s.Demands(f)...)
+		}
+		if all = all.and(simplify.Simplify(expr.And(simplify.Not(c.Fails), c.Holds)), v1alpha1.Selector{}); !all.never() {
+			alternatives = append(alternatives, all)
+		}
+	}
+	return alternatives
+}
+
+func (v View) exception(e Excuse) v1alpha1.Exception {
+	v.Used[e.Exception] = true
+	annotations := e.At.Object.GetAnnotations()
+	result := v1alpha1.Exception{Name: e.At.Object.GetName(), Reason: strings.TrimSpace(annotations["policies.kyverno.io/description"]), Rules: []string{v.Name}}
+	for _, alternative := range e.Alternatives {
+		if len(alternative) == 0 {
+			result.Match = v1alpha1.Match{Selector: v1alpha1.Selector{Conditions: []v1alpha1.Condition{{Expression: "true"}}}}
+			return result
+		}
+		result.Match.AnyOf = append(result.Match.AnyOf, v.relaxation(alternative).Selector)
+	}
+	if len(e.Alternatives) == 1 {
+		result.Match = v1alpha1.Match{Selector: result.Match.AnyOf[0]}
+	}
+	return result
+}
+
+// TemplatesSuffice reports whether `podControllers` shows a rule and its exceptions what Kyverno does.
+// An exception or a webhook's condition reads the controller itself, and not its template.
+func (v View) TemplatesSuffice(rule expr.Expr, excuses []Excuse) bool {
+	for _, e := range excuses {
+		for _, d := range slices.Concat(e.Alternatives...) {
+			if d.field.Names == nil && expr.Reads(d.test, NameObject, NameOldObject) {
+				return false
+			}
+		}
+	}
+	return !v.ReadsController && seesOnlyTemplate(rule) && !slices.ContainsFunc(v.webhook.Conditions, func(c v1alpha1.Condition) bool {
+		tree, err := expr.Parse(c.Expression)
+		return err != nil || expr.Reads(tree, NameObject, NameOldObject)
+	})
+}

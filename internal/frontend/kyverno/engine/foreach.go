@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"strconv"
+
+	"github.com/google/cel-go/common/operators"
+
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
+	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/condition"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/jmespath"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+)
+
+// Element is one turn of a foreach.
+type Element struct {
+	Scope
+	// Entered is what the preconditions of the loop make of the element.
+	Entered condition.Result
+	// Misfit tests for the error of elementScope: true on what is no map.
+	Misfit expr.Expr
+	// NotLast tests whether another element follows.
+	NotLast expr.Expr
+}
+
+// Turns returns the elements of one foreach. A list that is an error has none, and what is no list is its own.
+// Only if indexed is set can elementIndex be read.
+func (s Scope) Turns(at fieldpath.Path, loop Loop, indexed bool) symbolic.Seq[Element] {
+	found := symbolic.At(at.Key("list"), func() jmespath.Result { return s.Variables().Query(loop.List) })
+	works := simplify.Simplify(expr.And(simplify.Not(found.Fails), found.Is(symbolic.NotNull)))
+	list := symbolic.NewList(found.Only(symbolic.NotNull).Flatten())
+	turn := func(item, index symbolic.Value, notLast expr.Expr) symbolic.Seq[Element] {
+		present := item.Is(symbolic.NotNull)
+		if expr.IsBool(present, false) {
+			return nil
+		}
+		return symbolic.One(s.turn(at, loop, item.Only(symbolic.NotNull), index, notLast)).If(present)
+	}
+	if indexed {
+		return symbolic.Positions(list, func(i expr.Expr, item symbolic.Value) symbolic.Seq[Element] {
+			return turn(item, symbolic.Of(i, symbolic.Type{Kinds: symbolic.Int}), expr.Template("_0 + 1 < _1", i, list.Size()))
+		}).If(works)
+	}
+	whole := symbolic.At(at.Key("list"), list.Expr)
+	// Elements that are equal fare alike, so the last is known by its value.
+	return symbolic.FlatMap(list.Items(), func(item symbolic.Value) symbolic.Seq[Element] {
+		const notLast = "_0 != _1[size(_1) - 1]"
+		if len(expr.AsChain(whole).Steps) > 0 {
+			return turn(item, symbolic.Nil, expr.Template(notLast, item.Expr(), whole))
+		}
+		items := simplify.Variable("items")
+		return turn(item, symbolic.Nil, simplify.Bind(expr.List(expr.Dyn(whole)), operators.Exists, items, expr.Template(notLast, item.Expr(), items)))
+	}).If(works)
+}
+
+func (s Scope) turn(at fieldpath.Path, loop Loop, item, index symbolic.Value, notLast expr.Expr) Element {
+	e := Element{Misfit: expr.False, NotLast: notLast}
+	for _, suffix := range []string{"", strconv.Itoa(s.Depth)} {
+		s = s.With("element"+suffix, item).With("elementIndex"+suffix, index)
+	}
+	if s.Depth++; s.Depth > deepestLoop {
+		symbolic.RefuseAt(at, "too-complex", "foreach may be at most %d levels deep", deepestLoop)
+	}
+	if loop.ElementScope == nil || *loop.ElementScope {
+		s.Item = symbolic.Choose(item.Is(symbolic.Object), item.Only(symbolic.Object), s.Item)
+		e.Misfit = expr.And(expr.Bool(loop.ElementScope != nil), simplify.Not(item.Is(symbolic.Object)))
+	}
+	e.Scope = s.WithContext(at.Key("context"), loop.Context)
+	e.Entered = condition.Translate(e.Variables(), at.Key("preconditions"), loop.Preconditions)
+	return e
+}
+
+// deepestLoop bounds the work, which is multiplied by each level.
+const deepestLoop = 5
