@@ -27,6 +27,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Enforced")].reason
       name: Reason
       type: string
+    - jsonPath: .status.violations
+      name: Violations
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -400,6 +403,10 @@ spec:
                   - match
                   type: object
                 type: array
+              category:
+                description: Category groups policies in reports, such as "Pod Security".
+                maxLength: 256
+                type: string
               description:
                 description: Description says what the policy is for.
                 type: string
@@ -1231,6 +1238,12 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
+              helpURL:
+                description: HelpURL is a page that says how to fix a violation. Refusals
+                  show it.
+                maxLength: 512
+                pattern: ^https?://[!-~]+$
+                type: string
               lookups:
                 description: Lookups name other objects, which expressions read as
                   lookups.NAME. Only a ClusterBylaw may have them.
@@ -1718,6 +1731,11 @@ spec:
                       items:
                         type: string
                       type: array
+                    category:
+                      description: Category groups policies in reports, such as "Pod
+                        Security".
+                      maxLength: 256
+                      type: string
                     changes:
                       description: Changes stands instead of Field and Edit. All of
                         them read the object as it was before the rule.
@@ -1821,6 +1839,12 @@ spec:
                         - name
                         type: object
                       type: array
+                    helpURL:
+                      description: HelpURL is a page that says how to fix a violation.
+                        Refusals show it.
+                      maxLength: 512
+                      pattern: ^https?://[!-~]+$
+                      type: string
                     immutable:
                       description: Immutable refuses an update that changes, sets
                         or removes the value.
@@ -1940,6 +1964,15 @@ spec:
                     set:
                       description: Set is the value to write, whatever the field holds.
                       x-kubernetes-preserve-unknown-fields: true
+                    severity:
+                      description: Severity says how much a violation matters.
+                      enum:
+                      - critical
+                      - high
+                      - medium
+                      - low
+                      - info
+                      type: string
                     union:
                       description: Union demands that the value holds the member that
                         its discriminator names, and no other.
@@ -1973,6 +2006,15 @@ spec:
                   - name
                   type: object
                 type: array
+              severity:
+                description: Severity says how much a violation matters.
+                enum:
+                - critical
+                - high
+                - medium
+                - low
+                - info
+                type: string
               variables:
                 description: Variables are named expressions, evaluated on first use.
                   Each may use those before it.
@@ -2118,6 +2160,11 @@ spec:
                 - objects
                 - observedAt
                 type: object
+              violations:
+                description: Violations counts the stored objects that break the policy.
+                  It is absent until reports have counted them.
+                format: int32
+                type: integer
             type: object
         required:
         - spec

@@ -14,6 +14,7 @@ import (
 // +kubebuilder:printcolumn:name=Accepted,type=string,JSONPath=`.status.conditions[?(@.type=="Accepted")].status`
 // +kubebuilder:printcolumn:name=Enforced,type=string,JSONPath=`.status.conditions[?(@.type=="Enforced")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Enforced")].reason`
+// +kubebuilder:printcolumn:name=Violations,type=integer,JSONPath=`.status.violations`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 type ClusterBylaw struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -42,6 +43,7 @@ type ClusterBylawList struct {
 // +kubebuilder:printcolumn:name=Accepted,type=string,JSONPath=`.status.conditions[?(@.type=="Accepted")].status`
 // +kubebuilder:printcolumn:name=Enforced,type=string,JSONPath=`.status.conditions[?(@.type=="Enforced")].status`
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Enforced")].reason`
+// +kubebuilder:printcolumn:name=Violations,type=integer,JSONPath=`.status.violations`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 type Bylaw struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -66,6 +68,7 @@ type BylawList struct {
 type BylawSpec struct {
 	// Description says what the policy is for.
 	Description string `json:"description,omitempty"`
+	Guidance    `json:",inline"`
 	// Action is what a violation leads to.
 	Action Action `json:"action"`
 	// ActionOverrides stage a roll-out. The first entry that matches replaces Action.
@@ -251,6 +254,8 @@ type BylawStatus struct {
 	Generated []GeneratedStatus `json:"generated,omitempty"`
 	// Index is set for a bylaw that looks at other objects or at the clock.
 	Index *IndexStatus `json:"index,omitempty"`
+	// Violations counts the stored objects that break the policy. It is absent until reports have counted them.
+	Violations *int32 `json:"violations,omitempty"`
 }
 
 // The condition types of a bylaw.

@@ -10,6 +10,7 @@ type Rule struct {
 	Name string `json:"name"`
 	// Description says what the rule is for.
 	Description string `json:"description,omitempty"`
+	Guidance    `json:",inline"`
 	// Field is a path, with [*] over lists and maps and ["a.b/c"] for odd keys. Each value found is `self`.
 	// On pods a leading containers[*] covers ordinary, init and ephemeral containers.
 	// Without it the rule is on the whole object.

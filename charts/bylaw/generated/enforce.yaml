@@ -30,6 +30,9 @@
       - jsonPath: .status.conditions[?(@.type=="Enforced")].reason
         name: Reason
         type: string
+      - jsonPath: .status.violations
+        name: Violations
+        type: integer
       - jsonPath: .metadata.creationTimestamp
         name: Age
         type: date
@@ -405,6 +408,10 @@
                     - match
                     type: object
                   type: array
+                category:
+                  description: Category groups policies in reports, such as "Pod Security".
+                  maxLength: 256
+                  type: string
                 description:
                   description: Description says what the policy is for.
                   type: string
@@ -1241,6 +1248,12 @@
                     type: object
                   maxItems: 32
                   type: array
+                helpURL:
+                  description: HelpURL is a page that says how to fix a violation.
+                    Refusals show it.
+                  maxLength: 512
+                  pattern: ^https?://[!-~]+$
+                  type: string
                 lookups:
                   description: Lookups name other objects, which expressions read
                     as lookups.NAME. Only a ClusterBylaw may have them.
@@ -1730,6 +1743,11 @@
                         items:
                           type: string
                         type: array
+                      category:
+                        description: Category groups policies in reports, such as
+                          "Pod Security".
+                        maxLength: 256
+                        type: string
                       changes:
                         description: Changes stands instead of Field and Edit. All
                           of them read the object as it was before the rule.
@@ -1834,6 +1852,12 @@
                           - name
                           type: object
                         type: array
+                      helpURL:
+                        description: HelpURL is a page that says how to fix a violation.
+                          Refusals show it.
+                        maxLength: 512
+                        pattern: ^https?://[!-~]+$
+                        type: string
                       immutable:
                         description: Immutable refuses an update that changes, sets
                           or removes the value.
@@ -1954,6 +1978,15 @@
                         description: Set is the value to write, whatever the field
                           holds.
                         x-kubernetes-preserve-unknown-fields: true
+                      severity:
+                        description: Severity says how much a violation matters.
+                        enum:
+                        - critical
+                        - high
+                        - medium
+                        - low
+                        - info
+                        type: string
                       union:
                         description: Union demands that the value holds the member
                           that its discriminator names, and no other.
@@ -1987,6 +2020,15 @@
                     - name
                     type: object
                   type: array
+                severity:
+                  description: Severity says how much a violation matters.
+                  enum:
+                  - critical
+                  - high
+                  - medium
+                  - low
+                  - info
+                  type: string
                 variables:
                   description: Variables are named expressions, evaluated on first
                     use. Each may use those before it.
@@ -2136,6 +2178,11 @@
                   - objects
                   - observedAt
                   type: object
+                violations:
+                  description: Violations counts the stored objects that break the
+                    policy. It is absent until reports have counted them.
+                  format: int32
+                  type: integer
               type: object
           required:
           - spec
@@ -2175,6 +2222,9 @@
       - jsonPath: .status.conditions[?(@.type=="Enforced")].reason
         name: Reason
         type: string
+      - jsonPath: .status.violations
+        name: Violations
+        type: integer
       - jsonPath: .metadata.creationTimestamp
         name: Age
         type: date
@@ -2549,6 +2599,10 @@
                     - match
                     type: object
                   type: array
+                category:
+                  description: Category groups policies in reports, such as "Pod Security".
+                  maxLength: 256
+                  type: string
                 description:
                   description: Description says what the policy is for.
                   type: string
@@ -3385,6 +3439,12 @@
                     type: object
                   maxItems: 32
                   type: array
+                helpURL:
+                  description: HelpURL is a page that says how to fix a violation.
+                    Refusals show it.
+                  maxLength: 512
+                  pattern: ^https?://[!-~]+$
+                  type: string
                 lookups:
                   description: Lookups name other objects, which expressions read
                     as lookups.NAME. Only a ClusterBylaw may have them.
@@ -3874,6 +3934,11 @@
                         items:
                           type: string
                         type: array
+                      category:
+                        description: Category groups policies in reports, such as
+                          "Pod Security".
+                        maxLength: 256
+                        type: string
                       changes:
                         description: Changes stands instead of Field and Edit. All
                           of them read the object as it was before the rule.
@@ -3978,6 +4043,12 @@
                           - name
                           type: object
                         type: array
+                      helpURL:
+                        description: HelpURL is a page that says how to fix a violation.
+                          Refusals show it.
+                        maxLength: 512
+                        pattern: ^https?://[!-~]+$
+                        type: string
                       immutable:
                         description: Immutable refuses an update that changes, sets
                           or removes the value.
@@ -4098,6 +4169,15 @@
                         description: Set is the value to write, whatever the field
                           holds.
                         x-kubernetes-preserve-unknown-fields: true
+                      severity:
+                        description: Severity says how much a violation matters.
+                        enum:
+                        - critical
+                        - high
+                        - medium
+                        - low
+                        - info
+                        type: string
                       union:
                         description: Union demands that the value holds the member
                           that its discriminator names, and no other.
@@ -4131,6 +4211,15 @@
                     - name
                     type: object
                   type: array
+                severity:
+                  description: Severity says how much a violation matters.
+                  enum:
+                  - critical
+                  - high
+                  - medium
+                  - low
+                  - info
+                  type: string
                 variables:
                   description: Variables are named expressions, evaluated on first
                     use. Each may use those before it.
@@ -4280,6 +4369,11 @@
                   - objects
                   - observedAt
                   type: object
+                violations:
+                  description: Violations counts the stored objects that break the
+                    policy. It is absent until reports have counted them.
+                  format: int32
+                  type: integer
               type: object
           required:
           - spec

@@ -128,7 +128,7 @@ func (c *Checker) Judge(r Request) Object {
 	request.Namespace = c.namespaces[namespace]
 	result := c.evaluator.Judge(request)
 	if !known && !r.Stored {
-		faults = append(faults, c.set.Catalog.Misspelt(written.GroupVersionKind())...)
+		faults = append(faults, c.set.Catalog.Unserved(written.GroupVersionKind(), c.set.Options.Version.Minor())...)
 	}
 	if !known && len(faults) == 0 {
 		result.Assumptions = append(result.Assumptions, c.guessed(written))

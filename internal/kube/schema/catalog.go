@@ -3,7 +3,6 @@ package schema
 
 import (
 	_ "embed"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,9 +11,6 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
-
-	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
 // Kind is one served version of a kind.
@@ -119,24 +115,6 @@ func (c *Catalog) Lookup(gvk runtimeschema.GroupVersionKind) (Kind, bool) {
 		return e.Kind, true
 	}
 	return Kind{}, false
-}
-
-// Misspelt returns a fault if a kind is unknown, and all but has the name of a built-in kind of its group.
-// Any other unknown kind may be one of a newer server, or of a CRD that was not supplied.
-func (c *Catalog) Misspelt(gvk runtimeschema.GroupVersionKind) []Fault {
-	var names []string
-	for _, kind := range c.kinds {
-		if kind.GroupKind() == gvk.GroupKind() {
-			return nil
-		} else if kind.BuiltIn && kind.Group == gvk.Group {
-			names = append(names, kind.Kind)
-		}
-	}
-	remedy := diag.Suggest(gvk.Kind, names)
-	if remedy == "" || newBuiltIn(gvk) != nil {
-		return nil
-	}
-	return []Fault{{Path: fieldpath.Of("kind"), Message: fmt.Sprintf("%s has no kind %q; %s", gvk.GroupVersion(), gvk.Kind, remedy)}}
 }
 
 // Successor returns the built-in kind that an unknown one must be a removed version of, or a slip
