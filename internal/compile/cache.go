@@ -4,6 +4,8 @@ import (
 	"sync"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/compile/parse"
+	"github.com/bylaw-dev/bylaw/internal/compile/validating"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
@@ -16,8 +18,8 @@ type Cache struct {
 	version  expr.Version
 	offline  bool
 	checkers *sync.Pool
-	lowered  memo[*lowered]
-	written  memo[*written]
+	jobs     memo[*job]
+	written  memo[*validating.Written]
 }
 
 // begin takes the cache for one call of Compile.
@@ -25,11 +27,11 @@ func (c *Cache) begin(options Options) (end func()) {
 	c.mu.Lock()
 	if c.checkers == nil || c.catalog != options.Catalog || c.version != options.Version || c.offline != options.Offline {
 		c.catalog, c.version, c.offline = options.Catalog, options.Version, options.Offline
-		c.checkers = &sync.Pool{New: func() any { return expr.NewChecker(options.Version, nameSelf, nameOldSelf) }}
-		c.lowered, c.written = memo[*lowered]{}, memo[*written]{}
+		c.checkers = &sync.Pool{New: func() any { return parse.NewChecker(options.Version) }}
+		c.jobs, c.written = memo[*job]{}, memo[*validating.Written]{}
 	}
 	return func() {
-		c.lowered.age()
+		c.jobs.age()
 		c.written.age()
 		c.mu.Unlock()
 	}

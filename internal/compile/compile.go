@@ -1,8 +1,9 @@
-// Package compile turns bylaws into ValidatingAdmissionPolicies.
+// Package compile turns bylaws into the objects that an API server enforces. It is the driver:
+// stages.go lists the stages, and each is a package below this one.
 //
-// Each bylaw is parsed, and lowered to units: one for each rule, action and way of looking at a
-// resource. Units are fused into groups by owner, action and resource. Each group is written as
-// one policy, which is compiled again as the API server will compile it, and then bound.
+// A bylaw is parsed to a policy.Policy, checked against the kinds that it matches, and lowered to
+// units: one for each rule, action and view of a resource. Units are fused into groups by owner,
+// action and resource. Each group is written as one policy of the resulting admission.Set.
 package compile
 
 import (
@@ -11,156 +12,142 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/compile/fuse"
+	"github.com/bylaw-dev/bylaw/internal/compile/lower"
+	"github.com/bylaw-dev/bylaw/internal/compile/parse"
+	"github.com/bylaw-dev/bylaw/internal/compile/view"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/digest"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
-	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 	"github.com/bylaw-dev/bylaw/internal/parallel"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // Compile returns the policies that enforce the bylaws. A bylaw with an error is left out whole,
 // and the others are compiled. The output does not depend on the order of the input.
 func Compile(bylaws []Bylaw, options Options) (Output, diag.List) {
-	cache := cmp.Or(options.Cache, &Cache{})
-	defer cache.begin(options)()
-
-	entries := lowerAll(bylaws, options, cache)
-	var output Output
-	for done := false; !done; {
-		sound := slices.DeleteFunc(slices.Clone(entries), (*entry).failed)
-		slices.SortFunc(sound, func(a, b *entry) int { return cmp.Compare(a.Key(), b.Key()) })
-		groups := fuse(sound, options.Separate)
-		policies := writeAll(groups, cache)
-		if done = !blame(sound, groups, policies, cache); done {
-			output = Output{Policies: assemble(groups, policies, options), NextExpiry: nextExpiry(sound)}
-		}
-	}
-
+	r := compile(bylaws, options)
 	var diagnostics diag.List
-	for _, e := range entries {
-		diagnostics = slices.Concat(diagnostics, e.own.diagnostics(e.Bylaw), e.lowered.diagnostics(e.Bylaw))
+	for _, e := range r.entries {
+		diagnostics = slices.Concat(diagnostics, e.own.Diagnostics(e.Key(), e.Locate), e.job.faults.Diagnostics(e.Key(), e.Locate))
 	}
-	return output, diagnostics
+	return r.output, diagnostics
 }
 
-// entry is one bylaw on its way through Compile.
+// run is one call of Compile.
+type run struct {
+	Options
+	// entries has one for each bylaw, and sound holds those without errors, in the order of their keys.
+	entries, sound []*entry
+	groups         []fuse.Group
+	output         Output
+}
+
+// entry is one bylaw on its way through a run.
 type entry struct {
 	Bylaw
-	job     *job
-	lowered *lowered
+	job *job
 	// own holds the faults that an equal bylaw elsewhere need not share.
-	own faults
+	own diag.Collector
 }
 
-func (e *entry) failed() bool { return e.own.failed() || e.lowered.failed() }
+func (e *entry) failed() bool { return e.own.Failed() || e.job.faults.Failed() }
 
-// job is all that lowering depends on. It leaves out the namespace, so that tenants' equal bylaws
-// are lowered once. The exported fields are its key in a Cache, which holds the others constant.
+// job is what the stages make of one input. Equal bylaws and later runs share it, so it never
+// changes once its stages have run.
 type job struct {
-	Name, ReportAs string
-	Tenant         bool
-	Spec           v1alpha1.BylawSpec
-	Values         map[string]any
-	Reference      reference
-	// ParamsFailed is true if Values may be incomplete.
-	ParamsFailed bool
-	// Expired has an entry for each exception.
-	Expired []bool
+	input   policy.Input
+	checker *expr.Checker
+	faults  diag.Collector
+	// found holds the faults by the name of the stage that found them.
+	found map[string][]*diag.Fault
 
-	catalog *schema.Catalog
-	version expr.Version
-	offline bool
+	policy     *policy.Policy
+	views      []*view.View
+	placements []lower.Placement
 }
 
-func newJob(b Bylaw, options Options, f *faults) *job {
-	j := &job{
-		Name: b.Name, ReportAs: b.ReportedName(), Tenant: b.Namespace != "", Spec: b.Spec,
-		catalog: options.Catalog, version: options.Version, offline: options.Offline,
-	}
-	j.Values, j.Reference = resolveParams(b, options.ConfigMaps, f)
-	j.ParamsFailed = f.failed()
-	for i, exception := range b.Spec.Exceptions {
-		if exception.Expires != nil && options.Now.IsZero() {
-			f.errorf("needs-now", specPath.Key("exceptions").Index(i).Key("expires"), "the API server has no clock, so an expiry is settled when compiling").
-				remedy = "give --now, and compile again when it has passed"
+func compile(bylaws []Bylaw, options Options) *run {
+	options.Cache = cmp.Or(options.Cache, &Cache{})
+	defer options.Cache.begin(options)()
+
+	r := &run{Options: options, entries: runEach(bylaws, options)}
+	// A stage may find a fault in a bylaw that others share a policy with. They are then compiled again without it.
+	for again := true; again; again = slices.ContainsFunc(r.sound, (*entry).failed) {
+		r.sound = slices.DeleteFunc(slices.Clone(r.entries), (*entry).failed)
+		slices.SortFunc(r.sound, func(a, b *entry) int { return cmp.Compare(a.Key(), b.Key()) })
+		r.output = Output{NextExpiry: nextExpiry(r.sound)}
+		for _, s := range stages {
+			if s.all != nil {
+				s.all(r)
+			}
 		}
-		j.Expired = append(j.Expired, exception.Expires != nil && !options.Now.Before(exception.Expires.Time))
 	}
-	return j
+	return r
 }
 
-func lowerAll(bylaws []Bylaw, options Options, cache *Cache) []*entry {
-	entries, results := make([]*entry, len(bylaws)), make([]func() *lowered, len(bylaws))
+// runEach takes each bylaw through the stages that work on one.
+func runEach(bylaws []Bylaw, options Options) []*entry {
+	entries, jobs := make([]*entry, len(bylaws)), make([]func() *job, len(bylaws))
 	first := map[string]Bylaw{}
 	namePath := fieldpath.Of("metadata", "name")
 	for i, b := range bylaws {
 		e := &entry{Bylaw: b}
-		j := newJob(b, options, &e.own)
+		input := inputOf(b, options, &e.own)
 		if other, taken := first[b.Key()]; taken {
-			e.own.errorf("duplicate-policy", namePath, "another policy has this name, at %s", cmp.Or(other.Locate.At(namePath).String(), "an unknown place"))
+			e.own.Errorf("duplicate-policy", namePath, "another policy has this name, at %s", cmp.Or(other.Locate.At(namePath).String(), "an unknown place"))
 		} else if first[b.Key()] = b; b.Name == "" {
-			e.own.errorf("missing-field", namePath, "a name is required")
+			e.own.Errorf("missing-field", namePath, "a name is required")
 		}
-		key, err := json.Marshal(j)
+		key, err := json.Marshal(input)
 		if err != nil {
-			e.own.errorf("invalid-value", specPath, "%v", err)
+			e.own.Errorf("invalid-value", policy.SpecPath, "%v", err)
 		}
-		e.job, entries[i] = j, e
-		results[i] = cache.lowered.of(digest.Of(key), func() *lowered {
-			return withChecker(cache, func(checker *expr.Checker) *lowered { return lower(j, checker) })
+		entries[i], jobs[i] = e, options.Cache.jobs.of(digest.Of(key), func() *job {
+			return withChecker(options.Cache, func(checker *expr.Checker) *job { return runJob(input, checker) })
 		})
 	}
-	for i, result := range parallel.Call(results) {
-		entries[i].lowered = result
+	for i, j := range parallel.Call(jobs) {
+		entries[i].job = j
 	}
 	return entries
 }
 
-func writeAll(groups []group, cache *Cache) []*written {
-	results := make([]func() *written, len(groups))
-	for i, g := range groups {
-		results[i] = cache.written.of(g.content(), func() *written {
-			if cache.offline {
-				return g.write()
-			}
-			return withChecker(cache, g.verified)
-		})
+func runJob(input policy.Input, checker *expr.Checker) *job {
+	j := &job{input: input, checker: checker, found: map[string][]*diag.Fault{}}
+	for _, s := range stages {
+		if s.each != nil && (s.tolerant || !j.faults.Failed()) {
+			before := len(j.faults.Faults)
+			s.each(j)
+			j.found[s.name] = j.faults.Faults[before:]
+		}
 	}
-	return parallel.Call(results)
+	j.checker = nil // It was only lent.
+	return j
 }
 
-// blame fails the bylaws whose rules the API server would not accept, and reports whether there
-// were any. If no rule fails alone, all that share the policy do.
-func blame(entries []*entry, groups []group, policies []*written, cache *Cache) (found bool) {
-	for i, g := range groups {
-		if policies[i].err == nil {
-			continue
-		}
-		singles := make([]group, len(g.units))
-		for j := range g.units {
-			singles[j] = group{bucket: g.bucket, targets: g.targets, units: g.units[j : j+1]}
-		}
-		alone := writeAll(singles, cache)
-		if !slices.ContainsFunc(alone, func(w *written) bool { return w.err != nil }) {
-			alone = slices.Repeat(policies[i:i+1], len(alone))
-		}
-		for j, u := range g.units {
-			e := entries[slices.IndexFunc(entries, func(e *entry) bool { return e.Namespace == g.owner && e.Name == u.source.Bylaw })]
-			if alone[j].err != nil && !e.failed() {
-				e.own.errorf("rejected-output", u.at, "Kubernetes %s would not accept the compiled rule: %v", cache.version, alone[j].err)
-			}
-		}
-		found = true
+func inputOf(b Bylaw, options Options, f *diag.Collector) policy.Input {
+	in := policy.Input{
+		Name: b.Name, ReportAs: b.ReportedName(), Tenant: b.Namespace != "", Spec: b.Spec,
+		Catalog: options.Catalog, Version: options.Version, Offline: options.Offline,
 	}
-	return found
+	in.Values, in.Reference = parse.Params(b, options.ConfigMaps, f)
+	in.ParamsFailed = f.Failed()
+	for i, exception := range b.Spec.Exceptions {
+		if exception.Expires != nil && options.Now.IsZero() {
+			f.Errorf("needs-now", policy.SpecPath.Key("exceptions").Index(i).Key("expires"), "the API server has no clock, so an expiry is settled when compiling").
+				Remedy = "give --now, and compile again when it has passed"
+		}
+		in.Expired = append(in.Expired, exception.Expires != nil && !options.Now.Before(exception.Expires.Time))
+	}
+	return in
 }
 
 func nextExpiry(entries []*entry) (next time.Time) {
 	for _, e := range entries {
 		for i, exception := range e.Spec.Exceptions {
-			if exception.Expires != nil && !e.job.Expired[i] && (next.IsZero() || exception.Expires.Time.Before(next)) {
+			if exception.Expires != nil && !e.job.input.Expired[i] && (next.IsZero() || exception.Expires.Time.Before(next)) {
 				next = exception.Expires.Time
 			}
 		}

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/eval"
@@ -84,7 +85,7 @@ func (s scenario) compile(t *testing.T, options compile.Options) []compile.Polic
 }
 
 func hasGate(p compile.Policy) bool {
-	return slices.ContainsFunc(p.VAP.Spec.MatchConditions, func(c admissionv1.MatchCondition) bool { return c.Name == compile.GateName })
+	return slices.ContainsFunc(p.VAP.Spec.MatchConditions, func(c admissionv1.MatchCondition) bool { return c.Name == admission.FastPathName })
 }
 
 // checkAnswer compares what an API server said with the findings that are wanted.

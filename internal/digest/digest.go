@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 )
@@ -22,3 +23,6 @@ func OfJSON(value any) string {
 	utilruntime.Must(err)
 	return Of(data)
 }
+
+// OfValues returns the digest of values that hold no pointer. It depends on the names of their types.
+func OfValues(values ...any) string { return Of(fmt.Appendf(nil, "%#v", values)) }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
-	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/compile/keyword"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
@@ -121,7 +121,7 @@ func (p *part) tests(shape schema.Shape) []test {
 	case "union":
 		return unionTests(p.rule.Union)
 	}
-	holds, message := compile.Keyword(p.rule, shape)
+	holds, message := keyword.First(p.rule, shape)
 	return []test{{holds: holds, message: message}}
 }
 
@@ -131,7 +131,7 @@ func unionTests(union *v1alpha1.Union) []test {
 		choices := maps.Clone(union.Members)
 		maps.DeleteFunc(choices, func(_, chosen string) bool { return chosen != member })
 		if member != "" {
-			holds, _ := compile.Keyword(v1alpha1.Rule{Union: &v1alpha1.Union{Discriminator: union.Discriminator, Members: choices}}, schema.Object)
+			holds, _ := keyword.First(v1alpha1.Rule{Union: &v1alpha1.Union{Discriminator: union.Discriminator, Members: choices}}, schema.Object)
 			message := fmt.Sprintf("%s must be set when %s is %s, and only then",
 				member, union.Discriminator, strings.Join(slices.Sorted(maps.Keys(choices)), " or "))
 			tests = append(tests, test{holds: holds, message: expr.String(message), member: member})

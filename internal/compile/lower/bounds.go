@@ -1,0 +1,51 @@
+package lower
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/policy"
+)
+
+// The tests of a match are CEL, so that rules with different matches can share a policy. Those
+// on the namespace that all of its rules have in common become the policy's selector as well.
+// Outside it nothing is evaluated, so not even a missing parameter can refuse a request there.
+
+// Requirement is a demand on one label.
+type Requirement = metav1.LabelSelectorRequirement
+
+// Named returns a requirement on the name of a namespace.
+func Named(operator metav1.LabelSelectorOperator, names ...string) Requirement {
+	return Requirement{Key: corev1.LabelMetadataName, Operator: operator, Values: names}
+}
+
+// NamespaceBounds returns requirements that every namespace meets in which the bylaw applies.
+func (b *ObjectBuilder) NamespaceBounds() []Requirement {
+	if len(b.view.Kinds) == 0 || !b.view.Kinds[0].Namespaced {
+		return nil
+	}
+	var bounds []Requirement
+	if selector := b.Match.NamespaceSelector; selector != nil {
+		for _, key := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
+			bounds = append(bounds, Requirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{selector.MatchLabels[key]}})
+		}
+		bounds = append(bounds, selector.MatchExpressions...)
+	}
+	if names := b.Match.Namespaces; len(names) > 0 && !slices.ContainsFunc(names, policy.NotANamespace) {
+		bounds = append(bounds, Named(metav1.LabelSelectorOpIn, names...))
+	}
+	for _, exclude := range b.Spec.Exclude {
+		byNameAlone := v1alpha1.Selector{Namespaces: exclude.Namespaces, GlobsMatchSubnamespaces: exclude.GlobsMatchSubnamespaces}
+		if reflect.DeepEqual(exclude, v1alpha1.Match{Selector: byNameAlone}) {
+			for _, name := range slices.DeleteFunc(slices.Clone(exclude.Namespaces), policy.NotANamespace) {
+				bounds = append(bounds, Named(metav1.LabelSelectorOpNotIn, name))
+			}
+		}
+	}
+	return bounds
+}

@@ -1,0 +1,176 @@
+// Package lower turns the rules of a policy into units: plain CEL on a request, one for each
+// rule, action and view. Its ObjectBuilder writes the tests of matches for any back end.
+package lower
+
+import (
+	"fmt"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/admission"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/compile/keyword"
+	"github.com/bylaw-dev/bylaw/internal/compile/partial"
+	"github.com/bylaw-dev/bylaw/internal/compile/pool"
+	"github.com/bylaw-dev/bylaw/internal/compile/view"
+	"github.com/bylaw-dev/bylaw/internal/digest"
+	"github.com/bylaw-dev/bylaw/internal/policy"
+)
+
+// Lower returns the units of a policy, each with the resources that it judges.
+func Lower(p *policy.Policy, views []*view.View, checker *expr.Checker) []Placement {
+	var placements []Placement
+	evaluator, variables, units := partial.New(p, checker), pool.Pool{}, map[string][]*Unit{}
+	for _, v := range views {
+		key := distinguish(p, v)
+		if _, done := units[key]; !done {
+			units[key] = NewObjectBuilder(evaluator, v, variables).units()
+		}
+		for _, target := range v.Targets() {
+			for _, u := range units[key] {
+				placements = append(placements, Placement{target, u})
+			}
+		}
+	}
+	return placements
+}
+
+// Placement says that a unit judges a target.
+type Placement struct {
+	Target policy.Target
+	Unit   *Unit
+}
+
+// distinguish returns a key that is equal for views whose units would be.
+func distinguish(p *policy.Policy, v *view.View) string {
+	tests := []expr.Expr{v.HasKind(), v.IsNamespace(), v.HasNamespace(), expr.Bool(v.BuiltIn())}
+	for i, each := range p.Matches() {
+		for _, sel := range policy.SelectorsOf(each) {
+			tests = append(tests, v.IsAmong(sel.Targets, i == 0))
+		}
+	}
+	subject := v.String()
+	if v.Template != nil {
+		subject = v.Template.String()
+	}
+	return digest.OfValues(subject, expr.Print(expr.List(tests...)))
+}
+
+// units returns the units of all rules in the builder's view.
+func (b *ObjectBuilder) units() []*Unit {
+	var units []*Unit
+	for _, r := range b.Rules {
+		walks := b.walks(r)
+		if len(walks) == 0 {
+			continue
+		}
+		body := b.body(r, walks)
+		for _, action := range policy.Actions {
+			if applies := expr.And(b.Takes(action), b.Judges(r)); !expr.IsBool(applies, false) {
+				units = append(units, b.unit(r, action, applies, body))
+			}
+		}
+	}
+	return units
+}
+
+// Judges tests whether a rule applies, whatever the action.
+func (b *ObjectBuilder) Judges(r *policy.Rule) expr.Expr {
+	test := expr.And(b.Governs(), expr.Not(b.excepted(r)))
+	if r.WhenIsPerValue() {
+		return test
+	}
+	return expr.And(test, b.Bind(policy.OnWholeObject(r.CEL.When)))
+}
+
+// walks returns a rule's clauses with the way to their fields. It returns none where the view lacks the field.
+func (b *ObjectBuilder) walks(r *policy.Rule) []walk {
+	way, missed := b.view.Access(r.Path)
+	if missed != nil || r.PodSecurity != nil && !b.view.SeesPod() || b.view.Template != nil && len(r.Path) > 0 && r.Path[0].Key == "status" {
+		return nil
+	}
+	judgedBefore := expr.False
+	if b.forgives(r) {
+		judgedBefore = expr.And(b.isUpdate(), b.old.Judges(r))
+	}
+	var walks []walk
+	for _, c := range keyword.Clauses(b.Policy, r, way.Leaf, b.view.Covers(policy.Secrets)) {
+		if way, missed := b.view.Access(c.Path); missed == nil {
+			walks = append(walks, walk{c, b.enter(way), judgedBefore})
+		}
+	}
+	return walks
+}
+
+// forgives reports whether an update may keep a violation of the rule.
+func (b *ObjectBuilder) forgives(r *policy.Rule) bool {
+	if b.old == nil || b.Spec.Existing == v1alpha1.ExistingDeny || b.Reads(r.CEL.When, policy.NameOldObject, policy.NameOldSelf) {
+		return false
+	}
+	// A rule that is about the request, and not the object, would be forgiven on every update.
+	tests := expr.List(r.CEL.When, r.CEL.Require)
+	aboutObject := r.Field != "" || r.Union != nil || r.PodSecurity != nil || b.Reads(tests, policy.NameObject, policy.NameSelf)
+	aboutRequest := b.Reads(tests, policy.NameRequest, policy.NameAuthorizer) || !slices.Contains(b.view.Operations, admissionv1.Create)
+	return aboutObject || !aboutRequest || b.Spec.Existing == v1alpha1.ExistingAllowRule
+}
+
+// body returns what a rule demands of a request that it applies to.
+func (b *ObjectBuilder) body(r *policy.Rule, walks []walk) body {
+	asWhole := b.Spec.Existing == v1alpha1.ExistingAllowRule
+	spared := expr.False
+	if asWhole && b.forgives(r) {
+		spared = b.spared(r, walks)
+	}
+
+	project := b.view.Project
+	var strict, holds, text []expr.Expr
+	var clauses []admission.Clause
+	for _, w := range walks {
+		ratcheted := expr.False
+		if asWhole && w.Ratchet != keyword.Never {
+			w, ratcheted = w.strictly(), spared
+		}
+		passes := w.passes()
+		test := w.everywhere(passes)
+		if expr.IsBool(w.judgedBefore, false) {
+			strict = append(strict, test)
+		} else {
+			strict = append(strict, w.strictly().test())
+		}
+		test = orElse(test, ratcheted)
+		holds = append(holds, test)
+		if w.Name != "" {
+			ratcheted = test // It is a variable, and saves the search for violations.
+		}
+		lines, data := w.violations(passes, b.Title(r))
+		text = append(text, expr.If(ratcheted, expr.String(""), lines))
+		clauses = append(clauses, admission.Clause{Holds: project(ratcheted), Violations: project(data)})
+	}
+	return body{project(expr.And(strict...)), project(expr.And(holds...)), project(expr.Concat(text...)), clauses}
+}
+
+// spared tests whether an update replaces an object that broke the rule anywhere.
+func (b *ObjectBuilder) spared(r *policy.Rule, walks []walk) expr.Expr {
+	heldBefore := expr.True
+	for _, w := range walks {
+		if w.Ratchet != keyword.Never {
+			heldBefore = expr.And(heldBefore, w.onOld().test())
+		}
+	}
+	broken := b.Share(b.old.Hint(r.Name, "broken"), expr.Not(heldBefore))
+	return b.Share(b.Hint(r.Name, "spared"), expr.And(walks[0].judgedBefore, broken))
+}
+
+// String prints a placement for people to read, with the shared expressions that it reads.
+func (p Placement) String() string {
+	u := p.Unit
+	d := pool.NewDeclarations(u.Variables)
+	applies, holds := d.Print(u.Applies), d.Print(u.Holds)
+	text := fmt.Sprintf("%s/%s: %s %v %s\n", u.Source.Policy, u.Source.Rule, u.Action, u.Operations, p.Target)
+	for _, v := range d.List {
+		text += fmt.Sprintf("  variable %s: %s\n", v.Name, v.Expression)
+	}
+	return text + fmt.Sprintf("  applies: %s\n  holds: %s\n", applies, holds)
+}

@@ -1,0 +1,92 @@
+package lower
+
+import (
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/admission"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/compile/cost"
+	"github.com/bylaw-dev/bylaw/internal/compile/pool"
+	"github.com/bylaw-dev/bylaw/internal/digest"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/policy"
+)
+
+// Pod says where a fast path finds a pod.
+type Pod struct {
+	// Spec, Labels and Annotations are optionals.
+	Spec, Labels, Annotations expr.Expr
+	Containers                *pool.Variable
+}
+
+func (b *ObjectBuilder) pod() *Pod {
+	at := func(keys ...string) expr.Expr { return b.view.Project(expr.Optional(policy.Object, keys...)) }
+	return &Pod{at("spec"), at("metadata", "labels"), at("metadata", "annotations"), b.pool[pool.IDOf(b.containers())]}
+}
+
+// Unit is one rule with one action in one view: what becomes one validation. It never changes once it is made.
+type Unit struct {
+	// ID is equal for units that say the same.
+	ID         string
+	Source     admission.Source
+	At         fieldpath.Path
+	Hint       string
+	Action     v1alpha1.Action
+	Operations []admissionv1.OperationType
+	// Exemptions are the ids of variables that read no others, never fail, and disable the rule when true.
+	Exemptions []string
+	Applies    expr.Expr
+	body
+	// Variables holds all that the unit reads.
+	Variables pool.Pool
+	// Namespaces is what the labels of a namespace must meet if the unit is to apply in it.
+	Namespaces []Requirement
+	// Pod is nil if the unit cannot stand behind a fast path.
+	Pod            *Pod
+	AsksAuthorizer bool
+	// Size is the length of the unit's text, FastPathSize that of its part of a fast path, and Weight its cost on a large object.
+	Size, FastPathSize, Weight int
+}
+
+// body is what a rule demands.
+type body struct {
+	// Strict forgives nothing, and Holds forgives what it should.
+	Strict, Holds expr.Expr
+	// Lines and Clauses list the violations of Holds.
+	Lines   expr.Expr
+	Clauses []admission.Clause
+}
+
+func (b *ObjectBuilder) unit(r *policy.Rule, action v1alpha1.Action, applies expr.Expr, demanded body) *Unit {
+	u := &Unit{
+		Source:     admission.Source{Bylaw: b.Name, Policy: b.ReportAs, Rule: r.Name, Message: r.Fallback},
+		At:         r.At,
+		Hint:       b.Hint(r.Name),
+		Action:     action,
+		Operations: b.view.Operations,
+		Exemptions: b.Exemptions(),
+		Applies:    b.view.Project(applies),
+		body:       demanded,
+		Namespaces: b.NamespaceBounds(),
+	}
+	whole := pool.NewVariable("", expr.List(u.Applies, u.Holds, u.Lines))
+	strict := b.pool.Measure("", expr.List(u.Applies, u.Strict))
+	u.ID = digest.OfValues(b.Name, b.Title(r), r.Fallback, action, u.Operations, b.view.SeesPod(), u.Namespaces, u.Exemptions, whole.ID)
+	u.Variables = b.pool.Closure(slices.Concat(whole.Needs, strict.Needs, u.Exemptions))
+	u.Size, u.FastPathSize, u.Weight = whole.Size, strict.FastPathSize, strict.Weight
+	for _, v := range b.pool.Closure(strict.Needs) {
+		u.Weight += v.Weight
+	}
+	readsNamespace := expr.Reads(expr.List(u.Applies, u.Holds), policy.NameNamespace)
+	u.AsksAuthorizer = whole.ReadsAuthorizer
+	for _, v := range u.Variables {
+		readsNamespace, u.AsksAuthorizer = readsNamespace || v.ReadsNamespace, u.AsksAuthorizer || v.ReadsAuthorizer
+	}
+	if b.hasPod() && !readsNamespace && u.FastPathSize < cost.MaxFastPath/2 {
+		u.Pod = b.pod()
+	}
+	return u
+}

@@ -1,0 +1,33 @@
+package parse
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/compile/keyword"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/policy"
+)
+
+func (p *parser) parseRule(at fieldpath.Path, source v1alpha1.Rule) *policy.Rule {
+	r := &policy.Rule{Rule: source, At: at}
+	r.CEL.When, r.CEL.Require = expr.True, expr.True
+	var err error
+	if r.Path, err = fieldpath.Parse(source.Field); err != nil {
+		p.Errorf("invalid-path", at.Key("field"), "%v", err)
+	}
+	if source.When != "" {
+		r.CEL.When = p.parseTest(at.Key("when"), source.When, true)
+	}
+	if source.Require != "" {
+		r.CEL.Require = p.parseTest(at.Key("require"), source.Require, true)
+	}
+	r.CEL.Message, r.Fallback = p.parseMessage(at.Key("message"), source.Message)
+	if r.Fallback == "" || r.Fallback == elision {
+		r.Fallback = cmp.Or(strings.TrimSpace(source.Description), cmp.Or(source.Field, "the object")+" breaks the rule")
+	}
+	keyword.Validate(r, p.Collector)
+	return r
+}

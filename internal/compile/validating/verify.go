@@ -1,0 +1,64 @@
+package validating
+
+import (
+	"fmt"
+
+	"github.com/google/cel-go/cel"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
+	"github.com/bylaw-dev/bylaw/internal/admission"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+)
+
+// verified returns the group's policy with its fast path, after compiling it as the API server will.
+func (g writer) verified(checker *expr.Checker) *Written {
+	w := g.write()
+	if w.Err = verify(w.spec, checker); w.Err != nil || !g.FastPath {
+		return w
+	}
+	// Written out, a variable can have a narrower type than the API server gives it, be a constant
+	// that fails to convert, or make the fast path too long. The policy is right without a fast path, only slower.
+	if fastPath := g.fastPath(); fastPath != nil {
+		text := expr.Print(fastPath)
+		if _, err := load(checker, text); err == nil {
+			w.spec.MatchConditions = append(w.spec.MatchConditions, admissionv1.MatchCondition{Name: admission.FastPathName, Expression: text})
+		}
+	}
+	return w
+}
+
+// load does to an expression what the API server does, and returns its type.
+func load(checker *expr.Checker, text string) (*cel.Type, error) {
+	checked, err := checker.Check(text)
+	if err != nil {
+		return nil, err
+	}
+	_, err = checker.Env().Program(checked)
+	return checked.OutputType(), err
+}
+
+func verify(spec admissionv1.ValidatingAdmissionPolicySpec, checker *expr.Checker) error {
+	checker.Reset()
+	for _, condition := range spec.MatchConditions {
+		if _, err := checker.CheckType(condition.Expression, cel.BoolType); err != nil {
+			return fmt.Errorf("match condition %s: %w", condition.Name, err)
+		}
+	}
+	for _, v := range spec.Variables {
+		t, err := load(checker, v.Expression)
+		if err != nil {
+			return fmt.Errorf("variable %s: %w", v.Name, err)
+		}
+		checker.Declare(v.Name, t)
+	}
+	for _, validation := range spec.Validations {
+		_, err := checker.CheckType(validation.Expression, cel.BoolType)
+		if err == nil && validation.MessageExpression != "" {
+			_, err = checker.CheckType(validation.MessageExpression, cel.StringType)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", validation.Expression, err)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+)
+
+// Role says what an expression is for. Its value is the name of the field that holds it.
+type Role string
+
+// The roles.
+const (
+	RoleVariable  Role = "expression"
+	RoleCondition Role = "conditions"
+	RoleWhen      Role = "when"
+	RoleRequire   Role = "require"
+	RoleMessage   Role = "message"
+)
+
+// Expression is one place in a policy that holds CEL.
+type Expression struct {
+	Role Role
+	// At is where the expression was written.
+	At fieldpath.Path
+	// Tree points into the policy, so that a stage can replace the expression.
+	Tree *expr.Expr
+	// Variable or Rule is what the expression belongs to. For a match condition both are nil.
+	Variable *Variable
+	Rule     *Rule
+}
+
+// Expressions returns every expression of the policy: variables in order, match conditions, and
+// then rules. Every analysis and rewrite goes through it, so a new field that holds CEL is added here.
+func (p *Policy) Expressions() []Expression {
+	var all []Expression
+	for _, v := range p.Variables {
+		all = append(all, Expression{Role: RoleVariable, At: v.At.Key("expression"), Tree: &v.Expr, Variable: v})
+	}
+	for _, s := range SelectorsOf(p.Matches()...) {
+		for i := range s.Tests {
+			all = append(all, Expression{Role: RoleCondition, At: s.At.Key("conditions").Index(i), Tree: &s.Tests[i]})
+		}
+	}
+	for _, r := range p.Rules {
+		add := func(role Role, tree *expr.Expr) {
+			all = append(all, Expression{Role: role, At: r.At.Key(string(role)), Tree: tree, Rule: r})
+		}
+		add(RoleWhen, &r.CEL.When)
+		add(RoleRequire, &r.CEL.Require)
+		add(RoleMessage, &r.CEL.Message)
+	}
+	return all
+}
+
+// Reads reports whether an expression reads any of the names, itself or through a variable.
+func (p *Policy) Reads(e expr.Expr, names ...string) bool {
+	seen := map[string]bool{}
+	var walk func(expr.Expr) bool
+	walk = func(e expr.Expr) bool {
+		return expr.Reads(e, names...) || slices.ContainsFunc(expr.Chains(e, NameVariables), func(c expr.Chain) bool {
+			name := c.Steps[0].Key
+			if seen[name] {
+				return false
+			}
+			seen[name] = true
+			v := p.Variable(name)
+			return v != nil && walk(v.Expr)
+		})
+	}
+	return walk(e)
+}
