@@ -18,6 +18,9 @@ type Bylaw struct {
 	// AttachedBy, on a Bylaw, is a label key. The Bylaw then governs the objects with that label in
 	// any namespace, instead of its subtree.
 	AttachedBy string
+	// Lenient is for a stored bylaw that an earlier release accepted. Errors that only this release
+	// finds are then still reported, but as warnings, and the bylaw stays in force as it was.
+	Lenient bool
 	// Locate finds a field of the bylaw, such as spec.rules[0].require, in its source.
 	Locate diag.Locator
 }
