@@ -88,6 +88,11 @@ spec:
           status:
             description: SubnamespaceAnchorStatus says what became of an anchor.
             properties:
+              awaitsCascade:
+                description: |-
+                  AwaitsCascade is true if nothing but allowCascadingDeletion is lacking for that request, and
+                  admission reads that field itself.
+                type: boolean
               deletionBlocked:
                 description: DeletionBlocked says why a request to delete the anchor
                   would be refused, if it would.

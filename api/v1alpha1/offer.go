@@ -54,8 +54,8 @@ type PolicyOfferSpec struct {
 	Required bool `json:"required,omitempty"`
 }
 
-// OfferedPolicy is a Bylaw, or a policy of any namespaced kind whose CRD has the label
-// gateway.networking.k8s.io/policy.
+// OfferedPolicy is a Bylaw, or a policy of any namespaced kind whose CRD has spec.targetRefs or the
+// label gateway.networking.k8s.io/policy.
 type OfferedPolicy struct {
 	// +kubebuilder:validation:MaxLength=317
 	// +kubebuilder:validation:Pattern=`^([a-z0-9][-a-z0-9.]*/)?[a-z][-a-z0-9]*$`
@@ -117,6 +117,10 @@ type PolicyOfferStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	NotEnforced []UnmetTarget `json:"notEnforced,omitempty"`
+	// Unclaimed holds the names in spec.to that were free at some time while they were listed.
+	// A subnamespace that takes one gains no consent by it, unless its parent is listed too.
+	// +listType=atomic
+	Unclaimed []string `json:"unclaimed,omitempty"`
 	// Conditions holds Accepted and Enforced.
 	// +listType=map
 	// +listMapKey=type

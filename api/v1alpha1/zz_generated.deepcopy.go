@@ -794,6 +794,11 @@ func (in *PolicyOfferStatus) DeepCopyInto(out *PolicyOfferStatus) {
 		*out = make([]UnmetTarget, len(*in))
 		copy(*out, *in)
 	}
+	if in.Unclaimed != nil {
+		in, out := &in.Unclaimed, &out.Unclaimed
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Conditions != nil {
 		in, out := &in.Conditions, &out.Conditions
 		*out = make([]v1.Condition, len(*in))

@@ -47,6 +47,9 @@ type SubnamespaceAnchorStatus struct {
 	Message string `json:"message,omitempty"`
 	// DeletionBlocked says why a request to delete the anchor would be refused, if it would.
 	DeletionBlocked string `json:"deletionBlocked,omitempty"`
+	// AwaitsCascade is true if nothing but allowCascadingDeletion is lacking for that request, and
+	// admission reads that field itself.
+	AwaitsCascade bool `json:"awaitsCascade,omitempty"`
 }
 
 // AnchorState says whether an anchor has its subnamespace.

@@ -321,6 +321,14 @@
                     the offer's consent.
                   format: int32
                   type: integer
+                unclaimed:
+                  description: |-
+                    Unclaimed holds the names in spec.to that were free at some time while they were listed.
+                    A subnamespace that takes one gains no consent by it, unless its parent is listed too.
+                  items:
+                    type: string
+                  type: array
+                  x-kubernetes-list-type: atomic
               type: object
           required:
           - spec
