@@ -407,6 +407,13 @@ spec:
                 description: Category groups policies in reports, such as "Pod Security".
                 maxLength: 256
                 type: string
+              controlPlane:
+                description: ControlPlane decides the requests by which the cluster
+                  runs itself. The default is Exempt.
+                enum:
+                - Exempt
+                - Judge
+                type: string
               description:
                 description: Description says what the policy is for.
                 type: string

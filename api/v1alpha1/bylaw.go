@@ -87,6 +87,8 @@ type BylawSpec struct {
 	Existing Existing `json:"existing,omitempty"`
 	// FinalizerRemoval decides an update that only removes finalizers. The default is Allow.
 	FinalizerRemoval FinalizerRemoval `json:"finalizerRemoval,omitempty"`
+	// ControlPlane decides the requests by which the cluster runs itself. The default is Exempt.
+	ControlPlane ControlPlane `json:"controlPlane,omitempty"`
 	// Params is what expressions see as `params`.
 	Params *Params `json:"params,omitempty"`
 	// Lookups name other objects, which expressions read as lookups.NAME. Only a ClusterBylaw may have them.
@@ -183,6 +185,19 @@ const (
 	FinalizerRemovalAllow FinalizerRemoval = "Allow"
 	// FinalizerRemovalJudge treats it as any other update. Only a ClusterBylaw may ask for this.
 	FinalizerRemovalJudge FinalizerRemoval = "Judge"
+)
+
+// ControlPlane decides the requests by which the cluster runs itself.
+//
+// +kubebuilder:validation:Enum=Exempt;Judge
+type ControlPlane string
+
+// The values of ControlPlane.
+const (
+	// ControlPlaneExempt admits them, so that no rule can stop the cluster or keep bylaw from being repaired.
+	ControlPlaneExempt ControlPlane = "Exempt"
+	// ControlPlaneJudge treats them as any other request. Only a ClusterBylaw may ask for this.
+	ControlPlaneJudge ControlPlane = "Judge"
 )
 
 // Params is what expressions see as `params`. Values may stand beside a ConfigMap that is

@@ -15,11 +15,12 @@ import (
 // namespace. Each takes a call of the authorizer, which costs a thirtieth of a policy's budget.
 const MostKinds = 12
 
-// Enforce returns the guards of bylaws and their parameters, and the keeper.
+// Enforce returns the guards of bylaws, their parameters and the controller's rights, and the keeper.
 func Enforce(catalog *schema.Catalog) Set {
 	bylaws := v1alpha1.Match{Selector: v1alpha1.Selector{Resources: []string{"bylaw.dev/bylaws"}}}
 	return Join(
 		load("params.yaml", map[string]any{"controller": v1alpha1.ControllerUser}),
+		load("rights.yaml", map[string]any{"controller": v1alpha1.ControllerUser}),
 		AuthorReads("bylaw-author", bylaws, catalog, "spec"),
 		Set{Native: []compile.Policy{compile.Keeper("ConfigMap")}},
 	)

@@ -106,6 +106,7 @@ func load(name string, values map[string]any) Set {
 		default:
 			var bylaw v1alpha1.ClusterBylaw
 			diagnostics = append(diagnostics, object.Decode(&bylaw)...)
+			bylaw.Spec.ControlPlane = v1alpha1.ControlPlaneJudge // Each guard says itself whom it lets pass.
 			if values != nil {
 				raw, err := json.Marshal(values)
 				utilruntime.Must(err)

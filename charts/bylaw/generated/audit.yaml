@@ -473,6 +473,28 @@
     labels:
       app.kubernetes.io/name: bylaw
       bylaw.dev/feature: audit
+    name: bylaw-audit-kinds
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: bylaw
+      bylaw.dev/feature: audit
+    name: bylaw-audit-kinds
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: ClusterRole
+    name: bylaw-audit-kinds
+  subjects:
+  - kind: ServiceAccount
+    name: bylaw
+    namespace: bylaw-system
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/name: bylaw
+      bylaw.dev/feature: audit
     name: bylaw-audit
   rules:
   - apiGroups:
@@ -486,6 +508,16 @@
     - create
     - patch
     - delete
+  - apiGroups:
+    - rbac.authorization.k8s.io
+    resourceNames:
+    - bylaw-audit-kinds
+    resources:
+    - clusterroles
+    verbs:
+    - get
+    - update
+    - escalate
   - apiGroups:
     - '*'
     resources:

@@ -412,6 +412,13 @@
                   description: Category groups policies in reports, such as "Pod Security".
                   maxLength: 256
                   type: string
+                controlPlane:
+                  description: ControlPlane decides the requests by which the cluster
+                    runs itself. The default is Exempt.
+                  enum:
+                  - Exempt
+                  - Judge
+                  type: string
                 description:
                   description: Description says what the policy is for.
                   type: string
@@ -2603,6 +2610,13 @@
                   description: Category groups policies in reports, such as "Pod Security".
                   maxLength: 256
                   type: string
+                controlPlane:
+                  description: ControlPlane decides the requests by which the cluster
+                    runs itself. The default is Exempt.
+                  enum:
+                  - Exempt
+                  - Judge
+                  type: string
                 description:
                   description: Description says what the policy is for.
                   type: string
@@ -4766,6 +4780,114 @@
     name: bylaw-guard-params-reference-enforce-bylaws-3cc5e2df04a8
   spec:
     policyName: bylaw-guard-params-reference-enforce-bylaws-3cc5e2df04a8
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: rights
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-rights-enforce-clusterroles-124dc609cc23
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - rbac.authorization.k8s.io
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - clusterroles
+    validations:
+    - expression: variables.rights_only_the_controller
+      message: 'rights/only-the-controller: the controller keeps the rules of this
+        role; to give it other rights, bind a role of your own to its ServiceAccount'
+      messageExpression: variables.summary
+    - expression: variables.rights_named_resources
+      message: 'rights/named-resources: this role names each resource and verb, without
+        wildcards'
+      messageExpression: variables.summary
+    - expression: variables.rights_reports
+      message: 'rights/reports: reports only read, and never read Secrets'
+      messageExpression: variables.summary
+    variables:
+    - expression: request.?name.orValue("").matches("(?s)^bylaw-.*-kinds$")
+      name: rights_applies
+    - expression: '(dyn(object).?rules.orValue(null) == null) ? dyn([]) : dyn(object).rules'
+      name: rights_rules
+    - expression: 'variables.rights_applies ? (!has(object.aggregationRule) && (request.userInfo.username
+        == dyn("system:serviceaccount:bylaw-system:bylaw") || size(variables.rights_rules)
+        == 0 || oldObject != null && dyn(oldObject).?rules.orValue(null) == variables.rights_rules))
+        : true'
+      name: rights_only_the_controller
+    - expression: 'variables.rights_only_the_controller ? "" : ((!has(object.aggregationRule)
+        && (request.userInfo.username == dyn("system:serviceaccount:bylaw-system:bylaw")
+        || size(variables.rights_rules) == 0 || oldObject != null && dyn(oldObject).?rules.orValue(null)
+        == variables.rights_rules)) ? "" : "rights/only-the-controller: the controller
+        keeps the rules of this role; to give it other rights, bind a role of your
+        own to its ServiceAccount\n")'
+      name: rights_only_the_controller_violations
+    - expression: 'variables.rights_applies ? (variables.rights_rules.all(rule, !has(rule.nonResourceURLs)
+        && !((rule.?apiGroups.orValue([]) + rule.?resources.orValue([]) + rule.verbs).exists(word,
+        word.contains("*"))))) : true'
+      name: rights_named_resources
+    - expression: 'variables.rights_named_resources ? "" : ((variables.rights_rules.all(rule,
+        !has(rule.nonResourceURLs) && !((rule.?apiGroups.orValue([]) + rule.?resources.orValue([])
+        + rule.verbs).exists(word, word.contains("*"))))) ? "" : "rights/named-resources:
+        this role names each resource and verb, without wildcards\n")'
+      name: rights_named_resources_violations
+    - expression: '(variables.rights_applies && object.metadata.name == "bylaw-audit-kinds")
+        ? (variables.rights_rules.all(rule, rule.verbs.all(verb, verb in ["get", "list",
+        "watch"]) && !("" in rule.?apiGroups.orValue([]) && "secrets" in rule.?resources.orValue([]))))
+        : true'
+      name: rights_reports
+    - expression: 'variables.rights_reports ? "" : ((variables.rights_rules.all(rule,
+        rule.verbs.all(verb, verb in ["get", "list", "watch"]) && !("" in rule.?apiGroups.orValue([])
+        && "secrets" in rule.?resources.orValue([])))) ? "" : "rights/reports: reports
+        only read, and never read Secrets\n")'
+      name: rights_reports_violations
+    - expression: '[variables.rights_only_the_controller_violations, variables.rights_named_resources_violations,
+        variables.rights_reports_violations].join().trim().replace("\n", ";\n")'
+      name: violations
+    - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
+        && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,
+        n))[0]].map(head, head.contains("\n") ? (head.substring(0, head.lastIndexOf("\n")))
+        : (head + "…"))[0]'
+      name: violationsShown
+    - expression: '((size(bytes(variables.violations)) <= 5120) ? variables.violations
+        : (variables.violationsShown + [size(variables.violations.split("\n")) - size(variables.violationsShown.split("\n"))].map(more,
+        (more > 0) ? (" and " + string(more) + " more") : "")[0])).replace("\n", "
+        ")'
+      name: summary
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: rights
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-rights-enforce-clusterroles-124dc609cc23
+  spec:
+    policyName: bylaw-guard-rights-enforce-clusterroles-124dc609cc23
     validationActions:
     - Deny
 - apiVersion: admissionregistration.k8s.io/v1
