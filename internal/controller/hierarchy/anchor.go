@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/internal/controller/replicate"
 	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
 
@@ -88,7 +89,7 @@ func (c *Controller) createNamespace(ctx context.Context, anchor *hnc.Subnamespa
 		}
 	})
 	if newborn == nil {
-		return errStale
+		return replicate.ErrStale
 	}
 	current := []client.Object{anchor, parent}
 	if parentsAnchor != nil {
@@ -120,7 +121,7 @@ func (c *Controller) deleteAnchor(ctx context.Context, anchor *hnc.SubnamespaceA
 		return err
 	}
 	if err == nil && namespace.DeletionTimestamp == nil {
-		return errStale
+		return replicate.ErrStale
 	}
 	return client.IgnoreNotFound(c.client.Delete(ctx, anchor.DeepCopy(), unchanged(anchor)))
 }
@@ -134,7 +135,7 @@ func (c *Controller) finalize(ctx context.Context, anchor *hnc.SubnamespaceAncho
 		// It may have been made a moment ago, and must not be left behind.
 		switch err := c.live.Get(ctx, client.ObjectKey{Name: anchor.Name}, &corev1.Namespace{}); {
 		case err == nil:
-			return errStale
+			return replicate.ErrStale
 		case !apierrors.IsNotFound(err):
 			return err
 		}
@@ -165,7 +166,7 @@ func (c *Controller) deleteNamespace(ctx context.Context, anchor *hnc.Subnamespa
 		return err
 	}
 	if current := forest.Anchor(anchor.Name); current == nil || current.UID != anchor.UID || forest.PlanAnchor(current).Step != tree.DeleteNamespace {
-		return errStale
+		return replicate.ErrStale
 	}
 	if err := c.client.Delete(ctx, namespace.DeepCopy(), unchanged(namespace)); err != nil {
 		return err

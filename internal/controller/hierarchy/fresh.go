@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/internal/controller/replicate"
 	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
 
@@ -58,7 +59,7 @@ func (f *freshForest) since(ctx context.Context, live client.Reader, scope *tree
 	return forest, nil
 }
 
-// confirm returns errStale unless the API server has the same versions of some cached objects.
+// confirm returns replicate.ErrStale unless the API server has the same versions of some cached objects.
 func (c *Controller) confirm(ctx context.Context, cached ...client.Object) error {
 	for _, object := range cached {
 		current := object.DeepCopyObject().(client.Object)
@@ -66,7 +67,7 @@ func (c *Controller) confirm(ctx context.Context, cached ...client.Object) error
 			return err
 		}
 		if current.GetResourceVersion() != object.GetResourceVersion() {
-			return errStale
+			return replicate.ErrStale
 		}
 	}
 	return nil

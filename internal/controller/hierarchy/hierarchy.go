@@ -16,7 +16,6 @@ import (
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -32,6 +31,7 @@ import (
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
+	"github.com/bylaw-dev/bylaw/internal/controller/replicate"
 	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
 
@@ -162,7 +162,7 @@ func (c *Controller) work(ctx context.Context, name string, queue priorityqueue.
 		},
 		Reconciler: reconcile.TypedFunc[string](func(ctx context.Context, key string) (reconcile.Result, error) {
 			result, err := pass(ctx, key)
-			if err != nil && isStale(err) {
+			if err != nil && replicate.IsStale(err) {
 				return reconcile.Result{RequeueAfter: time.Second}, nil
 			}
 			if err != nil {
@@ -177,26 +177,8 @@ func (c *Controller) work(ctx context.Context, name string, queue priorityqueue.
 	return loop.Start(ctx)
 }
 
-// errStale means that the API server knows something that the caches have yet to learn.
-var errStale = errors.New("the cache is behind")
-
-// isStale reports whether all that an error holds comes of acting on an old view. That is no fault:
-// the news is on its way, and starts another pass.
-func isStale(err error) bool {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		for _, err := range joined.Unwrap() {
-			if !isStale(err) {
-				return false
-			}
-		}
-		return true
-	}
-	return errors.Is(err, errStale) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err) ||
-		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
-}
-
 // failed reports whether there is an error, and more to it than an old view.
-func failed(err error) bool { return err != nil && !isStale(err) }
+func failed(err error) bool { return err != nil && !replicate.IsStale(err) }
 
 // read calls a function that sees the indexes at one moment.
 func (c *Controller) read(look func(*tree.Forest)) {

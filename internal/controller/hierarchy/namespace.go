@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/internal/controller/replicate"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
@@ -105,7 +106,7 @@ func (c *Controller) label(ctx context.Context, actual, wanted *corev1.Namespace
 	err := c.client.Patch(ctx, wanted, since(actual))
 	if err == nil {
 		return wanted, nil
-	} else if isStale(err) {
+	} else if replicate.IsStale(err) {
 		return nil, err
 	}
 	c.events.Event(actual, corev1.EventTypeWarning, "CannotUpdateNamespace", note(err.Error()))

@@ -3,7 +3,6 @@ package hierarchy
 import (
 	"cmp"
 	"context"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -14,6 +13,8 @@ import (
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
+	"github.com/bylaw-dev/bylaw/internal/controller/replicate"
+	"github.com/bylaw-dev/bylaw/internal/kube/replica"
 	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
 
@@ -22,16 +23,12 @@ import (
 type store struct {
 	tree.Resource
 	objects *follow.Informer[*tree.Object]
-	// altered maps the UID of a copy that the API server changed on its way in to an alteration.
-	altered *sync.Map
+	writer  *replicate.Writer
 }
-
-// alteration is what became of a source when it was copied. A copy that still is that is up to date.
-type alteration struct{ source, copy tree.Digest }
 
 // startStore starts to follow a resource. It does so until it is stopped, or the context ends.
 func (c *Controller) startStore(ctx context.Context, resource tree.Resource) *store {
-	s := &store{Resource: resource, altered: &sync.Map{}}
+	s := &store{Resource: resource, writer: replicate.NewWriter(c.dynamic, resource.GroupVersionResource, c.digest)}
 	informer := dynamicinformer.NewFilteredDynamicInformer(c.dynamic, resource.GroupVersionResource, metav1.NamespaceAll, 0, follow.ByNamespace(), nil)
 	s.objects = follow.New[*tree.Object](informer.Informer(), follow.Hooks{
 		Transform: func(object any) (any, error) {
@@ -57,6 +54,14 @@ func (c *Controller) startStore(ctx context.Context, resource tree.Resource) *st
 	return s
 }
 
+func (c *Controller) digest(whole *unstructured.Unstructured) (replica.Digest, error) {
+	object, err := c.scope.Summarize(whole)
+	if err != nil {
+		return replica.Digest{}, err
+	}
+	return object.Digest, nil
+}
+
 // reference returns an object in the form that an event needs.
 func (s *store) reference(object *tree.Object) *corev1.ObjectReference {
 	return &corev1.ObjectReference{
@@ -69,7 +74,7 @@ func (c *Controller) onObject(s *store, before, after metav1.Object) {
 	old, _ := before.(*tree.Object)
 	object := cmp.Or(after, before).(*tree.Object)
 	if after == nil {
-		s.altered.Delete(object.UID)
+		s.writer.Forget(object.UID)
 	}
 	c.recount()
 	c.read(func(f *tree.Forest) {

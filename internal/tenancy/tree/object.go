@@ -1,8 +1,6 @@
 package tree
 
 import (
-	"crypto/sha256"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -14,18 +12,19 @@ import (
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/kube/replica"
 )
 
 // Object is as much of an object as propagation needs. Copies far outnumber sources, and of a copy
 // it keeps little more than a digest.
 type Object struct {
-	// ObjectMeta holds the identity, the deletion time and the finalizers.
-	metav1.ObjectMeta
+	// Summary has the same digest for a source and a true copy of it.
+	replica.Summary
 	// From is the namespace of the source, if IsCopy.
 	From   string
 	IsCopy bool
-	// Digest is equal for a source and a true copy of it.
-	Digest Digest
+	// IsGenerated marks an object that a bylaw made. It stands in place of a copy of the same name.
+	IsGenerated bool
 	// Fault says why the annotations of a source cannot be read, if they cannot.
 	Fault string
 
@@ -35,30 +34,9 @@ type Object struct {
 	reach *reach
 }
 
-// Digest stands for the content of an object.
-type Digest [sha256.Size]byte
-
-// trackingKeys and trackingPrefixes are the labels and annotations by which a deployment tool knows
-// its own objects. On a copy they would make the tool report it, or prune it.
-var (
-	trackingKeys = []string{
-		"app.kubernetes.io/instance",
-		"applyset.kubernetes.io/part-of",
-		"argocd.argoproj.io/installation-id",
-		"argocd.argoproj.io/instance",
-		"argocd.argoproj.io/tracking-id",
-		"config.k8s.io/owning-inventory",
-	}
-	trackingPrefixes = []string{"helm.toolkit.fluxcd.io/", "kustomize.toolkit.fluxcd.io/", "meta.helm.sh/"}
-)
-
 // Summarize reduces an object to what propagation needs.
 func (s *Scope) Summarize(whole *unstructured.Unstructured) (*Object, error) {
-	object := &Object{ObjectMeta: metav1.ObjectMeta{
-		Namespace: whole.GetNamespace(), Name: whole.GetName(),
-		UID: whole.GetUID(), ResourceVersion: whole.GetResourceVersion(),
-		DeletionTimestamp: whole.GetDeletionTimestamp(), Finalizers: whole.GetFinalizers(),
-	}}
+	object := &Object{IsGenerated: replica.OriginOf(whole) != nil}
 	labels, annotations := whole.GetLabels(), whole.GetAnnotations()
 	object.From, object.IsCopy = labels[hnc.LabelInheritedFrom]
 	if !object.IsCopy {
@@ -75,14 +53,11 @@ func (s *Scope) Summarize(whole *unstructured.Unstructured) (*Object, error) {
 	maps.DeleteFunc(labels, func(key, _ string) bool { return isHNCKey(key) || key == v1alpha1.LabelManagedBy })
 	maps.DeleteFunc(annotations, func(key, _ string) bool { return isHNCKey(key) || key == corev1.LastAppliedConfigAnnotation })
 
-	essence := maps.Clone(whole.Object)
-	delete(essence, "status")
-	essence["metadata"] = metav1.ObjectMeta{Name: object.Name, Labels: labels, Annotations: annotations}
-	content, err := json.Marshal(essence)
+	summary, content, err := replica.Summarize(whole, metav1.ObjectMeta{Name: whole.GetName(), Labels: labels, Annotations: annotations})
 	if err != nil {
 		return nil, err
 	}
-	object.Digest = sha256.Sum256(content)
+	object.Summary = summary
 	if object.reach != nil || whole.GroupVersionKind().Group == rbacv1.GroupName {
 		object.content = content
 	}
@@ -130,8 +105,7 @@ func (s *Scope) keepsHome(object *unstructured.Unstructured) bool {
 
 func dropTracking(keys map[string]string, configured []string) {
 	maps.DeleteFunc(keys, func(key, _ string) bool {
-		return slices.Contains(configured, key) || slices.Contains(trackingKeys, key) ||
-			slices.ContainsFunc(trackingPrefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+		return slices.Contains(configured, key) || replica.IsTracking(key)
 	})
 }
 

@@ -57,6 +57,7 @@ func (f *Forest) Propagate(namespace *corev1.Namespace, mode hnc.Mode, objectsIn
 		switch pair := pairs[name]; {
 		case pair.Existing == nil:
 			plan.Changes = append(plan.Changes, pair)
+		case pair.Existing.IsGenerated:
 		case !pair.Existing.IsCopy:
 			plan.Conflicts = append(plan.Conflicts, pair)
 		case pair.Source == nil:
