@@ -1,0 +1,85 @@
+package patch
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/ast"
+	apiservercel "k8s.io/apiserver/pkg/cel"
+	"k8s.io/apiserver/pkg/cel/common"
+	"k8s.io/apiserver/pkg/cel/library"
+	"k8s.io/apiserver/pkg/cel/mutation"
+
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+)
+
+const patchType = mutation.JSONPatchTypeName
+
+// Env returns an environment with the types and functions that only the mutations of a MutatingAdmissionPolicy have.
+func Env(base *cel.Env) (*cel.Env, error) {
+	return base.Extend(common.ResolverEnvOption(&mutation.DynamicTypeResolver{}), library.JSONPatch())
+}
+
+// Plain rewrites an expression of a MutatingAdmissionPolicy so that it needs nothing of Env: each
+// JSONPatch{…} and Object{…} becomes a map. That also avoids a panic of the API server on a list of
+// Object in the value of a patch.
+func Plain(e expr.Expr) expr.Expr {
+	e = expr.MapChildren(e, Plain)
+	operands := expr.Children(e)
+	if expr.IsCall(e, "escapeKey") && len(operands) == 2 && expr.IsIdent(operands[0], "jsonpatch") {
+		return EscapeKey(operands[1])
+	}
+	if e.Kind() != ast.StructKind {
+		return e
+	}
+	if root, _, _ := strings.Cut(e.AsStruct().TypeName(), "."); root != patchType && root != mutation.ObjectTypeName {
+		return e
+	}
+	var entries []Entry
+	for _, each := range e.AsStruct().Fields() {
+		field := each.AsStructField()
+		name, _ := apiservercel.Unescape(field.Name())
+		entries = append(entries, Entry{expr.String(cmp.Or(name, field.Name())), field.Value(), field.IsOptional()})
+	}
+	return expr.Dyn(Object(entries...))
+}
+
+// Raw is a JSON patch that a user wrote as CEL.
+type Raw struct {
+	// Operations gives the patch in the form that Plain leaves.
+	Operations expr.Expr
+	Root       Root
+	// Applies tests whether to make it.
+	Applies expr.Expr
+}
+
+// Write returns the list of JSONPatch.
+func (r Raw) Write() expr.Expr {
+	op, prefix := expr.Ident("op"), pointer(start(r.Root).steps)
+	fields := []ast.EntryExpr{
+		factory.NewStructField(0, "op", expr.Template("string(_0.op)", op), false),
+		factory.NewStructField(0, "path", expr.Concat(prefix, expr.Template("string(_0.path)", op)), false),
+		factory.NewStructField(0, "value", expr.Optional(op, "value"), true),
+	}
+	if expr.Contains(r.Operations, func(e expr.Expr) bool { _, found := entry(e, "from"); return found }) {
+		from := expr.Template("_0.?from.optMap(path, _1 + string(path))", op, prefix)
+		fields = slices.Insert(fields, 2, factory.NewStructField(0, "from", from, true))
+	}
+	return r.collect(expr.True, factory.NewStruct(0, patchType, fields))
+}
+
+// Each is Operation.Each, with JSON pointers for paths. It cannot tell an operation that changes nothing from one that does.
+func (r Raw) Each(item func(path expr.Expr) expr.Expr) expr.Expr {
+	op := expr.Ident("op")
+	return r.collect(expr.Template(`_0.op != "test"`, op), item(expr.Concat(pointer(start(r.Root).steps), expr.Template("string(_0.path)", op))))
+}
+
+func (r Raw) collect(test, e expr.Expr) expr.Expr {
+	body := []expr.Expr{test, e}
+	if expr.IsBool(test, true) {
+		body = body[1:]
+	}
+	return expr.If(r.Applies, expr.Loop(expr.Dyn(r.Operations), "map", "op", body...), expr.List())
+}
