@@ -13,6 +13,8 @@ import (
 // Set is what an API server needs to enforce some bylaws.
 type Set struct {
 	Policies []Policy
+	// Generators is not for the API server, but for the controller.
+	Generators []*Generator
 	// NextExpiry is when the first live exception ends, and the set with it. It is zero if none does.
 	NextExpiry time.Time
 }

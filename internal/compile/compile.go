@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile/fuse"
 	"github.com/bylaw-dev/bylaw/internal/compile/lower"
@@ -65,6 +66,7 @@ type job struct {
 
 	policy     *policy.Policy
 	views      []*view.View
+	generator  *admission.Generator
 	placements []lower.Placement
 }
 

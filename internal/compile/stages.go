@@ -8,6 +8,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/compile/check"
 	"github.com/bylaw-dev/bylaw/internal/compile/fuse"
+	"github.com/bylaw-dev/bylaw/internal/compile/generating"
 	"github.com/bylaw-dev/bylaw/internal/compile/lint"
 	"github.com/bylaw-dev/bylaw/internal/compile/lower"
 	"github.com/bylaw-dev/bylaw/internal/compile/parse"
@@ -50,6 +51,12 @@ var stages = []stage{
 		name: "lint",
 		each: func(j *job) { lint.Run(j.policy, j.views, &j.faults) },
 		show: showFaults("lint"),
+	},
+	{
+		name: "generating",
+		each: func(j *job) { j.generator = generating.Compile(j.policy, &j.faults) },
+		all:  (*run).collectGenerators,
+		show: func(r *run) string { return joined(r.output.Generators, (*admission.Generator).String) },
 	},
 	{
 		name: "lower",

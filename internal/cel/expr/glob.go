@@ -2,6 +2,7 @@ package expr
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -31,6 +32,13 @@ func Glob(e Expr, patterns ...string) Expr {
 		}
 	}
 	return Or(OneOf(e, exact...), Or(tests...))
+}
+
+// MatchesGlob reports whether a text matches any of the patterns.
+func MatchesGlob(text string, patterns ...string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return pattern == text || pattern == "*" || IsGlob(pattern) && regexp.MustCompile(GlobRegexp(pattern)).MatchString(text)
+	})
 }
 
 var wildcards = strings.NewReplacer(`\\`, `\\`, `\*`, `.*`, `\?`, `.`)

@@ -63,14 +63,17 @@ func Parse(in policy.Input, checker *expr.Checker, f *diag.Collector) *policy.Po
 	}
 	p.parseOverrides()
 
-	if len(p.Spec.Rules) == 0 {
-		f.Errorf("missing-field", policy.SpecPath.Key("rules"), "a bylaw needs at least one rule")
+	if len(p.Spec.Rules)+len(p.Spec.Generate) == 0 {
+		f.Errorf("missing-field", policy.SpecPath.Key("rules"), "a bylaw needs at least one rule, or a generate entry")
 	}
 	ruleNames := map[string]bool{}
 	for i, r := range p.Spec.Rules {
 		at := policy.SpecPath.Key("rules").Index(i)
 		p.uniqueName(at, r.Name, ruleNames)
 		p.Rules = append(p.Rules, p.parseRule(at, r))
+	}
+	for i, entry := range p.Spec.Generate {
+		p.uniqueName(policy.SpecPath.Key("generate").Index(i), entry.Name, ruleNames)
 	}
 	p.parseExceptions(ruleNames)
 	return p.Policy

@@ -174,7 +174,5 @@ func (e exclusion) lists(text expr.Expr) expr.Expr {
 	if !ok {
 		return expr.Glob(text, e.values...)
 	}
-	return expr.Bool(slices.ContainsFunc(e.values, func(glob string) bool {
-		return regexp.MustCompile(expr.GlobRegexp(glob)).MatchString(constant)
-	}))
+	return expr.Bool(expr.MatchesGlob(constant, e.values...))
 }

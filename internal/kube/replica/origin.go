@@ -37,6 +37,8 @@ type Origin struct {
 	// Prune and Orphan are those of the entry.
 	Prune  bool `json:"prune,omitempty"`
 	Orphan bool `json:"orphan,omitempty"`
+	// Released is true once nothing calls for the object, which was left in place. Any entry may take it over.
+	Released bool `json:"released,omitempty"`
 	// Via lists, as bylaw/entry, the entries that generated the trigger, its trigger and so on.
 	Via []string `json:"via,omitempty"`
 	// Synced is kept in a label, by which the guard selects objects.
