@@ -11,6 +11,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
@@ -47,7 +48,7 @@ mostly per policy. Equal input gives equal bytes. If any policy has an error, no
 }
 
 func (f *compileFlags) run(cmd *cobra.Command, _ []string) error {
-	set := f.load(cmd, frontend.Options{TranslateNative: true})
+	set := f.load(cmd, frontend.Options{Options: convert.Options{ForCluster: true}, TranslateNative: true})
 	output, faults := set.Compile(compile.Options{Now: f.now, Separate: f.separate, Prefix: f.prefix, NameBySources: true})
 	diagnostics := slices.Concat(set.Diagnostics, faults)
 	if !f.stopped(diagnostics) {

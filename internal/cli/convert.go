@@ -48,9 +48,10 @@ unsupported no bylaw is printed, unless --skip-unsupported is given.`,
 	}
 	f.register(cmd, "default: the clock")
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.with, "with", nil, "a `path` of objects that policies depend on: CRDs, parameters, exceptions; repeatable")
+	flags.StringArrayVar(&f.with, "with", nil, "a `path` of objects that policies depend on: CRDs, parameters, exceptions, Kyverno's ConfigMap; repeatable")
 	flags.StringVarP(&f.options.Namespace, "namespace", "n", "", "the `namespace` of policies and parameters that name none (default \"default\")")
 	flags.StringVar(&f.options.ParamsNamespace, "params-namespace", "", "move parameters out of the bylaws, into ConfigMaps in this `namespace`")
+	exceptionNamespaceFlag(cmd, &f.options.ExceptionNamespace)
 	choiceFlag(cmd, &f.output, "output", "o", "the `format`; json holds the summary too", "yaml", "json")
 	return cmd
 }

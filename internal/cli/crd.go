@@ -15,6 +15,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile/crd"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
@@ -77,7 +78,7 @@ func readCRDs(cmd *cobra.Command, paths []string) ([]*manifest.Object, diag.List
 // read returns the CRDs at the paths, and the policies with the options that compile them.
 func (f *crdFlags) read(cmd *cobra.Command, paths []string, options compile.Options) ([]*manifest.Object, *frontend.Set, compile.Options) {
 	crds, diagnostics := readCRDs(cmd, paths)
-	set := f.load(cmd, frontend.Options{TranslateNative: true}, crds...)
+	set := f.load(cmd, frontend.Options{Options: convert.Options{ForCluster: true}, TranslateNative: true}, crds...)
 	options, faults := set.Complete(options)
 	set.Diagnostics = slices.Concat(diagnostics, set.Diagnostics, faults)
 	return crds, set, options

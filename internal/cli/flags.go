@@ -48,11 +48,17 @@ func (f *targetFlags) stopped(diagnostics diag.List) bool {
 	return diagnostics.Has(diag.Error) || diagnostics.Has(diag.Unsupported) && !f.skipUnsupported
 }
 
+// exceptionNamespaceFlag adds the flag that says whose PolicyExceptions are trusted.
+func exceptionNamespaceFlag(cmd *cobra.Command, into *string) {
+	cmd.Flags().StringVar(into, "exception-namespace", "", "the `namespace` whose Kyverno PolicyExceptions may reach into others, or * for all")
+}
+
 // policyFlags name policies, and the objects that they depend on.
 type policyFlags struct {
 	targetFlags
-	policies, with []string
-	action         string
+	policies, with     []string
+	action             string
+	exceptionNamespace string
 	// namespace is that of the objects that name none. Each command has its own flag for it.
 	namespace string
 }
@@ -61,6 +67,7 @@ func (f *policyFlags) register(cmd *cobra.Command, nowDefault string) {
 	f.targetFlags.register(cmd, nowDefault)
 	cmd.Flags().StringArrayVarP(&f.policies, "policy", "p", nil, "a `path` of policies, in any supported format, or of CRDs; repeatable")
 	cmd.Flags().StringArrayVar(&f.with, "with", nil, "a `path` of objects that policies depend on: Namespaces, CRDs, parameters; repeatable")
+	exceptionNamespaceFlag(cmd, &f.exceptionNamespace)
 	choiceFlag(cmd, &f.action, "action", "", "give every policy this `action`", string(v1alpha1.Enforce), string(v1alpha1.Warn), string(v1alpha1.Audit))
 }
 
@@ -76,6 +83,9 @@ func (f *policyFlags) load(cmd *cobra.Command, options frontend.Options, further
 		})
 	}
 	options.Version, options.Namespace, options.Action = f.version, f.namespace, v1alpha1.Action(f.action)
+	if options.ExceptionNamespace, options.Now = f.exceptionNamespace, f.now; !options.ForCluster {
+		options.Now = f.nowOrClock()
+	}
 	set := frontend.Load(slices.Concat(further, policies), with, options)
 	set.Diagnostics = slices.Concat(diagnostics, faults, set.Diagnostics)
 	return set

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -64,6 +65,8 @@ func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
 	switch {
 	case f.stopped(diagnostics):
 		return errUndone
+	case !slices.ContainsFunc(results, func(r suite.Result) bool { return len(r.Cases) > 0 }):
+		return errors.New("no suite has a case, so nothing was tested; add an allow.yaml or a deny.yaml")
 	case some(suite.Failed):
 		return errRefused
 	case some(suite.Undecided):

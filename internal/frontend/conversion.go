@@ -2,6 +2,7 @@ package frontend
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,6 +11,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/settings"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
@@ -33,11 +35,12 @@ func Convert(policies, with []*manifest.Object, options Options, now time.Time) 
 			foreign = append(foreign, o)
 		}
 	}
-	options.TranslateNative = true
+	options.TranslateNative, options.ForCluster, options.Now = true, true, now
 	set := Load(foreign, with, options)
 	_, faults := set.Compile(compile.Options{Now: now})
 	c.Rules = append(c.Rules, set.Outcomes...)
 	c.Diagnostics = append(c.Diagnostics, slices.Concat(set.Diagnostics, faults)...)
+	c.Diagnostics = append(c.Diagnostics, assumedSettings(set)...)
 	for _, object := range set.Objects {
 		c.Objects = append(c.Objects, object)
 	}
@@ -50,6 +53,20 @@ func Convert(policies, with []*manifest.Object, options Options, now time.Time) 
 		c.warnOfGlobs(b)
 	}
 	return c
+}
+
+// assumedSettings warns where Kyverno's policies were converted without its ConfigMap.
+func assumedSettings(set *Set) diag.List {
+	found, _ := settings.Read(set.Context) // The translators have reported its faults.
+	if found.ConfigMap != nil || !set.hasKyverno || len(set.Bylaws) == 0 {
+		return nil
+	}
+	return diag.List{{
+		ID: "assumed-settings", Severity: diag.Warning,
+		Message: "Kyverno's ConfigMap was not supplied, so the bylaws leave out what its chart does: the namespaces " +
+			strings.Join(settings.ChartNamespaces, ", ") + ", and the group " + settings.ChartGroup,
+		Remedy: "save it with kubectl get configmap kyverno -n kyverno -o yaml, and give it with --with",
+	}}
 }
 
 // withdraw corrects the outcomes of the rules of a bylaw that does not compile.

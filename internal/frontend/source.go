@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -43,6 +44,8 @@ type Set struct {
 	Context []*manifest.Object
 	Options Options
 
+	// hasKyverno is set if any of the policies is one of Kyverno's.
+	hasKyverno bool
 	// origins leads from each native policy and binding to where it was written.
 	origins map[metav1.Object]*manifest.Object
 }
@@ -105,6 +108,7 @@ func (s *Set) sort(policies, with []*manifest.Object) [][]*manifest.Object {
 			s.Context = append(s.Context, o)
 		case i < len(policies) || o.GetKind() == "PolicyException":
 			byFormat[f] = append(byFormat[f], o)
+			s.hasKyverno = s.hasKyverno || strings.HasSuffix(o.GroupVersionKind().Group, "kyverno.io")
 		default:
 			s.Context = append(s.Context, o)
 			s.Report(convert.At(o).Diagnostic(diag.Warning, "policy-as-context",

@@ -26,12 +26,14 @@ type expectedFinding struct {
 	Policy string `json:"policy"`
 	Rule   string `json:"rule"`
 	Path   string `json:"path"`
+	// Result is error for a rule that cannot be evaluated. Without it, only a violation matches.
+	Result eval.Outcome `json:"result"`
 	// Message may be any part of the finding's.
 	Message string `json:"message"`
 }
 
 func (e expectedFinding) matches(f check.Finding) bool {
-	return (e.Policy == "" || e.Policy == f.Policy) && (e.Rule == "" || e.Rule == f.Rule) &&
+	return (e.Result == f.Result || e.Result == "" && f.Result != eval.Error) && (e.Policy == "" || e.Policy == f.Policy) && (e.Rule == "" || e.Rule == f.Rule) &&
 		(e.Path == "" || e.Path == f.Path) && strings.Contains(f.Message, e.Message)
 }
 
@@ -44,6 +46,8 @@ func (e expectation) compare(object check.Object) (Status, string) {
 		return Undecided, "the verdict is not known offline"
 	case e.violates && !violated:
 		return Failed, "it should break a rule, but is allowed"
+	case e.violates && onlyErrors(object) && !slices.ContainsFunc(e.Findings, func(f expectedFinding) bool { return f.Result == eval.Error }):
+		return Failed, "it should break a rule, but a rule cannot be evaluated on it"
 	case e.Verdict != "" && e.Verdict != object.Verdict:
 		return Failed, fmt.Sprintf("the verdict should be %s, but is %s", e.Verdict, object.Verdict)
 	case e.Findings != nil:
@@ -52,6 +56,11 @@ func (e expectation) compare(object check.Object) (Status, string) {
 		return Failed, "it should break a rule, but is only invalid for its kind"
 	}
 	return Passed, ""
+}
+
+// onlyErrors tells a case that would pass by a slip in the policy.
+func onlyErrors(object check.Object) bool {
+	return !slices.ContainsFunc(object.Findings, func(f check.Finding) bool { return f.Result == eval.Fail })
 }
 
 // onlyMisspelt tells a case that would pass by a slip in the case itself. A custom resource is

@@ -19,9 +19,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
-// kyvernoFolder is the hidden folder in which Kyverno's tests usually are.
-const kyvernoFolder = ".kyverno-test"
-
 // kyvernoTest is the file that `kyverno test` runs.
 type kyvernoTest struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -103,7 +100,7 @@ func readKyverno(path string) []Suite {
 		s := &suites[i]
 		s.Name = path
 		var test kyvernoTest
-		if s.decode(o, &test) {
+		if s.decodeAnyCase(o, &test) {
 			if len(documents) > 1 {
 				s.Name += ": " + cmp.Or(test.ObjectMeta.Name, test.Name)
 			}
@@ -123,7 +120,7 @@ func (s *Suite) addKyvernoTest(at convert.Source, test kyvernoTest) {
 	}
 	s.With = slices.Concat(s.readBeside(at.Key("paramResources"), test.ParamResources...),
 		s.readCluster(at.Key("clusterResources"), test.ClusterResources...), s.readCluster(at.Key("context"), test.Context),
-		values.objects(s.Policies))
+		values.namespaces())
 	if len(test.Checks) > 0 {
 		s.fault(at.Key("checks"), diag.Unsupported, "checks assert on Kyverno's own reports, and are not run")
 	}
@@ -143,7 +140,7 @@ func (s *Suite) addKyvernoTest(at convert.Source, test kyvernoTest) {
 		for _, o := range chosen {
 			s.Cases = append(s.Cases, Case{
 				Name: fmt.Sprintf("%s on %s %s", result.title(), o.GetKind(), convert.At(o).Policy()), Position: at.Position(),
-				Request: values.request(o, result), Settle: result.settle(""), Expect: result.compare,
+				Given: values.given(s.Policies, o, result), Request: values.request(s.Policies, o, result), Settle: result.settle(""), Expect: result.compare,
 			})
 		}
 	}
@@ -194,7 +191,10 @@ func (r kyvernoResult) ofKind(resources []*manifest.Object) []*manifest.Object {
 // want of findings. Any other case it fails with the given fault, if there is one.
 func (r kyvernoResult) settle(fault string) func(*frontend.Set) (Status, string) {
 	return func(set *frontend.Set) (Status, string) {
-		found := slices.ContainsFunc(set.Native, func(p compile.Policy) bool { return p.VAP.Name == r.policy() })
+		found := slices.ContainsFunc(set.Native, func(p compile.Policy) bool { return p.VAP.Name == r.policy() }) ||
+			slices.ContainsFunc(set.Bylaws, func(b compile.Bylaw) bool {
+				return b.ReportedName() == r.policy() && slices.ContainsFunc(convert.RuleNames(b.Spec), r.covers)
+			})
 		for _, o := range set.Outcomes {
 			if o.PolicyName() != r.policy() || !r.covers(o.Rule) {
 				continue

@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
@@ -15,9 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/app/check"
-	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
@@ -52,6 +54,15 @@ type namedValues struct {
 	ForeachValues map[string]any `json:"foreachValues"`
 }
 
+// decodeAnyCase is decode for the files of Kyverno's command line, which reads their keys in any letter case.
+func (s *Suite) decodeAnyCase(o *manifest.Object, into any) bool {
+	written, _ := json.Marshal(o.Object) // It was read from JSON.
+	decoder := json.NewDecoder(bytes.NewReader(written))
+	decoder.DisallowUnknownFields()
+	// The strict decoder goes first, since it keeps whole numbers whole, and last, since it names the line.
+	return len(o.Decode(into)) == 0 || decoder.Decode(into) == nil || s.decode(o, into)
+}
+
 // readDocuments is readBeside for files of Kyverno's command line, which need no apiVersion and kind.
 func (s *Suite) readDocuments(at convert.Source, paths ...string) []*manifest.Object {
 	var documents []*manifest.Object
@@ -67,7 +78,7 @@ func (s *Suite) readKyvernoValues(at convert.Source, test kyvernoTest) kyvernoVa
 	values.at = at.Key("values")
 	for _, o := range s.readDocuments(at.Key("variables"), test.Variables) {
 		values.at = convert.At(o)
-		s.decode(o, &values)
+		s.decodeAnyCase(o, &values)
 	}
 	for _, o := range s.readDocuments(at.Key("userinfo"), test.UserInfo) {
 		var written struct {
@@ -79,12 +90,9 @@ func (s *Suite) readKyvernoValues(at convert.Source, test kyvernoTest) kyvernoVa
 			Roles        []string `json:"roles"`
 			ClusterRoles []string `json:"clusterRoles"`
 		}
-		if s.decode(o, &written) {
+		if s.decodeAnyCase(o, &written) {
 			values.user = &written.UserInfo
 		}
-	}
-	if unused := values.unused(s.Policies); unused != nil {
-		s.fault(values.at, diag.Warning, "values for "+strings.Join(unused, ", ")+" are not used: they are no part of a request or of a ConfigMap")
 	}
 	return values
 }
@@ -152,47 +160,58 @@ func overlay(onto map[string]any, value any) {
 
 func all(string) bool { return true }
 
-// configMapsOf returns the ConfigMap entries in the context of a policy's rules, by their names there.
-func configMapsOf(policy *manifest.Object) map[string]map[string]any {
-	found := map[string]map[string]any{}
-	for _, rule := range mapsAt(policy.Object, "spec", "rules") {
-		for _, entry := range mapsAt(rule, "context") {
-			name, _ := entry["name"].(string)
-			if configMap, ok := entry["configMap"].(map[string]any); ok {
-				found[name] = configMap
-			}
-		}
-	}
-	return found
+// made returns an object of the core group that the values describe.
+func (v kyvernoValues) made(kind string, content map[string]any) *manifest.Object {
+	o := madeAt(v.at, runtime.DeepCopyJSON(content))
+	o.SetAPIVersion("v1")
+	o.SetKind(kind)
+	return o
 }
 
-// objects returns the Namespaces that the values describe, and the ConfigMaps whose data they give.
-func (v kyvernoValues) objects(policies []*manifest.Object) []*manifest.Object {
+// namespaces returns the Namespaces that the values describe.
+func (v kyvernoValues) namespaces() []*manifest.Object {
 	var objects []*manifest.Object
-	add := func(kind string, content map[string]any) *manifest.Object {
-		o := madeAt(v.at, runtime.DeepCopyJSON(content))
-		o.SetAPIVersion("v1")
-		o.SetKind(kind)
-		objects = append(objects, o)
-		return o
-	}
 	for _, selected := range v.NamespaceSelector {
-		add("Namespace", map[string]any{"metadata": map[string]any{"name": selected.Name}}).SetLabels(selected.Labels)
+		o := v.made("Namespace", map[string]any{"metadata": map[string]any{"name": selected.Name}})
+		o.SetLabels(selected.Labels)
+		objects = append(objects, o)
 	}
 	for _, namespace := range v.Namespaces {
 		if namespace != nil {
-			add("Namespace", namespace)
-		}
-	}
-	for _, policy := range policies {
-		values, configMaps := v.merged(policy.GetName(), all, all), configMapsOf(policy)
-		for _, name := range slices.Sorted(maps.Keys(configMaps)) {
-			if data, found, _ := unstructured.NestedMap(values, name, "data"); found {
-				add("ConfigMap", map[string]any{"metadata": configMaps[name], "data": asText(data)})
-			}
+			objects = append(objects, v.made("Namespace", namespace))
 		}
 	}
 	return objects
+}
+
+// of returns the values for one result on one resource.
+func (v kyvernoValues) of(o *manifest.Object, result kyvernoResult) map[string]any {
+	return v.merged(result.policy(), result.covers, func(name string) bool { return name == o.GetName() })
+}
+
+// given returns what the values say beyond the request, or nil if that is nothing.
+func (v kyvernoValues) given(policies []*manifest.Object, o *manifest.Object, result kyvernoResult) *Given {
+	values := v.of(o, result)
+	request, _ := values["request"].(map[string]any)
+	maps.DeleteFunc(request, func(key string, _ any) bool { return slices.Contains(engine.CarriedByRequest, key) })
+	maps.DeleteFunc(values, func(key string, _ any) bool {
+		return key == "request" && len(request) == 0 || key == "serviceAccountName" || key == "serviceAccountNamespace"
+	})
+	if len(values) == 0 {
+		return nil
+	}
+	given := &Given{Values: values}
+	// A converted bylaw no longer knows what its ConfigMap was called in the rule's context.
+	for _, policy := range policies {
+		reference, isBylaw, _ := unstructured.NestedMap(policy.Object, "spec", "params", "configMap")
+		delete(reference, "delivery")
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			if data, found, _ := unstructured.NestedMap(values, name, "data"); found && isBylaw {
+				given.With = append(given.With, v.made("ConfigMap", map[string]any{"metadata": reference, "data": asText(data)}))
+			}
+		}
+	}
+	return given
 }
 
 // asText returns data as a ConfigMap holds it.
@@ -206,23 +225,14 @@ func asText(data map[string]any) map[string]any {
 	return data
 }
 
-// unused returns the variables whose values neither request nor objects can pass on.
-func (v kyvernoValues) unused(policies []*manifest.Object) []string {
-	var names []string
-	for _, policy := range policies {
-		values := v.merged(policy.GetName(), all, all)
-		for name := range values {
-			if configMapsOf(policy)[name] == nil && !slices.Contains([]string{"request", "serviceAccountName", "serviceAccountNamespace"}, name) {
-				names = append(names, name)
-			}
-		}
-	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
-}
-
 // request returns the request for a resource. Like Kyverno's command line it adds no defaults.
-func (v kyvernoValues) request(o *manifest.Object, result kyvernoResult) check.Request {
-	values := v.merged(result.policy(), result.covers, func(name string) bool { return name == o.GetName() })
+func (v kyvernoValues) request(policies []*manifest.Object, o *manifest.Object, result kyvernoResult) check.Request {
+	values := v.of(o, result)
+	inGroup := func(group string) bool {
+		return slices.ContainsFunc(policies, func(p *manifest.Object) bool {
+			return p.GetName() == result.policy() && p.GroupVersionKind().Group == group
+		})
+	}
 	text := func(keys ...string) string {
 		value, _, _ := unstructured.NestedString(values, keys...)
 		return value
@@ -231,10 +241,16 @@ func (v kyvernoValues) request(o *manifest.Object, result kyvernoResult) check.R
 		object := o.DeepCopy()
 		changes, _, _ := unstructured.NestedFieldNoCopy(values, "request", key)
 		overlay(object.Object, changes)
-		object.SetNamespace(cmp.Or(text("request", "namespace"), object.GetNamespace()))
+		// To a ClusterPolicy request.namespace is only a variable. Nothing else can be told of it but through the object.
+		if !inGroup("kyverno.io") {
+			object.SetNamespace(cmp.Or(object.GetNamespace(), text("request", "namespace")))
+		}
 		return object
 	}
 	r := check.Request{Object: changed("object"), Old: changed("oldObject"), User: v.user, Stored: true, Locate: o.Locate}
+	if r.User == nil && (inGroup("kyverno.io") || inGroup(v1alpha1.GroupVersion.Group)) {
+		r.User = &authenticationv1.UserInfo{}
+	}
 	if name := text("serviceAccountName"); name != "" {
 		r.User = check.User(serviceaccount.MakeUsername(cmp.Or(text("serviceAccountNamespace"), metav1.NamespaceDefault), name))
 	}

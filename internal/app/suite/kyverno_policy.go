@@ -10,7 +10,7 @@ import (
 )
 
 // completeNative adds what Kyverno's command line lets a ValidatingAdmissionPolicy do without:
-// a binding, and that binding's actions.
+// operations, a binding, and that binding's actions.
 func completeNative(policies []*manifest.Object) []*manifest.Object {
 	const kind = "ValidatingAdmissionPolicy"
 	for _, o := range policies {
@@ -26,6 +26,11 @@ func completeNative(policies []*manifest.Object) []*manifest.Object {
 	}
 	for _, o := range policies {
 		spec, _ := o.Object["spec"].(map[string]any)
+		for _, rule := range mapsAt(spec, "matchConstraints", "resourceRules") {
+			if o.GetKind() == kind && rule["operations"] == nil {
+				rule["operations"] = []any{"*"}
+			}
+		}
 		if o.GetKind() != kind+"Binding" || spec == nil {
 			continue
 		}

@@ -2,8 +2,10 @@ package suite
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/bylaw-dev/bylaw/internal/app/check"
@@ -63,8 +65,7 @@ func RunAll(suites []Suite, options Options) []Result {
 
 // Run judges each case alone.
 func (s Suite) Run(options Options) Result {
-	set := frontend.Load(s.Policies, s.With, frontend.Options{Options: convert.Options{Version: options.Version}})
-	checker, faults := check.New(set, options.Now)
+	checker, faults := s.checker(Given{}, options)
 	result := Result{Name: s.Name, Status: Broken, Cases: []CaseResult{}, Diagnostics: diag.List{}}
 	result.Diagnostics = append(result.Diagnostics, slices.Concat(s.Diagnostics, faults, s.faults(checker))...)
 	partial := result.Diagnostics.Has(diag.Unsupported)
@@ -73,8 +74,9 @@ func (s Suite) Run(options Options) Result {
 	}
 
 	assumed := map[eval.Assumption]bool{}
+	checkerFor := s.checkers(checker, options)
 	for _, c := range s.Cases {
-		ran := c.run(checker)
+		ran := c.run(checker.Set(), checkerFor)
 		// Without some rule, only a finding that should not be there proves anything.
 		if partial && c.Settle == nil && (checker.Policies().Count == 0 || ran.Status == Failed && len(ran.Object.Findings) == 0) {
 			ran.Status, ran.Reason = Skipped, "it needs a rule that cannot be translated"
@@ -93,6 +95,26 @@ func (s Suite) Run(options Options) Result {
 		result.Status = Skipped
 	}
 	return result
+}
+
+func (s Suite) checker(given Given, options Options) (*check.Checker, diag.List) {
+	translation := convert.Options{Version: options.Version, Now: options.Now, AsWritten: true, Values: given.Values}
+	return check.New(frontend.Load(s.Policies, slices.Concat(s.With, given.With), frontend.Options{Options: translation}), options.Now)
+}
+
+// checkers returns a function that gives the checker for a case. Cases with equal values share one.
+func (s Suite) checkers(plain *check.Checker, options Options) func(*Given) (*check.Checker, diag.List) {
+	known := map[string]func() (*check.Checker, diag.List){}
+	return func(given *Given) (*check.Checker, diag.List) {
+		if given == nil {
+			return plain, nil
+		}
+		key := fmt.Sprintf("%#v", given.Values)
+		if known[key] == nil {
+			known[key] = sync.OnceValues(func() (*check.Checker, diag.List) { return s.checker(*given, options) })
+		}
+		return known[key]()
+	}
 }
 
 // remedies says how a suite supplies what was assumed.
@@ -123,11 +145,18 @@ func (s Suite) faults(checker *check.Checker) (faults diag.List) {
 	return faults
 }
 
-func (c Case) run(checker *check.Checker) CaseResult {
+func (c Case) run(set *frontend.Set, checkerFor func(*Given) (*check.Checker, diag.List)) CaseResult {
+	unjudged := func(status Status, reason string) CaseResult {
+		return CaseResult{Name: c.Name, Position: c.Position, Status: status, Reason: reason, Object: check.Object{Findings: []check.Finding{}}}
+	}
 	if c.Settle != nil {
-		if status, reason := c.Settle(checker.Set()); status != "" {
-			return CaseResult{Name: c.Name, Position: c.Position, Status: status, Reason: reason, Object: check.Object{Findings: []check.Finding{}}}
+		if status, reason := c.Settle(set); status != "" {
+			return unjudged(status, reason)
 		}
+	}
+	checker, faults := checkerFor(c.Given)
+	if i := slices.IndexFunc(faults, func(d diag.Diagnostic) bool { return d.Severity == diag.Error }); i >= 0 {
+		return unjudged(Failed, "with the case's values the policy is invalid: "+faults[i].Message)
 	}
 	object := checker.Judge(c.Request)
 	status, reason := c.Expect(object)

@@ -33,6 +33,16 @@ type Case struct {
 	Expect   Expectation
 	// Settle, if set, may end the case before it is judged, by giving a status.
 	Settle func(*frontend.Set) (status Status, reason string)
+	// Given, if set, is what holds for this case alone.
+	Given *Given
+}
+
+// Given is what a Kyverno test says of the variables in one case.
+type Given struct {
+	// Values holds those that the request cannot carry, as one tree.
+	Values map[string]any
+	// With holds the ConfigMaps that they describe.
+	With []*manifest.Object
 }
 
 // Expectation compares a judgement with what a case wants. Unless the case passes, it says why not.
@@ -81,7 +91,7 @@ func Find(paths []string) ([]Suite, diag.List) {
 	return withoutBorrowed(suites), diagnostics
 }
 
-// filesAt lists the files at a path, but none in a hidden folder below it, other than Kyverno's.
+// filesAt lists the files at a path. In hidden folders below it, it finds only Kyverno's tests, as Kyverno does.
 func filesAt(root string) (files []string, err error) {
 	info, err := os.Stat(root)
 	if err != nil {
@@ -96,12 +106,18 @@ func filesAt(root string) (files []string, err error) {
 		switch {
 		case err != nil:
 			return err
-		case !entry.IsDir():
-			files = append(files, path)
-		case path != root && strings.HasPrefix(entry.Name(), ".") && entry.Name() != kyvernoFolder:
+		case entry.IsDir() && entry.Name() == ".git":
 			return fs.SkipDir
+		case !entry.IsDir() && (startsKyverno(path) || !isHidden(root, path)):
+			files = append(files, path)
 		}
 		return nil
 	})
 	return files, err
+}
+
+// isHidden reports whether a file is in a hidden folder below a root.
+func isHidden(root, file string) bool {
+	folder, err := filepath.Rel(root, filepath.Dir(file))
+	return err == nil && folder != "." && strings.Contains("/"+filepath.ToSlash(folder), "/.")
 }

@@ -6,10 +6,12 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
@@ -42,6 +44,16 @@ type Options struct {
 	Version expr.Version
 	// ParamsNamespace, if set, moves parameters out of the bylaws, into ConfigMaps in that namespace.
 	ParamsNamespace string
+	// AsWritten takes policies as their engine's command line does in a test, without the settings of any installation.
+	AsWritten bool
+	// Values holds what such a test gives for Kyverno's variables, as one tree.
+	Values map[string]any
+	// ForCluster says that the bylaws are to be applied, so that an exception which may be a tenant's is refused.
+	ForCluster bool
+	// ExceptionNamespace is where PolicyExceptions may reach beyond their own namespace, or * for everywhere.
+	ExceptionNamespace string
+	// Now is the moment from which a time to live counts, where its object has not been created yet.
+	Now time.Time
 }
 
 // Result is what a translator makes of its input.
@@ -90,6 +102,24 @@ type Outcome struct {
 
 // PolicyName returns the name of the original without its namespace.
 func (o Outcome) PolicyName() string { return o.Policy[strings.LastIndex(o.Policy, "/")+1:] }
+
+// IsIn reports whether a bylaw holds what the rule became.
+func (o Outcome) IsIn(b compile.Bylaw) bool {
+	return (o.Status == Exact || o.Status == Differs) && o.PolicyName() == b.ReportedName() && o.Object == b.Locate.At(nil) &&
+		(o.Rule == "" || slices.Contains(RuleNames(b.Spec), o.Rule))
+}
+
+// RuleNames returns the names of a bylaw's rules and generate entries.
+func RuleNames(spec v1alpha1.BylawSpec) []string {
+	var names []string
+	for _, rule := range spec.Rules {
+		names = append(names, rule.Name)
+	}
+	for _, entry := range spec.Generate {
+		names = append(names, entry.Name)
+	}
+	return names
+}
 
 // Source is a place in an original object.
 type Source struct {

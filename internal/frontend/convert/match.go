@@ -2,6 +2,7 @@ package convert
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -68,7 +69,7 @@ func (d *Draft) Match(at Source, catalog *schema.Catalog, layers ...admissionv1.
 			}
 			d.Spec.Exclude = append(d.Spec.Exclude, v1alpha1.Match{Selector: s})
 		}
-		namespaceLabels, objectLabels = bothLabels(namespaceLabels, layer.NamespaceSelector), bothLabels(objectLabels, layer.ObjectSelector)
+		namespaceLabels, objectLabels = BothLabels(namespaceLabels, layer.NamespaceSelector), BothLabels(objectLabels, layer.ObjectSelector)
 	}
 	alternatives := selectors(rules, catalog, exact)
 	d.Spec.Match = AnyOf(alternatives)
@@ -107,8 +108,8 @@ func Selects(selector *metav1.LabelSelector) bool {
 	return selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) > 0
 }
 
-// bothLabels returns the selector of the labels that both select. It is nil for all labels.
-func bothLabels(a, b *metav1.LabelSelector) *metav1.LabelSelector {
+// BothLabels returns the selector of the labels that both select. It is nil for all labels.
+func BothLabels(a, b *metav1.LabelSelector) *metav1.LabelSelector {
 	if !Selects(b) {
 		return a
 	}
@@ -122,4 +123,9 @@ func bothLabels(a, b *metav1.LabelSelector) *metav1.LabelSelector {
 	}
 	both.MatchExpressions = append(both.MatchExpressions, b.MatchExpressions...)
 	return both
+}
+
+// MatchesGlob reports whether a text matches a pattern in which * and ? are wildcards.
+func MatchesGlob(glob, text string) bool {
+	return glob == text || glob == wildcard || expr.IsGlob(glob) && regexp.MustCompile(expr.GlobRegexp(glob)).MatchString(text)
 }

@@ -25,12 +25,16 @@ var (
 // PointGator is the enforcement point of Gatekeeper's command line.
 const PointGator = "gator.gatekeeper.sh"
 
-const pointAudit = "audit.gatekeeper.sh"
+const (
+	pointAudit = "audit.gatekeeper.sh"
+	pointVAP   = "vap.k8s.io"
+)
 
-var enforcementPoints = []string{"*", "validation.gatekeeper.sh", "vap.k8s.io", pointAudit, PointGator}
+var enforcementPoints = []string{"*", "validation.gatekeeper.sh", pointVAP, pointAudit, PointGator}
 
 // action returns the strictest action that a spec takes on a cluster. It is empty if it takes none.
-func action(at convert.Source, name string, scoped []scopedAction) (v1alpha1.Action, diag.List) {
+// An action for the API server counts only if Gatekeeper makes a ValidatingAdmissionPolicy of the template.
+func action(at convert.Source, name string, scoped []scopedAction, makesVAP bool) (v1alpha1.Action, diag.List) {
 	name = cmp.Or(name, "deny")
 	if i := slices.Index(actionNames, name); i >= 0 {
 		return actions[i], nil
@@ -45,9 +49,9 @@ func action(at convert.Source, name string, scoped []scopedAction) (v1alpha1.Act
 		faults = append(faults, convert.OneOf(at.Index(i).Key("action"), entry.Action, actionNames...)...)
 		for j, point := range entry.EnforcementPoints {
 			faults = append(faults, convert.OneOf(at.Index(i).Key("enforcementPoints").Index(j), point.Name, enforcementPoints...)...)
-			switch point.Name {
-			case PointGator:
-			case pointAudit:
+			switch {
+			case point.Name == PointGator, point.Name == pointVAP && !makesVAP:
+			case point.Name == pointAudit:
 				strictest = min(strictest, slices.Index(actions, v1alpha1.Audit))
 			default:
 				strictest = min(strictest, slices.Index(actionNames, entry.Action))

@@ -27,12 +27,27 @@ type configSpec struct {
 	Readiness  map[string]any `json:"readiness"`
 }
 
+// ownNamespace returns the namespace that Gatekeeper runs in.
+func (t *translator) ownNamespace() string {
+	const usual = "gatekeeper-system"
+	for _, o := range t.Context {
+		if o.GetKind() == "Deployment" && o.GetLabels()["gatekeeper.sh/operation"] == "webhook" {
+			return cmp.Or(o.GetNamespace(), usual)
+		}
+	}
+	return usual
+}
+
 func (t *translator) readConfig(object *manifest.Object) {
 	spec, ok := convert.Decode[configSpec](&t.Result, object)
 	if !ok {
 		return
 	}
 	at := convert.At(object)
+	if own := t.ownNamespace(); object.GetName() != "config" || cmp.Or(object.GetNamespace(), own) != own {
+		t.Skipped(at, "", "Gatekeeper reads only the Config named config in its own namespace, "+own+"; if it runs elsewhere, give its Deployment with --with")
+		return
+	}
 	var differences []string
 	for i, entry := range spec.Match {
 		if faults := checkNames(at.Key("spec", "match").Index(i).Key("excludedNamespaces"), entry.ExcludedNamespaces...); faults != nil {
@@ -86,7 +101,7 @@ func (t *translator) readExpansion(object *manifest.Object) {
 	at, e := convert.At(object), expansion{name: object.GetName()}
 	var faults diag.List
 	if spec.EnforcementAction != "" {
-		e.action, faults = action(at.Key("spec"), spec.EnforcementAction, nil)
+		e.action, faults = action(at.Key("spec"), spec.EnforcementAction, nil, false)
 	}
 	if spec.GeneratedGVK.Group != "" || spec.GeneratedGVK.Kind != "Pod" {
 		faults = append(faults, at.Key("spec", "generatedGVK").Diagnostic(diag.Unsupported, "unsupported-expansion",

@@ -50,7 +50,7 @@ func (t *translator) translate(object *manifest.Object) {
 	c := constraint{constraintSpec: spec, at: subject.Key("spec"), template: template}
 	var faults, actionFaults diag.List
 	c.Parameters, faults = template.parameters.admit(c.at, spec.Parameters)
-	c.action, actionFaults = action(c.at, spec.EnforcementAction, spec.ScopedEnforcementActions)
+	c.action, actionFaults = action(c.at, spec.EnforcementAction, spec.ScopedEnforcementActions, template.makesVAP)
 	faults = slices.Concat(faults, actionFaults, spec.Match.check(c.at.Key("match")))
 	t.Report(faults...)
 	switch {

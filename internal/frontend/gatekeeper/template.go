@@ -66,6 +66,8 @@ type template struct {
 	// body is the lowered program, unless that differs from constraint to constraint.
 	body    *convert.Body
 	onError v1alpha1.OnError
+	// makesVAP is set if Gatekeeper makes a ValidatingAdmissionPolicy of the template.
+	makesVAP bool
 	// operations is empty if the template leaves them to the webhook.
 	operations []admissionv1.OperationType
 	// faults keep every constraint of the template from being converted.
@@ -109,6 +111,7 @@ func (t *translator) readSpec(read *template, spec templateSpec) diag.List {
 	}
 	read.operations = convert.Operations(target.Operations)
 	read.program.Prelude = prelude(read.operations)
+	read.makesVAP = source.GenerateVAP == nil || *source.GenerateVAP
 	read.program.Conditions, read.program.Variables, read.program.Validations = source.MatchCondition, source.Variables, source.Validations
 
 	validation := spec.CRD.Spec.Validation

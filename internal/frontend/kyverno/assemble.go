@@ -48,7 +48,7 @@ func assemble(p *engine.Policy, names convert.Names) (differences []string) {
 		}
 		d := convert.NewDraft(p.At, name)
 		d.Spec = polish(v.BylawSpec)
-		d.Spec.Description = strings.TrimSpace(p.At.Object.GetAnnotations()["policies.kyverno.io/description"])
+		d.Describe(p.At.Object.GetAnnotations())
 		d.Origins.Add(fieldpath.Of("spec"), sourceOfRule(p, v.Name))
 		for j, own := range d.Spec.Rules {
 			d.Origins.Add(fieldpath.Of("spec", "rules").Index(j), sourceOfRule(p, own.Name))
@@ -70,6 +70,10 @@ func polish(spec v1alpha1.BylawSpec) v1alpha1.BylawSpec {
 	if spec.Existing == v1alpha1.ExistingDeny && spec.Action == v1alpha1.Enforce || spec.Existing != "" && engine.Mentions(spec, "finalizers") {
 		spec.FinalizerRemoval = v1alpha1.FinalizerRemovalJudge
 	}
+	// A bylaw on a Pod's resources also judges their change in place, and Kyverno does not.
+	if slices.Contains(spec.Match.Kinds, engine.KindPod) && slices.Contains(spec.Match.Operations, admissionv1.Update) && readsResources(spec) {
+		spec.Exclude = append(slices.Clip(spec.Exclude), v1alpha1.Match{Selector: v1alpha1.Selector{Resources: []string{"pods/resize"}}})
+	}
 	if slices.Equal(spec.Match.Operations, []admissionv1.OperationType{admissionv1.Create, admissionv1.Update}) {
 		spec.Match.Operations = nil
 	}
@@ -78,6 +82,13 @@ func polish(spec v1alpha1.BylawSpec) v1alpha1.BylawSpec {
 		spec.Exceptions[i].Name = names.Take(e.Name)
 	}
 	return spec
+}
+
+// readsResources reports whether a rule that judges, or a variable, reads a field named resources.
+func readsResources(spec v1alpha1.BylawSpec) bool {
+	field := regexp.MustCompile(`[.?"']resources\b`)
+	return slices.ContainsFunc(spec.Variables, func(v v1alpha1.Variable) bool { return field.MatchString(v.Expression) }) ||
+		slices.ContainsFunc(spec.Rules, func(r v1alpha1.Rule) bool { return !r.Mutates() && field.MatchString(r.Field+r.When+r.Require) })
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)

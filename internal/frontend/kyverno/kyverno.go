@@ -46,6 +46,7 @@ func Translate(in convert.Input) convert.Result {
 		p.Account(assemble(p, names))
 		result.Append(p.Result)
 	}
+	t.Settings.Apply(&result, in.Catalog)
 	for _, e := range t.Exceptions {
 		e.Account(&result, policies)
 	}

@@ -7,7 +7,9 @@ import (
 
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/settings"
 	"github.com/bylaw-dev/bylaw/internal/parallel"
 )
 
@@ -31,6 +33,7 @@ func Reads(kind runtimeschema.GroupVersionKind) bool { return kind.Group == "pol
 // translator holds what the policies share. Nothing changes it while they are translated.
 type translator struct {
 	convert.Input
+	settings   settings.Settings
 	lowerer    *convert.Lowerer
 	exceptions []*exception
 }
@@ -39,6 +42,9 @@ type translator struct {
 func Translate(in convert.Input) convert.Result {
 	var result convert.Result
 	t := &translator{Input: in, lowerer: convert.NewLowerer(in.Version)}
+	var faults diag.List
+	t.settings, faults = settings.Of(in)
+	result.Report(faults...)
 	for _, object := range result.Distinct(in.Policies, kindException) {
 		t.readException(&result, object)
 	}
@@ -54,9 +60,10 @@ func Translate(in convert.Input) convert.Result {
 		}
 		result.Append(p.Result)
 	}
+	t.settings.Apply(&result, in.Catalog)
 	for _, e := range t.exceptions {
 		if slices.ContainsFunc(objects, e.names) {
-			result.Converted(e.at, "")
+			result.Converted(e.at, "", e.differences...)
 		} else {
 			result.Skipped(e.at, "", "the exception names none of the validating policies that were given")
 		}

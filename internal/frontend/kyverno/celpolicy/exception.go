@@ -5,13 +5,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/cel-go/common/operators"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/settings"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
@@ -36,9 +39,10 @@ type policyRef struct {
 // exception is a PolicyException that can be converted.
 type exception struct {
 	exceptionSpec
-	at         convert.Source
-	program    convert.Program
-	conditions []v1alpha1.Condition
+	at          convert.Source
+	program     convert.Program
+	conditions  []v1alpha1.Condition
+	differences []string
 }
 
 func (e *exception) lifts() bool { return len(e.Images)+len(e.AllowedValues) == 0 }
@@ -52,10 +56,16 @@ func (t *translator) readException(result *convert.Result, object *manifest.Obje
 	e.program = convert.Program{
 		Conditions: spec.MatchConditions, ConditionsAt: e.at.Key("spec", "matchConditions"), Library: library, Rewrite: unwrapRequest,
 	}
+	if !t.settings.Takes(result, t.Input, object, e.staysIn(t.NamespaceOf(object))) {
+		return
+	}
 	body := t.lowerer.Lower(e.program)
-	e.conditions = body.Conditions
-	faults := body.Faults
-	if spec.ExpiresAt != nil && !e.lifts() {
+	deleted, differences, faults := settings.Expiry(object, t.Now)
+	if deleted != nil && (e.ExpiresAt == nil || deleted.Before(e.ExpiresAt)) {
+		e.ExpiresAt, e.differences = deleted, differences
+	}
+	e.conditions, faults = body.Conditions, append(faults, body.Faults...)
+	if e.ExpiresAt != nil && !e.lifts() {
 		faults = append(faults, e.at.Key("spec", "expiresAt").Diagnostic(diag.Unsupported, "unsupported-clock",
 			"images and allowedValues become part of the rules, which cannot read the clock", "remove expiresAt, and the exception when its time comes"))
 	}
@@ -66,10 +76,29 @@ func (t *translator) readException(result *convert.Result, object *manifest.Obje
 	t.exceptions = append(t.exceptions, e)
 }
 
+// staysIn reports whether one of the exception's conditions asks for a namespace, and for no other.
+func (e *exception) staysIn(namespace string) bool {
+	for _, condition := range e.program.Trees() {
+		for _, term := range expr.Terms(operators.LogicalAnd, unwrapRequest(condition)) {
+			sides := expr.Children(term)
+			own := slices.IndexFunc(sides, func(side expr.Expr) bool { return simplify.Same(side, expr.String(namespace)) })
+			if own >= 0 && expr.IsCall(term, operators.Equals) && slices.Contains(namespaceSpellings, expr.Print(sides[1-own])) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+var namespaceSpellings = []string{"request.namespace", "object.metadata.namespace", "namespaceObject.metadata.name", `object.metadata.?namespace.orValue("")`}
+
 // names reports whether the exception is for a policy. As in Kyverno, its own namespace plays no part.
 func (e *exception) names(policy *manifest.Object) bool {
 	return slices.Contains(e.PolicyRefs, policyRef{Name: policy.GetName(), Kind: policy.GetKind()})
 }
+
+const isOwnedReplicaSet = `request.kind.kind == "ReplicaSet" && request.userInfo.?username.orValue("") in
+["system:serviceaccount:kube-system:deployment-controller", "system:kube-controller-manager"]`
 
 func addExceptions(d *convert.Draft, exceptions []*exception) {
 	names := convert.Names{}
@@ -84,6 +113,18 @@ func addExceptions(d *convert.Draft, exceptions []*exception) {
 			Reason:  strings.TrimSpace(cmp.Or(e.Properties["reason"], object.GetAnnotations()["policies.kyverno.io/description"])),
 			Expires: e.ExpiresAt,
 			Match:   v1alpha1.Match{Selector: v1alpha1.Selector{Conditions: e.conditions}},
+		})
+		// An exception without conditions lifts the whole policy.
+		if len(e.conditions) == 0 {
+			d.Spec.Exceptions[len(d.Spec.Exceptions)-1].Match.Conditions = []v1alpha1.Condition{{Expression: "true"}}
+		}
+	}
+	// Kyverno's chart leaves ReplicaSets out, so no exception bothers to name them. Their Pods are still judged.
+	if len(d.Spec.Exceptions) > 0 && (slices.Contains(d.Spec.Match.Resources, "apps/v1/replicasets") && slices.Contains(d.Spec.Match.Resources, "apps/v1/deployments") ||
+		slices.ContainsFunc(d.Spec.PodTemplates, func(t v1alpha1.PodTemplate) bool { return t.Kind == "ReplicaSet" })) {
+		d.Spec.Exceptions = append(d.Spec.Exceptions, v1alpha1.Exception{
+			Name: names.Take("owned-replicasets"), Reason: "A Deployment that is excepted must get its ReplicaSets.",
+			Match: v1alpha1.Match{Selector: v1alpha1.Selector{Conditions: []v1alpha1.Condition{{Expression: isOwnedReplicaSet}}}},
 		})
 	}
 }

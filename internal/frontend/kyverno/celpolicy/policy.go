@@ -3,7 +3,6 @@ package celpolicy
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
@@ -150,7 +149,7 @@ func (p *policy) program(template []string) convert.Program {
 func (p *policy) draft(constraints admissionv1.MatchResources) (d *convert.Draft, matches bool) {
 	object := p.at.Object
 	d = convert.NewDraft(convert.At(object), object.GetName())
-	d.Spec.Description = strings.TrimSpace(object.GetAnnotations()["policies.kyverno.io/description"])
+	d.Describe(object.GetAnnotations())
 	d.Spec.Action, d.Spec.OnError = p.action, p.onError
 	return d, d.Match(p.at.Key("matchConstraints"), p.Catalog, constraints)
 }

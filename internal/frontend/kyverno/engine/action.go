@@ -26,17 +26,20 @@ func CheckActions(at convert.Source, key, action string, overrides []Override) d
 	return faults
 }
 
-// action makes Warn of Kyverno's Audit, so that the client sees a violation.
-func action(written string) v1alpha1.Action {
-	if strings.EqualFold(written, "Enforce") {
+// action returns what Kyverno's Enforce or Audit stands for. Only with emitWarning does the client see an audited violation.
+func (p *Policy) action(written string) v1alpha1.Action {
+	switch {
+	case strings.EqualFold(written, "Enforce"):
 		return v1alpha1.Enforce
+	case p.EmitWarning:
+		return v1alpha1.Warn
 	}
-	return v1alpha1.Warn
+	return v1alpha1.Audit
 }
 
 // BaseAction returns the action of a validate rule where no override applies.
 func (r *Rule) BaseAction() v1alpha1.Action {
-	return action(cmp.Or(r.Validate.FailureAction, r.ValidationFailureAction))
+	return r.action(cmp.Or(r.Validate.FailureAction, r.ValidationFailureAction))
 }
 
 // setActions gives a spec the action of the rule, and its overrides.
@@ -51,19 +54,20 @@ func (v View) setActions(spec *v1alpha1.BylawSpec) {
 	}
 	spec.Action = v.BaseAction()
 	overrides := v.Validate.FailureActionOverrides
-	if len(overrides) == 0 {
-		overrides = v.ValidationFailureActionOverrides
+	// A rule's own action wins over the overrides of its policy.
+	if v.Validate.FailureAction == "" {
+		overrides = slices.Concat(overrides, v.ValidationFailureActionOverrides)
 	}
 	for _, o := range overrides {
 		var f Filter
 		f.Resources.Namespaces, f.Resources.NamespaceSelector = o.Namespaces, o.NamespaceSelector
 		switch demands := v.Demands(f); {
-		case f.isEmpty() || demands.never():
+		case demands.never():
 		case len(demands) == 0:
-			spec.Action = action(o.Action)
+			spec.Action = v.action(o.Action)
 			return
 		default:
-			spec.ActionOverrides = append(spec.ActionOverrides, v1alpha1.ActionOverride{Action: action(o.Action), Match: v.relaxation(demands)})
+			spec.ActionOverrides = append(spec.ActionOverrides, v1alpha1.ActionOverride{Action: v.action(o.Action), Match: v.relaxation(demands)})
 		}
 	}
 }

@@ -136,19 +136,12 @@ func PodVariable(root string) v1alpha1.Variable {
 // templateSuffix makes of request.object and request.oldObject a name for their pod templates.
 const templateSuffix = "Template"
 
-var (
-	// podPart is the text that autogen replaces in JMESPath. Any other spelling, such as wholeObject, still reads the controller.
-	podPart     = regexp.MustCompile(`(request\.(?:object|oldObject))(\.(?:spec|metadata))`)
-	wholeObject = regexp.MustCompile(`request\.(object|oldObject)($|[^.\w]|\.\W)`)
-)
+// podPart is the text that autogen replaces in JMESPath. Any other spelling, such as request."object".spec, still reads the controller.
+var podPart = regexp.MustCompile(`(request\.(?:object|oldObject))(\.(?:spec|metadata))`)
 
-// respell does to a query what autogen does, or else notes whether that is needed.
-func (v View) respell(query string) string {
-	if v.SpelledOut {
-		return podPart.ReplaceAllString(query, "${1}"+templateSuffix+"${2}")
-	}
-	v.ReadsController = v.ReadsController || wholeObject.MatchString(query)
-	return query
+// respell does to a query what autogen does.
+func respell(query string) string {
+	return podPart.ReplaceAllString(query, "${1}"+templateSuffix+"${2}")
 }
 
 // seesOnlyTemplate reports whether a tree reads no more of a Pod than a bylaw takes from a template.

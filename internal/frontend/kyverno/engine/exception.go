@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
@@ -11,28 +13,50 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/condition"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/settings"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
 // Exception is a PolicyException.
 type Exception struct {
 	exceptionSpec
-	At     convert.Source
-	faults diag.List
+	At convert.Source
+	// Expires is nil unless Kyverno would delete the exception.
+	Expires     *metav1.Time
+	differences []string
+	faults      diag.List
 }
 
 func (e *Exception) match() MatchSpec { return MatchSpec{Any: e.Match.Any, All: e.Match.All} }
 
-func readExceptions(result *convert.Result, objects []*manifest.Object) []*Exception {
-	var exceptions []*Exception
+func (t *Translator) readExceptions(result *convert.Result, objects []*manifest.Object) {
 	for _, object := range result.Distinct(objects, KindException) {
-		if spec, ok := convert.Decode[exceptionSpec](result, object); ok {
-			e := &Exception{exceptionSpec: spec, At: convert.At(object)}
-			e.faults = e.match().check(e.At.Key("spec", "match"))
-			exceptions = append(exceptions, e)
+		spec, ok := convert.Decode[exceptionSpec](result, object)
+		e := &Exception{exceptionSpec: spec, At: convert.At(object)}
+		if !ok || !t.Settings.Takes(result, t.Input, object, e.staysIn(t.NamespaceOf(object))) {
+			continue
 		}
+		e.Expires, e.differences, e.faults = settings.Expiry(object, t.Now)
+		if e.Expires != nil && len(e.PodSecurity) > 0 {
+			e.faults = append(e.faults, e.At.Key("spec", "podSecurity").Diagnostic(diag.Unsupported, "unsupported-clock",
+				"the controls that an exception lifts become part of the rule, which cannot expire", "remove the time to live, and the exception when its time comes"))
+		}
+		e.faults = append(e.faults, e.match().check(e.At.Key("spec", "match"))...)
+		t.Exceptions = append(t.Exceptions, e)
 	}
-	return exceptions
+}
+
+// staysIn reports whether the exception can lift a rule only within a namespace.
+func (e *Exception) staysIn(namespace string) bool {
+	ownPolicies := true
+	for _, entry := range e.Exceptions {
+		ownPolicies = ownPolicies && strings.HasPrefix(entry.PolicyName, namespace+"/")
+	}
+	return ownPolicies || !slices.ContainsFunc(e.match().Alternatives(), func(set []Filter) bool {
+		return !slices.ContainsFunc(set, func(f Filter) bool {
+			return slices.Equal(slices.Compact(slices.Clone(f.Resources.Namespaces)), []string{namespace})
+		})
+	})
 }
 
 // Account records what the policies have made of the exception.
@@ -45,7 +69,7 @@ func (e *Exception) Account(result *convert.Result, policies []*Policy) {
 	case len(faults) > 0:
 		result.Refused(e.At, "", faults...)
 	case used:
-		result.Converted(e.At, "")
+		result.Converted(e.At, "", e.differences...)
 	default:
 		result.Skipped(e.At, "", "the exception lifts no rule of the policies that were converted with it")
 	}
@@ -55,7 +79,7 @@ func (e *Exception) Account(result *convert.Result, policies []*Policy) {
 func (e *Exception) names(p *Policy, rule string) bool {
 	key := strings.TrimPrefix(p.Namespace+"/"+p.At.Object.GetName(), "/")
 	for _, entry := range e.Exceptions {
-		if entry.PolicyName == key && slices.ContainsFunc(entry.RuleNames, func(glob string) bool { return matchesGlob(glob, rule) }) {
+		if entry.PolicyName == key && slices.ContainsFunc(entry.RuleNames, func(glob string) bool { return convert.MatchesGlob(glob, rule) }) {
 			return true
 		}
 	}
@@ -97,7 +121,7 @@ func (s Scope) excused(e *Exception, named func(kind string) bool) []Demands {
 	}
 	c := condition.Translate(s.Variables(), e.At.Path.Key("spec", "conditions"), e.Conditions)
 	var alternatives []Demands
-	for _, set := range e.match().Alternatives() {
+	add := func(set []Filter, conditions expr.Expr) {
 		var all Demands
 		for _, f := range set {
 			if s.Target.Kind == "Namespace" {
@@ -105,17 +129,45 @@ func (s Scope) excused(e *Exception, named func(kind string) bool) []Demands {
 			}
 			all = append(all.and(s.isAmong(f.Resources.Kinds, named, false), v1alpha1.Selector{}), s.Demands(f)...)
 		}
-		if all = all.and(simplify.Simplify(expr.And(simplify.Not(c.Fails), c.Holds)), v1alpha1.Selector{}); !all.never() {
+		if all = all.and(conditions, v1alpha1.Selector{}); !all.never() {
 			alternatives = append(alternatives, all)
 		}
 	}
+	for _, set := range e.match().Alternatives() {
+		add(set, simplify.Simplify(expr.And(simplify.Not(c.Fails), c.Holds)))
+		if owned, ok := ownedReplicaSets(set); ok && slices.Contains(s.Target.Controllers, "Deployment") {
+			add(owned, expr.True)
+		}
+	}
 	return alternatives
+}
+
+// ownedReplicaSets returns the filters for the ReplicaSets of the Deployments that some filters name.
+// Kyverno's chart leaves ReplicaSets out, so no exception bothers to name them. Their Pods are still judged.
+func ownedReplicaSets(set []Filter) ([]Filter, bool) {
+	owned := make([]Filter, len(set))
+	for i, f := range set {
+		isDeployment := func(kind string) bool { return convert.MatchesGlob(parseKind(kind).Kind, "Deployment") }
+		if len(f.Resources.Kinds) > 0 && !slices.ContainsFunc(f.Resources.Kinds, isDeployment) {
+			return nil, false
+		}
+		own := &owned[i].Resources
+		own.Kinds, own.Namespaces, own.NamespaceSelector = []string{"ReplicaSet"}, f.Resources.Namespaces, f.Resources.NamespaceSelector
+		for _, name := range append(slices.Clip(f.Resources.Names), f.Resources.Name) {
+			if name != "" {
+				own.Names = append(own.Names, name+"-*")
+			}
+		}
+	}
+	kinds := leadingKinds(set)
+	return owned, len(kinds) > 0 && !slices.ContainsFunc(kinds, func(kind string) bool { return convert.MatchesGlob(parseKind(kind).Kind, "ReplicaSet") })
 }
 
 func (v View) exception(e Excuse) v1alpha1.Exception {
 	v.Used[e.Exception] = true
 	annotations := e.At.Object.GetAnnotations()
 	result := v1alpha1.Exception{Name: e.At.Object.GetName(), Reason: strings.TrimSpace(annotations["policies.kyverno.io/description"]), Rules: []string{v.Name}}
+	result.Expires = e.Expires
 	for _, alternative := range e.Alternatives {
 		if len(alternative) == 0 {
 			result.Match = v1alpha1.Match{Selector: v1alpha1.Selector{Conditions: []v1alpha1.Condition{{Expression: "true"}}}}

@@ -3,8 +3,6 @@ package engine
 import (
 	"strconv"
 
-	"github.com/google/cel-go/common/operators"
-
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
@@ -20,8 +18,6 @@ type Element struct {
 	Entered condition.Result
 	// Misfit tests for the error of elementScope: true on what is no map.
 	Misfit expr.Expr
-	// NotLast tests whether another element follows.
-	NotLast expr.Expr
 }
 
 // Turns returns the elements of one foreach. A list that is an error has none, and what is no list is its own.
@@ -30,32 +26,29 @@ func (s Scope) Turns(at fieldpath.Path, loop Loop, indexed bool) symbolic.Seq[El
 	found := symbolic.At(at.Key("list"), func() jmespath.Result { return s.Variables().Query(loop.List) })
 	works := simplify.Simplify(expr.And(simplify.Not(found.Fails), found.Is(symbolic.NotNull)))
 	list := symbolic.NewList(found.Only(symbolic.NotNull).Flatten())
-	turn := func(item, index symbolic.Value, notLast expr.Expr) symbolic.Seq[Element] {
+	turn := func(item, index symbolic.Value) symbolic.Seq[Element] {
 		present := item.Is(symbolic.NotNull)
 		if expr.IsBool(present, false) {
 			return nil
 		}
-		return symbolic.One(s.turn(at, loop, item.Only(symbolic.NotNull), index, notLast)).If(present)
+		return symbolic.One(s.turn(at, loop, item.Only(symbolic.NotNull), index)).If(present)
 	}
 	if indexed {
 		return symbolic.Positions(list, func(i expr.Expr, item symbolic.Value) symbolic.Seq[Element] {
-			return turn(item, symbolic.Of(i, symbolic.Type{Kinds: symbolic.Int}), expr.Template("_0 + 1 < _1", i, list.Size()))
+			return turn(item, symbolic.Of(i, symbolic.Type{Kinds: symbolic.Int}))
 		}).If(works)
 	}
-	whole := symbolic.At(at.Key("list"), list.Expr)
-	// Elements that are equal fare alike, so the last is known by its value.
-	return symbolic.FlatMap(list.Items(), func(item symbolic.Value) symbolic.Seq[Element] {
-		const notLast = "_0 != _1[size(_1) - 1]"
-		if len(expr.AsChain(whole).Steps) > 0 {
-			return turn(item, symbolic.Nil, expr.Template(notLast, item.Expr(), whole))
-		}
-		items := simplify.Variable("items")
-		return turn(item, symbolic.Nil, simplify.Bind(expr.List(expr.Dyn(whole)), operators.Exists, items, expr.Template(notLast, item.Expr(), items)))
-	}).If(works)
+	return symbolic.FlatMap(list.Items(), func(item symbolic.Value) symbolic.Seq[Element] { return turn(item, symbolic.Nil) }).If(works)
 }
 
-func (s Scope) turn(at fieldpath.Path, loop Loop, item, index symbolic.Value, notLast expr.Expr) Element {
-	e := Element{Misfit: expr.False, NotLast: notLast}
+// ListFails tests whether the list of a foreach is an error other than an absent key.
+func (s Scope) ListFails(at fieldpath.Path, loop Loop) expr.Expr {
+	found := symbolic.At(at.Key("list"), func() jmespath.Result { return s.Variables().Query(loop.List) })
+	return simplify.Simplify(expr.And(found.Fails, simplify.Not(found.Missing)))
+}
+
+func (s Scope) turn(at fieldpath.Path, loop Loop, item, index symbolic.Value) Element {
+	e := Element{Misfit: expr.False}
 	for _, suffix := range []string{"", strconv.Itoa(s.Depth)} {
 		s = s.With("element"+suffix, item).With("elementIndex"+suffix, index)
 	}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"reflect"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -11,6 +10,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 )
 
 // Filters returns all the filters, wherever they were written.
@@ -49,7 +49,12 @@ func leadingKinds(set []Filter) []string {
 	return nil
 }
 
-func (f Filter) isEmpty() bool { return reflect.ValueOf(f).IsZero() }
+// isEmpty reports whether a filter asks nothing. An empty list or map is as good as none.
+func (f Filter) isEmpty() bool {
+	r := f.Resources
+	return len(r.Kinds)+len(r.Name)+len(r.Names)+len(r.Namespaces)+len(r.Annotations)+len(r.Operations)+len(f.Subjects)+len(f.Roles)+len(f.ClusterRoles) == 0 &&
+		!convert.Selects(r.Selector) && !convert.Selects(r.NamespaceSelector)
+}
 
 // Demand is one thing that a filter asks of a request.
 type Demand struct {
@@ -188,7 +193,7 @@ func (v View) Demands(f Filter) Demands {
 		}
 	}
 	if namespaces := resources.Namespaces; len(namespaces) > 0 && v.Namespace != "" {
-		d = d.and(expr.Bool(slices.ContainsFunc(namespaces, func(glob string) bool { return matchesGlob(glob, v.Namespace) })), none)
+		d = d.and(expr.Bool(slices.ContainsFunc(namespaces, func(glob string) bool { return convert.MatchesGlob(glob, v.Namespace) })), none)
 	} else if len(namespaces) > 0 {
 		d = d.and(expr.Glob(expr.Template(`request.?namespace.orValue("")`), namespaces...), v1alpha1.Selector{Namespaces: namespaces})
 	}
@@ -209,7 +214,7 @@ func (v View) namespaceDemands(selector *metav1.LabelSelector) Demands {
 	}
 	labels := symbolic.Of(expr.Ident("namespaceObject"), customType).Field("metadata").Field("labels")
 	var field v1alpha1.Selector
-	if v.Target.namespaced {
+	if v.Target.Namespaced {
 		field.NamespaceSelector = exact
 	}
 	d := Demands(nil).and(selects(exact, labels), field).and(hasEntries(labels, globs), v1alpha1.Selector{})

@@ -19,12 +19,14 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/jmespath"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/settings"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
 // Translator holds what the policies share. Nothing changes it while their rules are translated.
 type Translator struct {
 	convert.Input
+	Settings   settings.Settings
 	Lowerer    *convert.Lowerer
 	Exceptions []*Exception
 	types      []RuleType
@@ -54,9 +56,14 @@ type ContextSource struct {
 	Load func(Scope, ContextEntry) jmespath.Result
 }
 
-// NewTranslator reads the exceptions among the objects, and reports their faults to the result.
+// NewTranslator reads Kyverno's settings and the exceptions among the objects, and reports their faults to the result.
 func NewTranslator(in convert.Input, types []RuleType, sources []ContextSource, result *convert.Result, objects []*manifest.Object) *Translator {
-	return &Translator{Input: in, Lowerer: convert.NewLowerer(in.Version), types: types, sources: sources, Exceptions: readExceptions(result, objects)}
+	t := &Translator{Input: in, Lowerer: convert.NewLowerer(in.Version), types: types, sources: sources}
+	var faults diag.List
+	t.Settings, faults = settings.Of(in)
+	result.Report(faults...)
+	t.readExceptions(result, objects)
+	return t
 }
 
 // Policy is a ClusterPolicy or Policy in translation.

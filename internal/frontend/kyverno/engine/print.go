@@ -45,6 +45,8 @@ var lineBreak = regexp.MustCompile(`\s*\n\s*`)
 func (s Scope) Fill(written string) expr.Expr {
 	written = lineBreak.ReplaceAllString(strings.TrimSpace(written), " ")
 	text := expr.String(written)
+	// What a message reads decides no verdict.
+	defer func(before bool) { s.ReadsController = before }(s.ReadsController)
 	fault := symbolic.Catch(func() {
 		t := s.Variables().Template(written)
 		if expr.IsBool(t.Fails, true) {

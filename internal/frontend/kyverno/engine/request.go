@@ -72,10 +72,18 @@ func selected(holder expr.Expr, key string, t symbolic.Type) (symbolic.Value, ex
 	return symbolic.Of(expr.Select(holder, key), t), expr.Has(holder, key)
 }
 
+// CarriedByRequest holds the fields of `request` whose values a test puts into the request itself.
+var CarriedByRequest = []string{"operation", NameObject, NameOldObject, "userInfo"}
+
 func (v View) request(key string) (symbolic.Value, expr.Expr) {
 	request, read := expr.Ident("request"), v.Whole
-	if root, ok := strings.CutSuffix(key, templateSuffix); ok && v.SpelledOut {
+	if root, ok := strings.CutSuffix(key, templateSuffix); ok {
 		key, read = root, v.Resource
+	} else if key == NameObject || key == NameOldObject {
+		v.ReadsController = true
+	}
+	if given, _ := v.Values["request"].(map[string]any); given[key] != nil && !slices.Contains(CarriedByRequest, key) {
+		return symbolic.Const(given[key]), expr.True
 	}
 	switch key {
 	case "operation":
@@ -89,7 +97,7 @@ func (v View) request(key string) (symbolic.Value, expr.Expr) {
 		return v.oldObject(read), expr.True
 	case "namespace":
 		value, present := selected(request, key, plainText)
-		return value, expr.Or(expr.Bool(v.Target.namespaced), present)
+		return value, expr.Or(expr.Bool(v.Target.Namespaced), present)
 	case "name", "subResource", "requestSubResource":
 		return selected(request, key, text)
 	case "dryRun":
@@ -155,7 +163,8 @@ func (v View) builtInVariable(name string) (symbolic.Value, expr.Expr) {
 	case "images":
 		return v.images()
 	}
-	return symbolic.Nil, expr.False
+	given, ok := v.Values[name]
+	return symbolic.Const(given), expr.Bool(ok)
 }
 
 // images returns the parts of each container's image, by the list and then the name of the container.

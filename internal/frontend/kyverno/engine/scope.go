@@ -32,6 +32,8 @@ type Scope struct {
 type load struct {
 	mention *regexp.Regexp
 	fails   expr.Expr
+	// missing tests whether the error is that of an absent key.
+	missing expr.Expr
 }
 
 // NewScope returns that of the rule itself.
@@ -56,19 +58,19 @@ func (s Scope) Variables() jmespath.Context {
 			}
 			return s.builtInVariable(name)
 		}),
-		Load: func(query string) expr.Expr {
-			if strings.Contains(query, "images") && strings.Contains(query, "jsonPointer") {
-				symbolic.Refuse("unsupported-variable", "the jsonPointer of an image is not translated")
+		Load: func(query string) (fails, missing expr.Expr) {
+			if strings.Contains(query, "images") && (strings.Contains(query, "jsonPointer") || strings.Contains(query, "imagePullSecrets")) {
+				symbolic.Refuse("unsupported-variable", "the jsonPointer and imagePullSecrets of an image are not translated")
 			}
-			fails := expr.False
+			fails, missing = expr.False, expr.False
 			for _, l := range s.loads {
 				if !expr.IsBool(l.fails, false) && l.mention.MatchString(query) {
-					fails = expr.Or(fails, l.fails)
+					fails, missing = expr.Or(fails, l.fails), expr.Or(missing, l.missing)
 				}
 			}
-			return fails
+			return fails, missing
 		},
-		Respell:  s.respell,
+		Respell:  respell,
 		Deleting: s.Operation == admissionv1.Delete,
 		Differs:  func(difference string) { s.Differs("%s", difference) },
 	}
@@ -85,6 +87,9 @@ func (t *Translator) sourceOf(entry ContextEntry) *ContextSource {
 func (s Scope) WithContext(at fieldpath.Path, entries []ContextEntry) Scope {
 	for i, entry := range entries {
 		result := symbolic.At(at.Index(i), func() jmespath.Result {
+			if given, ok := s.Values[entry.Name]; ok && entry.Variable == nil {
+				return jmespath.Result{Value: symbolic.Const(given), Fails: expr.False}
+			}
 			if source := s.sourceOf(entry); source != nil {
 				return source.Load(s, entry)
 			}
@@ -92,7 +97,7 @@ func (s Scope) WithContext(at fieldpath.Path, entries []ContextEntry) Scope {
 		})
 		s = s.With(entry.Name, result.Value)
 		mention := regexp.MustCompile(`(^|[^.0-9A-Za-z])` + regexp.QuoteMeta(strings.ToValidUTF8(entry.Name, "")) + `\b`)
-		s.loads = append(slices.Clip(s.loads), load{mention, simplify.Simplify(symbolic.Bounded(result.Fails))})
+		s.loads = append(slices.Clip(s.loads), load{mention, simplify.Simplify(symbolic.Bounded(result.Fails)), cmp.Or(result.Missing, expr.False)})
 	}
 	return s
 }
@@ -102,6 +107,7 @@ func (s Scope) variable(entry ContextEntry) jmespath.Result {
 	spec, context := entry.Variable, s.Variables()
 	fallback, given := context.Substitute(spec.Default), context.Substitute(spec.Value)
 	value, fails := fallback.Value, expr.Or(fallback.Fails, given.Fails)
+	missing := expr.False
 	switch {
 	case spec.JMESPath == "" && spec.Value != nil:
 		value = given.Value
@@ -112,8 +118,9 @@ func (s Scope) variable(entry ContextEntry) jmespath.Result {
 		found, unresolved := context.Search(spec.JMESPath, nil)
 		usable := simplify.Simplify(expr.And(simplify.Not(found.Fails), found.Is(symbolic.NotNull)))
 		value, fails = symbolic.Choose(usable, found.Only(symbolic.NotNull), value), expr.Or(unresolved, fails)
+		missing = expr.And(expr.Bool(spec.Default == nil), found.Missing)
 	}
-	return jmespath.Result{Value: value.Only(symbolic.NotNull), Fails: expr.Or(fails, value.Is(symbolic.Null))}
+	return jmespath.Result{Value: value.Only(symbolic.NotNull), Fails: expr.Or(fails, value.Is(symbolic.Null)), Missing: missing}
 }
 
 // ConfigMapSource reads one ConfigMap of a fixed name.

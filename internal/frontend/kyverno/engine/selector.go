@@ -11,6 +11,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/settings"
 )
 
 // splitSelector takes the matchLabels that have wildcards out of a selector.
@@ -69,7 +70,5 @@ func isSubject(subjects []rbacv1.Subject) expr.Expr {
 			users = append(users, subject.Name)
 		}
 	}
-	group := simplify.Variable("group")
-	return expr.Or(expr.Bool(len(subjects) == 0), expr.Glob(username(), users...),
-		simplify.Bind(expr.Template("request.userInfo.?groups.orValue([])"), "exists", group, expr.Glob(group, groups...)))
+	return expr.Or(expr.Bool(len(subjects) == 0), settings.Users{Names: users, Groups: groups}.Test())
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/settings"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
@@ -25,36 +25,20 @@ const (
 	KindPod  = "Pod"
 )
 
-var versionName = regexp.MustCompile(`^(v\d((alpha|beta)\d)?|\*)$`)
-
-// parseKind reads [[group/]version/]Kind[/subresource], where a dot may stand for the last slash.
+// parseKind reads an entry of `kinds`, or rejects it.
 func parseKind(text string) kindSelector {
-	parts := strings.Split(text, "/")
-	parts = append(parts[:len(parts)-1], strings.Split(parts[len(parts)-1], ".")...)
-	versioned := versionName.MatchString(parts[0])
-	switch {
-	case slices.Contains(parts[1:], "") || len(parts) > 4 || text == "":
+	kind, ok := settings.ParseKind(text)
+	if !ok {
 		symbolic.Reject("invalid-match", "%q is not [[group/]version/]Kind[/subresource]", text)
-	case len(parts) == 1:
-		parts = []string{wildcard, wildcard, parts[0], ""}
-	case len(parts) == 2 && (!versioned || parts[0] == wildcard && strings.ToLower(parts[1]) == parts[1]):
-		parts = []string{wildcard, wildcard, parts[0], parts[1]}
-	case len(parts) < 4 && versioned:
-		parts = slices.Concat([]string{wildcard}, parts, []string{""})
 	}
-	parts = append(parts, "")
-	return kindSelector{parts[0], parts[1], parts[2], parts[3]}
-}
-
-func matchesGlob(glob, text string) bool {
-	return glob == text || glob == wildcard || expr.IsGlob(glob) && regexp.MustCompile(expr.GlobRegexp(glob)).MatchString(text)
+	return kindSelector{kind.Group, kind.Version, kind.Kind, kind.Subresource}
 }
 
 // covers tests whether a request for the target is one for the selector.
 func (k kindSelector) covers(t kindSelector) expr.Expr {
 	part := func(wanted, known, field string) expr.Expr {
 		if !expr.IsGlob(known) || wanted == known {
-			return expr.Bool(matchesGlob(wanted, known))
+			return expr.Bool(convert.MatchesGlob(wanted, known))
 		}
 		return expr.Glob(expr.Template(field), wanted)
 	}
@@ -75,8 +59,8 @@ type Target struct {
 	BuiltIn, Custom bool
 	// Schemas holds those of the kind's versions that are known.
 	Schemas []*schema.Type
-	// namespaced is false if that is not known.
-	namespaced bool
+	// Namespaced is false if that is not known.
+	Namespaced bool
 	// Controllers holds the kinds whose pod templates a target that is Pod also stands for.
 	Controllers []string
 }
@@ -92,7 +76,7 @@ func (t *Translator) Targets(written string) []*Target {
 	if !expr.IsGlob(k.Kind) {
 		for _, kind := range t.Catalog.Kinds() {
 			seen := slices.ContainsFunc(targets, func(other *Target) bool { return other.group == kind.Group })
-			if kind.Kind != k.Kind || !matchesGlob(k.group, kind.Group) || !matchesGlob(k.version, kind.Version) || seen {
+			if kind.Kind != k.Kind || !convert.MatchesGlob(k.group, kind.Group) || !convert.MatchesGlob(k.version, kind.Version) || seen {
 				continue
 			}
 			targets = append(targets, t.knownTarget(k, kind))
@@ -122,7 +106,7 @@ func (t *Translator) knownTarget(k kindSelector, kind schema.Kind) *Target {
 		if other.Kind == kind.Kind && other.BuiltIn {
 			versions++
 		}
-		if other.GroupKind() == kind.GroupKind() && matchesGlob(k.version, other.Version) {
+		if other.GroupKind() == kind.GroupKind() && convert.MatchesGlob(k.version, other.Version) {
 			found.Schemas = append(found.Schemas, t.Catalog.Type(other))
 		}
 	}
@@ -143,7 +127,7 @@ func (t *Translator) knownTarget(k kindSelector, kind schema.Kind) *Target {
 	if typ := t.Catalog.Type(kind); kind.BuiltIn && typ != nil && (versions == 1 || !expr.IsGlob(found.version) || k.Subresource != "") {
 		found.Typ, found.BuiltIn = objectType(typ, kind.Group), true
 	}
-	found.namespaced = kind.BuiltIn && kind.Namespaced
+	found.Namespaced = kind.BuiltIn && kind.Namespaced
 	return found
 }
 

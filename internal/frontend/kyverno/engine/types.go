@@ -14,6 +14,7 @@ type PolicySpec struct {
 	ValidationFailureAction          string                         `json:"validationFailureAction"`
 	ValidationFailureActionOverrides []Override                     `json:"validationFailureActionOverrides"`
 	Admission                        *bool                          `json:"admission"`
+	EmitWarning                      bool                           `json:"emitWarning"`
 	WebhookConfiguration             struct {
 		FailurePolicy   *admissionv1.FailurePolicyType `json:"failurePolicy"`
 		MatchConditions []admissionv1.MatchCondition   `json:"matchConditions"`
@@ -22,7 +23,6 @@ type PolicySpec struct {
 
 	// These decide no verdict.
 	Background                     bool  `json:"background"`
-	EmitWarning                    bool  `json:"emitWarning"`
 	SchemaValidation               bool  `json:"schemaValidation"`
 	WebhookTimeoutSeconds          int32 `json:"webhookTimeoutSeconds"`
 	MutateExistingOnPolicyUpdate   bool  `json:"mutateExistingOnPolicyUpdate"`

@@ -24,6 +24,8 @@ type Result struct {
 	symbolic.Value
 	// Fails tests whether evaluation is an error.
 	Fails expr.Expr
+	// Missing tests whether that error is an absent key. Only a query sets it.
+	Missing expr.Expr
 }
 
 // Limits on one expression.
@@ -41,7 +43,7 @@ func (t *translator) search(query string, root symbolic.Value) Result {
 		t.last = tree.Children[1]
 	}
 	found := t.eval(tree, root)
-	return Result{found.Value, expr.Or(found.fails, found.missing)}
+	return Result{found.Value, expr.Or(found.fails, found.missing), found.missing}
 }
 
 func parse(query string, h *holes) jp.ASTNode {

@@ -9,14 +9,15 @@ import (
 	"strings"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
 )
 
 // Context is what variables are looked up in.
 type Context struct {
 	Root symbolic.Value
-	// Load, if set, tests whether loading the context entries that a query names is an error.
-	Load func(query string) expr.Expr
+	// Load, if set, tests whether loading the context entries that a query names is an error, and whether that is an absent key.
+	Load func(query string) (fails, missing expr.Expr)
 	// Respell, if set, may change each query on the Root.
 	Respell func(query string) string
 	// Deleting makes variables read request.oldObject in place of request.object.
@@ -42,7 +43,8 @@ func (c Context) query(query string, h *holes) Result {
 	}
 	result := (&translator{holes: h, asSet: c.asSet}).search(query, c.Root)
 	if c.Load != nil {
-		result.Fails = expr.Or(c.Load(query), result.Fails)
+		fails, missing := c.Load(query)
+		result.Fails, result.Missing = expr.Or(fails, result.Fails), simplify.If(fails, missing, result.Missing)
 	}
 	return result
 }
@@ -110,23 +112,23 @@ func (c Context) Substitute(document any) Result {
 	case string:
 		t := c.Template(document)
 		if whole, ok := t.Whole(); ok {
-			return Result{whole, t.Fails}
+			return Result{Value: whole, Fails: t.Fails}
 		}
-		return Result{t.Text(), t.Fails}
+		return Result{Value: t.Text(), Fails: t.Fails}
 	case []any:
 		values := make([]symbolic.Value, len(document))
 		for i, item := range document {
 			values[i] = substitute(item)
 		}
-		return Result{symbolic.Tuple(values...), fails}
+		return Result{Value: symbolic.Tuple(values...), Fails: fails}
 	case map[string]any:
 		var entries symbolic.Seq[symbolic.Entry]
 		for _, key := range slices.Sorted(maps.Keys(document)) {
 			entries = append(entries, symbolic.One(symbolic.Entry{Key: substitute(key).String().Leaf(), Value: substitute(document[key])})...)
 		}
-		return Result{symbolic.NewObject(entries), fails}
+		return Result{Value: symbolic.NewObject(entries), Fails: fails}
 	}
-	return Result{symbolic.Const(document), fails}
+	return Result{Value: symbolic.Const(document), Fails: fails}
 }
 
 // variable finds the first variable that holds no other. A backslash escapes one.

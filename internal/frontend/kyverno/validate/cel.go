@@ -154,15 +154,46 @@ func celVariants(s engine.Scope, spec v1alpha1.BylawSpec, program *celProgram, w
 	if s.Operation == admissionv1.Update {
 		spec.Existing = v1alpha1.ExistingDeny
 	}
+	return paramVariants(s, spec, program.params, excuses)
+}
+
+// paramVariants returns a rule once for each value of its parameters. Where those come from the
+// request's namespace, one more variant refuses the requests that have none.
+func paramVariants(s engine.Scope, spec v1alpha1.BylawSpec, values []convert.Params, excuses []engine.Excuse) []*engine.Variant {
 	var variants []*engine.Variant
-	for _, params := range program.params {
+	var served []string
+	inNamespace := s.Target.Namespaced || !s.Target.BuiltIn
+	for _, params := range values {
+		own := spec.Match.Namespaces
+		if params.Namespace != "" && (!inNamespace || s.Namespace != "" && s.Namespace != params.Namespace ||
+			own != nil && !slices.ContainsFunc(own, func(glob string) bool { return convert.MatchesGlob(glob, params.Namespace) })) {
+			continue
+		}
 		v := s.Finish(spec, excuses)
 		if v.ParamObject = params; v.Params != nil && s.Validate.CEL.ParamKind != nil {
 			symbolic.Refuse("unsupported-lookup", "the rule has both a configMap and a paramKind, and a bylaw takes one set of parameters")
 		}
-		variants = append(variants, v)
+		variants, served = append(variants, v), engine.Union(served, []string{params.Namespace})
 	}
-	return variants
+	if values[0].Namespace == "" {
+		return variants
+	}
+	s.Differs("only the namespaces whose parameter objects were supplied have parameters")
+	// To Kyverno it is an error that a named object is missing, whatever parameterNotFoundAction says.
+	ref := s.Validate.CEL.ParamRef
+	denies := ref.Name != "" || !inNamespace || ref.ParameterNotFoundAction != nil && *ref.ParameterNotFoundAction == admissionv1.DenyAction
+	if !denies || s.OnError == v1alpha1.OnErrorAllow {
+		return variants
+	}
+	if served != nil {
+		spec.Exclude = append(slices.Clip(spec.Exclude), convert.InNamespaces(served))
+	}
+	spec.Variables, spec.Match.Conditions = nil, s.Frame().Match.Conditions
+	spec.Rules = []v1alpha1.Rule{{
+		Name: s.Name, When: spec.Rules[0].When, Require: "false",
+		Message: convert.EscapeMessage("the namespace has no " + s.Validate.CEL.ParamKind.Kind + " for this policy"),
+	}}
+	return append(variants, s.Finish(spec, excuses))
 }
 
 // comparesToNull reports whether a tree is prepared for there to be no object.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
-	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
@@ -61,5 +60,5 @@ func applies(s engine.Scope) expr.Expr {
 	if s.Validate.CEL != nil || s.Validate.PodSecurity != nil {
 		return expr.True
 	}
-	return reached(s, s.At.Path.Key("validate"), s.Validate.Check).Exists(func(j judged) expr.Expr { return simplify.Not(j.skipped) })
+	return judgesAny(s, s.At.Path.Key("validate"), s.Validate.Check)
 }

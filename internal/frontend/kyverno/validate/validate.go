@@ -84,12 +84,25 @@ func holds(s engine.Scope, at fieldpath.Path, c engine.Check, onError expr.Expr,
 		}
 		return simplify.If(v.fails, onError, passes)
 	}
-	return elements(s, at, c).All(func(e turn) expr.Expr {
-		// Kyverno passes over an error in any element but the last.
-		onError := expr.Or(onError, e.NotLast)
+	all := elements(s, at, c).All(func(e turn) expr.Expr {
+		// Kyverno passes over an element whose preconditions are an error.
 		inner := simplify.Simplify(holds(e.Scope, e.path, e.check, onError, say), simplify.Not(e.Entered.Fails))
-		return simplify.If(expr.Or(e.Misfit, e.Entered.Fails), onError, expr.Or(simplify.Not(e.Entered.Holds), inner))
+		return simplify.If(e.Misfit, onError, expr.Or(e.Entered.Fails, simplify.Not(e.Entered.Holds), inner))
 	})
+	listsWork := expr.True
+	for i, loop := range c.ForEach {
+		listsWork = expr.And(listsWork, simplify.Not(s.ListFails(at.Key("foreach").Index(i), loop.Loop)))
+	}
+	// A list that is an error counts only if no element of another was judged.
+	if listsWork = expr.Or(listsWork, onError); len(c.ForEach) > 1 && !expr.IsBool(listsWork, true) {
+		listsWork = expr.Or(listsWork, judgesAny(s, at, c))
+	}
+	return expr.And(listsWork, all)
+}
+
+// judgesAny tests whether a check gives a result anywhere, and is not skipped as a whole.
+func judgesAny(s engine.Scope, at fieldpath.Path, c engine.Check) expr.Expr {
+	return reached(s, at, c).Exists(func(j judged) expr.Expr { return simplify.Not(j.skipped) })
 }
 
 // reached returns the places where a check is judged, each with its verdict.
