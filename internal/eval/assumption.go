@@ -75,3 +75,9 @@ func Describe(assumptions []Assumption) diag.List {
 	}
 	return list
 }
+
+// asksForUser reports whether CEL reads more of the user than whether it is a node, which nobody who
+// applies manifests is. Every policy that comes from Kyverno asks that much.
+func asksForUser(text string) bool {
+	return strings.Count(text, "userInfo") > strings.Count(text, `"system:nodes" in request.userInfo`)
+}

@@ -27,6 +27,8 @@ type policy struct {
 	annotations   []func() *program
 	ignoreErrors  bool
 	rulesCompiled sync.Once
+	// asksForUser is false if the policy would make the same of any user who is not a node.
+	asksForUser bool
 }
 
 // rule is a validation. Its message is nil where it has none.
@@ -55,6 +57,7 @@ func newPolicy(source compile.Policy, programs *programs) *policy {
 		ignoreErrors:  spec.FailurePolicy != nil && *spec.FailurePolicy == admissionv1.Ignore,
 	}
 	lazily := func(text string) func() *program {
+		p.asksForUser = p.asksForUser || asksForUser(text)
 		return programs.lazily(func() expression { return expression{text, source.Trees[text]} }, p.declared())
 	}
 	for _, condition := range spec.MatchConditions {

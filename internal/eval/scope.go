@@ -109,7 +109,7 @@ func (s *scope) requestInSight() any {
 		request["resource"] = request["requestResource"]
 	}
 	// The match conditions of a bylaw are the compiler's, which only ask whether the user is Kubernetes itself.
-	if s.User != nil || s.phase == conditions && s.policy.Sources != nil {
+	if s.User != nil || !s.policy.asksForUser || s.phase == conditions && s.policy.Sources != nil {
 		return request
 	}
 	return anonymous{types.NewStringInterfaceMap(types.DefaultTypeAdapter, request), s.input}

@@ -19,6 +19,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/frontend"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/settings"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
@@ -144,7 +145,9 @@ func TestEachCaseGetsItsVerdict(t *testing.T) {
 			t.Parallel()
 			for _, object := range s.judge(t, "-p", s.policy(), "--action", "Enforce") {
 				want := eval.Allow
-				if filepath.Base(object.File) == frontend.SuiteDeny {
+				// The verdicts are those of Kyverno's command line, and its chart leaves some namespaces out.
+				leftOut := strings.HasPrefix(s.Family, "kyverno") && slices.Contains(settings.ChartNamespaces, object.Namespace)
+				if filepath.Base(object.File) == frontend.SuiteDeny && !leftOut {
 					want = eval.Deny
 				}
 				if object.Verdict != want {

@@ -14,6 +14,8 @@ import (
 type expectation struct {
 	// violates is set for a case of deny.yaml, which must break a rule, whatever the rule's action.
 	violates bool
+	// errorsViolate is set for Kyverno's policies, some of which rely on its taking an error for a violation.
+	errorsViolate bool
 
 	// Verdict narrows that to deny or warn.
 	Verdict eval.Verdict `json:"verdict"`
@@ -46,7 +48,7 @@ func (e expectation) compare(object check.Object) (Status, string) {
 		return Undecided, "the verdict is not known offline"
 	case e.violates && !violated:
 		return Failed, "it should break a rule, but is allowed"
-	case e.violates && onlyErrors(object) && !slices.ContainsFunc(e.Findings, func(f expectedFinding) bool { return f.Result == eval.Error }):
+	case e.violates && !e.errorsViolate && onlyErrors(object) && !slices.ContainsFunc(e.Findings, func(f expectedFinding) bool { return f.Result == eval.Error }):
 		return Failed, "it should break a rule, but a rule cannot be evaluated on it"
 	case e.Verdict != "" && e.Verdict != object.Verdict:
 		return Failed, fmt.Sprintf("the verdict should be %s, but is %s", e.Verdict, object.Verdict)

@@ -53,9 +53,12 @@ func readFolder(path string) []Suite {
 }
 
 func (s *Suite) addCases(objects []*manifest.Object, violates bool) {
+	allKyvernos := !slices.ContainsFunc(s.Policies, func(o *manifest.Object) bool {
+		return frontend.Judges(o) && !strings.HasSuffix(o.GroupVersionKind().Group, "kyverno.io")
+	})
 	for _, o := range objects {
 		if o.GroupVersionKind().Group != caseKind.Group {
-			s.Cases = append(s.Cases, Case{Request: check.Create(o), Expect: expectation{violates: violates}.compare})
+			s.Cases = append(s.Cases, Case{Request: check.Create(o), Expect: expectation{violates: violates, errorsViolate: allKyvernos}.compare})
 			continue
 		}
 		written, faults := readCase(o, violates)

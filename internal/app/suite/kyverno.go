@@ -222,6 +222,10 @@ func (r kyvernoResult) covers(rule string) bool {
 func (r kyvernoResult) compare(object check.Object) (Status, string) {
 	findings := slices.DeleteFunc(slices.Clone(object.Findings), func(f check.Finding) bool { return f.Policy != r.policy() || !r.covers(f.Rule) })
 	switch passes := r.Result == "pass" || r.Result == "skip"; {
+	case r.Result == "error" && slices.ContainsFunc(findings, func(f check.Finding) bool {
+		return f.Result == eval.Undecided && strings.Contains(f.Message, "ConfigMap")
+	}):
+		// To Kyverno it is an error that a ConfigMap is missing.
 	case slices.ContainsFunc(findings, func(f check.Finding) bool { return f.Result == eval.Undecided }):
 		return Undecided, "the verdict is not known offline"
 	case passes && slices.ContainsFunc(findings, func(f check.Finding) bool { return !f.Ignored }):

@@ -72,7 +72,7 @@ func polish(spec v1alpha1.BylawSpec) v1alpha1.BylawSpec {
 	}
 	// A bylaw on a Pod's resources also judges their change in place, and Kyverno does not.
 	if slices.Contains(spec.Match.Kinds, engine.KindPod) && slices.Contains(spec.Match.Operations, admissionv1.Update) && readsResources(spec) {
-		spec.Exclude = append(slices.Clip(spec.Exclude), v1alpha1.Match{Selector: v1alpha1.Selector{Resources: []string{"pods/resize"}}})
+		spec.Exclude = append(slices.Clip(spec.Exclude), v1alpha1.Match{Selector: v1alpha1.Selector{Conditions: []v1alpha1.Condition{{Expression: isResize}}}})
 	}
 	if slices.Equal(spec.Match.Operations, []admissionv1.OperationType{admissionv1.Create, admissionv1.Update}) {
 		spec.Match.Operations = nil
@@ -83,6 +83,8 @@ func polish(spec v1alpha1.BylawSpec) v1alpha1.BylawSpec {
 	}
 	return spec
 }
+
+const isResize = `request.?subResource.orValue("") == "resize"`
 
 // readsResources reports whether a rule that judges, or a variable, reads a field named resources.
 func readsResources(spec v1alpha1.BylawSpec) bool {

@@ -61,6 +61,7 @@ func TestErrorsInAForeach(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			expect(t, judge(t, policy("", onPods+"validate: {foreach: ["+c.loops+"]}"), ""), request{object: pod("", c.spec), want: c.want})
+			expect(t, judge(t, policy("failurePolicy: Ignore", onPods+"validate: {foreach: ["+c.loops+"]}"), ""), request{object: pod("", c.spec), want: "allow"})
 		})
 	}
 }

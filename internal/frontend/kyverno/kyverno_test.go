@@ -99,6 +99,10 @@ func TestRulesBecomeFieldRulesOfOneBylaw(t *testing.T) {
 	const want = `action: Enforce
 match:
   kinds: [Pod]
+exclude:
+- conditions: ['request.?subResource.orValue("") == "resize"']
+- namespaces: [kube-system, kube-public, kube-node-lease, kyverno]
+- conditions: ['"system:nodes" in request.userInfo.?groups.orValue([])']
 existing: AllowRule
 rules:
 - name: r

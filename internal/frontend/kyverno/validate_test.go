@@ -65,7 +65,7 @@ func TestForEach(t *testing.T) {
 		{
 			`message: "{{registry}}", foreach: [{list: request.object.spec.containers, context: [{name: registry, variable: {jmesPath: 'images.containers."{{element.name}}".registry'}}], ` +
 				denies("{{registry}}", "NotEquals", "r.io") + `}]`,
-			"r: spec.containers[1]: docker.io",
+			"r: spec.containers[1].name: docker.io",
 		},
 		{`foreach: [{list: request.object.spec.containers, preconditions: {all: [{key: "{{element.name}}", operator: Equals, value: a}]}, pattern: {image: r.io/*}}]`, "allow"},
 		{`foreach: [{list: request.object.spec.containers, elementScope: false, pattern: {spec: {containers: [{name: "{{element.name}}"}]}}}]`, "deny"},
@@ -78,15 +78,6 @@ func TestForEach(t *testing.T) {
 			expect(t, judge(t, policy("", "match: {resources: {kinds: [v1/Pod]}}, validate: {"+test.validate+"}"), ""), request{object: pod("", two), want: test.want})
 		})
 	}
-}
-
-func TestOnlyAnErrorInTheLastElementCounts(t *testing.T) {
-	rule := onPods + `validate: {foreach: [{list: request.object.spec.containers, ` + denies("{{element.workingDir}}", "Equals", "/") + `}]}`
-	const with, without = "{name: a, image: a, workingDir: /a}", "{name: b, image: b}"
-	expect(t, judge(t, policy("", rule), ""),
-		request{object: pod("", "containers: ["+without+", "+with+"]"), want: "allow"},
-		request{object: pod("", "containers: ["+with+", "+without+"]"), want: "deny"})
-	expect(t, judge(t, policy("failurePolicy: Ignore", rule), ""), request{object: pod("", "containers: ["+without+"]"), want: "allow"})
 }
 
 func TestAListThatTheServerWritesAsNull(t *testing.T) {

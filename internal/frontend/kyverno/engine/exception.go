@@ -154,7 +154,9 @@ func ownedReplicaSets(set []Filter) ([]Filter, bool) {
 		own := &owned[i].Resources
 		own.Kinds, own.Namespaces, own.NamespaceSelector = []string{"ReplicaSet"}, f.Resources.Namespaces, f.Resources.NamespaceSelector
 		for _, name := range append(slices.Clip(f.Resources.Names), f.Resources.Name) {
-			if name != "" {
+			if strings.HasSuffix(name, wildcard) {
+				own.Names = append(own.Names, name)
+			} else if name != "" {
 				own.Names = append(own.Names, name+"-*")
 			}
 		}
