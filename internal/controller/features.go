@@ -3,12 +3,15 @@ package controller
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/app/install"
 	"github.com/bylaw-dev/bylaw/internal/controller/attach"
 	"github.com/bylaw-dev/bylaw/internal/controller/audit"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
+	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/controller/hierarchy"
 	"github.com/bylaw-dev/bylaw/internal/controller/proof"
 )
@@ -48,5 +51,10 @@ func setUpEnforce(_ context.Context, mgr manager.Manager, s *shared) (err error)
 }
 
 func setUpHierarchy(_ context.Context, mgr manager.Manager, s *shared) error {
+	if s.Enforcer == nil { // Otherwise that looks out for a restore of etcd.
+		if _, err := follow.WatchHistory(mgr, corev1.SchemeGroupVersion.WithKind("Namespace"), v1alpha1.SystemNamespace); err != nil {
+			return err
+		}
+	}
 	return hierarchy.Setup(mgr, s.Tree, s.Enforcer)
 }

@@ -65,6 +65,8 @@ var shared struct {
 	inMain  bool
 	cluster *Cluster
 	err     error
+	// idle holds the clusters that tests have borrowed and given back.
+	idle []*Cluster
 }
 
 // Main runs the tests of a package, and then stops the cluster that they shared.
@@ -73,6 +75,9 @@ func Main(m *testing.M) {
 	m.Run()
 	if shared.cluster != nil {
 		shared.cluster.stop()
+	}
+	for _, cluster := range shared.idle {
+		cluster.stop()
 	}
 }
 
@@ -90,6 +95,33 @@ func Shared(t testing.TB, options Options) *Cluster {
 	}
 	Must(t, shared.err)
 	return shared.cluster
+}
+
+// Borrow returns a cluster that no other test uses until this one ends. It is for parallel tests that
+// each need a whole cluster and leave it in order. It needs Main, and the same options in every call.
+func Borrow(t testing.TB, options Options) (cluster *Cluster, isNew bool) {
+	t.Helper()
+	bin := programs(t, options.Version)
+	shared.Lock()
+	if isNew = len(shared.idle) == 0; !isNew {
+		cluster, shared.idle = shared.idle[0], shared.idle[1:]
+	}
+	shared.Unlock()
+	if isNew {
+		var err error
+		cluster, err = start(options, bin)
+		Must(t, err)
+	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			cluster.stop()
+			return
+		}
+		shared.Lock()
+		defer shared.Unlock()
+		shared.idle = append(shared.idle, cluster)
+	})
+	return cluster, isNew
 }
 
 func start(options Options, bin string) (*Cluster, error) {

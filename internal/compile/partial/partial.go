@@ -68,7 +68,12 @@ func (ev *Evaluator) Eval(e expr.Expr) expr.Expr {
 	if ev.Reference == (policy.Reference{}) {
 		e = expr.RewriteChains(e, policy.NameParams, func(c expr.Chain) expr.Expr { return expr.ReadConstant(ev.Values, c, ev.placeParam) })
 	} else if expr.Reads(e, policy.NameParams) {
-		e = expr.Substitute(e, map[string]expr.Expr{policy.NameParams: expr.Template("params.?data.orValue({})")})
+		data := expr.Template("params.?data.orValue({})")
+		if ev.Reference.Kind == policy.KindSecret {
+			// The controller unbinds a Secret that is gone. That must be an error, and not an empty map.
+			data = expr.Template("params != null ? _0 : params.secretIsGone", data)
+		}
+		e = expr.Substitute(e, map[string]expr.Expr{policy.NameParams: data})
 	}
 	return ev.fold(e)
 }

@@ -3,6 +3,7 @@ package enforce
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,13 +11,28 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api"
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile"
-	"github.com/bylaw-dev/bylaw/internal/controller/proof"
-	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/guard"
+	"github.com/bylaw-dev/bylaw/internal/controller/follow"
+	"github.com/bylaw-dev/bylaw/internal/controller/rollout"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
+
+// intent is what the API server should hold, and why.
+type intent struct {
+	options compile.Options
+	goal    *rollout.Goal
+	// candidates holds each bylaw as it was last compiled, and waiting those that have changed since.
+	candidates []*candidate
+	waiting    map[id]*candidate
+	// unread names the parts whose supplier failed.
+	unread []string
+	// until is when to decide again although no input has changed. The zero time is never.
+	until time.Time
+}
+
+func (i *intent) due(now time.Time) bool { return !i.until.IsZero() && !now.Before(i.until) }
 
 // decide reads the inputs, and works out what the API server should hold.
 func (r *Reconciler) decide(ctx context.Context) error {
@@ -27,11 +43,9 @@ func (r *Reconciler) decide(ctx context.Context) error {
 	if err := r.records.load(ctx); err != nil {
 		return err
 	}
-	declared, err := readDeclared(ctx, r.cache)
+	r.records.remember(r.schedule.collect())
+	declared, err := r.readDeclared(ctx)
 	if err != nil {
-		return err
-	}
-	if err := readParams(ctx, r.params, declared); err != nil {
 		return err
 	}
 	places, err := r.readPlaces(ctx, declared)
@@ -40,45 +54,44 @@ func (r *Reconciler) decide(ctx context.Context) error {
 	}
 	r.Caps.apply(declared, places, r.records.lastGood)
 	options.InTree = r.inTree(places)
-
-	next := intent{options: options, units: map[string]unit{}}
-	inForce := []InForce{r.accept(&next, v1alpha1.PartBylaws, declared)}
-	for _, supplier := range r.suppliers {
-		supplied, err := r.readSupplied(ctx, supplier, inForce[0])
-		if err != nil {
-			log.FromContext(ctx).V(1).Info("keeping bylaws as they were", "part", supplier.Part, "reason", err.Error())
-			supplied, next.until = r.records.candidates(supplier.Part), earliest(next.until, options.Now.Add(time.Second))
-			next.unread = append(next.unread, supplier.Part)
-		}
-		inForce = append(inForce, r.accept(&next, supplier.Part, supplied))
-	}
-
-	if slices.ContainsFunc(next.candidates, (*candidate).needsNonce) {
-		next.add(guard.Label([]compile.Policy{proof.Echo()}, v1alpha1.PartGuards))
-	}
 	guards, err := r.compileGuards(ctx, options.Catalog)
 	if err != nil {
 		return err
 	}
-	next.add(guard.Label(guards, v1alpha1.PartGuards))
-	r.intent = next
+
+	next := intent{options: options, goal: rollout.NewGoal(), waiting: map[id]*candidate{}}
+	inForce := []InForce{r.accept(ctx, &next, v1alpha1.PartBylaws, declared, places)}
+	for _, supplier := range r.suppliers {
+		supplied, err := r.readSupplied(ctx, supplier, inForce[0])
+		if err != nil {
+			log.FromContext(ctx).V(1).Info("keeping bylaws as they were", "part", supplier.Part, "reason", err.Error())
+			supplied, next.until = r.records.candidates(supplier.Part), follow.Earliest(next.until, options.Now.Add(time.Second))
+			next.unread = append(next.unread, supplier.Part)
+		}
+		inForce = append(inForce, r.accept(ctx, &next, supplier.Part, supplied, places))
+	}
+	next.goal.Add(guards)
+	if options.Catalog != r.intent.options.Catalog || !slices.Equal(next.candidates, r.intent.candidates) {
+		r.publish(inForce)
+	}
+	r.intent, r.guards = next, guards
 	r.records.keep(next.candidates)
-	r.publish(inForce)
 	return nil
 }
 
 // compileGuards compiles the guards once for each catalog. Should a cluster's CRDs upset them, it
 // falls back on the guards as they are installed, so that bylaws go on being reconciled.
-func (r *Reconciler) compileGuards(ctx context.Context, catalog *schema.Catalog) (_ []compile.Policy, err error) {
+func (r *Reconciler) compileGuards(ctx context.Context, catalog *schema.Catalog) ([]rollout.Unit, error) {
 	if catalog == r.intent.options.Catalog {
 		return r.guards, nil
 	}
-	if r.guards, err = r.Guards(catalog).Compile(catalog, nil); err != nil {
+	policies, err := r.Guards(catalog).Compile(catalog, nil)
+	if err != nil {
 		log.FromContext(ctx).Error(err, "compiling the guards without the cluster's CRDs")
 		catalog = schema.BuiltIn().WithCRDs(api.CRDs()...)
-		r.guards, err = r.Guards(catalog).Compile(catalog, nil)
+		policies, err = r.Guards(catalog).Compile(catalog, nil)
 	}
-	return r.guards, err
+	return rollout.Units(admission.Set{Policies: policies}.Objects(), v1alpha1.PartGuards), err
 }
 
 func (r *Reconciler) compileOptions(ctx context.Context) (compile.Options, error) {
@@ -97,7 +110,14 @@ func (r *Reconciler) compileOptions(ctx context.Context) (compile.Options, error
 	return compile.Options{Catalog: r.kinds.catalog, Version: max(version, r.intent.options.Version), Now: time.Now()}, nil
 }
 
-func (r *Reconciler) readSupplied(ctx context.Context, supplier Supplier, declared InForce) ([]*candidate, error) {
+// readSupplied outlasts a supplier that panics, since what it supplies may come from a tenant.
+func (r *Reconciler) readSupplied(ctx context.Context, supplier Supplier, declared InForce) (_ []*candidate, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+			log.FromContext(ctx).Error(err, "a supplier of bylaws panicked", "part", supplier.Part)
+		}
+	}()
 	bylaws, err := supplier.Bylaws(ctx, declared)
 	if err != nil {
 		return nil, err
@@ -109,95 +129,51 @@ func (r *Reconciler) readSupplied(ctx context.Context, supplier Supplier, declar
 	return candidates, readParams(ctx, r.params, candidates)
 }
 
-// accept compiles the candidates of one part into the intent.
-func (r *Reconciler) accept(next *intent, part string, candidates []*candidate) InForce {
-	if r.compilers[part] == nil {
-		r.compilers[part] = &compiler{part: part}
-	}
-	inForce, output := r.compilers[part].compile(candidates, r.records.lastGood, next.options)
-	next.add(guard.Label(output.Policies, part))
-	next.candidates, next.until = append(next.candidates, candidates...), earliest(next.until, output.NextExpiry)
-	return inForce
-}
-
-// compiler compiles the bylaws of one part, time after time.
-type compiler struct {
-	part            string
-	cache, fallback compile.Cache
-}
-
-// compile settles which version of each candidate is in force, and returns those versions with their policies.
-func (c *compiler) compile(candidates []*candidate, lastGood func(*version) *version, options compile.Options) (InForce, compile.Output) {
-	for _, each := range candidates {
-		if each.accepted() {
-			each.inForce = each.version
-		} else {
-			each.inForce = lastGood(each.version)
-		}
-	}
-	prefix := "bylaw-" + c.part
-	if c.part == v1alpha1.PartBylaws {
-		prefix = "bylaw-managed" // Plain "bylaw" is for the output of `bylaw compile`, which may be applied too.
-	}
-	// Each turn moves the failures one step down: to the last good version, and then out.
-	var outdated []*candidate
-	for sound := candidates; ; {
-		inForce := gather(c.part, sound, options)
-		output, found := run(inForce, prefix, &c.cache)
-		again := false
-		sound = slices.DeleteFunc(slices.Clone(sound), func(each *candidate) bool {
-			faults := found[each.id().key]
-			switch {
-			case each.inForce == each.version:
-				if each.diagnostics = faults; !each.accepted() {
-					each.inForce = lastGood(each.version)
-					again = again || each.inForce != nil
-				}
-			case faults.Has(diag.Error):
-				outdated = append(outdated, each)
-				return true
-			}
-			return false
-		})
-		if !again {
-			rest := c.compileOutdated(outdated, prefix, options)
-			output.Policies, output.NextExpiry = append(output.Policies, rest.Policies...), earliest(output.NextExpiry, rest.NextExpiry)
-			return gather(c.part, sound, options), output
-		}
-	}
-}
-
-// compileOutdated compiles last good versions that no longer fit the cluster's CRDs, as if it had none.
-func (c *compiler) compileOutdated(candidates []*candidate, prefix string, options compile.Options) compile.Output {
-	options.Catalog = schema.BuiltIn()
-	output, found := run(gather(c.part, candidates, options), prefix+"-kept", &c.fallback)
-	for _, each := range candidates {
-		each.stuck = found[each.id().key].Has(diag.Error)
-	}
-	return output
-}
-
-func gather(part string, candidates []*candidate, options compile.Options) InForce {
-	inForce := InForce{Part: part, Options: options}
+// accept has the candidates of one part compiled, and takes the latest result of each owner into the intent.
+func (r *Reconciler) accept(ctx context.Context, next *intent, part string, candidates []*candidate, places map[string]place) InForce {
+	jobs := map[string]*job{}
 	for _, c := range candidates {
+		if jobs[c.Namespace] == nil {
+			jobs[c.Namespace] = &job{owner: owner{part, c.Namespace}, tree: places[c.Namespace].root, options: next.options}
+		}
+		c.lastGood = r.records.lastGoodOrOwn(c)
+		jobs[c.Namespace].candidates = append(jobs[c.Namespace].candidates, c)
+	}
+	var ordered []*job
+	for _, namespace := range slices.Sorted(maps.Keys(jobs)) {
+		ordered = append(ordered, jobs[namespace].seal())
+	}
+	next.until = follow.Earliest(next.until, r.schedule.submit(ctx, part, ordered, r.intent.goal == nil))
+
+	first := len(next.candidates)
+	for _, j := range ordered {
+		next.take(j, r.schedule.latest(j.owner))
+	}
+	return gather(part, next.candidates[first:], next.options)
+}
+
+// take adds an owner's latest result. A bylaw that is not in it keeps whatever the cluster holds for it.
+func (i *intent) take(wanted *job, latest *result) {
+	compiled := map[id]*candidate{}
+	for _, c := range latest.candidates {
+		compiled[c.id()] = c
+		i.candidates = append(i.candidates, c)
 		if c.inForce != nil {
-			inForce.add(c.inForce, c.inForce != c.version)
+			i.goal.Editions[c.id()] = c.edition
+		}
+		if c.stuck {
+			i.goal.Held.Insert(c.id())
 		}
 	}
-	return inForce
-}
-
-// run returns the compiler's diagnostics by bylaw.
-func run(inForce InForce, prefix string, cache *compile.Cache) (compile.Output, map[string]diag.List) {
-	options := inForce.Options
-	options.Prefix, options.Cache = prefix, cache
-	output, diagnostics := compile.Compile(inForce.Bylaws, options)
-	found := map[string]diag.List{}
-	for _, d := range diagnostics {
-		found[d.Policy] = append(found[d.Policy], d)
+	i.goal.Add(latest.units)
+	for _, c := range wanted.candidates {
+		before := compiled[c.id()]
+		if before == nil || before.signature != c.signature {
+			i.waiting[c.id()] = c
+		}
+		if before == nil {
+			i.candidates = append(i.candidates, &candidate{version: c.version, kind: c.kind, inForce: c.lastGood})
+			i.goal.Held.Insert(c.id())
+		}
 	}
-	return output, found
 }
-
-// needsNonce reports whether the API server itself reads the candidate's ConfigMap.
-func (c *candidate) needsNonce() bool { return c.inForce == c.version && c.byReference() }

@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/controller/controllertest"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
@@ -163,46 +162,6 @@ func TestAnExceptionEndsByItself(t *testing.T) {
 	})
 }
 
-func TestDriftIsRepairedAndReported(t *testing.T) {
-	f := setUp(t)
-	// A reload that found no keeper would freeze the parameters of later tests, so a spare one stands in.
-	spare := compile.Keeper("ConfigMap")
-	spare.VAP.ObjectMeta = metav1.ObjectMeta{Name: "spare-keeper"}
-	spare.Bindings[0].ObjectMeta, spare.Bindings[0].Spec.PolicyName = spare.VAP.ObjectMeta, spare.VAP.Name
-	f.ApplyObjects(t, spare.VAP, spare.Bindings[0])
-	f.enforce("limit", atMost(2))
-	f.awaitGenerated(3)
-	policy := strings.TrimSpace(f.kubectl("get", "validatingadmissionpolicies", "-l", "bylaw.dev/part=bylaws", "-o", "jsonpath={.items[0].metadata.name}"))
-	drifts := map[string]float64{}
-	for _, tamper := range []struct {
-		change string
-		args   []string
-	}{
-		{"edited", []string{"patch", "validatingadmissionpolicy", policy, "-p", `{"spec":{"matchConditions":[{"name":"never","expression":"false"}]}}`}},
-		{"edited", []string{"patch", "validatingadmissionpolicybinding", policy, "-p", `{"spec":{"validationActions":["Audit"]}}`}},
-		{"edited", []string{"label", "validatingadmissionpolicy", policy, "bylaw.dev/part-"}},
-		{"deleted", []string{"delete", "validatingadmissionpolicy", policy, "--wait=false"}},
-		{"deleted", []string{"delete", "validatingadmissionpolicybinding", policy, "--wait=false"}},
-	} {
-		rounds := f.metric("bylaw_proof_round_seconds_count", 0)
-		f.kubectl(tamper.args...)
-		drifts[tamper.change]++
-		f.metric(fmt.Sprintf("bylaw_drift_repairs_total{change=%q}", tamper.change), drifts[tamper.change])
-		f.metric("bylaw_proof_round_seconds_count", rounds+2)
-		f.await("limit", enforced, "Proven")
-		f.must(f.limitIs(2))
-		f.awaitGenerated(3)
-	}
-	f.kubectl("delete", "validatingadmissionpolicybindings", "-l", "bylaw.dev/keeper", "--wait=false")
-	f.kubectl("wait", "--for=create", "validatingadmissionpolicybinding/bylaw-keeper-configmap", "--timeout=2m")
-	f.WaitForPolicies(t)
-	f.kubectl("delete", "validatingadmissionpolicybinding,validatingadmissionpolicy", spare.VAP.Name)
-	if got := f.metric(`bylaw_drift_repairs_total{change="edited"}`, 0); got != drifts["edited"] {
-		t.Errorf("counted %v edits; want %v", got, drifts["edited"])
-	}
-	f.AwaitEvent(t, "default", client.MatchingFields{"reason": "DriftRepaired", "involvedObject.name": policy}, "was deleted")
-}
-
 func TestARestartWritesNothingAndAnEditOnlyWhatHoldsItsRules(t *testing.T) {
 	f := setUp(t)
 	f.apply(strings.Replace(f.bylaw("services", "rules: [{name: kind, field: spec.type, enum: [ClusterIP]}]"), "ConfigMap", "Service", 1))
@@ -237,6 +196,7 @@ metadata: {name: everything}
 spec:
   action: Enforce
   existing: Deny
+  controlPlane: Judge
   match: {resources: ["*", "*/*"], operations: ["*"]}
   rules: [{name: nothing, require: "false"}]
 `

@@ -258,9 +258,7 @@ func TestTheControllerGoesOnAfterItsOwnCRDIsDeletedAndInstalledAgain(t *testing.
 }
 
 func TestTheOldestSupportedKubernetesGivesProofToo(t *testing.T) {
-	c := testcluster.Start(t, testcluster.Options{Version: testcluster.Oldest, NoControllerManager: true})
-	controllertest.Install(t, c)
-	f := &fixture{Cluster: c, t: t, namespace: "default"}
+	f := alone(t, testcluster.Options{Version: testcluster.Oldest})
 	f.start()
 	f.apply(parameters("cluster", `{most: "3"}`))
 	f.enforce("limit", byReference)

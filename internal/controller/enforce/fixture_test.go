@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"testing"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -22,7 +22,7 @@ import (
 
 func TestMain(m *testing.M) { controllertest.Main(m) }
 
-// fixture is the package's cluster, with bylaw installed, a namespace for one test, and no bylaws.
+// fixture is a cluster, with bylaw installed, a namespace for one test, and no bylaws.
 type fixture struct {
 	*testcluster.Cluster
 	t          *testing.T
@@ -31,17 +31,16 @@ type fixture struct {
 	metrics    string
 }
 
-var (
-	installation sync.Once
-	namespaces   int
-)
+var namespaces atomic.Int64
 
-// prepare starts no controller.
+// prepare starts no controller. Tests mostly wait, so they run in parallel, each with a cluster to itself.
 func prepare(t *testing.T) *fixture {
-	c := testcluster.Shared(t, testcluster.Options{})
-	installation.Do(func() { controllertest.Install(t, c, "--features=enforce") })
-	namespaces++
-	f := &fixture{Cluster: c, t: t, namespace: fmt.Sprint("test-", namespaces)}
+	t.Parallel()
+	c, isNew := testcluster.Borrow(t, testcluster.Options{})
+	if isNew {
+		controllertest.Install(t, c, "--features=enforce")
+	}
+	f := &fixture{Cluster: c, t: t, namespace: fmt.Sprint("test-", namespaces.Add(1))}
 	c.Namespace(t, f.namespace, nil)
 	t.Cleanup(func() {
 		bylaws, err := enforce.List(context.Background(), c.Client)
@@ -50,6 +49,16 @@ func prepare(t *testing.T) *fixture {
 			testcluster.Must(t, client.IgnoreNotFound(c.Client.Delete(context.Background(), &bylaws[i])))
 		}
 	})
+	return f
+}
+
+// alone is prepare for a test that needs a cluster of another kind, or wrecks it.
+func alone(t *testing.T, options testcluster.Options, installFlags ...string) *fixture {
+	t.Parallel()
+	options.NoControllerManager = true
+	f := &fixture{Cluster: testcluster.Start(t, options), t: t, namespace: "shop"}
+	controllertest.Install(t, f.Cluster, installFlags...)
+	f.Namespace(t, f.namespace, nil)
 	return f
 }
 

@@ -158,3 +158,26 @@ spec:
 	})
 	f.kubectl("wait", "--for=delete", "--timeout=2m", "namespace/"+f.namespace)
 }
+
+func TestWhenItsSecretIsGoneABylawSaysSoAndStillRefusesButLetsDeletionsEnd(t *testing.T) {
+	f := setUp(t)
+	const secret = "{apiVersion: v1, kind: Secret, metadata: {namespace: NAMESPACE, name: banned, labels: {bylaw.dev/params: cluster}}, stringData: {'2': x}}"
+	f.apply(f.bylaw("limit", `params: {secret: {namespace: NAMESPACE, name: banned}}, rules: [{name: size, require: "object.data.all(key, !(key in params))"}]`))
+	f.await("limit", accepted, "MissingParams", "no Secret NAMESPACE/banned")
+	f.apply(secret)
+	f.await("limit", enforced, "Proven")
+	f.eventually(func() error { return f.limitIs(2) })
+	held := f.sized(1)
+	held.Name, held.Finalizers = "sized-held", []string{"example.com/hold"}
+	f.must(f.Client.Create(t.Context(), held))
+
+	f.Delete(t, f.text(secret))
+	f.await("limit", enforced, "LastGoodEnforced", "the Secret NAMESPACE/banned is gone")
+	f.must(testcluster.Refusal(f.submit(3), "secretIsGone"))
+	f.kubectl("delete", "configmap", held.Name, "-n", f.namespace, "--wait=false")
+	f.kubectl("patch", "configmap", held.Name, "-n", f.namespace, "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
+
+	f.apply(secret)
+	f.await("limit", enforced, "Proven")
+	f.eventually(func() error { return f.limitIs(2) })
+}

@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -51,27 +53,54 @@ func listKind(ctx context.Context, reader client.Reader, kind string, options ..
 	return list.Items, nil
 }
 
-// readDeclared returns the ClusterBylaws and Bylaws, oldest first.
-func readDeclared(ctx context.Context, reader client.Reader) ([]*candidate, error) {
-	objects, err := List(ctx, reader)
-	candidates := make([]*candidate, len(objects))
-	for i, object := range objects {
-		var decoded struct {
-			Spec v1alpha1.BylawSpec `json:"spec"`
-		}
-		spec := manifest.Object{Unstructured: &unstructured.Unstructured{Object: map[string]any{"spec": object.Object["spec"]}}}
-		faults := spec.Decode(&decoded)
-		c := newCandidate(v1alpha1.PartBylaws, compile.Bylaw{
-			Namespace: object.GetNamespace(), Name: object.GetName(), Annotations: object.GetAnnotations(), Spec: decoded.Spec,
-		})
-		c.UID, c.Generation = object.GetUID(), object.GetGeneration()
-		c.kind, c.created, c.diagnostics = object.GetKind(), object.GetCreationTimestamp().Time, faults
-		candidates[i] = c
+// readDeclared returns the ClusterBylaws and Bylaws with their parameters, oldest first.
+func (r *Reconciler) readDeclared(ctx context.Context) ([]*candidate, error) {
+	objects, err := List(ctx, r.cache)
+	if err != nil {
+		return nil, err
 	}
+	candidates := r.decoder.decode(objects)
 	slices.SortFunc(candidates, func(a, b *candidate) int {
 		return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	return candidates, err
+	r.secrets.check(ctx, candidates, r.records.lastGood)
+	return candidates, readParams(ctx, r.params, candidates)
+}
+
+// decoder decodes each generation of a bylaw once, so that large ones cost nothing while they do not change.
+type decoder struct{ known map[types.UID]*candidate }
+
+func (d *decoder) decode(objects []unstructured.Unstructured) []*candidate {
+	candidates, known := make([]*candidate, len(objects)), map[types.UID]*candidate{}
+	for i := range objects {
+		object := &objects[i]
+		c := d.known[object.GetUID()]
+		if c == nil || c.Generation != object.GetGeneration() || c.ReportAs != object.GetAnnotations()[v1alpha1.AnnotationReportAs] {
+			c = decode(object)
+		}
+		own, version := *c, *c.version
+		own.version = &version
+		known[c.UID], candidates[i] = c, &own
+	}
+	d.known = known
+	return candidates
+}
+
+func decode(object *unstructured.Unstructured) *candidate {
+	var decoded struct {
+		Spec v1alpha1.BylawSpec `json:"spec"`
+	}
+	spec := manifest.Object{Unstructured: &unstructured.Unstructured{Object: map[string]any{"spec": object.Object["spec"]}}}
+	faults := spec.Decode(&decoded)
+	c := newCandidate(v1alpha1.PartBylaws, compile.Bylaw{
+		Namespace: object.GetNamespace(), Name: object.GetName(), Annotations: object.GetAnnotations(), Spec: decoded.Spec,
+	})
+	c.UID, c.Generation = object.GetUID(), object.GetGeneration()
+	c.kind, c.created, c.diagnostics = object.GetKind(), object.GetCreationTimestamp().Time, faults
+	accepted := meta.FindStatusCondition(StatusOf(object).Conditions, v1alpha1.ConditionAccepted)
+	c.wasAccepted = accepted != nil && accepted.Status == metav1.ConditionTrue && accepted.ObservedGeneration == c.Generation
+	c.seal()
+	return c
 }
 
 // readParams gives each candidate the data of its ConfigMap, and seals it.
@@ -85,8 +114,9 @@ func readParams(ctx context.Context, reader client.Reader, candidates []*candida
 		configMaps[client.ObjectKeyFromObject(&list.Items[i])] = &list.Items[i]
 	}
 	for _, c := range candidates {
-		c.takeParams(configMaps)
-		c.seal()
+		if c.takeParams(configMaps); c.hash == "" || c.Params != nil {
+			c.seal()
+		}
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/controller/batch"
 )
 
 // records holds the last good version of each bylaw. Each is stored as a ControllerRevision in the
@@ -60,6 +61,16 @@ func (r *records) lastGood(of *version) *version {
 	return nil
 }
 
+// lastGoodOrOwn also trusts the status of a ClusterBylaw, so that it outlasts a stricter release even
+// if its record was lost. A tenant may be able to write the status of a Bylaw.
+func (r *records) lastGoodOrOwn(c *candidate) *version {
+	if good := r.lastGood(c.version); good != nil || c.Namespace != "" || !c.wasAccepted || !c.accepted() {
+		return good
+	}
+	own := *c.version
+	return &own
+}
+
 // candidates returns the last good versions of a part, to stand in for those that cannot be read.
 func (r *records) candidates(part string) []*candidate {
 	var candidates []*candidate
@@ -75,6 +86,10 @@ func (r *records) candidates(part string) []*candidate {
 // keep makes the versions in force the last good ones, and forgets all others.
 func (r *records) keep(candidates []*candidate) {
 	r.good = map[id]*version{}
+	r.remember(candidates)
+}
+
+func (r *records) remember(candidates []*candidate) {
 	for _, c := range candidates {
 		if c.inForce != nil {
 			r.good[c.id()] = c.inForce
@@ -83,7 +98,7 @@ func (r *records) keep(candidates []*candidate) {
 }
 
 // save stores the new versions, and then deletes those that they replace.
-func (r *records) save(ctx context.Context) failures[id] {
+func (r *records) save(ctx context.Context) batch.Failures[id] {
 	var fresh []*version
 	for _, good := range r.good {
 		if r.stored[good.recordName()] == nil {
@@ -91,12 +106,12 @@ func (r *records) save(ctx context.Context) failures[id] {
 		}
 	}
 	r.latest++
-	failed := inParallel(fresh, (*version).id, func(v *version) error {
+	failed := batch.Do(fresh, (*version).id, func(v *version) error {
 		err := r.writer.Create(ctx, &appsv1.ControllerRevision{
 			ObjectMeta: metav1.ObjectMeta{
 				Namespace: v1alpha1.SystemNamespace, Name: v.recordName(),
 				Labels:      map[string]string{v1alpha1.LabelPart: v.Part},
-				Annotations: map[string]string{v1alpha1.AnnotationSources: v.id().key},
+				Annotations: map[string]string{v1alpha1.AnnotationSources: v.id().Key},
 			},
 			Data:     runtime.RawExtension{Raw: mustMarshal(v)},
 			Revision: r.latest,

@@ -1,8 +1,8 @@
 package enforce
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,7 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/controller/proof"
+	"github.com/bylaw-dev/bylaw/internal/controller/batch"
+	"github.com/bylaw-dev/bylaw/internal/controller/rollout"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 )
 
@@ -29,83 +30,63 @@ const (
 	reasonOverCap       = "OverCap"
 )
 
-// The reasons of Enforced.
+// The reasons of Enforced, beside those of a rollout.State.
 const (
-	reasonProven       = "Proven"
-	reasonPending      = "Pending"
-	reasonNotAccepted  = "NotAccepted"
-	reasonLastGood     = "LastGoodEnforced"
-	reasonWriteFailed  = "WriteFailed"
-	reasonProofFailed  = "ProofFailed"
-	reasonParamsFrozen = "ParamsFrozen"
-	reasonPaused       = "Paused"
+	reasonNotAccepted = "NotAccepted"
+	reasonLastGood    = "LastGoodEnforced"
+	reasonNotReady    = "NotReady"
 )
 
 var enforcedReasons = []string{
-	reasonProven, reasonPending, reasonNotAccepted, reasonLastGood, reasonWriteFailed, reasonProofFailed, reasonParamsFrozen, reasonPaused,
+	rollout.Proven, rollout.Pending, rollout.WriteFailed, rollout.ProofFailed, rollout.ParamsFrozen, rollout.Paused,
+	reasonNotAccepted, reasonLastGood, reasonNotReady,
 }
 
-// standing is what the reconciler knows of a bylaw's enforcement.
-type standing struct {
-	reason, message string
-	// inherited means that a status that says Enforced for this generation may be left as it is.
-	inherited bool
-}
-
-func pausedStanding(*candidate) standing {
-	return standing{reason: reasonPaused, message: fmt.Sprintf(
-		"the controller writes no admission policies while the ValidatingAdmissionPolicy %s has the annotation %s", proof.SentinelName, v1alpha1.AnnotationPaused)}
-}
-
-func (l *ledger) standing(c *candidate) standing {
-	if c.inForce == nil {
-		return standing{reason: reasonNotAccepted, message: "no version of this bylaw has been accepted, so nothing is enforced"}
-	}
-	if c.stuck {
-		return standing{reason: reasonLastGood, message: "the last good version no longer compiles either, so the admission policies that hold it are left " +
-			"as they are, and other bylaws in them cannot be loosened; mend or delete this bylaw"}
-	}
-	switch p := l.progress[c.id()]; {
-	case p.obstacle != nil:
-		return standing{reason: reasonWriteFailed, message: p.obstacle.Error()}
-	case !l.proven(p) && l.latest.err != nil:
-		return standing{reason: reasonProofFailed, message: l.latest.err.Error(), inherited: p.inherited}
-	case !l.proven(p):
-		return standing{reason: reasonPending, message: "waiting for the API servers to show that they enforce it", inherited: p.inherited}
-	case p.awaitsNonce && errors.Is(l.params.err, proof.ErrNotShown):
-		return standing{reason: reasonParamsFrozen, message: l.params.err.Error() + ": it has stopped following ConfigMaps, and judges by old " +
-			"parameters or finds none; restart it, or set spec.params.configMap.delivery to Compiled"}
-	case p.awaitsNonce:
-		return standing{reason: reasonProofFailed, message: fmt.Sprint(l.params.err), inherited: p.inherited}
-	case c.inForce.Generation != c.Generation:
-		return standing{reason: reasonLastGood, message: fmt.Sprintf("this edit is not accepted, so generation %d stays in force", c.inForce.Generation)}
+// standing returns how far a bylaw is enforced.
+func (r *Reconciler) standing(c *candidate, contributed findings) rollout.State {
+	s := r.rollout.State(c.id())
+	switch {
+	case s.Reason == rollout.Paused:
+	case r.intent.waiting[c.id()] == c:
+		// After a restart, it may be just as it was.
+		unchanged := r.intent.goal.Held.Has(c.id()) && c.accepted() && c.lastGood != nil && c.lastGood.hash == c.hash
+		s = rollout.State{Reason: rollout.Pending, Message: "waiting for its turn to be compiled", Inherited: unchanged}
+	case c.inForce == nil:
+		s = rollout.State{Reason: reasonNotAccepted, Message: "no version of this bylaw has been accepted, so nothing is enforced"}
+	case c.stuck:
+		s = rollout.State{Reason: reasonLastGood, Message: "the last good version no longer compiles either, so the admission policies that hold it are left " +
+			"as they are, and other bylaws in them cannot be loosened; fix or delete this bylaw"}
+	case s.Reason != rollout.Proven:
 	case c.inForce != c.version:
-		return standing{reason: reasonLastGood, message: "it is not accepted as things stand, so its last good version and parameters stay in force"}
+		s = rollout.State{Reason: reasonLastGood, Message: c.whatIsKept()}
 	default:
-		return standing{reason: reasonProven, message: p.provenBy.String()}
+		s = contributed.qualify(c, s)
 	}
+	if strays := r.rollout.Strays(c.id()); strays != "" {
+		s.Message += "; " + strays
+	}
+	return s
 }
 
-func (r round) String() string {
-	text := fmt.Sprintf("proven on %d API servers", r.servers)
-	if r.servers == 1 {
-		text = "proven on 1 API server"
+func (c *candidate) whatIsKept() string {
+	switch key, _ := c.inForce.secret(); {
+	case slices.Contains(c.lostSecrets, key):
+		return fmt.Sprintf("the Secret %s is gone, so every rule that reads it fails, and onError decides", key)
+	case c.inForce.Generation != c.Generation:
+		return fmt.Sprintf("this edit is not accepted, so generation %d stays in force", c.inForce.Generation)
 	}
-	if r.unreachable > 0 {
-		text += fmt.Sprintf("; %d more could not be reached", r.unreachable)
-	}
-	return text
+	return "it is not accepted as things stand, so its last good version and parameters stay in force"
 }
 
-func (s standing) condition(c *candidate) metav1.Condition {
+func (c *candidate) enforcement(s rollout.State) metav1.Condition {
 	status := metav1.ConditionFalse
-	switch s.reason {
-	case reasonProven:
+	switch s.Reason {
+	case rollout.Proven:
 		status = metav1.ConditionTrue
-	case reasonPaused:
+	case rollout.Paused:
 		status = metav1.ConditionUnknown
 	}
-	return c.condition(v1alpha1.ConditionEnforced, status, s.reason, s.message)
+	return c.condition(v1alpha1.ConditionEnforced, status, s.Reason, s.Message)
 }
 
 func (c *candidate) acceptance() metav1.Condition {
@@ -139,19 +120,25 @@ func (c *candidate) condition(kind string, status metav1.ConditionStatus, reason
 }
 
 // report tells the bylaws, the suppliers and the metrics how things stand.
-func (r *Reconciler) report(ctx context.Context, standingOf func(*candidate) standing) error {
+func (r *Reconciler) report(ctx context.Context, contributed findings) error {
 	var declared []*candidate
-	counts, outcomes := map[string]int{}, map[string]map[string]Outcome{}
+	counts, states, outcomes := map[string]int{}, map[*candidate]rollout.State{}, map[string]map[string]Outcome{}
 	for _, supplier := range r.suppliers {
 		outcomes[supplier.Part] = map[string]Outcome{}
 	}
 	for _, c := range r.intent.candidates {
-		s := standingOf(c)
+		waiting := r.intent.waiting[c.id()]
+		c = cmp.Or(waiting, c)
+		s := r.standing(c, contributed)
 		if c.kind != "" {
-			declared, counts[s.reason] = append(declared, c), counts[s.reason]+1
-		} else {
-			outcomes[c.Part][c.id().key] = Outcome{Spec: c.Spec, Accepted: c.acceptance(), Enforced: s.condition(c), Inherited: s.inherited}
+			declared, states[c], counts[s.Reason] = append(declared, c), s, counts[s.Reason]+1
+			continue
 		}
+		outcome := Outcome{Spec: c.Spec, Enforced: c.enforcement(s), Inherited: s.Inherited}
+		if waiting == nil {
+			outcome.Accepted = c.acceptance()
+		}
+		outcomes[c.Part][c.id().Key] = outcome
 	}
 	for _, reason := range enforcedReasons {
 		bylawsGauge.WithLabelValues(reason).Set(float64(counts[reason]))
@@ -161,39 +148,71 @@ func (r *Reconciler) report(ctx context.Context, standingOf func(*candidate) sta
 			supplier.Observe(outcomes[supplier.Part])
 		}
 	}
-	return inParallel(declared, (*candidate).id, func(c *candidate) error { return r.writeStatus(ctx, c, standingOf(c)) }).join()
+	return batch.Do(declared, (*candidate).id, func(c *candidate) error { return r.writeStatus(ctx, c, states[c], contributed) }).Join()
 }
 
-func (r *Reconciler) writeStatus(ctx context.Context, c *candidate, s standing) error {
+// writeStatus patches only the conditions. Other features keep the other fields.
+func (r *Reconciler) writeStatus(ctx context.Context, c *candidate, s rollout.State, contributed findings) error {
 	object, key := newBylaw(c.kind), client.ObjectKey{Namespace: c.Namespace, Name: c.Name}
 	if err := r.cache.Get(ctx, key, object, client.UnsafeDisableDeepCopy); err != nil || object.GetUID() != c.UID || object.GetGeneration() != c.Generation {
 		return client.IgnoreNotFound(err) // The change brings on another pass.
 	}
-	status, accepted, enforced := StatusOf(object), c.acceptance(), s.condition(c)
-	changed := meta.SetStatusCondition(&status.Conditions, accepted)
-	if old := meta.FindStatusCondition(status.Conditions, enforced.Type); !s.inherited || !stillHolds(old, accepted) {
-		changed = meta.SetStatusCondition(&status.Conditions, enforced) || changed
+	conditions := StatusOf(object).Conditions
+	var changed bool
+	if r.intent.waiting[c.id()] == c {
+		changed = c.markWaiting(&conditions, s)
+	} else {
+		changed = c.mark(&conditions, s, contributed)
 	}
 	if !changed {
 		return nil
 	}
-	log.FromContext(ctx).V(1).Info("writing status", "bylaw", c.id().key, "accepted", accepted.Reason, "enforced", enforced.Reason)
-	patch := map[string]any{"metadata": metav1.ObjectMeta{ResourceVersion: object.GetResourceVersion()}, "status": status}
+	log.FromContext(ctx).V(1).Info("writing status", "bylaw", c.id().Key, "enforced", s.Reason)
+	patch := map[string]any{"metadata": metav1.ObjectMeta{ResourceVersion: object.GetResourceVersion()}, "status": map[string]any{"conditions": conditions}}
 	target := newBylaw(c.kind)
 	target.SetNamespace(c.Namespace)
 	target.SetName(c.Name)
 	err := r.client.Status().Patch(ctx, target, client.RawPatch(types.MergePatchType, mustMarshal(patch)))
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-		return fmt.Errorf("write the status of %s: %w", c.id().key, err)
+		return fmt.Errorf("write the status of %s: %w", c.id().Key, err)
 	}
 	return nil
+}
+
+// markWaiting only withdraws a proof that no longer holds, or a verdict on an earlier generation.
+func (c *candidate) markWaiting(conditions *[]metav1.Condition, s rollout.State) (changed bool) {
+	old := meta.FindStatusCondition(*conditions, v1alpha1.ConditionEnforced)
+	if old != nil && old.ObservedGeneration == c.Generation && (s.Inherited || old.Status == metav1.ConditionFalse) {
+		return false
+	}
+	return meta.SetStatusCondition(conditions, c.enforcement(s))
+}
+
+func (c *candidate) mark(conditions *[]metav1.Condition, s rollout.State, contributed findings) (changed bool) {
+	accepted := c.acceptance()
+	changed = meta.SetStatusCondition(conditions, accepted)
+	for _, f := range contributed {
+		if !f.concerns(c) {
+			changed = meta.RemoveStatusCondition(conditions, f.Condition) || changed
+		} else if finding, found := f.on(c); found {
+			status := metav1.ConditionTrue
+			if !finding.Ready {
+				status, s.Inherited = metav1.ConditionFalse, false
+			}
+			changed = meta.SetStatusCondition(conditions, c.condition(f.Condition, status, finding.Reason, finding.Message)) || changed
+		}
+	}
+	if s.Inherited && s.Reason != rollout.Proven && stillHolds(meta.FindStatusCondition(*conditions, v1alpha1.ConditionEnforced), accepted) {
+		return changed
+	}
+	return meta.SetStatusCondition(conditions, c.enforcement(s)) || changed
 }
 
 // stillHolds reports whether an Enforced condition is the end of a proof, and agrees with Accepted.
 func stillHolds(enforced *metav1.Condition, accepted metav1.Condition) bool {
 	want := reasonLastGood
 	if accepted.Status == metav1.ConditionTrue {
-		want = reasonProven
+		want = rollout.Proven
 	}
 	return enforced != nil && enforced.ObservedGeneration == accepted.ObservedGeneration && enforced.Reason == want
 }

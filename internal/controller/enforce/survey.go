@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,11 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/app/report"
+	"github.com/bylaw-dev/bylaw/internal/controller/rollout"
 )
 
 // Survey returns how the ClusterBylaws stand, and the Bylaws of a namespace, or of all if that is empty.
@@ -39,7 +42,7 @@ func Survey(ctx context.Context, reader client.Reader, namespace, home string) (
 	if err != nil {
 		return status, nil, err
 	}
-	bound, err := boundBylaws(ctx, reader)
+	bound, err := rollout.Bound(ctx, reader)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return status, nil, err
 	}
@@ -60,11 +63,11 @@ func Survey(ctx context.Context, reader client.Reader, namespace, home string) (
 
 // describe believes a condition only if it speaks of the current generation. With bound, it also
 // notices a proof that was overtaken by a deletion while no controller ran.
-func describe(bylaw *unstructured.Unstructured, bound map[id]bool) report.BylawStatus {
+func describe(bylaw *unstructured.Unstructured, bound sets.Set[id]) report.BylawStatus {
 	action, _, _ := unstructured.NestedString(bylaw.Object, "spec", "action")
 	b := report.BylawStatus{
 		Kind: bylaw.GetKind(), Namespace: bylaw.GetNamespace(), Name: bylaw.GetName(), Action: action,
-		Reason: reasonPending, Message: fmt.Sprintf("no controller has looked at generation %d yet", bylaw.GetGeneration()),
+		Reason: rollout.Pending, Message: fmt.Sprintf("no controller has looked at generation %d yet", bylaw.GetGeneration()),
 	}
 	for _, condition := range StatusOf(bylaw).Conditions {
 		switch holds := condition.Status == metav1.ConditionTrue; {
@@ -77,24 +80,15 @@ func describe(bylaw *unstructured.Unstructured, bound map[id]bool) report.BylawS
 			}
 		}
 	}
-	if at := (&version{Part: v1alpha1.PartBylaws, Namespace: b.Namespace, Name: b.Name}).id(); b.Enforced && bound != nil && !bound[at] {
+	if c := decode(bylaw); b.Enforced && bound != nil && validates(c.Spec) && !bound.Has(c.id()) {
 		b.Enforced, b.Reason, b.Message = false, "Drifted", "it was proven, but its admission policies or their bindings are gone"
 	}
 	return b
 }
 
-func boundBylaws(ctx context.Context, reader client.Reader) (map[id]bool, error) {
-	cluster, err := readLive(ctx, reader)
-	if err != nil {
-		return nil, err
-	}
-	bound := map[id]bool{}
-	for _, u := range cluster.units() {
-		for _, source := range u.sources() {
-			bound[source] = bound[source] || u.policy != nil
-		}
-	}
-	return bound, nil
+// validates reports whether a bylaw must have a validating policy, and so is not one that only mutates or generates.
+func validates(spec v1alpha1.BylawSpec) bool {
+	return slices.ContainsFunc(spec.Rules, func(r v1alpha1.Rule) bool { return !r.Mutates() })
 }
 
 // leader returns the holder of the controller's lease, unless that has run out.

@@ -136,10 +136,7 @@ func TestTenantsWithEqualBylawsShareAPolicyAndPartWithoutHarm(t *testing.T) {
 }
 
 func TestABylawNeedsOneBindingOnceItsNamespaceIsInATreeAndHoldsMeanwhile(t *testing.T) {
-	c := testcluster.Start(t, testcluster.Options{NoControllerManager: true})
-	controllertest.Install(t, c, "--features=enforce,hierarchy")
-	f := &fixture{Cluster: c, t: t, namespace: "shop"}
-	c.Namespace(t, f.namespace, nil)
+	f := alone(t, testcluster.Options{}, "--features=enforce,hierarchy")
 	f.start("--features=enforce")
 	f.enforce("NAMESPACE/limit", atMost(2))
 	f.awaitGenerated(4)
@@ -148,7 +145,7 @@ func TestABylawNeedsOneBindingOnceItsNamespaceIsInATreeAndHoldsMeanwhile(t *test
 	f.controller.Kill()
 	f.start()
 	f.awaitGenerated(3)
-	c.WaitForPolicies(t)
+	f.WaitForPolicies(t)
 	stop()
 	f.await("NAMESPACE/limit", enforced, "Proven")
 }

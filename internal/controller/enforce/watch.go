@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -13,9 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
-
-	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/controller/proof"
 )
 
 // watch brings on a pass after each change that matters, and a compilation too if an input has changed.
@@ -28,13 +24,11 @@ func (r *Reconciler) watch(all, params cache.Cache) error {
 		return r.controller.Watch(source.TypedKind(from, object, enqueue, only...))
 	}
 	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, replaced)
-	touched := predicate.Or[client.Object](edited, predicate.LabelChangedPredicate{})
 	errs := []error{
 		on(params, &corev1.ConfigMap{}, true),
 		on(all, &apiextensionsv1.CustomResourceDefinition{}, true, edited),
 		on(all, &corev1.Namespace{}, true, r.ownerMoved()),
-		on(all, &admissionv1.ValidatingAdmissionPolicy{}, false, touched, besideRounds),
-		on(all, &admissionv1.ValidatingAdmissionPolicyBinding{}, false, touched, besideRounds),
+		r.controller.Watch(r.changed.Source(func() { r.stale.Store(true) })),
 	}
 	for _, kind := range bylawKinds {
 		errs = append(errs, on(all, newBylaw(kind), true, edited), on(all, newBylaw(kind), false))
@@ -44,12 +38,3 @@ func (r *Reconciler) watch(all, params cache.Cache) error {
 
 // replaced passes the update that an informer reports when it has missed a deletion and a creation.
 var replaced = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return e.ObjectOld.GetUID() != e.ObjectNew.GetUID() }}
-
-// besideRounds drops the writes of the sentinel. A round that fails would otherwise bring on the next at once.
-var besideRounds = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-	return e.ObjectNew.GetName() != proof.SentinelName || isPaused(e.ObjectOld) != isPaused(e.ObjectNew)
-}}
-
-func isPaused(sentinel client.Object) bool {
-	return sentinel.GetAnnotations()[v1alpha1.AnnotationPaused] == "true"
-}

@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/cache"
 )
@@ -68,8 +67,7 @@ func (i *Informer[T]) HasSynced() bool { return i.shared.HasSynced() }
 
 // IsBehind reports whether a write, given by its resource version, has yet to arrive.
 func (i *Informer[T]) IsBehind(version string) bool {
-	order, err := resourceversion.CompareResourceVersion(i.shared.GetStore().LastStoreSyncResourceVersion(), version)
-	return err == nil && order < 0
+	return Older(i.shared.GetStore().LastStoreSyncResourceVersion(), version)
 }
 
 // Failure returns the latest error of listing or watching, if there ever was one. Until the informer

@@ -1,6 +1,12 @@
 package follow
 
-import "context"
+import (
+	"context"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+)
 
 // Signal tells one listener that something has changed, however often, since it last looked.
 type Signal chan struct{}
@@ -26,4 +32,23 @@ func (s Signal) Listen(ctx context.Context, wake func()) {
 			wake()
 		}
 	}
+}
+
+// Source gives a controller with a single key a turn after each Raise. It calls first before it does.
+func (s Signal) Source(first func()) source.TypedSource[struct{}] {
+	return source.TypedFunc[struct{}](func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[struct{}]) error {
+		go s.Listen(ctx, func() {
+			first()
+			queue.Add(struct{}{})
+		})
+		return nil
+	})
+}
+
+// Earliest returns the earlier of two times to wake at, of which the zero time means never.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }

@@ -18,13 +18,14 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/admission"
 )
 
 const (
 	// SentinelName names the sentinel policy, its binding, the ConfigMap of the nonce, and the Lease
 	// that the probe pretends to create.
 	SentinelName = v1alpha1.SentinelName
+	mutatingName = "bylaw-sentinel-mutating"
 	echoName     = "bylaw-sentinel-params"
 	// labelRevision on the probe makes the binding match, and so shows that the binding is loaded.
 	labelRevision = "bylaw.dev/revision"
@@ -40,22 +41,36 @@ var ErrNotShown = errors.New("has not loaded the latest change")
 // once a second. When it refuses the probe, both watches have therefore passed all that was written
 // before the sentinel. That reload may have read some policies before they arrived, but the next one
 // cannot. So one round makes it safe to remove what earlier writes replace, and two prove them in force.
-func Sentinel(revision string) compile.Policy {
+func Sentinel(revision string) []admission.Object {
 	policy := refusing(SentinelName, admissionv1.Validation{Expression: "false", Message: "revision " + revision})
-	policy.Bindings[0].Spec.MatchResources = &admissionv1.MatchResources{
-		ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{labelRevision: revision}},
+	policy.Bindings[0].Spec.MatchResources = probesOf(revision)
+	return policy.Objects()
+}
+
+// MutatingSentinel is Sentinel for mutating policies. It writes the revision into the probe.
+func MutatingSentinel(revision string) []admission.Object {
+	metadata := metav1.ObjectMeta{Name: mutatingName}
+	stamp := fmt.Sprintf(`[JSONPatch{op: "add", path: "/spec", value: {"holderIdentity": %q}}]`, revision)
+	return []admission.Object{
+		&admissionv1.MutatingAdmissionPolicy{ObjectMeta: metadata, Spec: admissionv1.MutatingAdmissionPolicySpec{
+			MatchConstraints:   probesNamed(mutatingName),
+			ReinvocationPolicy: admissionv1.NeverReinvocationPolicy,
+			Mutations:          []admissionv1.Mutation{{PatchType: admissionv1.PatchTypeJSONPatch, JSONPatch: &admissionv1.JSONPatch{Expression: stamp}}},
+		}},
+		&admissionv1.MutatingAdmissionPolicyBinding{ObjectMeta: metadata, Spec: admissionv1.MutatingAdmissionPolicyBindingSpec{
+			PolicyName: mutatingName, MatchResources: probesOf(revision),
+		}},
 	}
-	return policy
 }
 
 // Echo returns the policy that quotes the nonce as the API server last saw it.
-func Echo() compile.Policy {
+func Echo() []admission.Object {
 	policy := refusing(echoName, admissionv1.Validation{Expression: "false", MessageExpression: "'nonce ' + string(params.data.nonce)"})
 	policy.VAP.Spec.ParamKind = &admissionv1.ParamKind{APIVersion: "v1", Kind: "ConfigMap"}
 	policy.Bindings[0].Spec.ParamRef = &admissionv1.ParamRef{
 		Namespace: v1alpha1.SystemNamespace, Name: SentinelName, ParameterNotFoundAction: ptr.To(admissionv1.DenyAction),
 	}
-	return policy
+	return policy.Objects()
 }
 
 // Nonce returns the ConfigMap that Echo reads. A server that quotes it has seen all earlier edits of ConfigMaps.
@@ -63,23 +78,32 @@ func Nonce(nonce string) *corev1ac.ConfigMapApplyConfiguration {
 	return corev1ac.ConfigMap(SentinelName, v1alpha1.SystemNamespace).WithData(map[string]string{"nonce": nonce})
 }
 
-// refusing returns a policy on the creation of the Lease that has its name, beside the controller's own.
-func refusing(name string, validation admissionv1.Validation) compile.Policy {
-	return compile.Policy{
+// probesNamed matches the creation of the Lease with a name, beside the controller's own.
+func probesNamed(name string) *admissionv1.MatchResources {
+	return &admissionv1.MatchResources{
+		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: v1alpha1.SystemNamespace}},
+		ResourceRules: []admissionv1.NamedRuleWithOperations{{
+			ResourceNames: []string{name},
+			RuleWithOperations: admissionv1.RuleWithOperations{
+				Operations: []admissionv1.OperationType{admissionv1.Create},
+				Rule:       admissionv1.Rule{APIGroups: []string{coordinationv1.GroupName}, APIVersions: []string{"v1"}, Resources: []string{"leases"}},
+			},
+		}},
+	}
+}
+
+func probesOf(revision string) *admissionv1.MatchResources {
+	return &admissionv1.MatchResources{ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{labelRevision: revision}}}
+}
+
+// refusing returns a policy on the probe that has its name.
+func refusing(name string, validation admissionv1.Validation) admission.Policy {
+	return admission.Policy{
 		VAP: &admissionv1.ValidatingAdmissionPolicy{
 			ObjectMeta: metav1.ObjectMeta{Name: name},
 			Spec: admissionv1.ValidatingAdmissionPolicySpec{
-				MatchConstraints: &admissionv1.MatchResources{
-					NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: v1alpha1.SystemNamespace}},
-					ResourceRules: []admissionv1.NamedRuleWithOperations{{
-						ResourceNames: []string{name},
-						RuleWithOperations: admissionv1.RuleWithOperations{
-							Operations: []admissionv1.OperationType{admissionv1.Create},
-							Rule:       admissionv1.Rule{APIGroups: []string{coordinationv1.GroupName}, APIVersions: []string{"v1"}, Resources: []string{"leases"}},
-						},
-					}},
-				},
-				Validations: []admissionv1.Validation{validation},
+				MatchConstraints: probesNamed(name),
+				Validations:      []admissionv1.Validation{validation},
 			},
 		},
 		Bindings: []*admissionv1.ValidatingAdmissionPolicyBinding{{
@@ -94,6 +118,11 @@ func refusing(name string, validation admissionv1.Validation) compile.Policy {
 // AwaitSentinel waits until every server applies the sentinel of the revision.
 func AwaitSentinel(ctx context.Context, servers []Server, revision string, patience time.Duration) error {
 	return await(ctx, servers, SentinelName, revision, patience)
+}
+
+// AwaitMutatingSentinel waits until every server applies the mutating sentinel of the revision.
+func AwaitMutatingSentinel(ctx context.Context, servers []Server, revision string, patience time.Duration) error {
+	return await(ctx, servers, mutatingName, revision, patience)
 }
 
 // AwaitNonce waits until every server quotes the nonce.
@@ -116,12 +145,15 @@ func (s Server) await(ctx context.Context, name, token string, patience time.Dur
 	probe := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{labelRevision: token}}}
 	leases, lagging := s.Client.CoordinationV1().Leases(v1alpha1.SystemNamespace), false
 	err := wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(ctx context.Context) (bool, error) {
-		_, err := leases.Create(ctx, probe.DeepCopy(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		admitted, err := leases.Create(ctx, probe.DeepCopy(), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if err != nil && !apierrors.IsInvalid(err) {
 			return false, err
 		}
 		lagging = true
-		return err != nil && strings.Contains(err.Error(), token), nil
+		if err == nil {
+			return ptr.Deref(admitted.Spec.HolderIdentity, "") == token, nil
+		}
+		return strings.Contains(err.Error(), token), nil
 	})
 	switch {
 	case err == nil:

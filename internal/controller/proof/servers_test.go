@@ -78,14 +78,14 @@ func TestOnlyASentinelWhosePolicyAndBindingAreBothLoadedIsProof(t *testing.T) {
 	c := sharedCluster(t)
 	c.Namespace(t, "bylaw-system", nil)
 	servers := named(t, c)
-	c.ApplyObjects(t, Sentinel("FIRST").VAP, Sentinel("SECOND").Bindings[0])
+	c.ApplyObjects(t, Sentinel("FIRST")[0], Sentinel("SECOND")[1])
 	c.WaitForPolicies(t)
 	for _, half := range []string{"FIRST", "SECOND"} {
 		if err := AwaitSentinel(t.Context(), servers, half, time.Second); err == nil {
 			t.Errorf("%s counts as proven, with only half of its sentinel loaded", half)
 		}
 	}
-	c.ApplyObjects(t, Sentinel("SECOND").VAP)
+	c.ApplyObjects(t, Sentinel("SECOND")[0])
 	testcluster.Must(t, AwaitSentinel(t.Context(), servers, "SECOND", testcluster.Patience))
 }
 
@@ -95,14 +95,14 @@ func TestANonceShowsThatAServerHasStoppedFollowingConfigMaps(t *testing.T) {
 	servers, echo := named(t, c), Echo()
 	quotes := func(nonce string) error {
 		testcluster.Must(t, c.Client.Apply(t.Context(), Nonce(nonce), client.FieldOwner("test")))
-		c.ApplyObjects(t, echo.VAP, echo.Bindings[0])
+		c.ApplyObjects(t, echo[0], echo[1])
 		c.WaitForPolicies(t)
 		return AwaitNonce(t.Context(), servers, nonce, 5*time.Second)
 	}
 	testcluster.Must(t, quotes("FIRST"))
 
 	// There is no keeper here.
-	testcluster.Must(t, c.Client.Delete(t.Context(), echo.Bindings[0]))
+	testcluster.Must(t, c.Client.Delete(t.Context(), echo[1]))
 	c.WaitForPolicies(t)
 	if err := quotes("SECOND"); !errors.Is(err, ErrNotShown) || !strings.Contains(err.Error(), c.Config.Host) {
 		t.Errorf("AwaitNonce = %v; want ErrNotShown, naming the server", err)

@@ -5,7 +5,7 @@ rules:
 - {apiGroups: [bylaw.dev], resources: [bylaws, clusterbylaws], verbs: [get, list, watch]}
 - {apiGroups: [bylaw.dev], resources: [bylaws/status, clusterbylaws/status], verbs: [patch]}
 - apiGroups: [admissionregistration.k8s.io]
-  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
   verbs: [get, list, watch, create, patch, delete]
 # RBAC cannot select by label. The controller asks only for ConfigMaps with bylaw.dev/params.
 - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]}

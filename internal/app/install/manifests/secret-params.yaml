@@ -1,5 +1,5 @@
 # Kubernetes lets a policy take a Secret as parameters only from a writer who may get that Secret.
-# The controller never does get one.
+# The controller asks only for the metadata of those that ClusterBylaws name.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: bylaw-secret-params}

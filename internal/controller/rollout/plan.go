@@ -1,4 +1,4 @@
-package enforce
+package rollout
 
 import (
 	"slices"
@@ -14,7 +14,7 @@ type steps struct {
 	put, remove map[ref]client.Object
 }
 
-// planner works out the writes that lead towards an intent without opening a gap.
+// planner works out the writes that lead towards a goal without opening a gap.
 //
 // A policy that is edited in place changes atomically, so that is the usual step. But fusion can move
 // a rule from one policy to another, and nothing is atomic across two. So a live unit may lose rules
@@ -22,35 +22,30 @@ type steps struct {
 // action, for one of its bylaws. Two units can be each other's heirs. A unit that has to wait therefore
 // puts its new contents in force under another name, as a bridge, which goes when the unit has caught up.
 type planner struct {
-	intent
+	goal *Goal
 	*live
 	// seen reports whether every API server has received the last write of an object.
 	seen func(ref) bool
 
-	holders map[id][]unit
-	stuck   map[id]bool
+	holders map[Source][]Unit
 	steps
 }
 
-func plan(wanted intent, cluster *live, seen func(ref) bool) steps {
+func plan(goal *Goal, cluster *live, seen func(ref) bool) steps {
 	p := &planner{
-		intent: wanted, live: cluster, seen: seen,
-		holders: map[id][]unit{}, stuck: map[id]bool{},
+		goal: goal, live: cluster, seen: seen, holders: map[Source][]Unit{},
 		steps: steps{put: map[ref]client.Object{}, remove: map[ref]client.Object{}},
 	}
-	for _, c := range wanted.candidates {
-		p.stuck[c.id()] = c.stuck
-	}
-	for _, u := range wanted.units {
+	for _, u := range goal.units {
 		for _, source := range u.sources() {
 			p.holders[source] = append(p.holders[source], u)
 		}
 	}
-	for _, u := range wanted.units {
+	for _, u := range goal.units {
 		p.advance(u)
 	}
 	for _, u := range cluster.units() {
-		if _, isWanted := wanted.units[u.binding.Name]; !isWanted && p.mayRetire(u) {
+		if _, isWanted := goal.units[refOf(u.binding)]; !isWanted && p.mayRetire(u) {
 			p.remove[refOf(u.binding)] = u.binding
 		}
 	}
@@ -59,19 +54,21 @@ func plan(wanted intent, cluster *live, seen func(ref) bool) steps {
 }
 
 // advance brings one unit nearer to what is wanted.
-func (p *planner) advance(want unit) {
-	if p.holdsUnit(want) {
+func (p *planner) advance(want Unit) {
+	if _, reads := want.reads("ConfigMap"); p.holdsUnit(want) || reads && p.goal.Early.HasAny(want.sources()...) {
 		return
 	}
-	have, bound := p.unit(want.binding.Name)
-	if !bound {
-		have = unit{p.policy(want.policy.Name), want.binding}
+	have := p.unitOf(want.binding)
+	if binding := p.objects[refOf(want.binding)]; binding != nil {
+		have = p.unitOf(binding)
 	}
-	loses := have.policy != nil && (have.policy.Name != want.policy.Name || !sameSpec(have.policy, want.policy))
+	turns := policyOf(have.binding) != refOf(want.policy)
+	loses := have.policy != nil && (turns || !sameSpec(have.policy, want.policy))
 	switch {
 	case loses && !p.mayRelease(have):
-		p.ensure(bridgeOf(want).policy, bridgeOf(want).binding)
-	case loses && have.policy.Name != want.policy.Name && !p.settled(want.policy):
+		bridge := bridgeOf(want)
+		p.ensure(bridge.policy, bridge.binding)
+	case loses && turns && !p.settled(want.policy):
 		// A binding that turned to a policy that a server has not received would bind nothing there.
 		p.ensure(want.policy)
 	default:
@@ -88,10 +85,10 @@ func (p *planner) ensure(objects ...client.Object) {
 }
 
 // mayRelease reports whether a live unit may give up its rules, other than to its own next version.
-func (p *planner) mayRelease(have unit) bool {
-	next := p.intent.units[have.binding.Name].policy
+func (p *planner) mayRelease(have Unit) bool {
+	next := p.goal.units[refOf(have.binding)].policy
 	for _, source := range have.sources() {
-		if p.stuck[source] {
+		if p.goal.Held.Has(source) {
 			return false
 		}
 		for _, heir := range p.holders[source] {
@@ -104,39 +101,41 @@ func (p *planner) mayRelease(have unit) bool {
 }
 
 // mayRetire reports whether a live unit that is not wanted may go.
-func (p *planner) mayRetire(have unit) bool {
-	if want, isBridge := p.bridged(have); isBridge {
+func (p *planner) mayRetire(have Unit) bool {
+	if want, isBridge := p.goal.bridged(have); isBridge {
 		return p.inForce(want)
 	}
 	return have.policy == nil || p.mayRelease(have)
 }
 
-func inherits(heir, from unit) bool {
-	return slices.Equal(heir.binding.Spec.ValidationActions, from.binding.Spec.ValidationActions) &&
-		overlap(heir.policy.Spec.MatchConstraints.ResourceRules, from.policy.Spec.MatchConstraints.ResourceRules)
+// inherits reports whether one unit may take over rules of another. Only validating bindings have
+// actions, so no unit inherits from another family.
+func inherits(heir, from Unit) bool {
+	return slices.Equal(fieldsOf(heir.binding).actions, fieldsOf(from.binding).actions) &&
+		overlap(fieldsOf(heir.policy).match.ResourceRules, fieldsOf(from.policy).match.ResourceRules)
 }
 
 func (p *planner) settled(object client.Object) bool { return p.holds(object) && p.seen(refOf(object)) }
 
-func (p *planner) inForce(u unit) bool { return p.settled(u.policy) && p.settled(u.binding) }
+func (p *planner) inForce(u Unit) bool { return p.settled(u.policy) && p.settled(u.binding) }
 
 // sweep removes the policies that nothing binds. A binding that turns away counts as a write of its old
 // policy, which thus stays until every server has received that turn.
 func (p *planner) sweep() {
-	needed := map[string]bool{}
-	for _, u := range p.intent.units {
-		needed[u.policy.Name] = true
+	needed := map[ref]bool{}
+	for _, u := range p.goal.units {
+		needed[refOf(u.policy)] = true
 	}
-	for _, u := range p.live.units() {
-		needed[u.binding.Spec.PolicyName] = true
+	for _, u := range p.units() {
+		needed[policyOf(u.binding)] = true
 	}
-	for _, object := range p.put {
-		if b, isBinding := object.(*binding); isBinding {
-			needed[b.Spec.PolicyName] = true
+	for at, object := range p.put {
+		if at.isBinding {
+			needed[policyOf(object)] = true
 		}
 	}
 	for at, object := range p.objects {
-		if !at.isBinding && isKept(object) && !needed[at.name] && p.seen(at) {
+		if !at.isBinding && isKept(object) && !needed[at] && p.seen(at) {
 			p.remove[at] = object
 		}
 	}
@@ -146,39 +145,39 @@ func (p *planner) sweep() {
 const annotationBridges = "bylaw.dev/bridges"
 
 // bridgeOf returns a copy of a unit under names that depend on its contents, so that it never changes.
-func bridgeOf(u unit) unit {
-	p, b := *u.policy, u.binding.DeepCopy()
-	p.Name += "-next-" + p.Annotations[annotationHash][:10]
-	b.Annotations[annotationBridges] = b.Name
-	b.Name += "-next-" + digest.Of([]byte(p.Name + b.Annotations[annotationHash]))[:10]
-	b.Spec.PolicyName = p.Name
-	return unit{&p, b}
+func bridgeOf(u Unit) Unit {
+	p, b := clone(u.policy), clone(u.binding)
+	p.SetName(p.GetName() + "-next-" + hashOf(p)[:10])
+	annotate(b, annotationBridges, b.GetName())
+	b.SetName(b.GetName() + "-next-" + digest.Of([]byte(p.GetName() + hashOf(b)))[:10])
+	*fieldsOf(b).policyName = p.GetName()
+	return Unit{p, b}
 }
 
 // bridged returns the wanted unit that a live one is the bridge of, if there is one.
-func (i *intent) bridged(have unit) (unit, bool) {
-	want, ok := i.units[have.binding.Annotations[annotationBridges]]
-	return want, ok && bridgeOf(want).binding.Name == have.binding.Name
+func (g *Goal) bridged(have Unit) (Unit, bool) {
+	want, ok := g.units[ref{refOf(have.binding).kind, have.binding.GetAnnotations()[annotationBridges]}]
+	return want, ok && bridgeOf(want).binding.GetName() == have.binding.GetName()
 }
 
 // unsettled returns the bylaws whose rules the cluster does not hold just as they are wanted, each
 // with the objects that are at fault.
-func (i *intent) unsettled(cluster *live) map[id][]ref {
-	found := map[id][]ref{}
-	note := func(u unit) {
+func (g *Goal) unsettled(cluster *live) map[Source][]ref {
+	found := map[Source][]ref{}
+	note := func(u Unit) {
 		for _, source := range u.sources() {
-			found[source] = append(found[source], refOf(u.binding), ref{name: u.binding.Spec.PolicyName})
+			found[source] = append(found[source], refOf(u.binding), policyOf(u.binding))
 		}
 	}
-	for _, want := range i.units {
+	for _, want := range g.units {
 		if !cluster.holdsUnit(want) {
 			note(want)
 			note(bridgeOf(want))
 		}
 	}
 	for _, have := range cluster.units() {
-		want, isWanted := i.units[have.binding.Name]
-		if _, isBridge := i.bridged(have); !isBridge && (!isWanted || !cluster.holdsUnit(want)) {
+		want, isWanted := g.units[refOf(have.binding)]
+		if _, isBridge := g.bridged(have); !isBridge && (!isWanted || !cluster.holdsUnit(want)) {
 			note(have)
 		}
 	}

@@ -1,4 +1,4 @@
-package enforce
+package rollout
 
 import (
 	"cmp"
@@ -14,16 +14,21 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/digest"
+)
+
+type (
+	policy  = admissionv1.ValidatingAdmissionPolicy
+	binding = admissionv1.ValidatingAdmissionPolicyBinding
 )
 
 // layout gives the contents of policies by slot, as "RESOURCE,… BYLAW.RULE …".
 type layout map[string]string
 
-// intent names policies as the compiler does: by slot, or for a tenant by contents.
-func (l layout) intent(tenant bool) intent {
-	wanted := intent{units: map[string]unit{}}
+// goal names policies as the compiler does: by slot, or for a tenant by contents.
+func (l layout) goal(tenant bool) *Goal {
+	wanted := NewGoal()
 	for slot, text := range l {
 		words := strings.Fields(text)
 		p := &policy{Spec: admissionv1.ValidatingAdmissionPolicySpec{MatchConstraints: &admissionv1.MatchResources{
@@ -41,10 +46,10 @@ func (l layout) intent(tenant bool) intent {
 		}
 		b := &binding{ObjectMeta: *p.ObjectMeta.DeepCopy()}
 		if tenant {
-			p.Name, b.Labels[compile.LabelOwner] = "tenant-"+digest.Of([]byte(text)), "shop"
+			p.Name, b.Labels[admission.LabelOwner] = "tenant-"+digest.Of([]byte(text)), "shop"
 		}
 		b.Spec.PolicyName = p.Name
-		wanted.add([]compile.Policy{{VAP: p, Bindings: []*binding{b}}})
+		wanted.Add(Units([]admission.Object{p, b}, v1alpha1.PartBylaws))
 	}
 	return wanted
 }
@@ -54,9 +59,11 @@ func (l layout) intent(tenant bool) intent {
 type world struct {
 	versions map[ref][]client.Object
 	ledger   ledger
+	// shown holds the index of each object's version when the round under way began.
+	shown map[ref]int
 }
 
-func newWorld(t *testing.T, wanted intent) *world {
+func newWorld(t *testing.T, wanted *Goal) *world {
 	w := &world{versions: map[ref][]client.Object{}, ledger: newLedger()}
 	w.settle(t, wanted)
 	return w
@@ -73,7 +80,7 @@ func (w *world) live() *live {
 }
 
 // pass makes those writes of the plan that happen says, and returns how many were planned.
-func (w *world) pass(wanted intent, happen func() bool) int {
+func (w *world) pass(wanted *Goal, happen func() bool) int {
 	cluster := w.live()
 	s := plan(wanted, cluster, w.ledger.seen)
 	w.ledger.enter(s, cluster)
@@ -93,14 +100,32 @@ func (w *world) pass(wanted intent, happen func() bool) int {
 }
 
 func (w *world) round() {
+	w.begin()
+	w.conclude()
+}
+
+// begin starts a round, which shows only that the server has the writes before it.
+func (w *world) begin() {
+	w.ledger.begun++
+	w.shown = map[ref]int{}
 	for at, versions := range w.versions {
-		w.versions[at] = versions[len(versions)-1:]
+		w.shown[at] = len(versions) - 1
 	}
+}
+
+func (w *world) conclude() {
+	if w.shown == nil {
+		return
+	}
+	for at, latest := range w.shown {
+		w.versions[at] = w.versions[at][latest:]
+	}
+	w.shown = nil
 	w.ledger.conclude(round{})
 }
 
 // settle runs passes until the cluster is as wanted, and returns the number of writes in each.
-func (w *world) settle(t *testing.T, wanted intent) (writes []int) {
+func (w *world) settle(t *testing.T, wanted *Goal) (writes []int) {
 	t.Helper()
 	for w.round(); len(writes) < 10; w.round() {
 		n := w.pass(wanted, func() bool { return true })
@@ -110,7 +135,7 @@ func (w *world) settle(t *testing.T, wanted intent) (writes []int) {
 		}
 		cluster, policies := w.live(), map[string]bool{}
 		for _, u := range wanted.units {
-			policies[u.policy.Name] = true
+			policies[u.policy.GetName()] = true
 		}
 		if left := wanted.unsettled(cluster); len(left) > 0 || len(cluster.objects) != len(wanted.units)+len(policies) {
 			t.Fatalf("the plan is empty, but %v are unsettled, and the cluster has %v", left, slices.Collect(maps.Keys(cluster.objects)))
@@ -133,7 +158,7 @@ func (w *world) enforces(rule, resource string) bool {
 			if object == nil {
 				return true
 			}
-			policies := w.versions[ref{name: object.(*binding).Spec.PolicyName}]
+			policies := w.versions[policyOf(object)]
 			return policies == nil || slices.ContainsFunc(policies, lacks)
 		}) {
 			return true
@@ -166,16 +191,19 @@ func randomLayout(random *rand.Rand) layout {
 func TestNoRuleLapsesWhateverMovesFailsOrCrashes(t *testing.T) {
 	for seed := range uint64(400) {
 		random, tenant := rand.New(rand.NewPCG(seed, 0)), seed%2 == 0
-		wanted := randomLayout(random).intent(tenant)
+		wanted := randomLayout(random).goal(tenant)
 		w := newWorld(t, wanted)
 		for step := range 30 {
 			switch random.IntN(8) {
 			case 0, 1:
-				wanted = randomLayout(random).intent(tenant)
+				wanted = randomLayout(random).goal(tenant)
 			case 2:
-				w.ledger = newLedger()
-			case 3, 4, 5:
+				w.ledger, w.shown = newLedger(), nil
+			case 3, 4:
 				w.round()
+			case 5, 6:
+				w.conclude()
+				w.begin()
 			}
 			w.pass(wanted, func() bool { return random.IntN(4) > 0 })
 			for _, rule := range lastingRules {
@@ -214,8 +242,8 @@ func TestAChangeTakesNoMoreWritesThanItNeeds(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t, test.before.intent(test.tenant))
-			if got := w.settle(t, test.after.intent(test.tenant)); !slices.Equal(got, test.want) {
+			w := newWorld(t, test.before.goal(test.tenant))
+			if got := w.settle(t, test.after.goal(test.tenant)); !slices.Equal(got, test.want) {
 				t.Errorf("writes per pass = %v; want %v", got, test.want)
 			}
 		})
@@ -223,9 +251,9 @@ func TestAChangeTakesNoMoreWritesThanItNeeds(t *testing.T) {
 }
 
 func TestThePoliciesOfABylawThatNoLongerCompilesAreLeftInForce(t *testing.T) {
-	w := newWorld(t, layout{"x": "pods a.1 b.1", "y": "jobs a.1"}.intent(false))
-	wanted := layout{"x": "pods b.2"}.intent(false)
-	wanted.candidates = []*candidate{{version: &version{Part: v1alpha1.PartBylaws, Name: "a"}, stuck: true}}
+	w := newWorld(t, layout{"x": "pods a.1 b.1", "y": "jobs a.1"}.goal(false))
+	wanted := layout{"x": "pods b.2"}.goal(false)
+	wanted.Held.Insert(Source{v1alpha1.PartBylaws, "a"})
 	for range 5 {
 		w.pass(wanted, func() bool { return true })
 		w.round()
@@ -233,6 +261,6 @@ func TestThePoliciesOfABylawThatNoLongerCompilesAreLeftInForce(t *testing.T) {
 	if !w.enforces("a.1", "pods") || !w.enforces("a.1", "jobs") || !w.enforces("b.2", "pods") {
 		t.Errorf("want the old rules of a beside the new ones of b; the cluster has %v", slices.Collect(maps.Keys(w.live().objects)))
 	}
-	wanted.candidates = nil
+	wanted.Held.Clear()
 	w.settle(t, wanted)
 }
