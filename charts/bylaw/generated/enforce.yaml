@@ -4954,6 +4954,8 @@
     resources:
     - validatingadmissionpolicies
     - validatingadmissionpolicybindings
+    - mutatingadmissionpolicies
+    - mutatingadmissionpolicybindings
     verbs:
     - get
     - list
