@@ -1,0 +1,72 @@
+package index
+
+import (
+	"strconv"
+
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+)
+
+// The keys of the ConfigMap. Those of a table start with its number in the plan, and a bucket's ends with its own.
+const (
+	// keyBounds holds the least key of each bucket but the first. An unavailable table lacks it.
+	keyBounds = "bounds"
+	// keyPrefixes holds what all the keys of each bucket start with. The bucket leaves that out.
+	keyPrefixes = "prefixes"
+	// keyOmitted holds the namespaces that a table has no room for.
+	keyOmitted = "omitted"
+	keyNow     = "now"
+	keyTables  = "tables"
+)
+
+var data = expr.Template("params.data")
+
+func dataKey(table int, name string) string { return strconv.Itoa(table) + "." + name }
+
+// Now gives the time at which an index with a clock was written.
+func Now() expr.Expr { return expr.Call("timestamp", expr.Select(data, keyNow)) }
+
+// Reader writes the CEL that reads one table of an index, which is the policy's `params`.
+type Reader struct {
+	Table Table
+	// Number is the position of the table in its plan.
+	Number  int
+	Version expr.Version
+	// Share returns a way to read an expression that is evaluated once for a request. The hint suggests a name.
+	Share func(hint string, e expr.Expr) expr.Expr
+}
+
+// Rows gives the objects that have a namespace and a value, in order of namespace and name.
+// Each of the two is read only if the table is keyed by it. Rows may also give objects whose
+// value is another one with the same text, such as 80 for "80".
+func (r Reader) Rows(namespace, value expr.Expr) expr.Expr {
+	key := expr.String("")
+	if r.Table.Key != nil {
+		key = sortKeyCEL(valueTextCEL(value))
+	}
+	if r.Table.ByNamespace {
+		key = expr.Concat(namespace, expr.String(namespaceEnd), key)
+	}
+	rows := r.find(key)
+	if r.Table.ByNamespace {
+		omitted := expr.Template(`_0.contains("," + _1 + ",")`, r.entry(keyOmitted), namespace)
+		rows = expr.If(omitted, expr.Dyn(r.unavailable("has no room for this namespace")), rows)
+	}
+	rows = expr.If(expr.Has(data, dataKey(r.Number, keyBounds)), rows, expr.Dyn(r.unavailable("is unavailable")))
+	return expr.Dyn(expr.Loop(rows, "map", "row", decoder{version: r.Version}.value(r.Table.Row, encoded{text: expr.Ident("row")})))
+}
+
+func (r Reader) entry(name string) expr.Expr { return expr.Select(data, dataKey(r.Number, name)) }
+
+func (r Reader) unavailable(why string) expr.Expr {
+	return fail("the index of " + r.Table.String() + " " + why + "; see the status of the ClusterBylaw")
+}
+
+// find gives the rows under a key, as text.
+func (r Reader) find(key expr.Expr) expr.Expr {
+	bounds := r.Share("bounds", split(r.entry(keyBounds), keyStart))
+	prefixes := r.Share("prefixes", split(r.entry(keyPrefixes), keyStart))
+	// The list of bounds starts with an empty text, which stands for the first bucket.
+	return expr.Template(`[_0].map(key, [size(_1.filter(bound, bound <= key)) - 1].map(n, !key.startsWith(_2[n]) ? [] :
+		[_3[_4 + string(n)].split(_5 + key.substring(size(_2[n])) + _6, 2)].map(cut, size(cut) < 2 ? [] : cut[1].split(_5, 2)[0].split(_7))[0])[0])[0]`,
+		key, bounds, prefixes, data, expr.String(dataKey(r.Number, "")), expr.String(keyStart), expr.String(rowsStart), expr.String(rowSeparator))
+}
