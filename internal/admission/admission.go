@@ -15,6 +15,8 @@ type Set struct {
 	Policies []Policy
 	// Generators is not for the API server, but for the controller.
 	Generators []*Generator
+	// Indexes must exist before the policies that read them. Objects leaves them out, since it cannot fill them.
+	Indexes []Index
 	// NextExpiry is when the first live exception ends, and the set with it. It is zero if none does.
 	NextExpiry time.Time
 }

@@ -81,8 +81,9 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	if f.server {
 		return f.runOnServer(cmd, input)
 	}
-	checker, diagnostics := check.New(f.load(cmd, frontend.Options{}, check.ContextIn(input)...), f.nowOrClock())
+	set := f.load(cmd, frontend.Options{}, check.ContextIn(input)...)
 	old, faults := manifest.Read(f.old, cmd.InOrStdin())
+	checker, diagnostics := check.NewAmong(set, f.nowOrClock(), check.Others{Old: old, Manifests: input})
 	diagnostics = append(diagnostics, faults...)
 	if f.stopped(diagnostics) {
 		// Verdicts by some of the policies would mislead, but the faults of the manifests can be told now.

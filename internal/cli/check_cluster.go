@@ -48,7 +48,7 @@ func (f *checkFlags) runOnCluster(cmd *cobra.Command, paths []string) error {
 			return errors.New("the cluster has no bylaws; name policies with -p")
 		}
 	}
-	checker, diagnostics, err := f.checkerFor(cmd, cluster, f.namespace, installed)
+	checker, diagnostics, err := f.checkerFor(cmd, cluster, f.namespace, installed, nil)
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (f *checkFlags) runOnServer(cmd *cobra.Command, input *manifest.Input) erro
 	var diagnostics diag.List
 	if len(f.policies) > 0 {
 		var checker *check.Checker
-		if checker, diagnostics, err = f.checkerFor(cmd, cluster, "", check.ContextIn(input)); err != nil {
+		if checker, diagnostics, err = f.checkerFor(cmd, cluster, "", check.ContextIn(input), input); err != nil {
 			return err
 		} else if f.stopped(diagnostics) {
 			return f.reportFaults(cmd, diagnostics)
@@ -133,7 +133,7 @@ func (f *checkFlags) connect(as rest.ImpersonationConfig) (*live.Cluster, error)
 
 // checkerFor loads the policies with the cluster's CRDs, Namespaces and parameters. A local object
 // replaces the cluster's of the same name, so that a change to it can be previewed too.
-func (f *checkFlags) checkerFor(cmd *cobra.Command, cluster *live.Cluster, namespace string, further []*manifest.Object) (*check.Checker, diag.List, error) {
+func (f *checkFlags) checkerFor(cmd *cobra.Command, cluster *live.Cluster, namespace string, further []*manifest.Object, manifests *manifest.Input) (*check.Checker, diag.List, error) {
 	known, unreadable, err := cluster.Context(cmd.Context(), namespace)
 	if err != nil {
 		return nil, nil, err
@@ -144,6 +144,6 @@ func (f *checkFlags) checkerFor(cmd *cobra.Command, cluster *live.Cluster, names
 		return nil, nil, err
 	}
 	set.Context = append(params, set.Context...)
-	checker, diagnostics := check.New(set, f.nowOrClock())
+	checker, diagnostics := check.NewAmong(set, f.nowOrClock(), check.Others{Live: cluster.Lookup(cmd.Context(), set.Catalog), Manifests: manifests})
 	return checker, append(unreadable, diagnostics...), nil
 }

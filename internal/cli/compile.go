@@ -6,8 +6,12 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/app/check"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend"
@@ -50,7 +54,8 @@ mostly per policy. Equal input gives equal bytes. If any policy has an error, no
 func (f *compileFlags) run(cmd *cobra.Command, _ []string) error {
 	set := f.load(cmd, frontend.Options{Options: convert.Options{ForCluster: true}, TranslateNative: true})
 	output, faults := set.Compile(compile.Options{Now: f.now, Separate: f.separate, Prefix: f.prefix, NameBySources: true})
-	diagnostics := slices.Concat(set.Diagnostics, faults)
+	indexes, indexFaults := frozenIndexes(set, output, f.now)
+	diagnostics := slices.Concat(set.Diagnostics, faults, indexFaults)
 	if !f.stopped(diagnostics) {
 		diagnostics = append(diagnostics, expiryWarning(output)...)
 	}
@@ -58,7 +63,7 @@ func (f *compileFlags) run(cmd *cobra.Command, _ []string) error {
 	if f.stopped(diagnostics) {
 		return errUndone
 	}
-	return manifest.Write(cmd.OutOrStdout(), enforcing(set, output)...)
+	return manifest.Write(cmd.OutOrStdout(), append(indexes, enforcing(set, output)...)...)
 }
 
 func expiryWarning(output compile.Output) diag.List {
@@ -70,6 +75,34 @@ func expiryWarning(output compile.Output) diag.List {
 		Message: "an exception ends at " + output.NextExpiry.UTC().Format(time.RFC3339) + ", but an API server has no clock for policies",
 		Remedy:  "compile and apply again then, or let the controller do it",
 	}}
+}
+
+// frozenIndexes returns the output's indexes, filled from the set's context, after the namespace that holds them.
+func frozenIndexes(set *frontend.Set, output compile.Output, now time.Time) (objects []runtime.Object, diagnostics diag.List) {
+	if len(output.Indexes) == 0 {
+		return nil, nil
+	}
+	configMaps, diagnostics := check.Indexes(set, output.Indexes, now)
+	objects = append(objects, &corev1.Namespace{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"}, ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.SystemNamespace},
+	})
+	for i, x := range output.Indexes {
+		objects = append(objects, configMaps[i])
+		d := diag.Diagnostic{
+			ID: "frozen-index", Severity: diag.Warning, Policy: x.Bylaws[0],
+			Message: "the policy sees only the objects given with --with, and no later change",
+			Remedy:  "compile and apply again when they change, or let the controller keep the index",
+		}
+		if x.Clock {
+			d.Message = "but for a creation, the policy takes `now` from its index, which nothing will refresh"
+			d.Remedy = "match only CREATE, or let the controller keep the index"
+		}
+		if x.Clock && now.IsZero() {
+			d.ID, d.Severity, d.Remedy = "needs-now", diag.Error, d.Remedy+"; or give --now"
+		}
+		diagnostics = append(diagnostics, d)
+	}
+	return objects, diagnostics
 }
 
 // enforcing returns the objects with which an API server enforces the output.

@@ -117,10 +117,13 @@ func (f *placeFlags) run(cmd *cobra.Command, paths []string) error {
 	crds, set, options := f.read(cmd, paths, compile.Options{Now: f.now, Prefix: f.prefix, NameBySources: true})
 	diagnostics := set.Diagnostics
 	var result crd.Result
+	var indexes []runtime.Object
 	if !f.stopped(diagnostics) {
 		var faults diag.List
 		result, faults = crd.Place(crds, set.Bylaws, crd.Strategy(f.strategy), options)
 		diagnostics = slices.Concat(diagnostics, faults, expiryWarning(result.Admission))
+		indexes, faults = frozenIndexes(set, result.Admission, f.now)
+		diagnostics = append(diagnostics, faults...)
 	}
 	if f.printStopped(cmd, diagnostics); f.stopped(diagnostics) {
 		return errUndone
@@ -130,7 +133,7 @@ func (f *placeFlags) run(cmd *cobra.Command, paths []string) error {
 	for _, crd := range result.CRDs {
 		objects = append(objects, crd)
 	}
-	return manifest.Write(cmd.OutOrStdout(), append(objects, enforcing(set, result.Admission)...)...)
+	return manifest.Write(cmd.OutOrStdout(), slices.Concat(objects, indexes, enforcing(set, result.Admission))...)
 }
 
 type lintFlags struct {

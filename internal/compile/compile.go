@@ -20,6 +20,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile/view"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/digest"
+	"github.com/bylaw-dev/bylaw/internal/index"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/parallel"
 	"github.com/bylaw-dev/bylaw/internal/policy"
@@ -67,6 +68,7 @@ type job struct {
 	policy     *policy.Policy
 	views      []*view.View
 	generator  *admission.Generator
+	index      index.Plan
 	placements []lower.Placement
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile/fuse"
 	"github.com/bylaw-dev/bylaw/internal/compile/generating"
 	"github.com/bylaw-dev/bylaw/internal/compile/lint"
+	"github.com/bylaw-dev/bylaw/internal/compile/lookup"
 	"github.com/bylaw-dev/bylaw/internal/compile/lower"
 	"github.com/bylaw-dev/bylaw/internal/compile/parse"
 	"github.com/bylaw-dev/bylaw/internal/compile/view"
@@ -57,6 +58,12 @@ var stages = []stage{
 		each: func(j *job) { j.generator = generating.Compile(j.policy, &j.faults) },
 		all:  (*run).collectGenerators,
 		show: func(r *run) string { return joined(r.output.Generators, (*admission.Generator).String) },
+	},
+	{
+		name: "lookup",
+		each: func(j *job) { j.index = lookup.Run(j.policy, j.views, &j.faults) },
+		all:  (*run).listIndexes,
+		show: showEach(func(j *job) string { return j.input.Name + ": " + j.index.JSON() + "\n" }),
 	},
 	{
 		name: "lower",

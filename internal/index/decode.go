@@ -46,7 +46,7 @@ func item(list expr.Expr, i int) expr.Expr {
 
 // fail is an error whose text holds the reason.
 func fail(reason string) expr.Expr {
-	return expr.Call(operators.Index, data, expr.String(reason))
+	return expr.Template(`{"": dyn(0)}[_0]`, expr.String(reason))
 }
 
 // decoder writes the CEL that undoes Shape.encode at one depth.

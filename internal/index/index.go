@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 )
 
 // Index holds the rows of a plan's tables. It is not safe for concurrent use.
@@ -56,21 +57,33 @@ type Problem struct {
 // ReasonFull is the reason of the problem that an index has outgrown its ConfigMap.
 const ReasonFull = "IndexFull"
 
-// New returns an index without objects. It fails on a plan that the compiler did not make.
-func New(plan Plan) (*Index, error) {
+// New returns an index without objects.
+func New(plan Plan) *Index {
 	x := &Index{Plan: plan}
 	for _, planned := range plan.Tables {
 		t := &table{Table: planned, entries: map[types.NamespacedName]*entry{}}
-		var err error
-		if t.selector, err = labels.Parse(t.Selector); err == nil && t.Where != nil && t.Where.Pattern != "" {
-			t.pattern, err = regexp.Compile(t.Where.Pattern)
-		}
-		if err != nil {
-			return nil, err
-		}
+		utilruntime.Must(t.parse())
 		x.tables = append(x.tables, t)
 	}
-	return x, nil
+	return x
+}
+
+func (t *table) parse() (err error) {
+	if t.selector, err = labels.Parse(t.Selector); err == nil && t.Where != nil && t.Where.Pattern != "" {
+		t.pattern, err = regexp.Compile(t.Where.Pattern)
+	}
+	return err
+}
+
+// Build returns the index of some objects. Of two with one name, the later one holds.
+func Build(plan Plan, objects func(Source) []*unstructured.Unstructured) *Index {
+	x := New(plan)
+	for _, source := range plan.Sources() {
+		for _, object := range objects(source) {
+			x.Put(source, object)
+		}
+	}
+	return x
 }
 
 // Put adds or replaces an object of a source, and reports whether that changed the index.
@@ -126,12 +139,12 @@ func (t *table) set(name types.NamespacedName, e *entry) (changed bool) {
 // project returns nil for an object that is not in the table.
 func (t *table) project(name types.NamespacedName, object *unstructured.Unstructured) *entry {
 	if t.Namespace != "" && t.Namespace != name.Namespace || t.Name != "" && t.Name != name.Name ||
-		!t.selector.Matches(labels.Set(object.GetLabels())) || t.Where != nil && !slices.ContainsFunc(t.Where.values(object.Object), t.passes) {
+		!t.selector.Matches(labels.Set(object.GetLabels())) || t.Where != nil && !slices.ContainsFunc(t.Where.Values(object.Object), t.passes) {
 		return nil
 	}
 	values := []string{""}
 	if t.Key != nil {
-		if values = t.Key.values(object.Object); len(values) == 0 {
+		if values = t.Key.Values(object.Object); len(values) == 0 {
 			return nil
 		}
 	}
@@ -155,31 +168,35 @@ func (t *table) key(e *entry, value string) string {
 	return key
 }
 
-// Duplicate is a value that must be unique, with the objects that hold it, the oldest first.
-type Duplicate struct {
+// Claim is a value that must be unique, with the objects that hold it, the oldest first.
+type Claim struct {
 	Table   Table
 	Value   string
 	Holders []Object
 }
 
-// Duplicates returns the values that more than one object holds in a unique table.
-func (x *Index) Duplicates() []Duplicate {
-	var duplicates []Duplicate
+// Claims returns the values of the unique tables.
+func (x *Index) Claims() []Claim { return x.claims(1) }
+
+// Duplicates returns the claims of more than one object.
+func (x *Index) Duplicates() []Claim { return x.claims(2) }
+
+func (x *Index) claims(leastHolders int) (claims []Claim) {
 	for _, t := range x.tables {
 		if !t.Unique {
 			continue
 		}
 		for _, g := range t.groups() {
-			if len(g.entries) < 2 {
+			if len(g.entries) < leastHolders {
 				continue
 			}
-			d := Duplicate{Table: t.Table, Value: g.value}
+			d := Claim{Table: t.Table, Value: g.value}
 			for _, e := range g.entries {
 				d.Holders = append(d.Holders, e.Object)
 			}
 			slices.SortStableFunc(d.Holders, func(a, b Object) int { return a.Created.Compare(b.Created) })
-			duplicates = append(duplicates, d)
+			claims = append(claims, d)
 		}
 	}
-	return duplicates
+	return claims
 }

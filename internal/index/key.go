@@ -12,8 +12,8 @@ import (
 // longestKey is how many characters of a value count, so that a few long values cannot fill an index.
 const longestKey = 512
 
-// values returns the column's values in an object, as text. A list, a map and null have the empty text.
-func (c Column) values(object map[string]any) []string {
+// Values returns the column's values in an object, as text. A list, a map and null have the empty text.
+func (c Column) Values(object map[string]any) []string {
 	var found []string
 	var walk func(value any, path fieldpath.Path)
 	walk = func(value any, path fieldpath.Path) {

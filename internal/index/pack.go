@@ -13,6 +13,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 )
 
@@ -45,7 +49,7 @@ func (x *Index) Snapshot(now time.Time) Snapshot {
 		},
 		Data: map[string]string{},
 	}}
-	// The API server drops an empty `data`, and the error on reading it would then explain nothing.
+	// The API server drops an empty `data`, and the error on reading that would explain nothing.
 	s.ConfigMap.Data[keyTables] = strconv.Itoa(len(x.tables))
 	if x.Plan.Clock {
 		s.ConfigMap.Data[keyNow] = now.UTC().Format(time.RFC3339)
@@ -70,6 +74,13 @@ func (x *Index) Snapshot(now time.Time) Snapshot {
 	}
 	s.Problems, s.Bytes = slices.Compact(s.Problems), sizeOf(s.ConfigMap.Data)
 	return s
+}
+
+// Param returns the ConfigMap as the evaluator takes a parameter.
+func (s Snapshot) Param() *unstructured.Unstructured {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(s.ConfigMap)
+	utilruntime.Must(err)
+	return &unstructured.Unstructured{Object: content}
 }
 
 func sizeOf(data map[string]string) (size int) {

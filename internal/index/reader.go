@@ -18,18 +18,18 @@ const (
 	keyTables  = "tables"
 )
 
-var data = expr.Template("params.data")
-
 func dataKey(table int, name string) string { return strconv.Itoa(table) + "." + name }
 
 // Now gives the time at which an index with a clock was written.
-func Now() expr.Expr { return expr.Call("timestamp", expr.Select(data, keyNow)) }
+func Now(data expr.Expr) expr.Expr { return expr.Call("timestamp", expr.Select(data, keyNow)) }
 
-// Reader writes the CEL that reads one table of an index, which is the policy's `params`.
+// Reader writes the CEL that reads one table of an index.
 type Reader struct {
 	Table Table
 	// Number is the position of the table in its plan.
-	Number  int
+	Number int
+	// Data gives the data of the ConfigMap.
+	Data    expr.Expr
 	Version expr.Version
 	// Share returns a way to read an expression that is evaluated once for a request. The hint suggests a name.
 	Share func(hint string, e expr.Expr) expr.Expr
@@ -51,11 +51,11 @@ func (r Reader) Rows(namespace, value expr.Expr) expr.Expr {
 		omitted := expr.Template(`_0.contains("," + _1 + ",")`, r.entry(keyOmitted), namespace)
 		rows = expr.If(omitted, expr.Dyn(r.unavailable("has no room for this namespace")), rows)
 	}
-	rows = expr.If(expr.Has(data, dataKey(r.Number, keyBounds)), rows, expr.Dyn(r.unavailable("is unavailable")))
+	rows = expr.If(expr.Has(r.Data, dataKey(r.Number, keyBounds)), rows, expr.Dyn(r.unavailable("is unavailable")))
 	return expr.Dyn(expr.Loop(rows, "map", "row", decoder{version: r.Version}.value(r.Table.Row, encoded{text: expr.Ident("row")})))
 }
 
-func (r Reader) entry(name string) expr.Expr { return expr.Select(data, dataKey(r.Number, name)) }
+func (r Reader) entry(name string) expr.Expr { return expr.Select(r.Data, dataKey(r.Number, name)) }
 
 func (r Reader) unavailable(why string) expr.Expr {
 	return fail("the index of " + r.Table.String() + " " + why + "; see the status of the ClusterBylaw")
@@ -68,5 +68,5 @@ func (r Reader) find(key expr.Expr) expr.Expr {
 	// The list of bounds starts with an empty text, which stands for the first bucket.
 	return expr.Template(`[_0].map(key, [size(_1.filter(bound, bound <= key)) - 1].map(n, !key.startsWith(_2[n]) ? [] :
 		[_3[_4 + string(n)].split(_5 + key.substring(size(_2[n])) + _6, 2)].map(cut, size(cut) < 2 ? [] : cut[1].split(_5, 2)[0].split(_7))[0])[0])[0]`,
-		key, bounds, prefixes, data, expr.String(dataKey(r.Number, "")), expr.String(keyStart), expr.String(rowsStart), expr.String(rowSeparator))
+		key, bounds, prefixes, r.Data, expr.String(dataKey(r.Number, "")), expr.String(keyStart), expr.String(rowsStart), expr.String(rowSeparator))
 }

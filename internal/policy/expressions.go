@@ -13,6 +13,7 @@ type Role string
 // The roles.
 const (
 	RoleVariable  Role = "expression"
+	RoleLookup    Role = "lookups"
 	RoleCondition Role = "conditions"
 	RoleWhen      Role = "when"
 	RoleRequire   Role = "require"
@@ -31,10 +32,14 @@ type Expression struct {
 	Rule     *Rule
 }
 
-// Expressions returns every expression of the policy: variables in order, match conditions, and
+// Expressions returns every expression of the policy: lookups, variables in order, match conditions, and
 // then rules. Every analysis and rewrite goes through it, so a new field that holds CEL is added here.
 func (p *Policy) Expressions() []Expression {
 	var all []Expression
+	for _, l := range p.Lookups {
+		all = append(all, Expression{Role: RoleLookup, At: l.At.Key("namespace"), Tree: &l.CEL.Namespace},
+			Expression{Role: RoleLookup, At: l.At.Key("objectName"), Tree: &l.CEL.ObjectName})
+	}
 	for _, v := range p.Variables {
 		all = append(all, Expression{Role: RoleVariable, At: v.At.Key("expression"), Tree: &v.Expr, Variable: v})
 	}

@@ -43,9 +43,15 @@ type Policy struct {
 	Operations []admissionv1.OperationType
 	// Excludes, Overrides and Exceptions have an entry for each one in the Spec.
 	Excludes, Overrides, Exceptions []Match
+	Lookups                         []*Lookup
 	// Variables read only those before them.
 	Variables []*Variable
 	Rules     []*Rule
+
+	// The lookup stage sets these. Now is what `now` stands for. Indexed is true if Reference names
+	// the policy's index, and so `params` still stands for the Values.
+	Now     expr.Expr
+	Indexed bool
 }
 
 // Variable is a named expression, which others read as variables.NAME.

@@ -15,7 +15,8 @@ type Rule struct {
 	// At is where the rule was written, and Path is its field.
 	At, Path fieldpath.Path
 	// CEL holds the rule's expressions. One that was not given is true, or for the message "".
-	CEL struct{ When, Require, Message expr.Expr }
+	// Unique is the test of that keyword, which the lookup stage writes.
+	CEL struct{ When, Require, Message, Unique expr.Expr }
 	// Fallback is what to say when the message cannot be evaluated.
 	Fallback string
 }

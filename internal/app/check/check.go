@@ -33,6 +33,7 @@ type Checker struct {
 	policies   []compile.Policy
 	evaluator  *eval.Evaluator
 	namespaces map[string]*corev1.Namespace
+	holders    map[claim][]holder
 	// now is the creationTimestamp of new objects.
 	now string
 }
@@ -92,13 +93,22 @@ func (o Object) Position() diag.Position { return diag.Position{File: o.File, Li
 
 // New compiles a set for the given moment, and returns all diagnostics, those of the set too.
 // The checker leaves out the bylaws that have errors.
-func New(set *frontend.Set, now time.Time) (*Checker, diag.List) {
+func New(set *frontend.Set, now time.Time) (*Checker, diag.List) { return NewAmong(set, now, Others{}) }
+
+// NewAmong is New for a cluster that holds more objects than the set's context.
+func NewAmong(set *frontend.Set, now time.Time, others Others) (*Checker, diag.List) {
 	output, faults := set.Compile(compile.Options{Now: now, Offline: true})
 	c := &Checker{set: set, policies: slices.Concat(output.Policies, set.Native), now: now.UTC().Format(time.RFC3339)}
 	params, contextFaults := c.loadContext()
+	indexes, indexFaults := c.buildIndexes(output.Indexes, now, others)
+	for _, x := range indexes {
+		// A copy of the index among the context, such as the cluster's own, is not wanted.
+		param := x.Param()
+		params = append(slices.DeleteFunc(params, func(o *unstructured.Unstructured) bool { return c.Key(o) == c.Key(param) }), param)
+	}
 	c.evaluator = eval.New(c.policies, eval.Context{Catalog: set.Catalog, Version: set.Options.Version, Params: params})
 
-	diagnostics := slices.Concat(set.Diagnostics, faults, contextFaults)
+	diagnostics := slices.Concat(set.Diagnostics, faults, contextFaults, indexFaults)
 	for _, fault := range c.evaluator.Validate() {
 		id := "invalid-policy"
 		if fault.InCEL {
@@ -127,6 +137,7 @@ func (c *Checker) Judge(r Request) Object {
 	namespace := c.namespaceOf(written, request.Kind)
 	request.Namespace = c.namespaces[namespace]
 	result := c.evaluator.Judge(request)
+	c.nameHolders(result.Findings, request.Object)
 	if !known && !r.Stored {
 		faults = append(faults, c.set.Catalog.Unserved(written.GroupVersionKind(), c.set.Options.Version.Minor())...)
 	}

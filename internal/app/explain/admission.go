@@ -8,9 +8,11 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
+	"github.com/bylaw-dev/bylaw/internal/index"
 	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 )
 
@@ -37,10 +39,14 @@ type probe struct {
 	whyNot string
 }
 
-func (in *inventory) program(build func() ([]compile.Policy, diag.List)) program {
+func (in *inventory) program(build func() (compile.Output, diag.List)) program {
 	return sync.OnceValues(func() (*eval.Evaluator, diag.List) {
-		policies, diagnostics := build()
-		return eval.New(policies, eval.Context{Catalog: in.set.Catalog, Version: in.options.Version, Params: in.params(policies)}), diagnostics
+		output, diagnostics := build()
+		params := in.params(output.Policies)
+		for _, planned := range output.Indexes {
+			params = append(params, index.Build(planned.Plan, in.lookUp).Snapshot(in.options.Now).Param())
+		}
+		return eval.New(output.Policies, eval.Context{Catalog: in.set.Catalog, Version: in.options.Version, Params: params}), diagnostics
 	})
 }
 
@@ -48,10 +54,22 @@ func (in *inventory) params(policies []compile.Policy) []*unstructured.Unstructu
 	var params []*unstructured.Unstructured
 	if slices.ContainsFunc(policies, func(p compile.Policy) bool { return p.VAP.Spec.ParamKind != nil }) {
 		for _, s := range in.sorted() {
-			params = append(params, s.stored)
+			// An index is made anew from the objects.
+			if s.GetLabels()[v1alpha1.LabelIndex] == "" {
+				params = append(params, s.stored)
+			}
 		}
 	}
 	return params
+}
+
+func (in *inventory) lookUp(source index.Source) (objects []*unstructured.Unstructured) {
+	for ref, s := range in.subjects {
+		if source.Holds(ref.GroupKind) {
+			objects = append(objects, s.stored)
+		}
+	}
+	return objects
 }
 
 func (a *admission) name() Name { return a.title }

@@ -45,11 +45,11 @@ func (in *inventory) writtenAround(at diag.Position) (around *subject) {
 }
 
 func (in *inventory) compiled(bylaw compile.Bylaw) program {
-	return in.program(func() ([]compile.Policy, diag.List) {
+	return in.program(func() (compile.Output, diag.List) {
 		alone := *in.set
 		alone.Bylaws = []compile.Bylaw{bylaw}
 		output, diagnostics := alone.Compile(compile.Options{Now: in.options.Now, Offline: true, Cache: &in.cache})
-		return output.Policies, diagnostics
+		return output, diagnostics
 	})
 }
 
@@ -78,6 +78,7 @@ func (in *inventory) bylawProbes(bylaw compile.Bylaw) []probe {
 	list := func(items []string) string { return strings.Join(items, ", ") }
 	add(true, "it matches only %s", list(kinds))
 	stage.Namespace, stage.AttachedBy = bylaw.Namespace, bylaw.AttachedBy
+	stage.Spec.Lookups = spec.Lookups
 	stage.Spec.Params, stage.Spec.Variables, stage.Spec.ActionOverrides = spec.Params, spec.Variables, spec.ActionOverrides
 	add(true, "it governs only the subtree of %s", bylaw.Namespace)
 	own := &stage.Spec.Match

@@ -30,7 +30,7 @@ func (in *inventory) newNative(native compile.Policy) *admission {
 }
 
 func (in *inventory) asIs(native compile.Policy) program {
-	return in.program(func() ([]compile.Policy, diag.List) { return []compile.Policy{native}, nil })
+	return in.program(func() (compile.Output, diag.List) { return compile.Output{Policies: []compile.Policy{native}}, nil })
 }
 
 func (in *inventory) nativeProbes(native compile.Policy) []probe {

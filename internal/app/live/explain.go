@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -163,7 +164,7 @@ func (r *clusterReader) readPolicies() error {
 			return err
 		}
 	}
-	return r.readParams()
+	return errors.Join(r.readParams(), r.readLookedUp())
 }
 
 // furtherKinds returns the vendors' policy kinds. Discovery shows no labels, so a user who may not

@@ -29,6 +29,7 @@ var demands = []struct {
 	{"union", func(r *v1alpha1.Rule) { r.Union = nil }},
 	{"require", func(r *v1alpha1.Rule) { r.Require = "" }},
 	{"immutable", func(r *v1alpha1.Rule) { r.Immutable = false }},
+	{"unique", func(r *v1alpha1.Rule) { r.Unique = "" }},
 	{"podSecurity", func(r *v1alpha1.Rule) { r.PodSecurity = nil }},
 }
 
@@ -103,6 +104,8 @@ func names(target compile.Target, v *version) bool {
 // outsideSchemas says what expressions may read that a schema cannot.
 var outsideSchemas = []struct{ name, why string }{
 	{"request", "it reads the request, such as who sent it"},
+	{"lookups", "it looks at other objects"},
+	{"now", "it reads the clock"},
 	{"authorizer", "it asks the authorizer"},
 	{"namespaceObject", "it reads the namespace"},
 	{"params", "its parameters come by reference"},
@@ -133,6 +136,8 @@ func (p *part) whyNoSchema() string {
 		return "a schema judges both creates and updates, and its match does not"
 	case p.demand == "podSecurity":
 		return "it is about Pods"
+	case p.demand == "unique":
+		return "it looks at other objects"
 	}
 	for _, outside := range outsideSchemas {
 		if p.reads(outside.name) {

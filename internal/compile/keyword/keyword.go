@@ -72,6 +72,7 @@ var keywords = []keyword{
 	{"pattern", func(r *policy.Rule) bool { return r.Pattern != "" }, texts, "a string", pattern},
 	{"enum", func(r *policy.Rule) bool { return r.Enum != nil }, nil, "", enum},
 	{"union", func(r *policy.Rule) bool { return r.Union != nil }, []schema.Shape{schema.Object, schema.Map}, "an object", union},
+	{"unique", func(r *policy.Rule) bool { return r.Unique != "" }, slices.Concat(texts, numbers), "a string or a number", unique},
 }
 
 // Validate finds the faults that show without a schema.
@@ -254,4 +255,13 @@ func union(r *policy.Rule, _ value) demand {
 		d = demand{expr.And(holds, d.holds), expr.If(holds, d.message, message)}
 	}
 	return d
+}
+
+// unique does not name the other object, which may be another tenant's.
+func unique(r *policy.Rule, v value) demand {
+	wanted := expr.String("must be unique in the " + strings.ToLower(string(r.Unique)))
+	if v.secret {
+		return demand{r.CEL.Unique, wanted}
+	}
+	return demand{r.CEL.Unique, expr.Concat(wanted, expr.String(", and "), policy.Show(policy.Self), expr.String(" is taken"))}
 }

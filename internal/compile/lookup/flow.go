@@ -246,7 +246,9 @@ func comparedWith(other expr.Expr, items bool) reading {
 	return asWhole
 }
 
-func givesList(call expr.Expr) bool { return expr.IsCall(call, "split") || expr.IsCall(call, "findAll") }
+func givesList(call expr.Expr) bool {
+	return expr.IsCall(call, "split") || expr.IsCall(call, "findAll")
+}
 
 func withoutDyn(e expr.Expr) expr.Expr {
 	for expr.IsCall(e, "dyn") {

@@ -7,153 +7,137 @@
 package lookup
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
 
 	"github.com/google/cel-go/common/operators"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/index"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
-// Name is the name under which expressions find the lookups.
-const Name = "lookups"
+var (
+	request = expr.Ident(policy.NameIndexRequest)
+	// requestNamespace is empty for a kind without namespaces. A Namespace counts as being in itself.
+	requestNamespace = expr.Template(`_0.?namespace.orValue("")`, request)
+)
 
-// RequestNamespace gives the namespace of the request, which is empty for a kind without namespaces.
-var RequestNamespace = expr.Template(`request.?namespace.orValue("")`)
-
-// Lookup is a v1alpha1.Lookup, resolved.
-type Lookup struct {
-	Name   string
-	Source index.Source
-	// Type is nil for a kind whose schema is not known.
-	Type *schema.Type
-	// Namespace and ObjectName are nil unless they depend on the request. Constants are part of the Source.
-	Namespace, ObjectName expr.Expr
-	// MayHoldRequest is set if the bylaw may judge objects of the kind that it looks up.
-	MayHoldRequest bool
+// source is a lookup, resolved.
+type source struct {
+	index.Source
+	name string
+	at   fieldpath.Path
+	// t is nil for a kind whose schema is not known.
+	t *schema.Type
+	// namespace and objectName are nil unless they depend on the request. Constants are part of the Source.
+	namespace, objectName expr.Expr
+	// mayHoldRequest is set if the bylaw may judge the creation of the kind that it looks up.
+	mayHoldRequest bool
 }
 
-// Variable is an expression that others read as variables.NAME.
-type Variable struct {
-	Name string
-	Tree expr.Expr
-}
-
-// Planner rewrites the expressions of one bylaw.
-type Planner struct {
+// planner rewrites the expressions of one bylaw.
+type planner struct {
 	version expr.Version
-	lookups map[string]*Lookup
-	// written holds the bylaw's variables, and narrowed those that a narrowed expression reads, each after all that it reads.
-	written  map[string]expr.Expr
-	narrowed []Variable
+	sources map[string]*source
+	// written holds the bylaw's variables. Those that are needed are in narrowed, each after all that it reads.
+	written  map[string]*policy.Variable
 	needed   map[string]bool
+	narrowed []*policy.Variable
 	tables   []*table
-	// variables is the result.
-	variables []Variable
+	// variables holds all that the rewritten expressions read, each after all that it reads.
+	variables []*policy.Variable
 }
 
 type table struct {
 	index.Table
-	lookup *Lookup
+	source *source
 	usage  *usage
 }
 
-// NewPlanner returns a planner for expressions that may read the lookups and variables.
-// No loop in any of them may bind `lookups` or `variables`.
-func NewPlanner(lookups []Lookup, variables []Variable, version expr.Version) *Planner {
-	p := &Planner{version: version, lookups: map[string]*Lookup{}, written: map[string]expr.Expr{}, needed: map[string]bool{}}
-	for i := range lookups {
-		p.lookups[lookups[i].Name] = &lookups[i]
+func newPlanner(sources []*source, variables []*policy.Variable, version expr.Version) *planner {
+	p := &planner{version: version, sources: map[string]*source{}, written: map[string]*policy.Variable{}, needed: map[string]bool{}}
+	for _, l := range sources {
+		p.sources[l.name] = l
 	}
 	for _, v := range variables {
-		p.written[v.Name] = v.Tree
+		p.written[v.Name] = v
 	}
 	return p
 }
 
-func (p *Planner) need(name string) {
-	if tree := p.written[name]; tree != nil && !p.needed[name] {
+func (p *planner) need(name string) {
+	if written := p.written[name]; written != nil && !p.needed[name] {
 		p.needed[name] = true
-		tree = p.narrow(tree)
-		p.narrowed = append(p.narrowed, Variable{name, tree})
+		v := *written
+		v.Expr = p.narrow(v.Expr)
+		p.narrowed = append(p.narrowed, &v)
 	}
 }
 
-func (p *Planner) tableFor(l *Lookup, wanted index.Table) int {
+func (p *planner) tableFor(l *source, wanted index.Table) int {
 	i := slices.IndexFunc(p.tables, func(t *table) bool { return reflect.DeepEqual(t.Table, wanted) })
 	if i < 0 {
-		i, p.tables = len(p.tables), append(p.tables, &table{Table: wanted, lookup: l, usage: &usage{}})
+		i, p.tables = len(p.tables), append(p.tables, &table{Table: wanted, source: l, usage: &usage{}})
 	}
 	return i
 }
 
-// Taken tests whether the request is for the lookup's kind, and another of its objects has the
-// value at the path. The result must go through Rewrite.
-func (p *Planner) Taken(l Lookup, path fieldpath.Path, value expr.Expr) expr.Expr {
-	rows := p.call(&l, index.Table{Source: l.Source, ByNamespace: l.Namespace != nil, Key: &index.Column{Path: path}, Unique: true}, value)
-	return expr.Loop(rows, operators.Exists, "holder", isOtherObject(expr.Ident("holder"), &l))
+// taken tests whether an object other than the request's has the value at the path.
+func (p *planner) taken(l *source, path fieldpath.Path, value expr.Expr) expr.Expr {
+	rows := p.call(l, index.Table{Source: l.Source, ByNamespace: l.namespace != nil, Key: &index.Column{Path: path}, Unique: true}, value)
+	return expr.Loop(rows, operators.Exists, "holder", l.isOtherObject(expr.Ident("holder")))
 }
 
-// Error is a lookup that cannot be indexed.
-type Error struct {
-	Lookup          string
-	Message, Remedy string
-}
-
-func (e *Error) Error() string { return e.Message }
-
-// Rewrite replaces the trees, which must be all that the bylaw has but its variables. It returns the
-// variables that the new trees read, each after those that it reads itself, and the tables of the index.
-func (p *Planner) Rewrite(trees []*expr.Expr) ([]Variable, []index.Table, *Error) {
+// rewrite replaces the trees, and returns the tables that they then read.
+func (p *planner) rewrite(trees []*expr.Expr, faults *diag.Collector) (tables []index.Table) {
 	for _, tree := range trees {
 		*tree = p.narrow(*tree)
 	}
 
 	f := &flow{tables: p.tables, variables: map[string]*origin{}}
 	for _, v := range p.narrowed {
-		f.variables[v.Name] = f.of(v.Tree, nil)
+		f.variables[v.Name] = f.of(v.Expr, nil)
 	}
 	for _, tree := range trees {
 		f.of(*tree, nil).read(asWhole)
 	}
-	tables := make([]index.Table, len(p.tables))
-	for i, t := range p.tables {
-		if err := t.check(); err != nil {
-			return nil, nil, err
+	for _, t := range p.tables {
+		if t.check(faults); faults.Failed() {
+			return nil
 		}
-		t.Row = t.usage.row(t.lookup.Type)
-		tables[i] = t.Table
+		t.Row = t.usage.row(t.source.t)
+		tables = append(tables, t.Table)
 	}
 
 	for _, v := range p.narrowed {
-		tree := p.expand(v.Tree, nil)
-		p.variables = append(p.variables, Variable{v.Name, tree})
+		v.Expr = p.expand(v.Expr, nil)
+		p.variables = append(p.variables, v)
 	}
 	for _, tree := range trees {
 		*tree = p.expand(*tree, nil)
 	}
-	return p.variables, tables, nil
+	return tables
 }
 
-func (t *table) check() *Error {
+func (t *table) check(faults *diag.Collector) {
 	u := t.usage
 	readsData := u.reading&(asWhole|asEntries) != 0 || u.elem != nil || u.fields["data"] != nil || u.fields["stringData"] != nil ||
 		t.Key != nil && !t.Key.Path.HasPrefix(namePath[:1]) && !slices.Equal(t.Key.Path, fieldpath.Of("type"))
-	switch {
-	case t.IsSecret() && readsData:
-		return &Error{t.lookup.Name, "an index never holds the data of a Secret", "read only its metadata and type, or name one Secret in params.secret"}
-	case u.depth()+largeObjectLevels > index.MaxDepth:
-		return &Error{t.lookup.Name, fmt.Sprintf("a looked-up field may be at most %d levels deep", index.MaxDepth-largeObjectLevels), ""}
+	if t.IsSecret() && readsData {
+		faults.Errorf("secret-in-index", t.source.at, "an index never holds the data of a Secret").Remedy =
+			"read only its metadata and type, or name one Secret in params.secret"
 	}
-	return nil
+	if deepest := index.MaxDepth - largeObjectLevels; u.depth() > deepest {
+		faults.Errorf("invalid-lookup", t.source.at, "a looked-up field may be at most %d levels deep", deepest)
+	}
 }
 
 // expand writes the CEL for the rows of each table. Rows that do not depend on a loop are found once for a request.
-func (p *Planner) expand(e expr.Expr, loopVariables []string) expr.Expr {
+func (p *planner) expand(e expr.Expr, loopVariables []string) expr.Expr {
 	inner, isTarget := append(slices.Clip(loopVariables), expr.LoopVariables(e)...), true
 	e = expr.MapChildren(e, func(child expr.Expr) expr.Expr {
 		if isTarget {
@@ -166,23 +150,24 @@ func (p *Planner) expand(e expr.Expr, loopVariables []string) expr.Expr {
 		return e
 	}
 	t, arguments := p.tables[tableNumber(e)], expr.Children(e)
-	share := func(hint string, tree expr.Expr) expr.Expr { return p.share(t.lookup.Name+"_"+hint, tree) }
-	rows := index.Reader{Table: t.Table, Number: tableNumber(e), Version: p.version, Share: share}.Rows(arguments[1], arguments[2])
-	if isClosed(e, loopVariables) {
-		return share("rows", rows)
+	share := func(hint string, tree expr.Expr) expr.Expr { return p.share(t.source.variable(hint, tree)) }
+	reader := index.Reader{Table: t.Table, Number: tableNumber(e), Data: expr.Ident(policy.NameIndex), Version: p.version, Share: share}
+	rows := reader.Rows(arguments[1], arguments[2])
+	if expr.Reads(e, append(slices.Clip(loopVariables), policy.NameSelf, policy.NameOldSelf)...) {
+		return rows
 	}
-	return rows
+	return share("rows", rows)
 }
 
-// share makes a variable of a tree, unless an equal one is.
-func (p *Planner) share(name string, tree expr.Expr) expr.Expr {
-	text := expr.Print(tree)
-	i := slices.IndexFunc(p.variables, func(v Variable) bool { return p.written[v.Name] == nil && expr.Print(v.Tree) == text })
-	if i < 0 {
-		for p.written[name] != nil || slices.ContainsFunc(p.variables, func(v Variable) bool { return v.Name == name }) {
-			name += "_"
-		}
-		i, p.variables = len(p.variables), append(p.variables, Variable{name, tree})
+// share adds a variable, unless there is an equal one, and returns the way to read it.
+func (p *planner) share(v *policy.Variable) expr.Expr {
+	text := expr.Print(v.Expr)
+	if i := slices.IndexFunc(p.variables, func(other *policy.Variable) bool { return expr.Print(other.Expr) == text }); i >= 0 {
+		return expr.Variable(p.variables[i].Name)
 	}
-	return expr.Select(expr.Ident("variables"), p.variables[i].Name)
+	for p.written[v.Name] != nil || slices.ContainsFunc(p.variables, func(other *policy.Variable) bool { return other.Name == v.Name }) {
+		v.Name += "_"
+	}
+	p.variables = append(p.variables, v)
+	return expr.Variable(v.Name)
 }

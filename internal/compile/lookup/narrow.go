@@ -7,11 +7,12 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/index"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // narrow replaces each read of a lookup with the rows of a table, and chooses for each loop the
 // table that leaves it the fewest objects to go through.
-func (p *Planner) narrow(e expr.Expr) expr.Expr {
+func (p *planner) narrow(e expr.Expr) expr.Expr {
 	if l := p.lookupAt(e); l != nil {
 		return p.rows(l, probe{})
 	}
@@ -28,16 +29,16 @@ func (p *Planner) narrow(e expr.Expr) expr.Expr {
 }
 
 // lookupAt returns the lookup that an expression names, if it does.
-func (p *Planner) lookupAt(e expr.Expr) *Lookup {
-	if operand, access, ok := expr.AsAccess(e); ok && expr.IsIdent(operand, Name) {
-		return p.lookups[access.Key]
+func (p *planner) lookupAt(e expr.Expr) *source {
+	if operand, access, ok := expr.AsAccess(e); ok && expr.IsIdent(operand, policy.NameLookups) {
+		return p.sources[access.Key]
 	}
 	return nil
 }
 
 // loop is source.macro(name, test, rest...).
 type loop struct {
-	source      *Lookup
+	source      *source
 	macro, name string
 	test        expr.Expr
 	// result is the last argument of a map.
@@ -45,7 +46,7 @@ type loop struct {
 }
 
 // asLoop takes apart a loop over a lookup. It sees through variables, and merges the filters and maps on the way into the loop.
-func (p *Planner) asLoop(e expr.Expr) (loop, bool) {
+func (p *planner) asLoop(e expr.Expr) (loop, bool) {
 	operands := expr.Children(e)
 	if expr.IsCall(e, operators.In) {
 		name := expr.Fresh("item", operands...)
@@ -75,10 +76,10 @@ func (p *Planner) asLoop(e expr.Expr) (loop, bool) {
 }
 
 // definition returns what an expression stands for, if it only reads a variable.
-func (p *Planner) definition(e expr.Expr) expr.Expr {
+func (p *planner) definition(e expr.Expr) expr.Expr {
 	e = withoutDyn(e)
 	if access, ok := expr.AsVariable(e); ok && p.written[access.Key] != nil {
-		return p.definition(p.written[access.Key])
+		return p.definition(p.written[access.Key].Expr)
 	}
 	return e
 }
@@ -107,11 +108,11 @@ func (l loop) after(inner loop) loop {
 }
 
 // narrowLoop returns nil if the loop must go through all the objects.
-func (p *Planner) narrowLoop(l loop) expr.Expr {
-	if l.source.ObjectName != nil {
+func (p *planner) narrowLoop(l loop) expr.Expr {
+	if l.source.objectName != nil {
 		return nil
 	}
-	found := row{map[string]*index.Column{l.name: {}}, l.source.Type}.probes(l.test, l.macro != operators.All)
+	found := row{map[string]*index.Column{l.name: {}}, l.source.t}.probes(l.test, l.macro != operators.All)
 	isTest := l.macro == operators.Exists || l.macro == operators.All
 	if len(found) == 0 || !isTest && len(found) > 1 || slices.ContainsFunc(found, func(each probe) bool { return !each.suits(l, isTest) }) {
 		return nil
@@ -159,23 +160,23 @@ func tableNumber(call expr.Expr) int {
 }
 
 // rows gives the objects of a lookup that a probe finds, or all for the zero probe.
-func (p *Planner) rows(l *Lookup, found probe) expr.Expr {
-	t := index.Table{Source: l.Source, ByNamespace: l.Namespace != nil, Key: found.key, Where: found.where}
-	if l.ObjectName != nil {
-		t.Key, found.value = &index.Column{Path: namePath}, l.ObjectName
+func (p *planner) rows(l *source, found probe) expr.Expr {
+	t := index.Table{Source: l.Source, ByNamespace: l.namespace != nil, Key: found.key, Where: found.where}
+	if l.objectName != nil {
+		t.Key, found.value = &index.Column{Path: namePath}, l.objectName
 	}
 	rows := p.call(l, t, found.value)
-	if !l.MayHoldRequest {
+	if !l.mayHoldRequest {
 		return rows
 	}
 	// What is being created is not there yet. A namesake in the index was deleted just now, or is the manifest itself.
-	return expr.Loop(rows, operators.Filter, "stored", expr.Template(`request.operation != "CREATE" || request.?subResource.orValue("") != "" ||
-		request.resource.group != _0 || _1 || _2`, expr.String(l.Source.Group), isOtherKind(l.Source), isOtherObject(expr.Ident("stored"), l)))
+	createsNothing := expr.Template(`_0.operation != "CREATE" || _0.?subResource.orValue("") != ""`, request)
+	return expr.Loop(rows, operators.Filter, "stored", expr.Or(createsNothing, l.isOtherKind(), l.isOtherObject(expr.Ident("stored"))))
 }
 
-func (p *Planner) call(l *Lookup, t index.Table, value expr.Expr) expr.Expr {
+func (p *planner) call(l *source, t index.Table, value expr.Expr) expr.Expr {
 	arguments := []expr.Expr{expr.Int(int64(p.tableFor(l, t))), expr.Null, expr.Null}
-	for i, argument := range []expr.Expr{l.Namespace, value} {
+	for i, argument := range []expr.Expr{l.namespace, value} {
 		if argument != nil {
 			arguments[i+1] = p.narrow(argument)
 		}
@@ -183,23 +184,20 @@ func (p *Planner) call(l *Lookup, t index.Table, value expr.Expr) expr.Expr {
 	return expr.Call(rowsFunction, arguments...)
 }
 
-func isOtherKind(s index.Source) expr.Expr {
-	if s.Kind != "" {
-		return expr.Template("request.kind.kind != _0", expr.String(s.Kind))
+// isOtherKind tests whether the request is not about the lookup's kind.
+func (l *source) isOtherKind() expr.Expr {
+	otherName := expr.Template("_0.resource.resource != _1", request, expr.String(l.Resource))
+	if l.Resource == "" {
+		otherName = expr.Template("_0.kind.kind != _1", request, expr.String(l.Kind))
 	}
-	return expr.Template("request.resource.resource != _0", expr.String(s.Resource))
+	return expr.Or(expr.Template("_0.resource.group != _1", request, expr.String(l.Group)), otherName)
 }
 
 // isOtherObject tests whether a row is not the object of the request, given that it has its kind.
-func isOtherObject(stored expr.Expr, l *Lookup) expr.Expr {
-	otherName := expr.Template(`_0.metadata.name != request.?name.orValue("")`, stored)
-	if l.Namespace == RequestNamespace {
+func (l *source) isOtherObject(stored expr.Expr) expr.Expr {
+	otherName := expr.Template(`_0.metadata.name != _1.?name.orValue("")`, stored, request)
+	if l.namespace == requestNamespace {
 		return otherName
 	}
-	return expr.Or(otherName, expr.Template(`_0.metadata.?namespace.orValue(_1) != _1`, stored, RequestNamespace))
-}
-
-// isClosed reports whether an expression means the same anywhere in a bylaw.
-func isClosed(e expr.Expr, loopVariables []string) bool {
-	return !expr.Reads(e, append(slices.Clip(loopVariables), "self", "oldSelf")...)
+	return expr.Or(otherName, expr.Template(`_0.metadata.?namespace.orValue(_1) != _1`, stored, requestNamespace))
 }

@@ -72,6 +72,14 @@ func (b *ObjectBuilder) bindEvaluated(e expr.Expr) expr.Expr {
 	if b.prefix == pool.OldPrefix {
 		e = expr.Substitute(e, map[string]expr.Expr{policy.NameObject: policy.OldObject})
 	}
+	if e = b.bindVariables(e); b.Now == nil || !expr.Reads(e, policy.NameNow) {
+		return e
+	}
+	// It goes in last, since the time is the same for the old object as for the new.
+	return expr.Substitute(e, map[string]expr.Expr{policy.NameNow: b.Share(policy.NameNow, b.Now)})
+}
+
+func (b *ObjectBuilder) bindVariables(e expr.Expr) expr.Expr {
 	return expr.RewriteChains(e, policy.NameVariables, func(c expr.Chain) expr.Expr {
 		name := c.Steps[0].Key
 		if _, done := b.bound[name]; !done {

@@ -112,7 +112,8 @@ func (b *ObjectBuilder) forgives(r *policy.Rule) bool {
 	// A rule that is about the request, and not the object, would be forgiven on every update.
 	tests := expr.List(r.CEL.When, r.CEL.Require)
 	aboutObject := r.Field != "" || r.Union != nil || r.PodSecurity != nil || b.Reads(tests, policy.NameObject, policy.NameSelf)
-	aboutRequest := b.Reads(tests, policy.NameRequest, policy.NameAuthorizer) || !slices.Contains(b.view.Operations, admissionv1.Create)
+	aboutRequest := b.Reads(tests, policy.NameRequest, policy.NameAuthorizer, policy.NameNow) ||
+		b.Reads(expr.List(b.Match.Tests...), policy.NameNow) || !slices.Contains(b.view.Operations, admissionv1.Create)
 	return aboutObject || !aboutRequest || b.Spec.Existing == v1alpha1.ExistingAllowRule
 }
 

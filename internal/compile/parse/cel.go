@@ -34,7 +34,8 @@ func (p *parser) parseCEL(at fieldpath.Path, text string, inRule bool) (expr.Exp
 		p.Errorf("invalid-cel", at, "bad CEL for Kubernetes %s: %v", p.Version, err)
 		return standIn, cel.DynType
 	}
-	tree = expr.Reserve(tree, policy.NameObject, policy.NameOldObject, policy.NameParams, policy.NameVariables, policy.NameRequest, policy.NameNamespace)
+	tree = expr.Reserve(tree, policy.NameObject, policy.NameOldObject, policy.NameParams, policy.NameVariables, policy.NameRequest, policy.NameNamespace,
+		policy.NameLookups, policy.NameNow)
 	switch {
 	case !inRule && expr.Reads(tree, policy.NameSelf, policy.NameOldSelf):
 		p.Errorf("invalid-cel", at, "self and oldSelf exist only in a rule").Remedy = "use object and oldObject"
@@ -44,6 +45,7 @@ func (p *parser) parseCEL(at fieldpath.Path, text string, inRule bool) (expr.Exp
 		p.Errorf("tenant-limit", at, "a Bylaw cannot use the authorizer").Remedy = "use a ClusterBylaw"
 	default:
 		p.checkParamKeys(at, tree)
+		p.checkLookupNames(at, tree)
 		return p.optionals.DropIdleOrValue(tree), checked.OutputType()
 	}
 	return standIn, cel.DynType
@@ -77,5 +79,5 @@ func operationsIn(e expr.Expr) (count int) {
 
 // NewChecker returns a checker that knows the names which a bylaw's expressions may read.
 func NewChecker(version expr.Version) *expr.Checker {
-	return expr.NewChecker(version, policy.NameSelf, policy.NameOldSelf)
+	return expr.NewChecker(version, policy.NameSelf, policy.NameOldSelf, policy.NameLookups, policy.NameNow)
 }

@@ -52,6 +52,7 @@ func Parse(in policy.Input, checker *expr.Checker, f *diag.Collector) *policy.Po
 	checker.Reset()
 	p := &parser{Policy: &policy.Policy{Input: in}, Collector: f, checker: checker, optionals: expr.Optionals{}}
 	p.checkSettings()
+	p.parseLookups()
 	p.parseVariables()
 	p.Match = p.parseMatch(policy.SpecPath.Key("match"), p.Spec.Match, false)
 	p.Operations = policy.Operations(p.Spec.Match.Operations, admissionv1.Create, admissionv1.Update)

@@ -13,7 +13,7 @@ import (
 
 func (p *parser) parseRule(at fieldpath.Path, source v1alpha1.Rule) *policy.Rule {
 	r := &policy.Rule{Rule: source, At: at}
-	r.CEL.When, r.CEL.Require = expr.True, expr.True
+	r.CEL.When, r.CEL.Require, r.CEL.Unique = expr.True, expr.True, expr.True
 	var err error
 	if r.Path, err = fieldpath.Parse(source.Field); err != nil {
 		p.Errorf("invalid-path", at.Key("field"), "%v", err)
@@ -27,6 +27,10 @@ func (p *parser) parseRule(at fieldpath.Path, source v1alpha1.Rule) *policy.Rule
 	r.CEL.Message, r.Fallback = p.parseMessage(at.Key("message"), source.Message)
 	if r.Fallback == "" || r.Fallback == elision {
 		r.Fallback = cmp.Or(strings.TrimSpace(source.Description), cmp.Or(source.Field, "the object")+" breaks the rule")
+	}
+	oneOf(p.Collector, at.Key("unique"), r.Unique, v1alpha1.ScopeNamespace, v1alpha1.ScopeCluster)
+	if p.Tenant && r.Unique != "" {
+		p.Errorf("tenant-limit", at.Key("unique"), "a Bylaw cannot look up other objects").Remedy = "use a ClusterBylaw"
 	}
 	keyword.Validate(r, p.Collector)
 	return r

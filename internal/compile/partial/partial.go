@@ -65,7 +65,7 @@ const longestInline = 120
 // Eval fills in parameters and constants, and evaluates what they decide.
 func (ev *Evaluator) Eval(e expr.Expr) expr.Expr {
 	e = expr.RewriteChains(e, policy.NameVariables, ev.readVariable)
-	if ev.Reference == (policy.Reference{}) {
+	if ev.Reference == (policy.Reference{}) || ev.Indexed {
 		e = expr.RewriteChains(e, policy.NameParams, func(c expr.Chain) expr.Expr { return expr.ReadConstant(ev.Values, c, ev.placeParam) })
 	} else if expr.Reads(e, policy.NameParams) {
 		data := expr.Template("params.?data.orValue({})")
@@ -74,6 +74,9 @@ func (ev *Evaluator) Eval(e expr.Expr) expr.Expr {
 			data = expr.Template("params != null ? _0 : params.secretIsGone", data)
 		}
 		e = expr.Substitute(e, map[string]expr.Expr{policy.NameParams: data})
+	}
+	if ev.Indexed {
+		e = expr.Substitute(e, map[string]expr.Expr{policy.NameIndex: expr.Template("params.data"), policy.NameIndexRequest: expr.Ident(policy.NameRequest)})
 	}
 	return ev.fold(e)
 }

@@ -1,0 +1,117 @@
+package index
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+)
+
+var (
+	hosts  = Source{Group: "example.com", Resource: "hosts"}
+	byHost = Table{Source: hosts, Key: &Column{Path: fieldpath.Of("host")}, Unique: true, Row: &Shape{Form: Record, Fields: map[string]*Shape{
+		"metadata": {Form: Record, Fields: map[string]*Shape{"namespace": {Form: Text}, "name": {Form: Text}}},
+	}}}
+)
+
+func holding(namespace, name, host string) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"namespace": namespace, "name": name}, "host": host}}
+}
+
+// finder returns a function that searches a snapshot as a policy would, for the names of the objects and the cost.
+func finder(t *testing.T, table Table, s Snapshot) func(namespace, host string) (string, uint64) {
+	reader := Reader{Table: table, Data: expr.Template("params.data"), Share: func(_ string, e expr.Expr) expr.Expr { return e }}
+	names := expr.Template(`_0.map(o, string(o.metadata.name)).join(",")`, reader.Rows(expr.Template("object.ns"), expr.Template("object.host")))
+	program, _, err := expr.NewChecker(expr.OldestVersion).Plan(names)
+	if err != nil {
+		t.Fatal(err)
+	}
+	params := s.Param().Object
+	return func(namespace, host string) (string, uint64) {
+		found, details, err := program.Eval(map[string]any{"params": params, "object": map[string]any{"ns": namespace, "host": host}})
+		if err != nil {
+			return err.Error(), 0
+		}
+		return found.Value().(string), *details.ActualCost()
+	}
+}
+
+func TestALargeIndexFitsAndIsCheapToSearch(t *testing.T) {
+	const count = 20_000
+	host := func(i int) string { return fmt.Sprintf("service-%d.apps.example.com", i) }
+	x := New(Plan{Tables: []Table{byHost}})
+	for i := range count {
+		x.Put(hosts, holding(fmt.Sprint("team-", i%200), fmt.Sprint("ingress-", i), host(i)))
+	}
+	s := x.Snapshot(time.Time{})
+	if s.Problems != nil || s.Objects != count || len(s.ConfigMap.Data) > 2*mostBuckets {
+		t.Fatalf("got %d objects in %d keys and %d bytes, and %v", s.Objects, len(s.ConfigMap.Data), s.Bytes, s.Problems)
+	}
+	find := finder(t, byHost, s)
+	for i := 0; i < count; i += 37 {
+		if got, cost := find("", host(i)); got != fmt.Sprint("ingress-", i) || cost > 10_000 {
+			t.Fatalf("%s: got %q at a cost of %d", host(i), got, cost)
+		}
+	}
+	for _, absent := range []string{"", "a", "zz.zz", host(count), "service-1", "apps.example.com"} {
+		if got, _ := find("", absent); got != "" {
+			t.Errorf("%q: got %q", absent, got)
+		}
+	}
+}
+
+func TestAFullIndexFailsOnlyWhereItMust(t *testing.T) {
+	byNamespace := byHost
+	byNamespace.ByNamespace = true
+	for table, wantInShop := range map[*Table]string{&byNamespace: "web", &byHost: "the index of hosts.example.com is unavailable"} {
+		x := New(Plan{Tables: []Table{*table}})
+		x.Put(hosts, holding("shop", "web", "a"))
+		for i := range 5000 {
+			x.Put(hosts, holding("greedy", fmt.Sprint(strings.Repeat("n", 240), i), fmt.Sprint(i)))
+		}
+		s := x.Snapshot(time.Time{})
+		if len(s.Problems) != 1 || s.Problems[0].Reason != ReasonFull || s.Bytes > MaxBytes {
+			t.Errorf("got %d bytes and %v", s.Bytes, s.Problems)
+		}
+		find := finder(t, *table, s)
+		if got, _ := find("shop", "a"); !strings.Contains(got, wantInShop) {
+			t.Errorf("in shop got %q, want %q", got, wantInShop)
+		}
+		if got, _ := find("greedy", "1"); !strings.Contains(got, "see the status") {
+			t.Errorf("in greedy got %q, want an error", got)
+		}
+	}
+}
+
+func TestOnlyAChangeToWhatIsKeptCounts(t *testing.T) {
+	x, web := New(Plan{Tables: []Table{byHost}}), holding("shop", "web", "a")
+	x.Put(hosts, web)
+	if web.SetLabels(map[string]string{"app": "web"}); x.Put(hosts, web) {
+		t.Error("a label changed an index of hosts")
+	}
+	if !x.Put(hosts, holding("blog", "web", "a")) || len(x.Duplicates()) != 1 {
+		t.Errorf("got the duplicates %v, want one", x.Duplicates())
+	}
+	if !x.Delete(hosts, types.NamespacedName{Namespace: "shop", Name: "web"}) || x.Duplicates() != nil {
+		t.Errorf("after the deletion got the duplicates %v", x.Duplicates())
+	}
+}
+
+func TestASecretsDataNeverGetsIn(t *testing.T) {
+	secrets := Source{Resource: "secrets"}
+	whole := &Shape{Form: Any, Elem: &Shape{Form: Any, Elem: &Shape{Form: Any, Elem: &Shape{Form: Scalar}}}}
+	x, secret := New(Plan{Tables: []Table{{Source: secrets, Row: whole}}}), holding("shop", "login", "public")
+	secret.Object["data"], secret.Object["stringData"] = map[string]any{"a": "hidden"}, map[string]any{"a": "hidden"}
+	secret.SetAnnotations(map[string]string{corev1.LastAppliedConfigAnnotation: "hidden"})
+	x.Put(secrets, secret)
+	if text := fmt.Sprint(x.Snapshot(time.Time{}).ConfigMap.Data); strings.Contains(text, "hidden") || !strings.Contains(text, "public") {
+		t.Errorf("got %s", text)
+	}
+}
