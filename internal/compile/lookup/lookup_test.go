@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/bylaw-dev/bylaw/internal/app/check"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/eval"
@@ -19,6 +19,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/frontend/frontendtest"
 	"github.com/bylaw-dev/bylaw/internal/index"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
@@ -39,7 +40,7 @@ var readings = []struct{ require, tables string }{
 	{`lookups.all.exists_one(o, o.spec.?ingressClassName.orValue("a") == object.spec.word)`, "by spec.ingressClassName"},
 	{`lookups.all.exists(o, (has(o.spec.ingressClassName) ? o.spec.ingressClassName : "a") == object.spec.word)`, "by spec.ingressClassName"},
 	{`lookups.all.exists(o, o.spec.?ingressClassName == object.spec.?maybe)`, "all"},
-	{`lookups.all.exists(o, o.metadata.name == object.spec.word || o.metadata.namespace == "b")`, "by metadata.name, where metadata.namespace"},
+	{`lookups.all.exists(o, o.metadata.name == object.spec.word || o.spec.?ingressClassName.orValue("") == "b")`, "by metadata.name, where spec.ingressClassName"},
 	{`lookups.all.exists(o, o.metadata.name == object.spec.word || size(o.spec.rules) > 2)`, "all"},
 	{`lookups.all.exists(o, o.spec.rules.exists(r, r.host.startsWith("*") && r.host.endsWith(object.spec.word)))`, "where spec.rules[*].host"},
 	{`size(lookups.all.filter(o, o.metadata.name in ["a", "b.c"])) > 1`, "where metadata.name"},
@@ -51,7 +52,7 @@ var readings = []struct{ require, tables string }{
 	{`lookups.all.exists(o, o.metadata.annotations[?object.spec.word].orValue("") == "a")`, "all"},
 	{`lookups.all.exists(o, o.spec.rules == object.spec.rules)`, "all"},
 	{`lookups.all.map(o, {"n": dyn(o.metadata.name), "r": dyn(o.spec.rules)}).exists(p, size(p.r) > 1 && p.n > object.spec.word)`, "all"},
-	{`lookups.all.exists(o, [o.metadata.namespace, o.metadata.name] == ["a", object.spec.word])`, "all"},
+	{`lookups.all.exists(o, [o.metadata.namespace, o.metadata.name] == [dyn("a"), object.spec.word])`, "all"},
 	{`lookups.all.filter(o, o.spec.rules.exists(r, r.host == object.spec.word)).map(o, o.metadata.name).join(",").startsWith("a")`, "by spec.rules[*].host"},
 	{`lookups.all.exists(o, o.metadata.name == object.spec.word && lookups.all.exists(p, p.metadata.namespace != o.metadata.namespace && p.metadata.name == o.metadata.name))`, "by metadata.name"},
 }
@@ -109,6 +110,8 @@ func question(r *rand.Rand) map[string]any {
 	}
 	return map[string]any{"apiVersion": "example.com/v1", "kind": "Question", "metadata": map[string]any{"name": "q"}, "spec": spec}
 }
+
+var questions = schema.Kind{GroupVersionKind: runtimeschema.FromAPIVersionAndKind("example.com/v1", "Question"), Resource: "questions"}
 
 const namesVariable = "lookups.all.map(o, o.metadata.name)"
 
@@ -169,22 +172,26 @@ func TestTheIndexGivesWhatTheObjectsWould(t *testing.T) {
 				testcluster.Must(t, err)
 				oracle, _, err := checker.Plan(tree)
 				testcluster.Must(t, err)
-				seen := map[eval.Verdict]bool{}
-				for seed := range uint64(testcluster.Size(6, 60)) {
+				set := frontend.Load(policyFor(t, c.apiVersion+"/"+c.kind, reading.require), nil, frontend.Options{Options: convert.Options{Version: c.version}})
+				output, diagnostics := set.Compile(compile.Options{Offline: true})
+				if len(output.Indexes) != 1 {
+					t.Fatal(diagnostics)
+				}
+				param, seen := &unstructured.Unstructured{}, map[eval.Verdict]bool{}
+				judge := eval.New(output.Policies, eval.Context{Catalog: set.Catalog, Version: c.version, Params: []*unstructured.Unstructured{param}})
+				for seed := range uint64(testcluster.Size(10, 200)) {
 					r := rand.New(rand.NewPCG(seed, 1))
-					objects := cluster(r, c.apiVersion, c.kind)
-					var with []*manifest.Object
+					objects, x := cluster(r, c.apiVersion, c.kind), index.New(output.Indexes[0].Plan)
 					for _, o := range objects {
-						with = append(with, &manifest.Object{Unstructured: &unstructured.Unstructured{Object: o.(map[string]any)}})
+						x.Put(x.Plan.Tables[0].Source, &unstructured.Unstructured{Object: o.(map[string]any)})
 					}
-					set := frontend.Load(policyFor(t, c.apiVersion+"/"+c.kind, reading.require), with, frontend.Options{Options: convert.Options{Version: c.version}})
-					judge := frontendtest.Checker(t, set)
-					for range 25 {
+					*param = *x.Snapshot(frontendtest.Now).Param()
+					for range 8 {
 						object := question(r)
 						holds, _, err := oracle.Eval(map[string]any{"object": object, "lookups": map[string]any{"all": objects}})
 						testcluster.Must(t, err)
-						got := judge.Judge(check.Request{Object: &unstructured.Unstructured{Object: object}})
-						if seen[got.Verdict] = true; (len(got.Findings) == 0) != holds.Value() || len(got.Findings) > 0 && got.Findings[0].Result != eval.Fail {
+						got := judge.Judge(eval.Request{Kind: questions, Object: &unstructured.Unstructured{Object: object}})
+						if seen[eval.Decide(got.Findings)] = true; (len(got.Findings) == 0) != holds.Value() || len(got.Findings) > 0 && got.Findings[0].Result != eval.Fail {
 							t.Fatalf("seed %d: %s is %v of %v, but the findings are %v", seed, reading.require, holds, object["spec"], got.Findings)
 						}
 					}

@@ -79,7 +79,7 @@ func TestVerdicts(t *testing.T) {
 		"a ConfigMap by reference goes through the index": {
 			bylaw(onIngress+`params: {configMap: {namespace: config, name: limits, delivery: Reference}},
   rules: [{name: r, field: "spec.rules[*].host", unique: Cluster, require: "self != params.banned"}]`) + configMap("config", "limits", "banned: x") + shop, []request{
-				{ingress("blog", "web", "y"), "", ""},
+				{ingress("blog", "web", "z"), "", ""},
 				{ingress("blog", "web", "x"), "", "must satisfy"},
 				{ingress("blog", "web", "a.example.com"), "", "is taken"},
 			}},
