@@ -81,8 +81,9 @@ spec:
                       - Audit
                       type: string
                     match:
-                      description: Match selects requests. Its fields are ANDed, and
-                        the entries of one list are ORed.
+                      description: |-
+                        Match selects requests. Its fields are ANDed, and the entries of one list are ORed.
+                        Where a match relaxes a rule, as an exclude or an exception does, a list that is empty or null selects nothing.
                       properties:
                         anyOf:
                           description: AnyOf holds alternatives, of which one must
@@ -97,6 +98,7 @@ spec:
                                   description: Condition is a CEL expression, written
                                     as a string or as {name, expression}.
                                   x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
                                 type: array
                               globsMatchSubnamespaces:
                                 description: |-
@@ -109,16 +111,19 @@ spec:
                                   The core group is named core, and any part may be *.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               names:
                                 description: Names holds object names, with * and
                                   ? as wildcards.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               namespaceSelector:
                                 description: NamespaceSelector selects by the labels
                                   of the namespace.
+                                nullable: true
                                 properties:
                                   matchExpressions:
                                     description: matchExpressions is a list of label
@@ -170,10 +175,12 @@ spec:
                                   in itself.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               objectSelector:
                                 description: ObjectSelector selects by the labels
                                   of the object, or of its pod template.
+                                nullable: true
                                 properties:
                                   matchExpressions:
                                     description: matchExpressions is a list of label
@@ -232,20 +239,24 @@ spec:
                                   - CONNECT
                                   - '*'
                                   type: string
+                                nullable: true
                                 type: array
                               resources:
                                 description: Resources stands instead of Kinds, and
                                   holds [group/[version/]]plural[/subresource].
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               subtrees:
                                 description: Subtrees holds namespaces that match
                                   together with their descendants.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                             type: object
+                          nullable: true
                           type: array
                         conditions:
                           description: Conditions holds CEL expressions that must
@@ -254,6 +265,7 @@ spec:
                             description: Condition is a CEL expression, written as
                               a string or as {name, expression}.
                             x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                           type: array
                         globsMatchSubnamespaces:
                           description: |-
@@ -266,15 +278,18 @@ spec:
                             The core group is named core, and any part may be *.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         names:
                           description: Names holds object names, with * and ? as wildcards.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         namespaceSelector:
                           description: NamespaceSelector selects by the labels of
                             the namespace.
+                          nullable: true
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -324,10 +339,12 @@ spec:
                             ? as wildcards. A Namespace counts as being in itself.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         objectSelector:
                           description: ObjectSelector selects by the labels of the
                             object, or of its pod template.
+                          nullable: true
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -385,18 +402,21 @@ spec:
                             - CONNECT
                             - '*'
                             type: string
+                          nullable: true
                           type: array
                         resources:
                           description: Resources stands instead of Kinds, and holds
                             [group/[version/]]plural[/subresource].
                           items:
                             type: string
+                          nullable: true
                           type: array
                         subtrees:
                           description: Subtrees holds namespaces that match together
                             with their descendants.
                           items:
                             type: string
+                          nullable: true
                           type: array
                       type: object
                   required:
@@ -429,8 +449,9 @@ spec:
                       format: date-time
                       type: string
                     match:
-                      description: Match selects requests. Its fields are ANDed, and
-                        the entries of one list are ORed.
+                      description: |-
+                        Match selects requests. Its fields are ANDed, and the entries of one list are ORed.
+                        Where a match relaxes a rule, as an exclude or an exception does, a list that is empty or null selects nothing.
                       properties:
                         anyOf:
                           description: AnyOf holds alternatives, of which one must
@@ -445,6 +466,7 @@ spec:
                                   description: Condition is a CEL expression, written
                                     as a string or as {name, expression}.
                                   x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
                                 type: array
                               globsMatchSubnamespaces:
                                 description: |-
@@ -457,16 +479,19 @@ spec:
                                   The core group is named core, and any part may be *.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               names:
                                 description: Names holds object names, with * and
                                   ? as wildcards.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               namespaceSelector:
                                 description: NamespaceSelector selects by the labels
                                   of the namespace.
+                                nullable: true
                                 properties:
                                   matchExpressions:
                                     description: matchExpressions is a list of label
@@ -518,10 +543,12 @@ spec:
                                   in itself.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               objectSelector:
                                 description: ObjectSelector selects by the labels
                                   of the object, or of its pod template.
+                                nullable: true
                                 properties:
                                   matchExpressions:
                                     description: matchExpressions is a list of label
@@ -580,20 +607,24 @@ spec:
                                   - CONNECT
                                   - '*'
                                   type: string
+                                nullable: true
                                 type: array
                               resources:
                                 description: Resources stands instead of Kinds, and
                                   holds [group/[version/]]plural[/subresource].
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               subtrees:
                                 description: Subtrees holds namespaces that match
                                   together with their descendants.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                             type: object
+                          nullable: true
                           type: array
                         conditions:
                           description: Conditions holds CEL expressions that must
@@ -602,6 +633,7 @@ spec:
                             description: Condition is a CEL expression, written as
                               a string or as {name, expression}.
                             x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                           type: array
                         globsMatchSubnamespaces:
                           description: |-
@@ -614,15 +646,18 @@ spec:
                             The core group is named core, and any part may be *.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         names:
                           description: Names holds object names, with * and ? as wildcards.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         namespaceSelector:
                           description: NamespaceSelector selects by the labels of
                             the namespace.
+                          nullable: true
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -672,10 +707,12 @@ spec:
                             ? as wildcards. A Namespace counts as being in itself.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         objectSelector:
                           description: ObjectSelector selects by the labels of the
                             object, or of its pod template.
+                          nullable: true
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -733,18 +770,21 @@ spec:
                             - CONNECT
                             - '*'
                             type: string
+                          nullable: true
                           type: array
                         resources:
                           description: Resources stands instead of Kinds, and holds
                             [group/[version/]]plural[/subresource].
                           items:
                             type: string
+                          nullable: true
                           type: array
                         subtrees:
                           description: Subtrees holds namespaces that match together
                             with their descendants.
                           items:
                             type: string
+                          nullable: true
                           type: array
                       type: object
                     name:
@@ -765,8 +805,9 @@ spec:
               exclude:
                 description: Exclude exempts a request that any entry matches.
                 items:
-                  description: Match selects requests. Its fields are ANDed, and the
-                    entries of one list are ORed.
+                  description: |-
+                    Match selects requests. Its fields are ANDed, and the entries of one list are ORed.
+                    Where a match relaxes a rule, as an exclude or an exception does, a list that is empty or null selects nothing.
                   properties:
                     anyOf:
                       description: AnyOf holds alternatives, of which one must match
@@ -781,6 +822,7 @@ spec:
                               description: Condition is a CEL expression, written
                                 as a string or as {name, expression}.
                               x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
                             type: array
                           globsMatchSubnamespaces:
                             description: |-
@@ -793,16 +835,19 @@ spec:
                               The core group is named core, and any part may be *.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           names:
                             description: Names holds object names, with * and ? as
                               wildcards.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           namespaceSelector:
                             description: NamespaceSelector selects by the labels of
                               the namespace.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -852,10 +897,12 @@ spec:
                               and ? as wildcards. A Namespace counts as being in itself.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           objectSelector:
                             description: ObjectSelector selects by the labels of the
                               object, or of its pod template.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -913,20 +960,24 @@ spec:
                               - CONNECT
                               - '*'
                               type: string
+                            nullable: true
                             type: array
                           resources:
                             description: Resources stands instead of Kinds, and holds
                               [group/[version/]]plural[/subresource].
                             items:
                               type: string
+                            nullable: true
                             type: array
                           subtrees:
                             description: Subtrees holds namespaces that match together
                               with their descendants.
                             items:
                               type: string
+                            nullable: true
                             type: array
                         type: object
+                      nullable: true
                       type: array
                     conditions:
                       description: Conditions holds CEL expressions that must all
@@ -935,6 +986,7 @@ spec:
                         description: Condition is a CEL expression, written as a string
                           or as {name, expression}.
                         x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
                       type: array
                     globsMatchSubnamespaces:
                       description: |-
@@ -947,15 +999,18 @@ spec:
                         The core group is named core, and any part may be *.
                       items:
                         type: string
+                      nullable: true
                       type: array
                     names:
                       description: Names holds object names, with * and ? as wildcards.
                       items:
                         type: string
+                      nullable: true
                       type: array
                     namespaceSelector:
                       description: NamespaceSelector selects by the labels of the
                         namespace.
+                      nullable: true
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector
@@ -1005,10 +1060,12 @@ spec:
                         as wildcards. A Namespace counts as being in itself.
                       items:
                         type: string
+                      nullable: true
                       type: array
                     objectSelector:
                       description: ObjectSelector selects by the labels of the object,
                         or of its pod template.
+                      nullable: true
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector
@@ -1065,17 +1122,20 @@ spec:
                         - CONNECT
                         - '*'
                         type: string
+                      nullable: true
                       type: array
                     resources:
                       description: Resources stands instead of Kinds, and holds [group/[version/]]plural[/subresource].
                       items:
                         type: string
+                      nullable: true
                       type: array
                     subtrees:
                       description: Subtrees holds namespaces that match together with
                         their descendants.
                       items:
                         type: string
+                      nullable: true
                       type: array
                   type: object
                 type: array
@@ -1252,6 +1312,13 @@ spec:
                 maxLength: 512
                 pattern: ^https?://[!-~]+$
                 type: string
+              lint:
+                description: Lint decides a bylaw with a part that can never match,
+                  never refuse or never be evaluated. The default is Error.
+                enum:
+                - Error
+                - Warn
+                type: string
               lookups:
                 description: Lookups name other objects, which expressions read as
                   lookups.NAME. Only a ClusterBylaw may have them.
@@ -1355,6 +1422,7 @@ spec:
                             description: Condition is a CEL expression, written as
                               a string or as {name, expression}.
                             x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                           type: array
                         globsMatchSubnamespaces:
                           description: |-
@@ -1367,15 +1435,18 @@ spec:
                             The core group is named core, and any part may be *.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         names:
                           description: Names holds object names, with * and ? as wildcards.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         namespaceSelector:
                           description: NamespaceSelector selects by the labels of
                             the namespace.
+                          nullable: true
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -1425,10 +1496,12 @@ spec:
                             ? as wildcards. A Namespace counts as being in itself.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         objectSelector:
                           description: ObjectSelector selects by the labels of the
                             object, or of its pod template.
+                          nullable: true
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -1486,20 +1559,24 @@ spec:
                             - CONNECT
                             - '*'
                             type: string
+                          nullable: true
                           type: array
                         resources:
                           description: Resources stands instead of Kinds, and holds
                             [group/[version/]]plural[/subresource].
                           items:
                             type: string
+                          nullable: true
                           type: array
                         subtrees:
                           description: Subtrees holds namespaces that match together
                             with their descendants.
                           items:
                             type: string
+                          nullable: true
                           type: array
                       type: object
+                    nullable: true
                     type: array
                   conditions:
                     description: Conditions holds CEL expressions that must all be
@@ -1508,6 +1585,7 @@ spec:
                       description: Condition is a CEL expression, written as a string
                         or as {name, expression}.
                       x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
                     type: array
                   globsMatchSubnamespaces:
                     description: |-
@@ -1520,14 +1598,17 @@ spec:
                       The core group is named core, and any part may be *.
                     items:
                       type: string
+                    nullable: true
                     type: array
                   names:
                     description: Names holds object names, with * and ? as wildcards.
                     items:
                       type: string
+                    nullable: true
                     type: array
                   namespaceSelector:
                     description: NamespaceSelector selects by the labels of the namespace.
+                    nullable: true
                     properties:
                       matchExpressions:
                         description: matchExpressions is a list of label selector
@@ -1577,10 +1658,12 @@ spec:
                       wildcards. A Namespace counts as being in itself.
                     items:
                       type: string
+                    nullable: true
                     type: array
                   objectSelector:
                     description: ObjectSelector selects by the labels of the object,
                       or of its pod template.
+                    nullable: true
                     properties:
                       matchExpressions:
                         description: matchExpressions is a list of label selector
@@ -1637,17 +1720,20 @@ spec:
                       - CONNECT
                       - '*'
                       type: string
+                    nullable: true
                     type: array
                   resources:
                     description: Resources stands instead of Kinds, and holds [group/[version/]]plural[/subresource].
                     items:
                       type: string
+                    nullable: true
                     type: array
                   subtrees:
                     description: Subtrees holds namespaces that match together with
                       their descendants.
                     items:
                       type: string
+                    nullable: true
                     type: array
                 type: object
               onError:

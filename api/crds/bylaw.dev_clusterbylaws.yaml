@@ -80,8 +80,9 @@ spec:
                       - Audit
                       type: string
                     match:
-                      description: Match selects requests. Its fields are ANDed, and
-                        the entries of one list are ORed.
+                      description: |-
+                        Match selects requests. Its fields are ANDed, and the entries of one list are ORed.
+                        Where a match relaxes a rule, as an exclude or an exception does, a list that is empty or null selects nothing.
                       properties:
                         anyOf:
                           description: AnyOf holds alternatives, of which one must
@@ -96,6 +97,7 @@ spec:
                                   description: Condition is a CEL expression, written
                                     as a string or as {name, expression}.
                                   x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
                                 type: array
                               globsMatchSubnamespaces:
                                 description: |-
@@ -108,16 +110,19 @@ spec:
                                   The core group is named core, and any part may be *.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               names:
                                 description: Names holds object names, with * and
                                   ? as wildcards.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               namespaceSelector:
                                 description: NamespaceSelector selects by the labels
                                   of the namespace.
+                                nullable: true
                                 properties:
                                   matchExpressions:
                                     description: matchExpressions is a list of label
@@ -169,10 +174,12 @@ spec:
                                   in itself.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               objectSelector:
                                 description: ObjectSelector selects by the labels
                                   of the object, or of its pod template.
+                                nullable: true
                                 properties:
                                   matchExpressions:
                                     description: matchExpressions is a list of label
@@ -231,20 +238,24 @@ spec:
                                   - CONNECT
                                   - '*'
                                   type: string
+                                nullable: true
                                 type: array
                               resources:
                                 description: Resources stands instead of Kinds, and
                                   holds [group/[version/]]plural[/subresource].
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               subtrees:
                                 description: Subtrees holds namespaces that match
                                   together with their descendants.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                             type: object
+                          nullable: true
                           type: array
                         conditions:
                           description: Conditions holds CEL expressions that must
@@ -253,6 +264,7 @@ spec:
                             description: Condition is a CEL expression, written as
                               a string or as {name, expression}.
                             x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                           type: array
                         globsMatchSubnamespaces:
                           description: |-
@@ -265,15 +277,18 @@ spec:
                             The core group is named core, and any part may be *.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         names:
                           description: Names holds object names, with * and ? as wildcards.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         namespaceSelector:
                           description: NamespaceSelector selects by the labels of
                             the namespace.
+                          nullable: true
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -323,10 +338,12 @@ spec:
                             ? as wildcards. A Namespace counts as being in itself.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         objectSelector:
                           description: ObjectSelector selects by the labels of the
                             object, or of its pod template.
+                          nullable: true
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -384,18 +401,21 @@ spec:
                             - CONNECT
                             - '*'
                             type: string
+                          nullable: true
                           type: array
                         resources:
                           description: Resources stands instead of Kinds, and holds
                             [group/[version/]]plural[/subresource].
                           items:
                             type: string
+                          nullable: true
                           type: array
                         subtrees:
                           description: Subtrees holds namespaces that match together
                             with their descendants.
                           items:
                             type: string
+                          nullable: true
                           type: array
                       type: object
                   required:
@@ -428,8 +448,9 @@ spec:
                       format: date-time
                       type: string
                     match:
-                      description: Match selects requests. Its fields are ANDed, and
-                        the entries of one list are ORed.
+                      description: |-
+                        Match selects requests. Its fields are ANDed, and the entries of one list are ORed.
+                        Where a match relaxes a rule, as an exclude or an exception does, a list that is empty or null selects nothing.
                       properties:
                         anyOf:
                           description: AnyOf holds alternatives, of which one must
@@ -444,6 +465,7 @@ spec:
                                   description: Condition is a CEL expression, written
                                     as a string or as {name, expression}.
                                   x-kubernetes-preserve-unknown-fields: true
+                                nullable: true
                                 type: array
                               globsMatchSubnamespaces:
                                 description: |-
@@ -456,16 +478,19 @@ spec:
                                   The core group is named core, and any part may be *.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               names:
                                 description: Names holds object names, with * and
                                   ? as wildcards.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               namespaceSelector:
                                 description: NamespaceSelector selects by the labels
                                   of the namespace.
+                                nullable: true
                                 properties:
                                   matchExpressions:
                                     description: matchExpressions is a list of label
@@ -517,10 +542,12 @@ spec:
                                   in itself.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               objectSelector:
                                 description: ObjectSelector selects by the labels
                                   of the object, or of its pod template.
+                                nullable: true
                                 properties:
                                   matchExpressions:
                                     description: matchExpressions is a list of label
@@ -579,20 +606,24 @@ spec:
                                   - CONNECT
                                   - '*'
                                   type: string
+                                nullable: true
                                 type: array
                               resources:
                                 description: Resources stands instead of Kinds, and
                                   holds [group/[version/]]plural[/subresource].
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                               subtrees:
                                 description: Subtrees holds namespaces that match
                                   together with their descendants.
                                 items:
                                   type: string
+                                nullable: true
                                 type: array
                             type: object
+                          nullable: true
                           type: array
                         conditions:
                           description: Conditions holds CEL expressions that must
@@ -601,6 +632,7 @@ spec:
                             description: Condition is a CEL expression, written as
                               a string or as {name, expression}.
                             x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                           type: array
                         globsMatchSubnamespaces:
                           description: |-
@@ -613,15 +645,18 @@ spec:
                             The core group is named core, and any part may be *.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         names:
                           description: Names holds object names, with * and ? as wildcards.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         namespaceSelector:
                           description: NamespaceSelector selects by the labels of
                             the namespace.
+                          nullable: true
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -671,10 +706,12 @@ spec:
                             ? as wildcards. A Namespace counts as being in itself.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         objectSelector:
                           description: ObjectSelector selects by the labels of the
                             object, or of its pod template.
+                          nullable: true
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -732,18 +769,21 @@ spec:
                             - CONNECT
                             - '*'
                             type: string
+                          nullable: true
                           type: array
                         resources:
                           description: Resources stands instead of Kinds, and holds
                             [group/[version/]]plural[/subresource].
                           items:
                             type: string
+                          nullable: true
                           type: array
                         subtrees:
                           description: Subtrees holds namespaces that match together
                             with their descendants.
                           items:
                             type: string
+                          nullable: true
                           type: array
                       type: object
                     name:
@@ -764,8 +804,9 @@ spec:
               exclude:
                 description: Exclude exempts a request that any entry matches.
                 items:
-                  description: Match selects requests. Its fields are ANDed, and the
-                    entries of one list are ORed.
+                  description: |-
+                    Match selects requests. Its fields are ANDed, and the entries of one list are ORed.
+                    Where a match relaxes a rule, as an exclude or an exception does, a list that is empty or null selects nothing.
                   properties:
                     anyOf:
                       description: AnyOf holds alternatives, of which one must match
@@ -780,6 +821,7 @@ spec:
                               description: Condition is a CEL expression, written
                                 as a string or as {name, expression}.
                               x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
                             type: array
                           globsMatchSubnamespaces:
                             description: |-
@@ -792,16 +834,19 @@ spec:
                               The core group is named core, and any part may be *.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           names:
                             description: Names holds object names, with * and ? as
                               wildcards.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           namespaceSelector:
                             description: NamespaceSelector selects by the labels of
                               the namespace.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -851,10 +896,12 @@ spec:
                               and ? as wildcards. A Namespace counts as being in itself.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           objectSelector:
                             description: ObjectSelector selects by the labels of the
                               object, or of its pod template.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -912,20 +959,24 @@ spec:
                               - CONNECT
                               - '*'
                               type: string
+                            nullable: true
                             type: array
                           resources:
                             description: Resources stands instead of Kinds, and holds
                               [group/[version/]]plural[/subresource].
                             items:
                               type: string
+                            nullable: true
                             type: array
                           subtrees:
                             description: Subtrees holds namespaces that match together
                               with their descendants.
                             items:
                               type: string
+                            nullable: true
                             type: array
                         type: object
+                      nullable: true
                       type: array
                     conditions:
                       description: Conditions holds CEL expressions that must all
@@ -934,6 +985,7 @@ spec:
                         description: Condition is a CEL expression, written as a string
                           or as {name, expression}.
                         x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
                       type: array
                     globsMatchSubnamespaces:
                       description: |-
@@ -946,15 +998,18 @@ spec:
                         The core group is named core, and any part may be *.
                       items:
                         type: string
+                      nullable: true
                       type: array
                     names:
                       description: Names holds object names, with * and ? as wildcards.
                       items:
                         type: string
+                      nullable: true
                       type: array
                     namespaceSelector:
                       description: NamespaceSelector selects by the labels of the
                         namespace.
+                      nullable: true
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector
@@ -1004,10 +1059,12 @@ spec:
                         as wildcards. A Namespace counts as being in itself.
                       items:
                         type: string
+                      nullable: true
                       type: array
                     objectSelector:
                       description: ObjectSelector selects by the labels of the object,
                         or of its pod template.
+                      nullable: true
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector
@@ -1064,17 +1121,20 @@ spec:
                         - CONNECT
                         - '*'
                         type: string
+                      nullable: true
                       type: array
                     resources:
                       description: Resources stands instead of Kinds, and holds [group/[version/]]plural[/subresource].
                       items:
                         type: string
+                      nullable: true
                       type: array
                     subtrees:
                       description: Subtrees holds namespaces that match together with
                         their descendants.
                       items:
                         type: string
+                      nullable: true
                       type: array
                   type: object
                 type: array
@@ -1251,6 +1311,13 @@ spec:
                 maxLength: 512
                 pattern: ^https?://[!-~]+$
                 type: string
+              lint:
+                description: Lint decides a bylaw with a part that can never match,
+                  never refuse or never be evaluated. The default is Error.
+                enum:
+                - Error
+                - Warn
+                type: string
               lookups:
                 description: Lookups name other objects, which expressions read as
                   lookups.NAME. Only a ClusterBylaw may have them.
@@ -1354,6 +1421,7 @@ spec:
                             description: Condition is a CEL expression, written as
                               a string or as {name, expression}.
                             x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                           type: array
                         globsMatchSubnamespaces:
                           description: |-
@@ -1366,15 +1434,18 @@ spec:
                             The core group is named core, and any part may be *.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         names:
                           description: Names holds object names, with * and ? as wildcards.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         namespaceSelector:
                           description: NamespaceSelector selects by the labels of
                             the namespace.
+                          nullable: true
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -1424,10 +1495,12 @@ spec:
                             ? as wildcards. A Namespace counts as being in itself.
                           items:
                             type: string
+                          nullable: true
                           type: array
                         objectSelector:
                           description: ObjectSelector selects by the labels of the
                             object, or of its pod template.
+                          nullable: true
                           properties:
                             matchExpressions:
                               description: matchExpressions is a list of label selector
@@ -1485,20 +1558,24 @@ spec:
                             - CONNECT
                             - '*'
                             type: string
+                          nullable: true
                           type: array
                         resources:
                           description: Resources stands instead of Kinds, and holds
                             [group/[version/]]plural[/subresource].
                           items:
                             type: string
+                          nullable: true
                           type: array
                         subtrees:
                           description: Subtrees holds namespaces that match together
                             with their descendants.
                           items:
                             type: string
+                          nullable: true
                           type: array
                       type: object
+                    nullable: true
                     type: array
                   conditions:
                     description: Conditions holds CEL expressions that must all be
@@ -1507,6 +1584,7 @@ spec:
                       description: Condition is a CEL expression, written as a string
                         or as {name, expression}.
                       x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
                     type: array
                   globsMatchSubnamespaces:
                     description: |-
@@ -1519,14 +1597,17 @@ spec:
                       The core group is named core, and any part may be *.
                     items:
                       type: string
+                    nullable: true
                     type: array
                   names:
                     description: Names holds object names, with * and ? as wildcards.
                     items:
                       type: string
+                    nullable: true
                     type: array
                   namespaceSelector:
                     description: NamespaceSelector selects by the labels of the namespace.
+                    nullable: true
                     properties:
                       matchExpressions:
                         description: matchExpressions is a list of label selector
@@ -1576,10 +1657,12 @@ spec:
                       wildcards. A Namespace counts as being in itself.
                     items:
                       type: string
+                    nullable: true
                     type: array
                   objectSelector:
                     description: ObjectSelector selects by the labels of the object,
                       or of its pod template.
+                    nullable: true
                     properties:
                       matchExpressions:
                         description: matchExpressions is a list of label selector
@@ -1636,17 +1719,20 @@ spec:
                       - CONNECT
                       - '*'
                       type: string
+                    nullable: true
                     type: array
                   resources:
                     description: Resources stands instead of Kinds, and holds [group/[version/]]plural[/subresource].
                     items:
                       type: string
+                    nullable: true
                     type: array
                   subtrees:
                     description: Subtrees holds namespaces that match together with
                       their descendants.
                     items:
                       type: string
+                    nullable: true
                     type: array
                 type: object
               onError:

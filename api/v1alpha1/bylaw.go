@@ -89,6 +89,8 @@ type BylawSpec struct {
 	FinalizerRemoval FinalizerRemoval `json:"finalizerRemoval,omitempty"`
 	// ControlPlane decides the requests by which the cluster runs itself. The default is Exempt.
 	ControlPlane ControlPlane `json:"controlPlane,omitempty"`
+	// Lint decides a bylaw with a part that can never match, never refuse or never be evaluated. The default is Error.
+	Lint Lint `json:"lint,omitempty"`
 	// Params is what expressions see as `params`.
 	Params *Params `json:"params,omitempty"`
 	// Lookups name other objects, which expressions read as lookups.NAME. Only a ClusterBylaw may have them.
@@ -198,6 +200,19 @@ const (
 	ControlPlaneExempt ControlPlane = "Exempt"
 	// ControlPlaneJudge treats them as any other request. Only a ClusterBylaw may ask for this.
 	ControlPlaneJudge ControlPlane = "Judge"
+)
+
+// Lint decides a bylaw with a part that can never match, never refuse or never be evaluated.
+//
+// +kubebuilder:validation:Enum=Error;Warn
+type Lint string
+
+// The values of Lint.
+const (
+	// LintError does not accept the bylaw.
+	LintError Lint = "Error"
+	// LintWarn accepts it as it is, with warnings. A converted policy says so if its source needs it.
+	LintWarn Lint = "Warn"
 )
 
 // Params is what expressions see as `params`. Values may stand beside a ConfigMap that is

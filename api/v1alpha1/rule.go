@@ -1,8 +1,6 @@
 package v1alpha1
 
-import (
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-)
+import apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 // Rule is a demand on the values at one path, or a change to them. Every keyword that it holds must be met.
 type Rule struct {
@@ -36,7 +34,8 @@ type Rule struct {
 	// Pattern is an RE2 expression that must match somewhere in the value.
 	Pattern string `json:"pattern,omitempty"`
 	// Enum lists the allowed values.
-	Enum []apiextensionsv1.JSON `json:"enum,omitempty"`
+	// +optional
+	Enum []apiextensionsv1.JSON `json:"enum,omitzero"`
 	// Immutable refuses an update that changes, sets or removes the value.
 	Immutable bool `json:"immutable,omitempty"`
 	// Unique refuses a value that another object of the same kind has at Field, in the Namespace or in the Cluster.

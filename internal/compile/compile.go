@@ -118,8 +118,15 @@ func runEach(bylaws []Bylaw, options Options) []*entry {
 	return entries
 }
 
-func runJob(input policy.Input, checker *expr.Checker) *job {
-	j := &job{input: input, checker: checker, found: map[string][]*diag.Fault{}}
+func runJob(input policy.Input, checker *expr.Checker) (j *job) {
+	j = &job{input: input, checker: checker, found: map[string][]*diag.Fault{}}
+	defer func() {
+		j.checker = nil // It was only lent.
+		// One bylaw must not end the controller that compiles everybody's.
+		if cause := recover(); cause != nil {
+			j.faults.Errorf("internal-error", policy.SpecPath, "the compiler failed: %v", cause).Remedy = "please report this, with the bylaw"
+		}
+	}()
 	for _, s := range stages {
 		if s.each != nil && (s.tolerant || !j.faults.Failed()) {
 			before := len(j.faults.Faults)
@@ -127,13 +134,12 @@ func runJob(input policy.Input, checker *expr.Checker) *job {
 			j.found[s.name] = j.faults.Faults[before:]
 		}
 	}
-	j.checker = nil // It was only lent.
 	return j
 }
 
 func inputOf(b Bylaw, options Options, f *diag.Collector) policy.Input {
 	in := policy.Input{
-		Name: b.Name, ReportAs: b.ReportedName(), Tenant: b.Namespace != "", Spec: b.Spec,
+		Name: b.Name, ReportAs: b.ReportedName(), Tenant: b.Namespace != "", Spec: b.Spec, Lenient: b.Lenient,
 		Catalog: options.Catalog, Version: options.Version, Offline: options.Offline,
 	}
 	in.Values, in.Reference = parse.Params(b, options.ConfigMaps, f)

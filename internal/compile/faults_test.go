@@ -50,6 +50,7 @@ func TestABadBylawIsRefusedWithItsPlaceAndCause(t *testing.T) {
 		{"p", "match: {kinds: [Service]}, rules: [{name: r, podSecurity: {level: baseline}}]", "podSecurity needs a match on Pod"},
 		{"p", podRule("podSecurity: {level: strict}"), "spec.rules[0].podSecurity: "},
 		{"p", podRule("field: spec.hostname"), "the rule demands nothing"},
+		{"shop/p", podRule("field: spec.hostname, enum: []"), "spec.rules[0].enum: enum lists no value"},
 		{"p", podRule("pattern: a"), "pattern needs a field"},
 		{"p", podRule("field: spec.hostname, pattern: '('"), "spec.rules[0].pattern: error parsing regexp"},
 		{"p", podRule("field: spec.hostname, minimum: 1"), "minimum needs a number"},

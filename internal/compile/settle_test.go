@@ -70,7 +70,7 @@ func (g generator) template() v1alpha1.BylawSpec {
 		g.rarely(2, `"text": "good", `, `"text": "7", `, `"text": "(", `) +
 		g.pick(`"list": []`, `"list": ["go*", "bad"]`, `"list": ["`+strings.Repeat("long", 40)+`", "good"]`, `"other": 1`) + "}"
 	spec := v1alpha1.BylawSpec{
-		Action: v1alpha1.Enforce, PodControllers: v1alpha1.PodControllersNone,
+		Action: v1alpha1.Enforce, Lint: v1alpha1.LintWarn, PodControllers: v1alpha1.PodControllersNone,
 		Params: &v1alpha1.Params{Values: &runtime.RawExtension{Raw: []byte(values)}},
 		Variables: []v1alpha1.Variable{
 			{Name: "it", Expression: "object"}, {Name: "given", Expression: "params"},

@@ -34,7 +34,7 @@ var stages = []stage{
 	{
 		name: "parse", tolerant: true,
 		each: func(j *job) { j.policy = parse.Parse(j.input, j.checker, &j.faults) },
-		show: showEach(func(j *job) string { return j.policy.String() }),
+		show: showEach(func(j *job) string { return fmt.Sprint(j.policy) }),
 	},
 	{
 		name: "view", tolerant: true,
@@ -50,7 +50,7 @@ var stages = []stage{
 	},
 	{
 		name: "lint",
-		each: func(j *job) { lint.Run(j.policy, j.views, &j.faults) },
+		each: func(j *job) { lint.Run(j.policy, j.views, j.checker, &j.faults) },
 		show: showFaults("lint"),
 	},
 	{

@@ -41,3 +41,6 @@ func distance(a, b string) int {
 	}
 	return row[len(b)]
 }
+
+// IsSlip reports whether two different words are one typing mistake apart, whatever their case.
+func IsSlip(a, b string) bool { return a != b && distance(strings.ToLower(a), strings.ToLower(b)) <= 1 }

@@ -37,7 +37,9 @@ func Convert(policies, with []*manifest.Object, options Options, now time.Time) 
 	}
 	options.TranslateNative, options.ForCluster, options.Now = true, true, now
 	set := Load(foreign, with, options)
-	_, faults := set.Compile(compile.Options{Now: now})
+	compiling := compile.Options{Now: now, Cache: &compile.Cache{}}
+	set.Tighten(compiling)
+	_, faults := set.Compile(compiling)
 	c.Rules = append(c.Rules, set.Outcomes...)
 	c.Diagnostics = append(c.Diagnostics, slices.Concat(set.Diagnostics, faults)...)
 	c.Diagnostics = append(c.Diagnostics, assumedSettings(set)...)

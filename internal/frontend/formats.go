@@ -36,6 +36,7 @@ func formatOf(kind runtimeschema.GroupVersionKind) int {
 func translated(prefix string, translate func(convert.Input) convert.Result) func(*Set, []*manifest.Object) {
 	return func(s *Set, policies []*manifest.Object) {
 		result := translate(convert.Input{Policies: policies, Context: s.Context, Catalog: s.Catalog, Namespace: s.Options.Namespace, Options: s.Options.Options})
+		keepMeaning(result.Bylaws)
 		result.AvoidNames(s.Bylaws, prefix)
 		s.Append(result)
 	}

@@ -24,7 +24,7 @@ const (
 	rules   = `match: {kinds: [Service]}, rules: [{name: r, field: metadata.labels.a, required: true}]`
 	cluster = `{apiVersion: bylaw.dev/v1alpha1, kind: ClusterBylaw, metadata: {name: a}, spec: {action: Enforce, ` + rules + `}}`
 	tenant  = `{apiVersion: bylaw.dev/v1alpha1, kind: Bylaw, metadata: {name: a}, spec: {action: Enforce, ` + rules + `}}`
-	policy  = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: a}}`
+	vapText = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: a}}`
 	binding = `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: b}, spec: {policyName: a}}`
 )
 
@@ -34,14 +34,14 @@ func TestNoPolicyIsDroppedSilently(t *testing.T) {
 		want      string
 	}{
 		"a Bylaw and a ClusterBylaw may share a name": {[]string{cluster, tenant}, ""},
-		"so may a bylaw and a native policy":          {[]string{cluster, policy, binding}, ""},
+		"so may a bylaw and a native policy":          {[]string{cluster, vapText, binding}, ""},
 		"two ClusterBylaws may not":                   {[]string{cluster, cluster}, "duplicate-name"},
-		"nor may two native policies":                 {[]string{policy, policy, binding}, "duplicate-name"},
-		"nor may two bindings":                        {[]string{policy, binding, binding}, "duplicate-name"},
+		"nor may two native policies":                 {[]string{vapText, vapText, binding}, "duplicate-name"},
+		"nor may two bindings":                        {[]string{vapText, binding, binding}, "duplicate-name"},
 		"a binding without its policy":                {[]string{binding}, "inactive-policy"},
 		"a slip in the group":                         {[]string{strings.Replace(cluster, "bylaw.dev", "bylaws.dev", 1)}, "unknown-kind"},
 		"a slip in the version":                       {[]string{strings.Replace(cluster, "v1alpha1", "v1", 1)}, "unknown-kind"},
-		"a slip in a native kind":                     {[]string{strings.Replace(policy, "Policy", "Polcy", 1)}, "unknown-kind"},
+		"a slip in a native kind":                     {[]string{strings.Replace(vapText, "Policy", "Polcy", 1)}, "unknown-kind"},
 		"no name":                                     {[]string{strings.Replace(cluster, "{name: a}", "{}", 1)}, "missing-name"},
 		"a wrong type":                                {[]string{strings.Replace(cluster, "[Service]", "Service", 1)}, "wrong-type"},
 	} {
@@ -79,12 +79,12 @@ func TestAnActionReplacesOverridesToo(t *testing.T) {
 }
 
 func TestTheLastConfigMapOfANameIsCompiledIn(t *testing.T) {
-	const policy = `{apiVersion: bylaw.dev/v1alpha1, kind: ClusterBylaw, metadata: {name: a}, spec: {action: Enforce, match: {kinds: [Service]},
+	const bylawText = `{apiVersion: bylaw.dev/v1alpha1, kind: ClusterBylaw, metadata: {name: a}, spec: {action: Enforce, match: {kinds: [Service]},
   params: {configMap: {namespace: default, name: p}}, rules: [{name: r, require: object.metadata.name == params.name}]}}`
 	configMap := func(value string) string {
 		return `{apiVersion: v1, kind: ConfigMap, metadata: {name: p, labels: {bylaw.dev/params: cluster}}, data: {name: ` + value + `}}`
 	}
-	set := Load(parse(t, "p.yaml", policy, configMap("former")), parse(t, "with.yaml", configMap("latter")), Options{})
+	set := Load(parse(t, "p.yaml", bylawText, configMap("former")), parse(t, "with.yaml", configMap("latter")), Options{})
 	output, faults := set.Compile(compile.Options{})
 	if len(faults) > 0 {
 		t.Fatal(faults)

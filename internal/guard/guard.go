@@ -45,7 +45,12 @@ func Join(sets ...Set) Set {
 // since calls of the authorizer would soon exhaust a shared budget. The cache may be nil.
 func (s Set) Compile(catalog *schema.Catalog, cache *compile.Cache) ([]compile.Policy, error) {
 	options := compile.Options{Catalog: catalog, Version: expr.OldestVersion, Prefix: Prefix, Separate: true, Cache: cache}
-	output, diagnostics := compile.Compile(s.Bylaws, options)
+	// A guard must load whichever version of a CRD the cluster has.
+	bylaws := slices.Clone(s.Bylaws)
+	for i := range bylaws {
+		bylaws[i].Lenient = true
+	}
+	output, diagnostics := compile.Compile(bylaws, options)
 	if diagnostics.Has(diag.Error) {
 		return nil, fmt.Errorf("the guards do not compile: %v", diagnostics)
 	}

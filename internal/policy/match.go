@@ -90,11 +90,25 @@ func OperationIs(possible []admissionv1.OperationType, wanted ...admissionv1.Ope
 	return expr.OneOf(expr.Template("request.operation"), names...)
 }
 
-// IsEmpty reports whether a selector demands nothing. An empty list is the same as none.
+// IsEmpty reports whether a selector has no field that demands anything.
 func (s Selector) IsEmpty() bool {
-	return len(s.Targets)+len(s.Operations)+len(s.Names)+len(s.Namespaces)+len(s.Subtrees)+
+	return !s.SelectsNothing() && len(s.Targets)+len(s.Operations)+len(s.Names)+len(s.Namespaces)+len(s.Subtrees)+
 		len(s.NamespaceLabels)+len(s.ObjectLabels)+len(s.Tests) == 0
 }
+
+// SelectsNothing reports whether a selector that relaxes has an empty list. Anywhere else, that is the same as none.
+func (s Selector) SelectsNothing() bool {
+	return s.Relaxes && (isEmpty(s.Kinds) && len(s.Resources) == 0 || isEmpty(s.Resources) && len(s.Kinds) == 0 ||
+		isEmpty(s.Operations) || isEmpty(s.Names) || isEmpty(s.Namespaces) || isEmpty(s.Subtrees) || isEmpty(s.Conditions))
+}
+
+// SelectsNothing reports whether a match that relaxes has an empty list.
+func (m Match) SelectsNothing() bool {
+	return m.Selector.SelectsNothing() || m.Relaxes && isEmpty(m.AnyOf)
+}
+
+// isEmpty reports whether a list was written, and has no item.
+func isEmpty[T any](list []T) bool { return list != nil && len(list) == 0 }
 
 // NotANamespace reports whether no namespace can have the text as its name, as with a glob.
 func NotANamespace(pattern string) bool {

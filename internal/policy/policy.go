@@ -27,6 +27,8 @@ type Input struct {
 	Reference Reference
 	// ParamsFailed is true if Values may be incomplete.
 	ParamsFailed bool
+	// Lenient is that of the Bylaw.
+	Lenient bool
 	// Expired has an entry for each exception.
 	Expired []bool
 

@@ -84,8 +84,9 @@
                         - Audit
                         type: string
                       match:
-                        description: Match selects requests. Its fields are ANDed,
-                          and the entries of one list are ORed.
+                        description: |-
+                          Match selects requests. Its fields are ANDed, and the entries of one list are ORed.
+                          Where a match relaxes a rule, as an exclude or an exception does, a list that is empty or null selects nothing.
                         properties:
                           anyOf:
                             description: AnyOf holds alternatives, of which one must
@@ -100,6 +101,7 @@
                                     description: Condition is a CEL expression, written
                                       as a string or as {name, expression}.
                                     x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
                                   type: array
                                 globsMatchSubnamespaces:
                                   description: |-
@@ -112,16 +114,19 @@
                                     The core group is named core, and any part may be *.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 names:
                                   description: Names holds object names, with * and
                                     ? as wildcards.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 namespaceSelector:
                                   description: NamespaceSelector selects by the labels
                                     of the namespace.
+                                  nullable: true
                                   properties:
                                     matchExpressions:
                                       description: matchExpressions is a list of label
@@ -173,10 +178,12 @@
                                     in itself.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 objectSelector:
                                   description: ObjectSelector selects by the labels
                                     of the object, or of its pod template.
+                                  nullable: true
                                   properties:
                                     matchExpressions:
                                       description: matchExpressions is a list of label
@@ -235,20 +242,24 @@
                                     - CONNECT
                                     - '*'
                                     type: string
+                                  nullable: true
                                   type: array
                                 resources:
                                   description: Resources stands instead of Kinds,
                                     and holds [group/[version/]]plural[/subresource].
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 subtrees:
                                   description: Subtrees holds namespaces that match
                                     together with their descendants.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                               type: object
+                            nullable: true
                             type: array
                           conditions:
                             description: Conditions holds CEL expressions that must
@@ -257,6 +268,7 @@
                               description: Condition is a CEL expression, written
                                 as a string or as {name, expression}.
                               x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
                             type: array
                           globsMatchSubnamespaces:
                             description: |-
@@ -269,16 +281,19 @@
                               The core group is named core, and any part may be *.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           names:
                             description: Names holds object names, with * and ? as
                               wildcards.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           namespaceSelector:
                             description: NamespaceSelector selects by the labels of
                               the namespace.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -328,10 +343,12 @@
                               and ? as wildcards. A Namespace counts as being in itself.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           objectSelector:
                             description: ObjectSelector selects by the labels of the
                               object, or of its pod template.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -389,18 +406,21 @@
                               - CONNECT
                               - '*'
                               type: string
+                            nullable: true
                             type: array
                           resources:
                             description: Resources stands instead of Kinds, and holds
                               [group/[version/]]plural[/subresource].
                             items:
                               type: string
+                            nullable: true
                             type: array
                           subtrees:
                             description: Subtrees holds namespaces that match together
                               with their descendants.
                             items:
                               type: string
+                            nullable: true
                             type: array
                         type: object
                     required:
@@ -434,8 +454,9 @@
                         format: date-time
                         type: string
                       match:
-                        description: Match selects requests. Its fields are ANDed,
-                          and the entries of one list are ORed.
+                        description: |-
+                          Match selects requests. Its fields are ANDed, and the entries of one list are ORed.
+                          Where a match relaxes a rule, as an exclude or an exception does, a list that is empty or null selects nothing.
                         properties:
                           anyOf:
                             description: AnyOf holds alternatives, of which one must
@@ -450,6 +471,7 @@
                                     description: Condition is a CEL expression, written
                                       as a string or as {name, expression}.
                                     x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
                                   type: array
                                 globsMatchSubnamespaces:
                                   description: |-
@@ -462,16 +484,19 @@
                                     The core group is named core, and any part may be *.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 names:
                                   description: Names holds object names, with * and
                                     ? as wildcards.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 namespaceSelector:
                                   description: NamespaceSelector selects by the labels
                                     of the namespace.
+                                  nullable: true
                                   properties:
                                     matchExpressions:
                                       description: matchExpressions is a list of label
@@ -523,10 +548,12 @@
                                     in itself.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 objectSelector:
                                   description: ObjectSelector selects by the labels
                                     of the object, or of its pod template.
+                                  nullable: true
                                   properties:
                                     matchExpressions:
                                       description: matchExpressions is a list of label
@@ -585,20 +612,24 @@
                                     - CONNECT
                                     - '*'
                                     type: string
+                                  nullable: true
                                   type: array
                                 resources:
                                   description: Resources stands instead of Kinds,
                                     and holds [group/[version/]]plural[/subresource].
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 subtrees:
                                   description: Subtrees holds namespaces that match
                                     together with their descendants.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                               type: object
+                            nullable: true
                             type: array
                           conditions:
                             description: Conditions holds CEL expressions that must
@@ -607,6 +638,7 @@
                               description: Condition is a CEL expression, written
                                 as a string or as {name, expression}.
                               x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
                             type: array
                           globsMatchSubnamespaces:
                             description: |-
@@ -619,16 +651,19 @@
                               The core group is named core, and any part may be *.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           names:
                             description: Names holds object names, with * and ? as
                               wildcards.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           namespaceSelector:
                             description: NamespaceSelector selects by the labels of
                               the namespace.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -678,10 +713,12 @@
                               and ? as wildcards. A Namespace counts as being in itself.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           objectSelector:
                             description: ObjectSelector selects by the labels of the
                               object, or of its pod template.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -739,18 +776,21 @@
                               - CONNECT
                               - '*'
                               type: string
+                            nullable: true
                             type: array
                           resources:
                             description: Resources stands instead of Kinds, and holds
                               [group/[version/]]plural[/subresource].
                             items:
                               type: string
+                            nullable: true
                             type: array
                           subtrees:
                             description: Subtrees holds namespaces that match together
                               with their descendants.
                             items:
                               type: string
+                            nullable: true
                             type: array
                         type: object
                       name:
@@ -771,8 +811,9 @@
                 exclude:
                   description: Exclude exempts a request that any entry matches.
                   items:
-                    description: Match selects requests. Its fields are ANDed, and
-                      the entries of one list are ORed.
+                    description: |-
+                      Match selects requests. Its fields are ANDed, and the entries of one list are ORed.
+                      Where a match relaxes a rule, as an exclude or an exception does, a list that is empty or null selects nothing.
                     properties:
                       anyOf:
                         description: AnyOf holds alternatives, of which one must match
@@ -787,6 +828,7 @@
                                 description: Condition is a CEL expression, written
                                   as a string or as {name, expression}.
                                 x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
                               type: array
                             globsMatchSubnamespaces:
                               description: |-
@@ -799,16 +841,19 @@
                                 The core group is named core, and any part may be *.
                               items:
                                 type: string
+                              nullable: true
                               type: array
                             names:
                               description: Names holds object names, with * and ?
                                 as wildcards.
                               items:
                                 type: string
+                              nullable: true
                               type: array
                             namespaceSelector:
                               description: NamespaceSelector selects by the labels
                                 of the namespace.
+                              nullable: true
                               properties:
                                 matchExpressions:
                                   description: matchExpressions is a list of label
@@ -859,10 +904,12 @@
                                 in itself.
                               items:
                                 type: string
+                              nullable: true
                               type: array
                             objectSelector:
                               description: ObjectSelector selects by the labels of
                                 the object, or of its pod template.
+                              nullable: true
                               properties:
                                 matchExpressions:
                                   description: matchExpressions is a list of label
@@ -920,20 +967,24 @@
                                 - CONNECT
                                 - '*'
                                 type: string
+                              nullable: true
                               type: array
                             resources:
                               description: Resources stands instead of Kinds, and
                                 holds [group/[version/]]plural[/subresource].
                               items:
                                 type: string
+                              nullable: true
                               type: array
                             subtrees:
                               description: Subtrees holds namespaces that match together
                                 with their descendants.
                               items:
                                 type: string
+                              nullable: true
                               type: array
                           type: object
+                        nullable: true
                         type: array
                       conditions:
                         description: Conditions holds CEL expressions that must all
@@ -942,6 +993,7 @@
                           description: Condition is a CEL expression, written as a
                             string or as {name, expression}.
                           x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
                         type: array
                       globsMatchSubnamespaces:
                         description: |-
@@ -954,15 +1006,18 @@
                           The core group is named core, and any part may be *.
                         items:
                           type: string
+                        nullable: true
                         type: array
                       names:
                         description: Names holds object names, with * and ? as wildcards.
                         items:
                           type: string
+                        nullable: true
                         type: array
                       namespaceSelector:
                         description: NamespaceSelector selects by the labels of the
                           namespace.
+                        nullable: true
                         properties:
                           matchExpressions:
                             description: matchExpressions is a list of label selector
@@ -1012,10 +1067,12 @@
                           ? as wildcards. A Namespace counts as being in itself.
                         items:
                           type: string
+                        nullable: true
                         type: array
                       objectSelector:
                         description: ObjectSelector selects by the labels of the object,
                           or of its pod template.
+                        nullable: true
                         properties:
                           matchExpressions:
                             description: matchExpressions is a list of label selector
@@ -1073,18 +1130,21 @@
                           - CONNECT
                           - '*'
                           type: string
+                        nullable: true
                         type: array
                       resources:
                         description: Resources stands instead of Kinds, and holds
                           [group/[version/]]plural[/subresource].
                         items:
                           type: string
+                        nullable: true
                         type: array
                       subtrees:
                         description: Subtrees holds namespaces that match together
                           with their descendants.
                         items:
                           type: string
+                        nullable: true
                         type: array
                     type: object
                   type: array
@@ -1261,6 +1321,13 @@
                   maxLength: 512
                   pattern: ^https?://[!-~]+$
                   type: string
+                lint:
+                  description: Lint decides a bylaw with a part that can never match,
+                    never refuse or never be evaluated. The default is Error.
+                  enum:
+                  - Error
+                  - Warn
+                  type: string
                 lookups:
                   description: Lookups name other objects, which expressions read
                     as lookups.NAME. Only a ClusterBylaw may have them.
@@ -1364,6 +1431,7 @@
                               description: Condition is a CEL expression, written
                                 as a string or as {name, expression}.
                               x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
                             type: array
                           globsMatchSubnamespaces:
                             description: |-
@@ -1376,16 +1444,19 @@
                               The core group is named core, and any part may be *.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           names:
                             description: Names holds object names, with * and ? as
                               wildcards.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           namespaceSelector:
                             description: NamespaceSelector selects by the labels of
                               the namespace.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -1435,10 +1506,12 @@
                               and ? as wildcards. A Namespace counts as being in itself.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           objectSelector:
                             description: ObjectSelector selects by the labels of the
                               object, or of its pod template.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -1496,20 +1569,24 @@
                               - CONNECT
                               - '*'
                               type: string
+                            nullable: true
                             type: array
                           resources:
                             description: Resources stands instead of Kinds, and holds
                               [group/[version/]]plural[/subresource].
                             items:
                               type: string
+                            nullable: true
                             type: array
                           subtrees:
                             description: Subtrees holds namespaces that match together
                               with their descendants.
                             items:
                               type: string
+                            nullable: true
                             type: array
                         type: object
+                      nullable: true
                       type: array
                     conditions:
                       description: Conditions holds CEL expressions that must all
@@ -1518,6 +1595,7 @@
                         description: Condition is a CEL expression, written as a string
                           or as {name, expression}.
                         x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
                       type: array
                     globsMatchSubnamespaces:
                       description: |-
@@ -1530,15 +1608,18 @@
                         The core group is named core, and any part may be *.
                       items:
                         type: string
+                      nullable: true
                       type: array
                     names:
                       description: Names holds object names, with * and ? as wildcards.
                       items:
                         type: string
+                      nullable: true
                       type: array
                     namespaceSelector:
                       description: NamespaceSelector selects by the labels of the
                         namespace.
+                      nullable: true
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector
@@ -1588,10 +1669,12 @@
                         as wildcards. A Namespace counts as being in itself.
                       items:
                         type: string
+                      nullable: true
                       type: array
                     objectSelector:
                       description: ObjectSelector selects by the labels of the object,
                         or of its pod template.
+                      nullable: true
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector
@@ -1648,17 +1731,20 @@
                         - CONNECT
                         - '*'
                         type: string
+                      nullable: true
                       type: array
                     resources:
                       description: Resources stands instead of Kinds, and holds [group/[version/]]plural[/subresource].
                       items:
                         type: string
+                      nullable: true
                       type: array
                     subtrees:
                       description: Subtrees holds namespaces that match together with
                         their descendants.
                       items:
                         type: string
+                      nullable: true
                       type: array
                   type: object
                 onError:
@@ -2282,8 +2368,9 @@
                         - Audit
                         type: string
                       match:
-                        description: Match selects requests. Its fields are ANDed,
-                          and the entries of one list are ORed.
+                        description: |-
+                          Match selects requests. Its fields are ANDed, and the entries of one list are ORed.
+                          Where a match relaxes a rule, as an exclude or an exception does, a list that is empty or null selects nothing.
                         properties:
                           anyOf:
                             description: AnyOf holds alternatives, of which one must
@@ -2298,6 +2385,7 @@
                                     description: Condition is a CEL expression, written
                                       as a string or as {name, expression}.
                                     x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
                                   type: array
                                 globsMatchSubnamespaces:
                                   description: |-
@@ -2310,16 +2398,19 @@
                                     The core group is named core, and any part may be *.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 names:
                                   description: Names holds object names, with * and
                                     ? as wildcards.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 namespaceSelector:
                                   description: NamespaceSelector selects by the labels
                                     of the namespace.
+                                  nullable: true
                                   properties:
                                     matchExpressions:
                                       description: matchExpressions is a list of label
@@ -2371,10 +2462,12 @@
                                     in itself.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 objectSelector:
                                   description: ObjectSelector selects by the labels
                                     of the object, or of its pod template.
+                                  nullable: true
                                   properties:
                                     matchExpressions:
                                       description: matchExpressions is a list of label
@@ -2433,20 +2526,24 @@
                                     - CONNECT
                                     - '*'
                                     type: string
+                                  nullable: true
                                   type: array
                                 resources:
                                   description: Resources stands instead of Kinds,
                                     and holds [group/[version/]]plural[/subresource].
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 subtrees:
                                   description: Subtrees holds namespaces that match
                                     together with their descendants.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                               type: object
+                            nullable: true
                             type: array
                           conditions:
                             description: Conditions holds CEL expressions that must
@@ -2455,6 +2552,7 @@
                               description: Condition is a CEL expression, written
                                 as a string or as {name, expression}.
                               x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
                             type: array
                           globsMatchSubnamespaces:
                             description: |-
@@ -2467,16 +2565,19 @@
                               The core group is named core, and any part may be *.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           names:
                             description: Names holds object names, with * and ? as
                               wildcards.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           namespaceSelector:
                             description: NamespaceSelector selects by the labels of
                               the namespace.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -2526,10 +2627,12 @@
                               and ? as wildcards. A Namespace counts as being in itself.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           objectSelector:
                             description: ObjectSelector selects by the labels of the
                               object, or of its pod template.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -2587,18 +2690,21 @@
                               - CONNECT
                               - '*'
                               type: string
+                            nullable: true
                             type: array
                           resources:
                             description: Resources stands instead of Kinds, and holds
                               [group/[version/]]plural[/subresource].
                             items:
                               type: string
+                            nullable: true
                             type: array
                           subtrees:
                             description: Subtrees holds namespaces that match together
                               with their descendants.
                             items:
                               type: string
+                            nullable: true
                             type: array
                         type: object
                     required:
@@ -2632,8 +2738,9 @@
                         format: date-time
                         type: string
                       match:
-                        description: Match selects requests. Its fields are ANDed,
-                          and the entries of one list are ORed.
+                        description: |-
+                          Match selects requests. Its fields are ANDed, and the entries of one list are ORed.
+                          Where a match relaxes a rule, as an exclude or an exception does, a list that is empty or null selects nothing.
                         properties:
                           anyOf:
                             description: AnyOf holds alternatives, of which one must
@@ -2648,6 +2755,7 @@
                                     description: Condition is a CEL expression, written
                                       as a string or as {name, expression}.
                                     x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
                                   type: array
                                 globsMatchSubnamespaces:
                                   description: |-
@@ -2660,16 +2768,19 @@
                                     The core group is named core, and any part may be *.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 names:
                                   description: Names holds object names, with * and
                                     ? as wildcards.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 namespaceSelector:
                                   description: NamespaceSelector selects by the labels
                                     of the namespace.
+                                  nullable: true
                                   properties:
                                     matchExpressions:
                                       description: matchExpressions is a list of label
@@ -2721,10 +2832,12 @@
                                     in itself.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 objectSelector:
                                   description: ObjectSelector selects by the labels
                                     of the object, or of its pod template.
+                                  nullable: true
                                   properties:
                                     matchExpressions:
                                       description: matchExpressions is a list of label
@@ -2783,20 +2896,24 @@
                                     - CONNECT
                                     - '*'
                                     type: string
+                                  nullable: true
                                   type: array
                                 resources:
                                   description: Resources stands instead of Kinds,
                                     and holds [group/[version/]]plural[/subresource].
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                                 subtrees:
                                   description: Subtrees holds namespaces that match
                                     together with their descendants.
                                   items:
                                     type: string
+                                  nullable: true
                                   type: array
                               type: object
+                            nullable: true
                             type: array
                           conditions:
                             description: Conditions holds CEL expressions that must
@@ -2805,6 +2922,7 @@
                               description: Condition is a CEL expression, written
                                 as a string or as {name, expression}.
                               x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
                             type: array
                           globsMatchSubnamespaces:
                             description: |-
@@ -2817,16 +2935,19 @@
                               The core group is named core, and any part may be *.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           names:
                             description: Names holds object names, with * and ? as
                               wildcards.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           namespaceSelector:
                             description: NamespaceSelector selects by the labels of
                               the namespace.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -2876,10 +2997,12 @@
                               and ? as wildcards. A Namespace counts as being in itself.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           objectSelector:
                             description: ObjectSelector selects by the labels of the
                               object, or of its pod template.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -2937,18 +3060,21 @@
                               - CONNECT
                               - '*'
                               type: string
+                            nullable: true
                             type: array
                           resources:
                             description: Resources stands instead of Kinds, and holds
                               [group/[version/]]plural[/subresource].
                             items:
                               type: string
+                            nullable: true
                             type: array
                           subtrees:
                             description: Subtrees holds namespaces that match together
                               with their descendants.
                             items:
                               type: string
+                            nullable: true
                             type: array
                         type: object
                       name:
@@ -2969,8 +3095,9 @@
                 exclude:
                   description: Exclude exempts a request that any entry matches.
                   items:
-                    description: Match selects requests. Its fields are ANDed, and
-                      the entries of one list are ORed.
+                    description: |-
+                      Match selects requests. Its fields are ANDed, and the entries of one list are ORed.
+                      Where a match relaxes a rule, as an exclude or an exception does, a list that is empty or null selects nothing.
                     properties:
                       anyOf:
                         description: AnyOf holds alternatives, of which one must match
@@ -2985,6 +3112,7 @@
                                 description: Condition is a CEL expression, written
                                   as a string or as {name, expression}.
                                 x-kubernetes-preserve-unknown-fields: true
+                              nullable: true
                               type: array
                             globsMatchSubnamespaces:
                               description: |-
@@ -2997,16 +3125,19 @@
                                 The core group is named core, and any part may be *.
                               items:
                                 type: string
+                              nullable: true
                               type: array
                             names:
                               description: Names holds object names, with * and ?
                                 as wildcards.
                               items:
                                 type: string
+                              nullable: true
                               type: array
                             namespaceSelector:
                               description: NamespaceSelector selects by the labels
                                 of the namespace.
+                              nullable: true
                               properties:
                                 matchExpressions:
                                   description: matchExpressions is a list of label
@@ -3057,10 +3188,12 @@
                                 in itself.
                               items:
                                 type: string
+                              nullable: true
                               type: array
                             objectSelector:
                               description: ObjectSelector selects by the labels of
                                 the object, or of its pod template.
+                              nullable: true
                               properties:
                                 matchExpressions:
                                   description: matchExpressions is a list of label
@@ -3118,20 +3251,24 @@
                                 - CONNECT
                                 - '*'
                                 type: string
+                              nullable: true
                               type: array
                             resources:
                               description: Resources stands instead of Kinds, and
                                 holds [group/[version/]]plural[/subresource].
                               items:
                                 type: string
+                              nullable: true
                               type: array
                             subtrees:
                               description: Subtrees holds namespaces that match together
                                 with their descendants.
                               items:
                                 type: string
+                              nullable: true
                               type: array
                           type: object
+                        nullable: true
                         type: array
                       conditions:
                         description: Conditions holds CEL expressions that must all
@@ -3140,6 +3277,7 @@
                           description: Condition is a CEL expression, written as a
                             string or as {name, expression}.
                           x-kubernetes-preserve-unknown-fields: true
+                        nullable: true
                         type: array
                       globsMatchSubnamespaces:
                         description: |-
@@ -3152,15 +3290,18 @@
                           The core group is named core, and any part may be *.
                         items:
                           type: string
+                        nullable: true
                         type: array
                       names:
                         description: Names holds object names, with * and ? as wildcards.
                         items:
                           type: string
+                        nullable: true
                         type: array
                       namespaceSelector:
                         description: NamespaceSelector selects by the labels of the
                           namespace.
+                        nullable: true
                         properties:
                           matchExpressions:
                             description: matchExpressions is a list of label selector
@@ -3210,10 +3351,12 @@
                           ? as wildcards. A Namespace counts as being in itself.
                         items:
                           type: string
+                        nullable: true
                         type: array
                       objectSelector:
                         description: ObjectSelector selects by the labels of the object,
                           or of its pod template.
+                        nullable: true
                         properties:
                           matchExpressions:
                             description: matchExpressions is a list of label selector
@@ -3271,18 +3414,21 @@
                           - CONNECT
                           - '*'
                           type: string
+                        nullable: true
                         type: array
                       resources:
                         description: Resources stands instead of Kinds, and holds
                           [group/[version/]]plural[/subresource].
                         items:
                           type: string
+                        nullable: true
                         type: array
                       subtrees:
                         description: Subtrees holds namespaces that match together
                           with their descendants.
                         items:
                           type: string
+                        nullable: true
                         type: array
                     type: object
                   type: array
@@ -3459,6 +3605,13 @@
                   maxLength: 512
                   pattern: ^https?://[!-~]+$
                   type: string
+                lint:
+                  description: Lint decides a bylaw with a part that can never match,
+                    never refuse or never be evaluated. The default is Error.
+                  enum:
+                  - Error
+                  - Warn
+                  type: string
                 lookups:
                   description: Lookups name other objects, which expressions read
                     as lookups.NAME. Only a ClusterBylaw may have them.
@@ -3562,6 +3715,7 @@
                               description: Condition is a CEL expression, written
                                 as a string or as {name, expression}.
                               x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
                             type: array
                           globsMatchSubnamespaces:
                             description: |-
@@ -3574,16 +3728,19 @@
                               The core group is named core, and any part may be *.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           names:
                             description: Names holds object names, with * and ? as
                               wildcards.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           namespaceSelector:
                             description: NamespaceSelector selects by the labels of
                               the namespace.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -3633,10 +3790,12 @@
                               and ? as wildcards. A Namespace counts as being in itself.
                             items:
                               type: string
+                            nullable: true
                             type: array
                           objectSelector:
                             description: ObjectSelector selects by the labels of the
                               object, or of its pod template.
+                            nullable: true
                             properties:
                               matchExpressions:
                                 description: matchExpressions is a list of label selector
@@ -3694,20 +3853,24 @@
                               - CONNECT
                               - '*'
                               type: string
+                            nullable: true
                             type: array
                           resources:
                             description: Resources stands instead of Kinds, and holds
                               [group/[version/]]plural[/subresource].
                             items:
                               type: string
+                            nullable: true
                             type: array
                           subtrees:
                             description: Subtrees holds namespaces that match together
                               with their descendants.
                             items:
                               type: string
+                            nullable: true
                             type: array
                         type: object
+                      nullable: true
                       type: array
                     conditions:
                       description: Conditions holds CEL expressions that must all
@@ -3716,6 +3879,7 @@
                         description: Condition is a CEL expression, written as a string
                           or as {name, expression}.
                         x-kubernetes-preserve-unknown-fields: true
+                      nullable: true
                       type: array
                     globsMatchSubnamespaces:
                       description: |-
@@ -3728,15 +3892,18 @@
                         The core group is named core, and any part may be *.
                       items:
                         type: string
+                      nullable: true
                       type: array
                     names:
                       description: Names holds object names, with * and ? as wildcards.
                       items:
                         type: string
+                      nullable: true
                       type: array
                     namespaceSelector:
                       description: NamespaceSelector selects by the labels of the
                         namespace.
+                      nullable: true
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector
@@ -3786,10 +3953,12 @@
                         as wildcards. A Namespace counts as being in itself.
                       items:
                         type: string
+                      nullable: true
                       type: array
                     objectSelector:
                       description: ObjectSelector selects by the labels of the object,
                         or of its pod template.
+                      nullable: true
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector
@@ -3846,17 +4015,20 @@
                         - CONNECT
                         - '*'
                         type: string
+                      nullable: true
                       type: array
                     resources:
                       description: Resources stands instead of Kinds, and holds [group/[version/]]plural[/subresource].
                       items:
                         type: string
+                      nullable: true
                       type: array
                     subtrees:
                       description: Subtrees holds namespaces that match together with
                         their descendants.
                       items:
                         type: string
+                      nullable: true
                       type: array
                   type: object
                 onError:

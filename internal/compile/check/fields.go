@@ -30,7 +30,6 @@ func (c *checker) fields(views []*view.View) {
 			found = true
 			keyword.CheckType(r, way.Leaf, c.Collector)
 			c.checkPairing(r, way)
-			keyword.Lint(r, way, c.Collector)
 		}
 		if !found {
 			c.Errorf("unknown-path", r.At.Key("field"), "no matched kind has %s: %s", r.Field, nearest.Cause).Remedy = nearest.Remedy

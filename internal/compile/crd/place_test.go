@@ -143,11 +143,11 @@ func TestWhatASchemaCannotHoldStaysInAdmission(t *testing.T) {
 		enforce + "onError: Allow, " + app + "}, rules: [{name: r, require: has(self.spec)}]": "a schema's CEL refuses what it cannot evaluate",
 		enforce + "params: {configMap: {namespace: a, name: b, delivery: Reference}}, " + app +
 			"}, rules: [{name: r, field: spec.tier, require: self == params.tier}]": "its parameters come by reference",
-		enforce + app + "}, rules: [{name: r, field: spec.tier, minLength: 4}]":       "a default in the schema breaks it",
-		enforce + app + "}, rules: [{name: r, field: spec.tier, require: self != 1}]": "it does not compile with the schema's types: found no matching overload",
-		enforce + app + "}, rules: [{name: r, require: has(object.metadata.labels)}]": "a schema's CEL cannot read metadata.labels",
-		enforce + app + "}, rules: [{name: r, require: oldObject == null}]":           "it reads oldObject",
-		enforce + app + "}, rules: [{name: r, field: spec.class, enum: [z]}]":         "CEL in v1 at spec.class",
+		enforce + app + "}, rules: [{name: r, field: spec.tier, minLength: 4}]":                   "a default in the schema breaks it",
+		enforce + app + "}, lint: Warn, rules: [{name: r, field: spec.tier, require: self != 1}]": "it does not compile with the schema's types: found no matching overload",
+		enforce + app + "}, rules: [{name: r, require: has(object.metadata.labels)}]":             "a schema's CEL cannot read metadata.labels",
+		enforce + app + "}, rules: [{name: r, require: oldObject == null}]":                       "it reads oldObject",
+		enforce + app + "}, rules: [{name: r, field: spec.class, enum: [z]}]":                     "CEL in v1 at spec.class",
 	} {
 		result, _ := run(t, file(t, "testdata/crd.yaml"), head+spec+"}}", crd.Schema)
 		if got := summary(result.Placements); !strings.HasPrefix(got, want) {

@@ -70,7 +70,7 @@ var keywords = []keyword{
 			return sized(policy.Self, operators.LessEquals, *r.MaxItems, "at most", "item")
 		}},
 	{"pattern", func(r *policy.Rule) bool { return r.Pattern != "" }, texts, "a string", pattern},
-	{"enum", func(r *policy.Rule) bool { return r.Enum != nil }, nil, "", enum},
+	{"enum", func(r *policy.Rule) bool { return len(r.Enum) > 0 }, nil, "", enum},
 	{"union", func(r *policy.Rule) bool { return r.Union != nil }, []schema.Shape{schema.Object, schema.Map}, "an object", union},
 	{"unique", func(r *policy.Rule) bool { return r.Unique != "" }, slices.Concat(texts, numbers), "a string or a number", unique},
 }
@@ -87,6 +87,8 @@ func Validate(r *policy.Rule, f *diag.Collector) {
 	}
 	declarative := slices.IndexFunc(keywords, func(k keyword) bool { return k.given(r) })
 	switch {
+	case r.Enum != nil && len(r.Enum) == 0:
+		f.Errorf("invalid-value", r.At.Key("enum"), "enum lists no value")
 	case declarative < 0 && !r.Required && !r.Immutable && r.Require == "" && r.PodSecurity == nil:
 		f.Errorf("invalid-rule", r.At, "the rule demands nothing").Remedy = "give it require, required, pattern or another keyword"
 	case r.Field == "" && r.Required:
@@ -101,9 +103,6 @@ func Validate(r *policy.Rule, f *diag.Collector) {
 	}
 	if _, err := regexp.Compile(r.Pattern); err != nil {
 		f.Errorf("invalid-value", r.At.Key("pattern"), "%v", err)
-	}
-	if r.Enum != nil && len(r.Enum) == 0 {
-		f.Errorf("invalid-value", r.At.Key("enum"), "enum lists no value")
 	}
 	if r.Union != nil && (r.Union.Discriminator == "" || len(r.Union.Members) == 0) {
 		f.Errorf("missing-field", r.At.Key("union"), "a union needs a discriminator and members")

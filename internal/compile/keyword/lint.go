@@ -9,22 +9,22 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
-// Lint warns of keywords that compile, but refuse what their author must have meant to allow.
+// Lint finds keywords that compile, but refuse what their author must have meant to allow.
 func Lint(r *policy.Rule, way view.FieldAccess, f *diag.Collector) {
 	shape := way.Leaf.Shape()
 	for i := range r.Enum {
 		at, value := r.At.Key("enum").Index(i), decode(&r.Enum[i])
 		if !canBe(shape, value) {
-			f.Warnf("never-met", at, "%s is %s, and never equals %s", r.Field, shape, r.Enum[i].Raw).Remedy =
+			f.Errorf("never-met", at, "%s is %s, and never equals %s", r.Field, shape, r.Enum[i].Raw).Remedy =
 				"write strings in quotes, and numbers and booleans without"
 		} else if r.Required && way.DropsZero() && slices.Contains([]any{false, int64(0), ""}, value) {
-			f.Warnf("never-met", at, "the API server drops %s when it is %s, and then it is missing", r.Field, r.Enum[i].Raw).Remedy =
+			f.Errorf("never-met", at, "the API server drops %s when it is %s, and then it is missing", r.Field, r.Enum[i].Raw).Remedy =
 				"remove required: an absent value passes"
 		}
 	}
 	crossed := func(low, high *int64) bool { return low != nil && high != nil && *low > *high }
 	if crossed(r.MinLength, r.MaxLength) || crossed(r.MinItems, r.MaxItems) || exceeds(decode(r.Minimum), decode(r.Maximum)) {
-		f.Warnf("never-met", r.At, "the lower bound is above the upper one, so no value passes")
+		f.Errorf("never-met", r.At, "the lower bound is above the upper one, so no value passes")
 	}
 }
 

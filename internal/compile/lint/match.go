@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,54 +10,38 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile/view"
+	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
-// matches warns of matches that select less or more than their author can have meant.
-// Such a bylaw is proven to be enforced, and refuses nothing.
-func (l *linter) matches(views []*view.View) {
-	judgesTemplates := false
-	for _, v := range views {
-		if v.Template != nil {
-			judgesTemplates = true
-		} else if cause, remedy := l.whyUnreached(v); cause != "" {
-			l.Warnf("never-matches", policy.SpecPath.Key("match"), "%s", cause).Remedy = remedy
+var matchPath = policy.SpecPath.Key("match")
+
+// kinds finds the kinds and resources for which no request can come.
+func (l *linter) kinds() {
+	for _, v := range l.views {
+		if cause, remedy := l.whyUnreached(v); cause != "" {
+			l.Errorf("never-matches", matchPath, "%s", cause).Remedy = remedy
 		}
 	}
 	for _, s := range policy.SelectorsOf(l.Matches()...) {
-		l.checkNamespaces(s, "namespaces", s.Namespaces)
-		l.checkNamespaces(s, "subtrees", s.Subtrees)
-		if judgesTemplates && s.Relaxes && len(s.Names) > 0 && len(s.Targets) == 0 && !slices.ContainsFunc(s.Names, expr.IsGlob) {
-			l.Warnf("name-of-workload", s.At.Key("names"), "a workload of that name is exempt, but not its Pods, whose names are longer").Remedy =
-				"use objectSelector, or add kinds: [Pod] if a Pod is meant"
+		for _, target := range s.Targets {
+			if cause, remedy := l.whyUnserved(target); cause != "" {
+				l.Errorf("never-matches", s.At, "%s", cause).Remedy = remedy
+			}
 		}
 	}
-	for _, each := range l.Matches() {
-		if each.Relaxes && each.IsEmpty() && (len(each.AnyOf) == 0 || slices.ContainsFunc(each.AnyOf, policy.Selector.IsEmpty)) {
-			l.Warnf("empty-match", each.At, "an empty match selects every request")
-		}
-	}
-}
-
-var wildcardsAsLetters = strings.NewReplacer("*", "a", "?", "a")
-
-func (l *linter) checkNamespaces(s policy.Selector, field string, patterns []string) {
-	for i, pattern := range patterns {
-		if policy.NotANamespace(wildcardsAsLetters.Replace(pattern)) {
-			l.Warnf("never-matches", s.At.Key(field).Index(i), "no namespace can be called %q", pattern).Remedy =
-				"give each its own entry, in lower case; only * and ? are wildcards"
+	for _, v := range l.views {
+		if cause, _ := l.whyUnserved(v.Target); cause == "" && v.Resource == policy.Wildcard && v.Kind != "" && !l.Offline {
+			l.Warnf("unknown-kind", matchPath, "the kind %s is not known, so its policy is bound to %s", v.Kind, v.Target).Remedy =
+				"give its CRD to narrow that"
 		}
 	}
 }
 
-// whyUnreached returns why no request is for a view, or nothing.
+// whyUnreached returns why no request is for the view of a known kind, or nothing.
 func (l *linter) whyUnreached(v *view.View) (cause, remedy string) {
-	if len(v.Kinds) == 0 {
-		gvk := runtimeschema.GroupVersionKind{Group: v.Group, Version: v.Version, Kind: v.Kind}
-		if served, ok := l.Catalog.Successor(gvk); ok && v.Group != policy.Wildcard {
-			return fmt.Sprintf("Kubernetes serves %s as %s", v.Kind, served.GroupVersion()), "write the kind alone"
-		}
+	if len(v.Kinds) == 0 || v.Template != nil || !slices.Contains(l.Match.AllTargets(), v.Target) {
 		return "", ""
 	}
 	kind := v.Kinds[0]
@@ -77,12 +62,97 @@ func (l *linter) whyUnreached(v *view.View) (cause, remedy string) {
 	return "", ""
 }
 
-// unknownKinds warns of a kind that the API server must look for among all the requests of its group.
-func (l *linter) unknownKinds(views []*view.View) {
-	for _, v := range views {
-		if v.Resource == policy.Wildcard && v.Kind != "" && !l.Offline {
-			l.Warnf("unknown-kind", policy.SpecPath.Key("match"), "the kind %s is not known, so its policy is bound to %s", v.Kind, v.Target).Remedy =
-				"give its CRD to narrow that"
+// whyUnserved returns why a target that the catalog lacks must be a mistake, or nothing. It may
+// well be of a CRD that is not installed yet, but the group of a CRD has a dot.
+func (l *linter) whyUnserved(t policy.Target) (cause, remedy string) {
+	gvk := runtimeschema.GroupVersionKind{Group: t.Group, Version: t.Version, Kind: t.Kind}
+	if t.Group == policy.Wildcard || len(t.Known(l.Catalog)) > 0 || schema.IsBuiltIn(gvk, l.Version.Minor()) {
+		return "", ""
+	}
+	name, group := cmp.Or(t.Kind, t.Resource), cmp.Or(t.Group, "core")
+	meant, found := l.meant(t)
+	switch {
+	case found && t.Kind != "":
+		remedy = fmt.Sprintf("did you mean %s/%s?", cmp.Or(meant.Group, "core"), meant.Kind)
+	case found && name == policy.Wildcard:
+		remedy = fmt.Sprintf("did you mean %s?", meant.Group)
+	case found:
+		remedy = fmt.Sprintf("did you mean %s/%s?", cmp.Or(meant.Group, "core"), meant.Resource)
+	case strings.Contains(t.Group, "."):
+		return "", ""
+	}
+	switch {
+	case found && meant.Group == t.Group && meant.Kind == t.Kind:
+		return fmt.Sprintf("Kubernetes serves %s as %s", t.Kind, meant.GroupVersion()), "leave the version out"
+	case name != policy.Wildcard:
+		return fmt.Sprintf("the API group %s has no %s", group, name), remedy
+	case slices.ContainsFunc(l.Catalog.Kinds(), func(k schema.Kind) bool { return k.Group == t.Group }):
+		return "", ""
+	}
+	return "there is no API group " + group, remedy
+}
+
+// meant returns the known kind for which a target is a slip.
+func (l *linter) meant(t policy.Target) (schema.Kind, bool) {
+	name := cmp.Or(t.Kind, t.Resource)
+	for _, k := range l.Catalog.Kinds() {
+		known := k.Resource
+		if t.Kind != "" {
+			known = k.Kind
 		}
+		switch {
+		case k.Group == t.Group && k.BuiltIn && name == known, // The version is at fault.
+			k.Group == t.Group && (diag.IsSlip(name, known) || t.Kind == "" && strings.EqualFold(name, k.Kind)),
+			diag.IsSlip(t.Group, k.Group) && (name == known || name == policy.Wildcard),
+			k.BuiltIn && name == known && (!strings.Contains(t.Group, ".") || l.isBuiltInGroup(t.Group)):
+			return k, true
+		}
+	}
+	return schema.Kind{}, false
+}
+
+func (l *linter) isBuiltInGroup(group string) bool {
+	return slices.ContainsFunc(l.Catalog.Kinds(), func(k schema.Kind) bool { return k.BuiltIn && k.Group == group })
+}
+
+var wildcardsAsLetters = strings.NewReplacer("*", "a", "?", "a")
+
+// namespaces finds the names and globs that fit no namespace.
+func (l *linter) namespaces() {
+	for _, s := range policy.SelectorsOf(l.Matches()...) {
+		check := func(field string, patterns []string) {
+			for i, pattern := range patterns {
+				if policy.NotANamespace(wildcardsAsLetters.Replace(pattern)) {
+					l.Errorf("never-matches", s.At.Key(field).Index(i), "no namespace can be called %q", pattern).Remedy =
+						"give each its own entry, in lower case; only * and ? are wildcards"
+				}
+			}
+		}
+		check("namespaces", s.Namespaces)
+		check("subtrees", s.Subtrees)
+	}
+}
+
+// exemptions finds the matches that relax more or less than their author can have meant.
+func (l *linter) exemptions() {
+	for _, m := range l.Matches() {
+		if m.Relaxes && !m.SelectsNothing() && m.IsEmpty() && (len(m.AnyOf) == 0 || slices.ContainsFunc(m.AnyOf, policy.Selector.IsEmpty)) {
+			l.Errorf("empty-match", m.At, "an empty match selects every request").Remedy = "say what it is for, or remove it"
+		} else if m.Relaxes && !m.SelectsNothing() {
+			for _, s := range policy.SelectorsOf(m) {
+				l.exemption(s)
+			}
+		}
+	}
+}
+
+func (l *linter) exemption(s policy.Selector) {
+	if s.NamespaceSelector != nil && len(s.NamespaceLabels) == 0 || s.ObjectSelector != nil && len(s.ObjectLabels) == 0 {
+		l.Errorf("empty-match", s.At, "an empty label selector selects everything").Remedy = "give it a label, or remove it"
+	}
+	judgesTemplates := slices.ContainsFunc(l.views, func(v *view.View) bool { return v.Template != nil })
+	if judgesTemplates && len(s.Names) > 0 && len(s.Targets) == 0 && !slices.ContainsFunc(s.Names, expr.IsGlob) {
+		l.Warnf("name-of-workload", s.At.Key("names"), "a workload of that name is exempt, but not its Pods, whose names are longer").Remedy =
+			"use objectSelector, or add kinds: [Pod] if a Pod is meant"
 	}
 }

@@ -54,7 +54,7 @@ func (b *ObjectBuilder) Takes(action v1alpha1.Action) expr.Expr {
 
 // matches returns the test for a match. The main one is spec.match; the others disable or change it.
 func (b *ObjectBuilder) matches(m policy.Match, main bool) expr.Expr {
-	alternatives := expr.Bool(len(m.AnyOf) == 0)
+	alternatives := expr.Bool(len(m.AnyOf) == 0 && !m.SelectsNothing())
 	for _, alternative := range m.AnyOf {
 		alternatives = expr.Or(alternatives, b.selects(alternative, main))
 	}
@@ -62,6 +62,9 @@ func (b *ObjectBuilder) matches(m policy.Match, main bool) expr.Expr {
 }
 
 func (b *ObjectBuilder) selects(sel policy.Selector, main bool) expr.Expr {
+	if sel.SelectsNothing() {
+		return expr.False
+	}
 	tests := []expr.Expr{b.view.IsAmong(sel.Targets, main), policy.OperationIs(b.view.Operations, policy.Operations(sel.Operations, policy.AllOperations...)...)}
 	if len(sel.Names) > 0 {
 		tests = append(tests, expr.Glob(b.objectName(), sel.Names...))

@@ -44,7 +44,6 @@ func (p *parser) parseCEL(at fieldpath.Path, text string, inRule bool) (expr.Exp
 	case p.Tenant && expr.Reads(tree, policy.NameAuthorizer):
 		p.Errorf("tenant-limit", at, "a Bylaw cannot use the authorizer").Remedy = "use a ClusterBylaw"
 	default:
-		p.checkParamKeys(at, tree)
 		p.checkLookupNames(at, tree)
 		return p.optionals.DropIdleOrValue(tree), checked.OutputType()
 	}

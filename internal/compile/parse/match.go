@@ -15,6 +15,9 @@ import (
 
 func (p *parser) parseMatch(at fieldpath.Path, source v1alpha1.Match, relaxes bool) policy.Match {
 	parsed := policy.Match{Selector: p.parseSelector(at, source.Selector, relaxes)}
+	if source.AnyOf != nil {
+		parsed.AnyOf = []policy.Selector{}
+	}
 	for i, alternative := range source.AnyOf {
 		parsed.AnyOf = append(parsed.AnyOf, p.parseSelector(at.Key("anyOf").Index(i), alternative, relaxes))
 	}

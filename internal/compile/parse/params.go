@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/policy"
@@ -108,19 +107,5 @@ func readConfigMap(at fieldpath.Path, configMap *corev1.ConfigMap, values map[st
 			f.Errorf("invalid-params", at, "the keys %s and %s of the ConfigMap %s would both be params.%s", from[name], key, configMap.Name, name)
 		}
 		values[name], from[name] = value, key
-	}
-}
-
-// checkParamKeys warns of a parameter that is read as if it were there, and is not.
-func (p *parser) checkParamKeys(at fieldpath.Path, e expr.Expr) {
-	chains := expr.Chains(e, policy.NameParams)
-	if p.Values == nil || p.ParamsFailed || slices.ContainsFunc(chains, func(c expr.Chain) bool { return c.Test || len(c.Steps) == 0 }) {
-		return
-	}
-	for _, c := range chains {
-		if _, ok := p.Values[c.Steps[0].Key]; !ok && !c.IsOptional(1) {
-			p.Warnf("unknown-param", at, "there is no parameter %q, so reading it is an error", c.Steps[0].Key).Remedy =
-				diag.Suggest(c.Steps[0].Key, slices.Sorted(maps.Keys(p.Values)))
-		}
 	}
 }

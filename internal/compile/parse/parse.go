@@ -83,6 +83,7 @@ func Parse(in policy.Input, checker *expr.Checker, f *diag.Collector) *policy.Po
 func (p *parser) checkSettings() {
 	p.checkAction(policy.SpecPath, p.Spec.Action)
 	oneOf(p.Collector, policy.SpecPath.Key("onError"), p.Spec.OnError, v1alpha1.OnErrorDeny, v1alpha1.OnErrorAllow)
+	oneOf(p.Collector, policy.SpecPath.Key("lint"), p.Spec.Lint, v1alpha1.LintError, v1alpha1.LintWarn)
 	oneOf(p.Collector, policy.SpecPath.Key("existing"), p.Spec.Existing, v1alpha1.ExistingAllow, v1alpha1.ExistingAllowRule, v1alpha1.ExistingDeny)
 	oneOf(p.Collector, policy.SpecPath.Key("finalizerRemoval"), p.Spec.FinalizerRemoval, v1alpha1.FinalizerRemovalAllow, v1alpha1.FinalizerRemovalJudge)
 	oneOf(p.Collector, policy.SpecPath.Key("podControllers"), p.Spec.PodControllers,

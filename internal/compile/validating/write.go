@@ -3,6 +3,7 @@ package validating
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -27,7 +28,13 @@ type writer struct{ fuse.Group }
 
 // Write returns the policy for a group. With a checker, it also compiles the policy as the API
 // server will, and gives it a fast path.
-func Write(g fuse.Group, checker *expr.Checker) *Written {
+func Write(g fuse.Group, checker *expr.Checker) (w *Written) {
+	defer func() {
+		// One bylaw must not end the controller that compiles everybody's.
+		if cause := recover(); cause != nil {
+			w = &Written{Err: fmt.Errorf("the compiler failed: %v", cause)}
+		}
+	}()
 	if checker == nil {
 		return writer{g}.write()
 	}

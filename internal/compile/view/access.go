@@ -106,3 +106,6 @@ func (l Loop) SameItem(a, b expr.Expr) expr.Expr {
 	}
 	return expr.And(tests...)
 }
+
+// IsEntry reports whether the values are entries of a map, as labels are.
+func (r FieldAccess) IsEntry() bool { return r.holder.Shape() == schema.Map }

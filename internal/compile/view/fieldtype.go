@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
@@ -59,7 +58,7 @@ func follow(t *schema.Type, path fieldpath.Path) ([]*schema.Type, *Miss) {
 		default:
 			field, ok := t.Field(step.Key)
 			if !ok {
-				return nil, &Miss{fmt.Sprintf("%s has no field %q", here(), step.Key), diag.Suggest(step.Key, t.FieldNames()), i}
+				return nil, &Miss{fmt.Sprintf("%s has no field %q", here(), step.Key), t.Meant(step.Key), i}
 			}
 			t = field
 		}

@@ -11,6 +11,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // Kind is one served version of a kind.
@@ -154,4 +155,14 @@ func (c *Catalog) Type(kind Kind) *Type {
 		return TypeOf(object)
 	}
 	return nil
+}
+
+// IsBuiltIn reports whether Kubernetes 1.minor defines a kind, perhaps in an API that is off by
+// default and that the catalog therefore lacks. The version may be "*".
+func IsBuiltIn(gvk runtimeschema.GroupVersionKind, minor int) bool {
+	return slices.ContainsFunc(scheme.Scheme.PrioritizedVersionsForGroup(gvk.Group), func(version runtimeschema.GroupVersion) bool {
+		object := newBuiltIn(version.WithKind(gvk.Kind))
+		removed := removedIn(object)
+		return (gvk.Version == "*" || gvk.Version == version.Version) && object != nil && (removed == 0 || removed > minor)
+	})
 }

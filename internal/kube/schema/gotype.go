@@ -55,9 +55,15 @@ var selfDecodingShapes = map[reflect.Type]Shape{
 	reflect.TypeFor[[]byte]():             String,
 }
 
+// ownJSON is a type that is not written as its fields are.
+type ownJSON interface {
+	json.Marshaler
+	json.Unmarshaler
+}
+
 func newGoType(t reflect.Type) *Type {
 	result := &Type{goType: t}
-	if shape, listed := selfDecodingShapes[t]; listed || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) {
+	if shape, listed := selfDecodingShapes[t]; listed || reflect.PointerTo(t).Implements(reflect.TypeFor[ownJSON]()) {
 		result.shape, result.selfDecoding = shape, true
 		return result
 	}

@@ -1,10 +1,12 @@
 package schema
 
 import (
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
 
+	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
@@ -112,4 +114,30 @@ func (t *Type) At(path fieldpath.Path) (*Type, bool) {
 		}
 	}
 	return t, true
+}
+
+// Meant returns a remedy for a key that an Object lacks: a field that is spelt nearly so, or else
+// the field of that name a little further down. It may be empty.
+func (t *Type) Meant(key string) string {
+	if remedy := diag.Suggest(key, t.FieldNames()); remedy != "" {
+		return remedy
+	}
+	type place struct {
+		path fieldpath.Path
+		*Type
+	}
+	const deepest = 4
+	for queue := []place{{nil, t}}; len(queue) > 0 && len(queue[0].path) <= deepest; queue = queue[1:] {
+		for _, name := range queue[0].FieldNames() {
+			next := place{queue[0].path.Key(name), queue[0].fields()[name]}
+			if name == key {
+				return fmt.Sprintf("did you mean %s?", next.path)
+			}
+			if next.Shape() == List {
+				next = place{next.path.Each(), next.Elem()}
+			}
+			queue = append(queue, next)
+		}
+	}
+	return ""
 }
