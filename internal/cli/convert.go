@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -20,6 +21,8 @@ type convertFlags struct {
 	with    []string
 	options frontend.Options
 	output  string
+	out     string
+	force   bool
 }
 
 func newConvertCommand() *cobra.Command {
@@ -32,7 +35,7 @@ func newConvertCommand() *cobra.Command {
 A summary on standard error says of each rule whether it is exact, differs (and how) or is
 unsupported (why, and where), and whether the old engine can be switched off. While anything is
 unsupported no bylaw is printed, unless --skip-unsupported is given.`,
-		Example: `  bylaw convert kyverno/ > bylaws.yaml
+		Example: `  bylaw convert kyverno/ --out bylaws/
   kubectl get constrainttemplates,constraints -o yaml | bylaw convert --skip-unsupported -
   bylaw convert -o json policies | jq '.rules[] | select(.status != "exact")'`,
 		Args: func(_ *cobra.Command, paths []string) error {
@@ -52,6 +55,8 @@ unsupported no bylaw is printed, unless --skip-unsupported is given.`,
 	flags.StringVarP(&f.options.Namespace, "namespace", "n", "", "the `namespace` of policies and parameters that name none (default \"default\")")
 	flags.StringVar(&f.options.ParamsNamespace, "params-namespace", "", "move parameters out of the bylaws, into ConfigMaps in this `namespace`")
 	exceptionNamespaceFlag(cmd, &f.options.ExceptionNamespace)
+	flags.StringVar(&f.out, "out", "", "write a file for each policy into this `folder`, instead of printing the bylaws")
+	flags.BoolVar(&f.force, "force", false, "with --out, replace files that have another content")
 	choiceFlag(cmd, &f.output, "output", "o", "the `format`; json holds the summary too", "yaml", "json")
 	return cmd
 }
@@ -71,6 +76,10 @@ func (f *convertFlags) run(cmd *cobra.Command, paths []string) error {
 	stopped := f.stopped(c.Diagnostics)
 	if stopped {
 		c.Objects = c.Objects[:0]
+	} else if f.out != "" {
+		if err := f.writeFiles(cmd, c); err != nil {
+			return err
+		}
 	}
 	if err := f.write(cmd, c); err != nil {
 		return err
@@ -86,8 +95,25 @@ func (f *convertFlags) run(cmd *cobra.Command, paths []string) error {
 }
 
 func (f *convertFlags) write(cmd *cobra.Command, c frontend.Conversion) error {
-	if f.output == "yaml" {
-		return manifest.Write(cmd.OutOrStdout(), c.Objects...)
+	switch {
+	case f.output == "json":
+		return printJSON(cmd, c)
+	case f.out != "":
+		return nil
 	}
-	return printJSON(cmd, c)
+	return manifest.WriteCompact(cmd.OutOrStdout(), c.Objects...)
+}
+
+func (f *convertFlags) writeFiles(cmd *cobra.Command, c frontend.Conversion) error {
+	files, err := c.Files()
+	if err == nil {
+		err = frontend.WriteFiles(f.out, files, f.force)
+	}
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		cmd.PrintErrln("wrote", filepath.Join(f.out, file.Name))
+	}
+	return nil
 }

@@ -11,8 +11,10 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert/tidy"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/settings"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	"github.com/bylaw-dev/bylaw/internal/parallel"
 )
 
 // Conversion is other engines' policies as objects to keep in their place.
@@ -21,6 +23,9 @@ type Conversion struct {
 	Objects     []any             `json:"objects"`
 	Rules       []convert.Outcome `json:"rules"`
 	Diagnostics diag.List         `json:"diagnostics"`
+
+	// bylaws holds those among the Objects, which know where they came from.
+	bylaws []compile.Bylaw
 }
 
 // Convert translates policies, and compiles the result, so that no rule is called converted that
@@ -38,6 +43,7 @@ func Convert(policies, with []*manifest.Object, options Options, now time.Time) 
 	options.TranslateNative, options.ForCluster, options.Now = true, true, now
 	set := Load(foreign, with, options)
 	compiling := compile.Options{Now: now, Cache: &compile.Cache{}}
+	set.tidy(compiling)
 	set.Tighten(compiling)
 	_, faults := set.Compile(compiling)
 	c.Rules = append(c.Rules, set.Outcomes...)
@@ -51,10 +57,25 @@ func Convert(policies, with []*manifest.Object, options Options, now time.Time) 
 			c.withdraw(b, faults[i])
 			continue
 		}
-		c.Objects = append(c.Objects, asObject(b))
+		c.Objects, c.bylaws = append(c.Objects, asObject(b)), append(c.bylaws, b)
 		c.warnOfGlobs(b)
 	}
 	return c
+}
+
+// tidy makes the bylaws fit to read. One that would then pass a limit of the compiler stays as it was.
+func (s *Set) tidy(options compile.Options) {
+	options, _ = s.Complete(options)
+	tidied := parallel.Map(s.Bylaws, func(b compile.Bylaw) compile.Bylaw {
+		b.Spec = tidy.Spec(b.Spec)
+		return b
+	})
+	_, faults := compile.Compile(tidied, options)
+	for i, b := range tidied {
+		if !slices.ContainsFunc(faults, func(d diag.Diagnostic) bool { return d.Policy == b.Key() && d.Severity != diag.Warning }) {
+			s.Bylaws[i] = b
+		}
+	}
 }
 
 // assumedSettings warns where Kyverno's policies were converted without its ConfigMap.

@@ -12,15 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/helper"
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 )
 
 // The functions here take leaves, and read strings as the amounts that they spell.
-
-const (
-	numberSyntax   = `^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?$`
-	durationSyntax = `^[-+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)([nuµμm]?s|m|h))+)$`
-)
 
 // spelling returns a string. In an object that no API server has seen, a quantity may still be a number.
 func (v Value) spelling() expr.Expr {
@@ -37,7 +33,7 @@ func fitsAmount(piece string) bool {
 
 // IsNumber tests whether a string spells a decimal number.
 func (v Value) IsNumber() expr.Expr {
-	return expr.And(expr.Bool(!v.typ.noAmount), simplify.Matches(v.spelling(), numberSyntax))
+	return expr.And(expr.Bool(!v.typ.noAmount), simplify.Matches(v.spelling(), helper.NumberSyntax))
 }
 
 // Number returns the number that a string spells.
@@ -147,7 +143,7 @@ func (v Value) IsDuration() expr.Expr {
 	if _, ok := parseDuration(v); ok || v.constant != nil || v.typ.Format == Duration {
 		return expr.Bool(ok || v.constant == nil)
 	}
-	return expr.And(expr.Bool(!v.typ.noAmount), simplify.Matches(v.spelling(), durationSyntax))
+	return expr.And(expr.Bool(!v.typ.noAmount), simplify.Matches(v.spelling(), helper.DurationSyntax))
 }
 
 // Duration returns a string as a CEL duration.

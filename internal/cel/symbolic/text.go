@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/helper"
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 )
 
@@ -88,9 +89,6 @@ func (v Value) QuotedStrings() Value {
 		ListOf(Type{Kinds: String}))
 }
 
-// globToRegexp turns a glob into an RE2 expression at run time. All that is not a wildcard is quoted.
-const globToRegexp = `"(?s)^\\Q" + _0.replace("\\E", "\\E\\\\E\\Q").replace("*", "\\E.*\\Q").replace("?", "\\E.\\Q") + "\\E$"`
-
 var numberGlob = regexp.MustCompile(`^[-+0-9.eE*?]*$`)
 
 // Glob tests whether the text of a scalar matches a string, in which * and ? are wildcards. Both are leaves.
@@ -132,5 +130,5 @@ func Wildcards(pattern, subject Value) expr.Expr {
 	if pattern.constant != nil {
 		return expr.And(HasWildcard(pattern), Glob(pattern, subject))
 	}
-	return expr.And(HasWildcard(pattern), expr.Method(subject.String().Expr(), "matches", expr.Template(globToRegexp, pattern.cel)))
+	return expr.And(HasWildcard(pattern), expr.Method(subject.String().Expr(), "matches", expr.Template(helper.GlobToRegexp, expr.Null, pattern.cel)))
 }

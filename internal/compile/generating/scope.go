@@ -10,6 +10,7 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/helper"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/policy"
@@ -72,7 +73,7 @@ func (s *scope) variable(at fieldpath.Path, name string) expression {
 
 // compile returns the program of an expression that must give a value of a kind. DynKind takes any.
 func (s *scope) compile(at fieldpath.Path, text string, kind cel.Kind) expression {
-	tree, err := expr.Parse(text)
+	tree, text, err := helper.Parse(text)
 	if err != nil {
 		s.Errorf("invalid-cel", at, "bad CEL: %v", err)
 		return expression{}

@@ -8,6 +8,7 @@ import (
 	"github.com/google/cel-go/common/ast"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/helper"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
@@ -20,7 +21,7 @@ func (p *parser) parseCEL(at fieldpath.Path, text string, inRule bool) (expr.Exp
 		p.Errorf("invalid-cel", at, "the expression is empty")
 		return standIn, cel.DynType
 	}
-	tree, err := expr.Parse(text)
+	tree, text, err := helper.Parse(text)
 	if err == nil && p.Tenant && operationsIn(tree) > tenantOperations {
 		p.Errorf("tenant-limit", at, "an expression of a Bylaw may hold at most %d operators and calls", tenantOperations).Remedy =
 			"split it into variables, or move its data into params"

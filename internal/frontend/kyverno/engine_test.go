@@ -1,6 +1,7 @@
 package kyverno_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -106,4 +107,21 @@ func TestSeverityCategoryAndLinkAreCarriedOver(t *testing.T) {
 	if got := load(t, written, "", expr.DefaultVersion).Bylaws[0].Spec.Guidance; got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
+}
+
+func TestTheSchemaOfACRDSparesTestsOfType(t *testing.T) {
+	crd := func(nullable bool) string {
+		return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gates.example.com}, spec: {group: example.com,
+  scope: Namespaced, names: {kind: Gate, plural: gates}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {
+  spec: {type: object, properties: {tls: {type: object, properties: {mode: {type: string, nullable: %t}}}}}}}}}]}}`, nullable)
+	}
+	written := policy("", "match: {resources: {kinds: [Gate]}}, validate: {pattern: {=(spec): {=(tls): {=(mode): 'STRICT | MUTUAL'}}}}")
+	if rule := load(t, written, crd(false), expr.DefaultVersion).Bylaws[0].Spec.Rules[0]; rule.Field != "spec.tls.mode" || len(rule.Enum) != 2 {
+		t.Errorf("got %+v, want an enum on the field", rule)
+	}
+	gate := func(mode string) string {
+		return "{apiVersion: example.com/v1, kind: Gate, metadata: {name: a}, spec: {tls: {mode: " + mode + "}}}"
+	}
+	expect(t, judge(t, written, crd(true)), request{object: gate("null"), want: "deny"}, request{object: gate("STRICT"), want: "allow"})
+	expect(t, judge(t, written, crd(false)), request{object: gate("null"), want: "allow"}, request{object: gate("OFF2"), want: "deny"})
 }

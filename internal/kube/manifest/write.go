@@ -12,7 +12,9 @@ import (
 // Write prints objects as YAML documents. An object is anything that marshals to JSON: the fields of
 // a struct keep their order, and the keys of a map are sorted. No line is folded. An empty status,
 // which Go's zero values put there, is left out, unless it was read from a file as part of an Object.
-func Write[T any](w io.Writer, objects ...T) error {
+func Write[T any](w io.Writer, objects ...T) error { return write(w, objects, func(*yamlv3.Node) {}) }
+
+func write[T any](w io.Writer, objects []T, layOut func(*yamlv3.Node)) error {
 	for i, object := range objects {
 		data, err := json.Marshal(object)
 		if err != nil {
@@ -25,7 +27,7 @@ func Write[T any](w io.Writer, objects ...T) error {
 		if _, wasRead := any(object).(*Object); !wasRead {
 			tidy(node)
 		}
-		if i > 0 {
+		if layOut(node); i > 0 {
 			if _, err := io.WriteString(w, "---\n"); err != nil {
 				return err
 			}

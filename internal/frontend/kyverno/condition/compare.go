@@ -40,6 +40,10 @@ var quantityGlob = regexp.MustCompile(`^[-+0-9.eEinumkKMGTP*?]*$`)
 
 // equals is false of a null key. A string value is a glob, except that a key which is a quantity matches none.
 func equals(key, value symbolic.Value) expr.Expr {
+	// On a deletion, request.object and request.oldObject are the same.
+	if isVariable(key) && key.Kinds()&^symbolic.Scalar&symbolic.NotNull == 0 && isVariable(value) && value.Kinds() == key.Kinds() && simplify.Same(key.Expr(), value.Expr()) {
+		return key.Is(symbolic.NotNull)
+	}
 	return expr.Or(
 		key.When(symbolic.Bool|symbolic.Number|symbolic.List|symbolic.Object, func(key symbolic.Value) expr.Expr { return symbolic.Equal(key, value) }),
 		both(key, symbolic.Number, value, symbolic.String, func(key, value symbolic.Value) expr.Expr {
@@ -60,16 +64,9 @@ func sameSeconds(key, value symbolic.Value) expr.Expr {
 	return expr.And(isDuration(key), symbolic.CompareDurations(operators.Equals, key, value.Seconds()))
 }
 
-// notEquals is not the negation of equals: it too is false of a null key, and of a key that is a
-// quantity beside a string that is neither one nor empty.
+// notEquals is the negation of equals, except that it too is false of a null key.
 func notEquals(key, value symbolic.Value) expr.Expr {
-	return key.When(symbolic.NotNull, func(key symbolic.Value) expr.Expr {
-		incomparable := both(key, symbolic.String, value, symbolic.String, func(key, value symbolic.Value) expr.Expr {
-			return expr.And(key.IsQuantity(), simplify.Not(value.IsQuantity()), simplify.Not(symbolic.Equal(value, symbolic.Const(""))),
-				simplify.Not(expr.And(isDuration(key), isDuration(value))))
-		})
-		return expr.And(simplify.Not(equals(key, value)), simplify.Not(incomparable))
-	})
+	return key.When(symbolic.NotNull, func(key symbolic.Value) expr.Expr { return simplify.Not(equals(key, value)) })
 }
 
 // ordering compares numbers, durations, quantities or semantic versions. Beside a duration, a number is seconds.

@@ -19,16 +19,56 @@ func mapOf(value symbolic.Type, keys symbolic.Format) symbolic.Type {
 	return symbolic.Type{Kinds: symbolic.Object, Keys: keys, Item: func() symbolic.Type { return value }}
 }
 
-// customType is the type of an object whose kind is not built in.
-var customType = symbolic.Type{Kinds: symbolic.Object, Field: func(key string) (symbolic.Type, symbolic.Presence) {
-	switch key {
-	case "apiVersion", "kind":
-		return plainText, symbolic.Maybe
-	case "metadata":
-		return valueType(metadata), symbolic.Maybe
+// customType is the type of an object of which no schema is known.
+var customType = crdType(nil, symbolic.Null)
+
+// crdType returns the type of a custom kind's objects, given the schemas of its versions and the kinds that any field may also have.
+func crdType(schemas []*schema.Type, also symbolic.Kind) symbolic.Type {
+	root := declaredType(schemas, also)
+	return symbolic.Type{Kinds: symbolic.Object, Field: func(key string) (symbolic.Type, symbolic.Presence) {
+		field, _ := root.FieldType(key)
+		switch {
+		case key == "apiVersion" || key == "kind":
+			field = plainText
+		case key == "metadata":
+			field = valueType(metadata)
+		case (key == "spec" || key == "status") && field.Kinds == symbolic.AnyKind:
+			// These two are objects by a convention that the API server's own subresources rely on.
+			field = mapOf(symbolic.Any, symbolic.Free)
+		}
+		return field, symbolic.Maybe
+	}}
+}
+
+var kindsOfShape = map[schema.Shape]symbolic.Kind{
+	schema.Object: symbolic.Object, schema.Map: symbolic.Object, schema.List: symbolic.List,
+	schema.String: symbolic.String, schema.Boolean: symbolic.Bool, schema.Integer: symbolic.Number, schema.Number: symbolic.Number,
+}
+
+// declaredType returns the type on which some schemas agree. It takes nothing else from them, so
+// that a bylaw stays right when a CRD gains a field or stops requiring one.
+func declaredType(schemas []*schema.Type, also symbolic.Kind) symbolic.Type {
+	if len(schemas) == 0 || kindsOfShape[schemas[0].Shape()] == 0 || slices.ContainsFunc(schemas, func(s *schema.Type) bool { return s.Shape() != schemas[0].Shape() }) {
+		return symbolic.Any
 	}
-	return symbolic.Any, symbolic.Maybe
-}}
+	below := func(step func(*schema.Type) *schema.Type) symbolic.Type {
+		inner := make([]*schema.Type, len(schemas))
+		for i, s := range schemas {
+			inner[i] = step(s)
+		}
+		return declaredType(inner, also)
+	}
+	t := symbolic.Type{Kinds: kindsOfShape[schemas[0].Shape()] | also}
+	switch schemas[0].Shape() {
+	case schema.List, schema.Map:
+		t.Item = func() symbolic.Type { return below((*schema.Type).Elem) }
+	case schema.Object:
+		t.Field = func(key string) (symbolic.Type, symbolic.Presence) {
+			return below(func(s *schema.Type) *schema.Type { field, _ := s.Field(key); return field }), symbolic.Maybe
+		}
+	}
+	return t
+}
 
 // objectType returns the type of a built-in kind's objects.
 func objectType(t *schema.Type, group string) symbolic.Type {
@@ -104,7 +144,7 @@ func fieldType(owner *schema.Type, key string) (symbolic.Type, symbolic.Presence
 		t.Filled = true
 		return t, symbolic.Always
 	case isContainer && key == "image", key == "verbs" && !encoding.Omitted,
-		key == "spec" && slices.ContainsFunc([]string{"containers", "template", "jobTemplate"}, hasField(declared)):
+		key == "spec" && slices.ContainsFunc([]string{"containers", "template", "jobTemplate", "selector", "podSelector", "ingressClassName"}, hasField(declared)):
 		return t, symbolic.Always
 	case isMetadata && key == "namespace":
 		return plainText, symbolic.Maybe

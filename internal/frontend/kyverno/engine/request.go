@@ -186,7 +186,7 @@ func (v View) images() (symbolic.Value, expr.Expr) {
 	var lists symbolic.Seq[symbolic.Entry]
 	for _, list := range ContainerLists {
 		images := symbolic.FlatMap(pod.Field("spec").Field(list).Items(), func(container symbolic.Value) symbolic.Seq[symbolic.Entry] {
-			return symbolic.One(symbolic.Entry{Key: container.Field("name"), Value: jmespath.Image(container.Field("image"))})
+			return symbolic.One(symbolic.Entry{Key: container.Field("name"), Value: jmespath.Image(container.Field("image"), v.Settings.DefaultRegistry)})
 		})
 		// A Pod has at least one container, and an empty list of the others is left out.
 		present := expr.Or(expr.Bool(list == "containers"), pod.Field("spec").Has(symbolic.Const(list)))

@@ -70,9 +70,10 @@ func (s Scope) Variables() jmespath.Context {
 			}
 			return fails, missing
 		},
-		Respell:  respell,
-		Deleting: s.Operation == admissionv1.Delete,
-		Differs:  func(difference string) { s.Differs("%s", difference) },
+		Respell:         respell,
+		DefaultRegistry: s.Settings.DefaultRegistry,
+		Deleting:        s.Operation == admissionv1.Delete,
+		Differs:         func(difference string) { s.Differs("%s", difference) },
 	}
 }
 

@@ -123,12 +123,24 @@ func (t *Translator) knownTarget(k kindSelector, kind schema.Kind) *Target {
 	default:
 		found.Selector.Kinds = []string{strings.Replace(group+"/"+found.version+"/"+kind.Kind, "/*/", "/", 1)}
 	}
-	// The schema of a CRD is not used: a bylaw must stay right when that changes.
+	if !kind.BuiltIn && k.Subresource == "" {
+		found.Typ = crdType(found.Schemas, t.nullIn(kind))
+	}
 	if typ := t.Catalog.Type(kind); kind.BuiltIn && typ != nil && (versions == 1 || !expr.IsGlob(found.version) || k.Subresource != "") {
 		found.Typ, found.BuiltIn = objectType(typ, kind.Group), true
 	}
 	found.Namespaced = kind.BuiltIn && kind.Namespaced
 	return found
+}
+
+// nullIn returns Null if the CRD of a kind lets any field be null, and otherwise no kind: the API server then drops each null.
+func (t *Translator) nullIn(kind schema.Kind) symbolic.Kind {
+	for _, o := range t.Context {
+		if o.GetKind() == "CustomResourceDefinition" && o.GetName() == kind.Resource+"."+kind.Group && !Mentions(o.Object, `"nullable":true`) {
+			return 0
+		}
+	}
+	return symbolic.Null
 }
 
 func unknownTarget(k kindSelector) *Target {

@@ -42,7 +42,7 @@ var refusals = map[string]refusal{
 
 // call is one use of a function.
 type call struct {
-	name string
+	name, defaultRegistry string
 	// args have the kinds that the function takes. A scalar is a leaf.
 	args []symbolic.Value
 	// apply evaluates the argument that is a reference.
@@ -100,7 +100,7 @@ func (t *translator) function(node jp.ASTNode, current symbolic.Value) outcome {
 	if n := len(node.Children); n < len(f.takes) || n > len(f.takes) && !f.variadic {
 		symbolic.Reject("invalid-jmespath", "%s() takes %d arguments, and has %d", name, len(f.takes), n)
 	}
-	c := &call{name: name, fails: expr.False}
+	c := &call{name: name, defaultRegistry: t.defaultRegistry, fails: expr.False}
 	// Nodes are values, so one is known by where its arguments are.
 	if len(t.last.Children) > 0 && &node.Children[0] == &t.last.Children[0] {
 		c.asSet = t.asSet

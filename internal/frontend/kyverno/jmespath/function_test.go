@@ -63,7 +63,7 @@ func TestImageParts(t *testing.T) {
 		"r.io:80/app:v1":        "{registry: 'r.io:80', path: app, name: app, tag: v1, reference: 'r.io:80/app:v1', referenceWithTag: 'r.io:80/app:v1'}",
 		"localhost/a@sha256:0f": "{registry: localhost, path: a, name: a, digest: 'sha256:0f', reference: 'localhost/a@sha256:0f', referenceWithTag: 'localhost/a:'}",
 	} {
-		gives(t, Image(symbolictest.Object.Under(symbolic.Const("image")).Only(symbolic.String)).Expr(), map[string]any{"image": image}, want)
+		gives(t, Image(symbolictest.Object.Under(symbolic.Const("image")).Only(symbolic.String), "").Expr(), map[string]any{"image": image}, want)
 	}
 }
 

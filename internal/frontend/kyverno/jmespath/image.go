@@ -4,24 +4,24 @@ import (
 	"slices"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/helper"
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
 )
 
 // Image returns the parts of an image reference, which is a string and a leaf, as Kyverno's
-// `images` variable has them when the default registry is docker.io.
-func Image(image symbolic.Value) symbolic.Value {
+// `images` variable has them. The default registry is docker.io unless another is given.
+func Image(image symbolic.Value, defaultRegistry string) symbolic.Value {
 	text := image.Expr()
 	part := func(template string) symbolic.Value {
-		return symbolic.Text(expr.Template(template, text), symbolic.Plain)
+		return symbolic.Text(helper.Plain(template, text), symbolic.Plain)
 	}
-	hasRegistry := simplify.Matches(text, `^([^/]*[.:A-Z][^/]*|localhost)/`)
 	hasTag, hasDigest := simplify.Matches(text, `^[^@]*:[^/@]*(@|$)`), simplify.Matches(text, "@")
 
-	registry := symbolic.Choose(hasRegistry, part(`_0.split("/")[0]`), symbolic.Const("docker.io")).Leaf()
-	path := symbolic.Choose(hasRegistry, part(`_0.split("/", 2)[1].find("^[^:@]*")`), part(`_0.find("^[^:@]*")`)).Leaf()
-	tag := symbolic.Choose(hasTag, part(`_0.split("@")[0].find("[^:]*$")`), symbolic.Choose(hasDigest, symbolic.Const(""), symbolic.Const("latest"))).Leaf()
-	digest := part(`_0.find("[^@]*$")`)
+	registry, path, tag, digest := part(`image(_0).registry()`), part(`image(_0).repository()`), part(`image(_0).tag()`), part(`image(_0).digest()`)
+	if defaultRegistry != "" {
+		registry = symbolic.Choose(expr.Template(helper.HasRegistry, text), part(`_0.split("/")[0]`), symbolic.Const(defaultRegistry)).Leaf()
+	}
 	repository := symbolic.Concat(registry, symbolic.Const("/"), path)
 	suffix := symbolic.Choose(hasDigest, symbolic.Concat(symbolic.Const("@"), digest), symbolic.Concat(symbolic.Const(":"), tag)).Leaf()
 

@@ -78,8 +78,9 @@ type outcome struct {
 func sound(v symbolic.Value) outcome { return outcome{v, expr.False, expr.False} }
 
 type translator struct {
-	holes *holes
-	steps int
+	holes           *holes
+	steps           int
+	defaultRegistry string
 	// last is the node that gives the result.
 	last  jp.ASTNode
 	asSet func(difference string)

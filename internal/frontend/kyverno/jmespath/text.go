@@ -38,7 +38,7 @@ var textFunctions = map[string]function{
 	"regex_replace_all_literal": {takes: takes(str, strOrNumber, strOrNumber), translate: regexReplace},
 	"path_canonicalize":         {takes: takes(str), translate: giving(str, cleanPath)},
 	"semver_compare":            {takes: takes(str, str), translate: semverCompare},
-	"image_normalize":           {takes: takes(str), translate: func(c *call) symbolic.Value { return Image(c.args[0]).Field("reference") }},
+	"image_normalize":           {takes: takes(str), translate: func(c *call) symbolic.Value { return Image(c.args[0], c.defaultRegistry).Field("reference") }},
 }
 
 // giving is a function that one template translates.

@@ -22,6 +22,8 @@ type Context struct {
 	Respell func(query string) string
 	// Deleting makes variables read request.oldObject in place of request.object.
 	Deleting bool
+	// DefaultRegistry is that of an image that names none. It is empty for docker.io.
+	DefaultRegistry string
 	// Differs is told how a translation departs from the interpreter. Only ForSet needs it.
 	Differs func(difference string)
 
@@ -41,7 +43,7 @@ func (c Context) query(query string, h *holes) Result {
 	if c.Respell != nil {
 		query = c.Respell(query)
 	}
-	result := (&translator{holes: h, asSet: c.asSet}).search(query, c.Root)
+	result := (&translator{defaultRegistry: c.DefaultRegistry, holes: h, asSet: c.asSet}).search(query, c.Root)
 	if c.Load != nil {
 		fails, missing := c.Load(query)
 		result.Fails, result.Missing = expr.Or(fails, result.Fails), simplify.If(fails, missing, result.Missing)
@@ -56,7 +58,7 @@ func (c Context) Search(query string, on *symbolic.Value) (Result, expr.Expr) {
 	if on == nil {
 		return c.query(h.spell(marked), h), h.fails
 	}
-	return (&translator{holes: h}).search(h.spell(marked), *on), h.fails
+	return (&translator{defaultRegistry: c.DefaultRegistry, holes: h}).search(h.spell(marked), *on), h.fails
 }
 
 // Template is a text taken apart at its variables.

@@ -3,6 +3,7 @@ package validate
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
@@ -161,10 +162,18 @@ func (f fieldRule) keyword(rule *v1alpha1.Rule) bool {
 		}
 	case operator == operators.NotEquals && isText && f.typ.Format != symbolic.Quantity && simplify.Same(operand, expr.String("")):
 		rule.MinLength = new(int64(1))
+	case operator == "matches" && isText && f.typ.Format != symbolic.Quantity && isWritten(operand):
+		rule.Pattern, _ = expr.AsString(operand)
 	case operator == operators.GreaterEquals && isAmount:
 		rule.Minimum = literal(operand)
 	case operator == operators.LessEquals && isAmount:
 		rule.Maximum = literal(operand)
 	}
-	return rule.Enum != nil || rule.MinLength != nil || rule.Minimum != nil || rule.Maximum != nil
+	return rule.Enum != nil || rule.Pattern != "" || rule.MinLength != nil || rule.Minimum != nil || rule.Maximum != nil
+}
+
+// isWritten reports whether a regular expression is a constant that was not made of a glob, which reads better as one.
+func isWritten(pattern expr.Expr) bool {
+	text, constant := expr.AsString(pattern)
+	return constant && !strings.HasPrefix(text, "(?s)^")
 }

@@ -1,0 +1,74 @@
+package tidy
+
+import (
+	"slices"
+
+	"github.com/google/cel-go/common/operators"
+
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
+)
+
+// withDefaults spells `has(x.a) && x.a == "b"` as `x.?a.orValue("") == "b"`, and likewise
+// `!has(x.a) || x.a == false`, where a default decides the test as the absent one does.
+func withDefaults(e expr.Expr) expr.Expr {
+	e = expr.MapChildren(e, withDefaults)
+	for operator, join := range junctions {
+		if !expr.IsCall(e, operator) {
+			continue
+		}
+		var kept []expr.Expr
+		terms := expr.Terms(operator, e)
+		for _, term := range terms {
+			if last := len(kept) - 1; last >= 0 {
+				if both := defaulted(kept[last], term, operator == operators.LogicalOr); both != nil {
+					kept[last] = both
+					continue
+				}
+			}
+			kept = append(kept, term)
+		}
+		if len(kept) < len(terms) {
+			return join(kept...)
+		}
+	}
+	return e
+}
+
+var junctions = map[string]func(...expr.Expr) expr.Expr{operators.LogicalAnd: expr.And, operators.LogicalOr: expr.Or}
+
+// defaulted returns one test for a guard and the test that it guards, or nil. Where the value is absent, the two give whenAbsent.
+func defaulted(guard, test expr.Expr, whenAbsent bool) expr.Expr {
+	if whenAbsent {
+		guard = expr.Not(guard)
+	}
+	present, ok := simplify.AsPresence(guard)
+	sides := expr.Children(test)
+	if !ok || len(sides) != 2 || !expr.IsCall(test, operators.Equals) && !expr.IsCall(test, operators.NotEquals) {
+		return nil
+	}
+	read := expr.AsChain(sides[0])
+	sameKey := func(a, b expr.Access) bool { return a.Key == b.Key }
+	if read.Test || read.IsOptional(len(read.Steps)) || !simplify.Same(read.Root, present.Root) || !slices.EqualFunc(read.Steps, present.Steps, sameKey) {
+		return nil
+	}
+	value, _ := expr.AsLiteral(sides[1])
+	operator := test.AsCall().FunctionName()
+	var empty expr.Expr
+	switch value.(type) {
+	case string:
+		empty = expr.String("")
+	case bool:
+		empty = expr.Bool(expr.IsBool(simplify.Compare(operator, expr.True, sides[1]), whenAbsent))
+	default:
+		return nil
+	}
+	if !expr.IsBool(simplify.Compare(operator, empty, sides[1]), whenAbsent) {
+		return nil
+	}
+	for i := range present.Steps {
+		present.Steps[i].Optional = i == len(present.Steps)-1 || present.IsOptional(i+1)
+	}
+	present.Test = false
+	return expr.Call(operator, expr.OrValue(present.Expr(), empty), sides[1])
+}
