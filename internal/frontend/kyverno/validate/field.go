@@ -44,7 +44,7 @@ func narrow(t *engine.Target, when, require expr.Expr) fieldRule {
 		// A bylaw may not name a field that a known CRD lacks, and a policy may.
 		ok = ok && (t.BuiltIn || !slices.ContainsFunc(t.Schemas, func(s *schema.Type) bool { _, found := s.At(f.path); return !found }))
 		// To say `spec` or `metadata` tells nobody anything.
-		if ok && (len(f.path) > 1 || f.path[0].Key != "spec" && f.path[0].Key != "metadata") {
+		if ok && (len(f.path) > 1 || !slices.Contains([]string{"spec", "status", "metadata"}, f.path[0].Key)) {
 			best = f
 		}
 	}
