@@ -90,6 +90,7 @@ func TestRulesBecomeFieldRulesOfOneBylaw(t *testing.T) {
 		onPods+"validate: {message: m, pattern: {spec: {=(volumes): [{=(hostPath): {path: '/data | /tmp'}}]}}}",
 		onPods+`preconditions: {all: [{key: "{{request.operation}}", operator: NotEquals, value: DELETE}]}, validate: {message: "{{element.name}} is mutable",
 			foreach: [{list: request.object.spec.containers, `+denies("{{element.image}}", "Equals", "'*:latest'")+"}]}"), "", 0)
+	set.Tighten(compile.Options{})
 	var got strings.Builder
 	for _, b := range set.Bylaws {
 		if err := manifest.Write(&got, b.Spec); err != nil {
@@ -130,7 +131,9 @@ func TestTheExampleInTheManual(t *testing.T) {
 		t.Fatal(err)
 	}
 	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(page), 2)
-	got, want := load(t, blocks[0][1], "", 0).Bylaws, load(t, blocks[1][1], "", 0).Bylaws
+	set := load(t, blocks[0][1], "", 0)
+	set.Tighten(compile.Options{})
+	got, want := set.Bylaws, load(t, blocks[1][1], "", 0).Bylaws
 	if len(got) != 1 || got[0].Name != want[0].Name || !cmp.Equal(got[0].Spec, want[0].Spec) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
