@@ -2,8 +2,6 @@ package manifest
 
 import (
 	"fmt"
-	"path/filepath"
-	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,7 +13,12 @@ import (
 
 // objects parses the document. It holds one object, a List of them, or none.
 func (d *document) objects() ([]*Object, diag.List) {
-	if d.err != nil {
+	switch {
+	case d.made != nil:
+		return []*Object{d.made}, nil
+	case d.file == nil:
+		return nil, d.notices
+	case d.err != nil:
 		return nil, diag.List{d.failure(d.err)}
 	}
 	value, repeats, err := d.value()
@@ -23,11 +26,16 @@ func (d *document) objects() ([]*Object, diag.List) {
 		return nil, diag.List{d.failure(err)}
 	}
 	found := collector{document: d}
-	if repeats {
-		found.diagnostics = d.duplicateKeys(d.tree())
-	}
 	if value != nil {
 		found.add(value, nil)
+	}
+	if repeats && len(found.objects) > 0 {
+		found.diagnostics = append(d.duplicateKeys(d.tree()), found.diagnostics...)
+	}
+	if in := d.file.input; in != nil && in.rewrite != nil {
+		for _, o := range found.objects {
+			in.rewrite(o)
+		}
 	}
 	return found.objects, found.diagnostics
 }
@@ -57,6 +65,9 @@ func (c *collector) add(value any, within fieldpath.Path) {
 		c.objects = append(c.objects, object)
 		return
 	}
+	if c.file.input != nil {
+		c.file.input.heldList.Store(true)
+	}
 	if !hasItems && fields["items"] != nil {
 		c.diagnostics = append(c.diagnostics, diag.Diagnostic{
 			ID: "not-an-object", Severity: diag.Error, Position: object.Position(), Message: "the items of the List are not a list",
@@ -71,23 +82,19 @@ func (c *collector) add(value any, within fieldpath.Path) {
 	}
 }
 
-// toolFile matches the names of files that Helm and kustomize keep beside manifests.
-var toolFile = regexp.MustCompile(`(?i)^(chart|kustomization|(.*[-_.])?values([-_.].*)?)\.(ya?ml|json)$`)
-
 // whyNoObject returns nil for a Kubernetes object. Anything else is an error, unless it is
 // plainly another tool's file: so a misspelt kind never takes an object out of a check.
 func (c *collector) whyNoObject(object *Object, value any) *diag.Diagnostic {
 	apiVersion, kind := object.GetAPIVersion(), object.GetKind()
-	groupVersion, err := runtimeschema.ParseGroupVersion(apiVersion)
+	_, err := runtimeschema.ParseGroupVersion(apiVersion)
 	fault := &diag.Diagnostic{ID: "not-an-object", Severity: diag.Error, Position: object.Position()}
 	switch {
-	case groupVersion.Group == "kustomize.config.k8s.io":
-		fault.ID, fault.Severity = "skipped", diag.Warning
-		fault.Message, fault.Remedy = "skipped: kustomizations are not built", "to use its output, pipe in `kubectl kustomize`"
-	case apiVersion != "" && kind != "" && err == nil, c.file.kindless && object.Object != nil:
+	case c.file.kindless && object.Object != nil:
 		return nil
-	case object.within == nil && (toolFile.MatchString(filepath.Base(c.file.name)) || c.file.inFolder && !resemblesObject(value)):
-		fault.ID, fault.Severity, fault.Message = "skipped", diag.Warning, "skipped: not a Kubernetes object"
+	case c.isForeign(object, value):
+		return new(c.skipped())
+	case apiVersion != "" && kind != "" && err == nil:
+		return nil
 	case object.Object == nil:
 		fault.Message, fault.Remedy = "expected a Kubernetes object, with apiVersion and kind", "for several objects, use --- or kind: List"
 	case kind == "":
@@ -99,12 +106,4 @@ func (c *collector) whyNoObject(object *Object, value any) *diag.Diagnostic {
 		fault.Message = fmt.Sprintf("apiVersion %q is not of the form group/version", apiVersion)
 	}
 	return fault
-}
-
-func resemblesObject(value any) bool {
-	if items, ok := value.([]any); ok && len(items) > 0 {
-		value = items[0]
-	}
-	fields, _ := value.(map[string]any)
-	return fields["apiVersion"] != nil || fields["kind"] != nil || fields["metadata"] != nil && fields["spec"] != nil
 }

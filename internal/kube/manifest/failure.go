@@ -36,6 +36,8 @@ func (d *document) failure(err error) diag.Diagnostic {
 	switch {
 	case unreadable:
 		fault.ID, fault.Message = "unreadable", pathError.Err.Error()
+	case errors.Is(err, errNoFiles):
+		fault.ID = "no-objects"
 	case errors.Is(err, errTooLarge):
 		fault.ID, fault.Remedy = "over-limit", "write a long List as separate documents"
 	case errors.Is(err, errExpands), strings.Contains(fault.Message, "excessive aliasing"):
@@ -44,6 +46,8 @@ func (d *document) failure(err error) diag.Diagnostic {
 		fault.ID, fault.Message = "over-limit", errTooDeep.Error()
 	case d.err != nil:
 		fault.ID = "unreadable"
+	case d.file.inFolder && !d.resemblesObject():
+		return d.skipped()
 	case errors.Is(err, errTrailing):
 		fault.Remedy = "put --- on a line of its own between objects, and end lines with LF or CRLF"
 	case jsonComment.Match(d.text):

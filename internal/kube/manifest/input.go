@@ -10,7 +10,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
+
+	"github.com/bylaw-dev/bylaw/internal/diag"
 )
+
+var errNoFiles = errors.New("the folder holds no .yaml, .yml or .json file")
 
 // StdinName is the file name of objects that were read from standard input.
 const StdinName = "<stdin>"
@@ -18,10 +23,21 @@ const StdinName = "<stdin>"
 // Input is a list of files. It can be read more than once, even if one is a pipe, but not concurrently.
 type Input struct {
 	files []*file
+	// made holds what Add was given.
+	made    []*document
+	rewrite func(*Object)
+	skip    func(path string, isFolder bool) bool
+	skipped int
+	// heldList is set once a List has been read.
+	heldList atomic.Bool
 }
 
 type file struct {
-	name string
+	// input is nil for a text that is parsed alone.
+	input *Input
+	name  string
+	// piped is true if the name leads to no file that a person could edit.
+	piped bool
 	// inFolder is true if the user named a folder, and not this file.
 	inFolder bool
 	// kindless is true if a map needs no apiVersion and kind to count as an object.
@@ -33,7 +49,12 @@ type file struct {
 // which stands for the .yaml, .yml and .json files at any depth whose names and folders start with no dot.
 // A path that cannot be read gives a diagnostic when the input is.
 func Open(paths []string, stdin io.Reader) *Input {
-	input := &Input{}
+	return Walk(paths, stdin, func(string, bool) bool { return false })
+}
+
+// Walk is Open, but asks of each file and folder that it finds in a folder whether to skip it.
+func Walk(paths []string, stdin io.Reader, skip func(path string, isFolder bool) bool) *Input {
+	input := &Input{skip: skip}
 	for _, path := range paths {
 		switch {
 		case path != "-":
@@ -41,10 +62,13 @@ func Open(paths []string, stdin io.Reader) *Input {
 		case stdin == nil:
 			input.addFailure(StdinName, errors.New("standard input cannot be used here"))
 		default:
-			input.files = append(input.files, &file{name: StdinName, open: replayable(func() (io.ReadCloser, error) {
+			input.files = append(input.files, &file{name: StdinName, piped: true, open: replayable(func() (io.ReadCloser, error) {
 				return io.NopCloser(stdin), nil
 			})})
 		}
+	}
+	for _, f := range input.files {
+		f.input = input
 	}
 	return input
 }
@@ -63,6 +87,20 @@ func (in *Input) PassOver(unwanted func(name string) bool) {
 	in.files = slices.DeleteFunc(in.files, func(f *file) bool { return f.inFolder && unwanted(f.name) })
 }
 
+// Add appends objects that were not read from the input's files, and what there is to say of them.
+func (in *Input) Add(objects []*Object, diagnostics diag.List) {
+	in.made = append(in.made, &document{notices: diagnostics})
+	for _, o := range objects {
+		in.made = append(in.made, &document{made: o})
+	}
+}
+
+// Rewrite has each object of a file changed as it is read. The function is called concurrently.
+func (in *Input) Rewrite(rewrite func(*Object)) { in.rewrite = rewrite }
+
+// HeldList reports whether a List was read. An empty one, unlike an empty file, says that there is nothing.
+func (in *Input) HeldList() bool { return in.heldList.Load() }
+
 func (in *Input) addFailure(name string, err error) {
 	in.files = append(in.files, &file{name: name, open: func() (io.ReadCloser, error) { return nil, err }})
 }
@@ -73,6 +111,8 @@ func (in *Input) add(path string, folders []os.FileInfo) {
 	inFolder := len(folders) > 0
 	open := func() (io.ReadCloser, error) { return os.Open(path) }
 	switch {
+	case inFolder && in.skip(path, err == nil && info.IsDir()):
+		in.skipped++
 	case err == nil && info.IsDir():
 		// A link may lead back to a folder above it.
 		if !slices.ContainsFunc(folders, func(above os.FileInfo) bool { return os.SameFile(above, info) }) {
@@ -84,12 +124,12 @@ func (in *Input) add(path string, folders []os.FileInfo) {
 	case info.Mode().IsRegular():
 		in.files = append(in.files, &file{name: path, inFolder: inFolder, open: open})
 	case !inFolder:
-		in.files = append(in.files, &file{name: path, open: replayable(open)})
+		in.files = append(in.files, &file{name: path, piped: true, open: replayable(open)})
 	}
 }
 
 func (in *Input) addFolder(path string, folders []os.FileInfo) {
-	before := len(in.files)
+	before, skipped := len(in.files), in.skipped
 	entries, err := os.ReadDir(path)
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), ".") {
@@ -98,8 +138,8 @@ func (in *Input) addFolder(path string, folders []os.FileInfo) {
 	}
 	if err != nil {
 		in.addFailure(path, err)
-	} else if len(folders) == 1 && len(in.files) == before {
-		in.addFailure(path, errors.New("the folder holds no .yaml, .yml or .json file"))
+	} else if len(folders) == 1 && len(in.files) == before && in.skipped == skipped {
+		in.addFailure(path, errNoFiles)
 	}
 }
 
@@ -129,6 +169,11 @@ func (in *Input) documents() iter.Seq[*document] {
 	return func(yield func(*document) bool) {
 		for _, file := range in.files {
 			if !file.documents(yield) {
+				return
+			}
+		}
+		for _, d := range in.made {
+			if !yield(d) {
 				return
 			}
 		}

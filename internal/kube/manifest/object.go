@@ -19,10 +19,36 @@ type Object struct {
 	File string
 	// Line is that of the object's first field, counted from 1.
 	Line int
+	Rendering
 
-	source *document
+	// locator is set for an object that several files went into.
+	locator diag.Locator
+	source  *document
 	// within leads from the document to the object, when that is an item of a List.
 	within fieldpath.Path
+}
+
+// Rendering says how an object differs from the text of its file.
+type Rendering struct {
+	// Kustomization is the folder whose build gave the object, if any.
+	Kustomization string
+	// Hidden lists the values that only the cluster will know. The object holds stand-ins for them.
+	Hidden []Hidden
+	// Defaulted names the variables that were given their defaults.
+	Defaulted []string
+}
+
+// Hidden is a value that is encrypted, or that holds a variable which is not set.
+type Hidden struct {
+	Path fieldpath.Path
+	// Variable is empty for an encrypted value.
+	Variable string
+}
+
+// Built returns an object that a tool has made from files, in which locate finds its fields.
+func Built(content *unstructured.Unstructured, locate diag.Locator) *Object {
+	start := locate(nil)
+	return &Object{Unstructured: content, File: start.File, Line: start.Line, locator: locate}
 }
 
 // Position returns where the object starts.
@@ -31,6 +57,9 @@ func (o *Object) Position() diag.Position { return diag.Position{File: o.File, L
 // Locate returns where a field was written, or else its nearest ancestor that was.
 // The first call may parse the document again, so keep it for findings. It is safe for concurrent use.
 func (o *Object) Locate(path fieldpath.Path) diag.Position {
+	if o.locator != nil {
+		return o.locator(path)
+	}
 	position := o.Position()
 	if o.source != nil && len(path) > 0 {
 		position.Line = o.source.locate(o.within, path, o.Line)

@@ -13,8 +13,11 @@ import (
 // Read returns the objects at the paths, in order. Open says what a path may be.
 // A document that cannot be used gives a diagnostic, and the others are still read.
 func Read(paths []string, stdin io.Reader) ([]*Object, diag.List) {
-	return collect(Open(paths, stdin).documents())
+	return Open(paths, stdin).Read()
 }
+
+// Read returns all objects of the input.
+func (in *Input) Read() ([]*Object, diag.List) { return collect(in.documents()) }
 
 // ReadDocuments is Read for another tool's file, whose documents may lack an apiVersion and a kind.
 func ReadDocuments(path string) ([]*Object, diag.List) {
@@ -36,7 +39,8 @@ func Parse(name string, data []byte) ([]*Object, diag.List) {
 func (in *Input) Select(kinds ...string) []*Object {
 	objects, _ := collect(func(yield func(*document) bool) {
 		for d := range in.documents() {
-			if slices.ContainsFunc(kinds, func(kind string) bool { return bytes.Contains(d.text, []byte(kind)) }) && !yield(d) {
+			mentioned := d.made != nil || slices.ContainsFunc(kinds, func(kind string) bool { return bytes.Contains(d.text, []byte(kind)) })
+			if mentioned && !yield(d) {
 				return
 			}
 		}
@@ -52,7 +56,9 @@ func Map[T any](in *Input, work func(*Object) T, emit func(T)) diag.List {
 
 func collect(documents iter.Seq[*document]) (objects []*Object, diagnostics diag.List) {
 	diagnostics = mapDocuments(documents, func(o *Object) *Object { return o }, func(o *Object) {
-		o.source.forgetTree()
+		if o.source != nil {
+			o.source.forgetTree()
+		}
 		objects = append(objects, o)
 	})
 	return objects, diagnostics
@@ -93,7 +99,7 @@ func mapDocuments[T any](documents iter.Seq[*document], work func(*Object) T, em
 			emit(result)
 		}
 	}
-	return diagnostics
+	return foldSkipped(diagnostics)
 }
 
 func (j *job[T]) run(work func(*Object) T) {

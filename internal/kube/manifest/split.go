@@ -11,6 +11,8 @@ import (
 	yamlv3 "go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/bylaw-dev/bylaw/internal/diag"
 )
 
 // document is the text between two separators.
@@ -23,6 +25,12 @@ type document struct {
 	isJSON bool
 	// err says why the file could not be read from here on.
 	err error
+	// shift turns the lines of a pipe into those of the template that Helm names as the source.
+	shift int
+
+	// made and notices stand instead of a text for what was added to an input.
+	made    *Object
+	notices diag.List
 
 	parseTree sync.Once
 	root      *yamlv3.Node
@@ -104,10 +112,14 @@ const otherLineBreaks = "\r\u0085\u2028\u2029"
 // noteContent records the line if the content starts on it, and returns what to keep of it.
 func (d *document) noteContent(line []byte, number int) []byte {
 	content := bytes.TrimSpace(line)
+	if source, found := bytes.CutPrefix(content, []byte("# Source: ")); found && d.file.piped {
+		d.file, d.shift = &file{input: d.file.input, name: string(source)}, number
+		d.line -= number
+	}
 	remark := bytes.HasPrefix(content, []byte("#")) || bytes.HasPrefix(line, []byte("%YAML"))
 	if len(content) == 0 || remark && !bytes.ContainsAny(content, otherLineBreaks) {
 		return nil
 	}
-	d.contentLine, d.isJSON = number, content[0] == '{'
+	d.contentLine, d.isJSON = number-d.shift, content[0] == '{'
 	return line
 }
