@@ -27,6 +27,9 @@ type checkFlags struct {
 	deletion    bool
 	output      string
 	verbose     bool
+	allowEmpty  bool
+	// input is nil if the objects come from a cluster.
+	input *manifest.Input
 }
 
 func newCheckCommand() *cobra.Command {
@@ -37,14 +40,16 @@ func newCheckCommand() *cobra.Command {
 		Long: `Judge manifests as the API server would, with no cluster.
 
 Each object is checked against its schema, given its defaults, and judged by the policies.
+In a folder, kustomizations are built, and Helm templates and other tools' files are skipped.
 CRDs and Namespaces among the manifests count as being in the cluster.
 
 With a cluster, --cluster judges the objects that it holds, to show what a policy would break,
 and --server asks its API server about the manifests. Neither changes anything.
 
-The exit status is 1 if an object is denied. It is 2 if an input cannot be used, or if
-nothing is denied and a verdict is unknown.`,
+The exit status is 1 if an object is denied. It is 2 if an input cannot be used or holds
+no object, or if nothing is denied and a verdict is unknown.`,
 		Example: `  bylaw check -p policies manifests
+  bylaw check -p policies --ignore docs .               # a whole GitOps repository
   helm template shop ./chart | bylaw check -p policies -n shop -
   bylaw check -p policies --old deployed manifests      # as updates, which may keep old violations
   bylaw check -p kyverno-policies --action Enforce -o sarif manifests > bylaw.sarif
@@ -60,6 +65,8 @@ nothing is denied and a verdict is unknown.`,
 	flags.StringVar(&f.user, "as", "", "the `user` who sends the requests")
 	flags.StringArrayVar(&f.groups, "as-group", nil, "a `group` of that user; repeatable")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "list the objects without findings too")
+	flags.BoolVar(&f.allowEmpty, "allow-empty", false, "succeed even if there is no object to check")
+	f.addIgnoreFlag(cmd)
 	choiceFlag(cmd, &f.output, "output", "o", "the `format`", report.Formats()...)
 	cmd.MarkFlagsMutuallyExclusive("old", "delete")
 	f.addClusterFlags(cmd)
@@ -76,13 +83,14 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	if len(paths) == 0 {
 		return errors.New("name the manifests to check: files, folders, or - for standard input")
 	}
-	input := manifest.Open(paths, cmd.InOrStdin())
+	input := f.openManifests(cmd, paths)
+	f.input = input
 	check.PassOverCases(input, manifest.Open(f.policies, nil))
 	if f.server {
 		return f.runOnServer(cmd, input)
 	}
 	set := f.load(cmd, frontend.Options{}, check.ContextIn(input)...)
-	old, faults := manifest.Read(f.old, cmd.InOrStdin())
+	old, faults := f.openManifests(cmd, f.old).Read()
 	checker, diagnostics := check.NewAmong(set, f.nowOrClock(), check.Others{Old: old, Manifests: input})
 	diagnostics = append(diagnostics, faults...)
 	if f.stopped(diagnostics) {
@@ -167,8 +175,8 @@ func (f *checkFlags) report(cmd *cobra.Command, policies check.Policies, diagnos
 	})
 	bar.clear()
 	late = append(late, eval.Describe(slices.Collect(maps.Keys(assumed)))...)
-	if objects == 0 && !f.stopped(slices.Concat(diagnostics, late)) {
-		late = append(late, diag.Diagnostic{ID: "no-objects", Severity: diag.Warning, Message: "there is no object to check"})
+	if !f.stopped(diagnostics) {
+		late = f.requireObjects(objects, late)
 	}
 	if f.output == "text" {
 		if err := out.Flush(); err != nil {

@@ -110,7 +110,11 @@ func (f *checkFlags) runOnServer(cmd *cobra.Command, input *manifest.Input) erro
 		}
 	}
 	return f.report(cmd, check.Policies{}, diagnostics, func(emit func(check.Object)) (notes diag.List) {
-		faults := manifest.Map(input, func(o *manifest.Object) live.Answer { return dryRun.Judge(cmd.Context(), o) }, func(answer live.Answer) {
+		faults := manifest.Map(input, func(o *manifest.Object) live.Answer {
+			answer := dryRun.Judge(cmd.Context(), o)
+			answer.Kustomization, answer.Assumptions = o.Kustomization, append(answer.Assumptions, check.StandIns(o)...)
+			return answer
+		}, func(answer live.Answer) {
 			emit(answer.Object)
 			notes = append(notes, answer.Notes...)
 		})

@@ -18,6 +18,7 @@ import (
 
 type convertFlags struct {
 	targetFlags
+	repositoryFlags
 	with    []string
 	options frontend.Options
 	output  string
@@ -50,6 +51,7 @@ unsupported no bylaw is printed, unless --skip-unsupported is given.`,
 		RunE: f.run,
 	}
 	f.register(cmd, "default: the clock")
+	f.addBuildFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.with, "with", nil, "a `path` of objects that policies depend on: CRDs, parameters, exceptions, Kyverno's ConfigMap; repeatable")
 	flags.StringVarP(&f.options.Namespace, "namespace", "n", "", "the `namespace` of policies and parameters that name none (default \"default\")")
@@ -62,8 +64,8 @@ unsupported no bylaw is printed, unless --skip-unsupported is given.`,
 }
 
 func (f *convertFlags) run(cmd *cobra.Command, paths []string) error {
-	policies, diagnostics := manifest.Read(paths, cmd.InOrStdin())
-	with, faults := manifest.Read(f.with, cmd.InOrStdin())
+	policies, diagnostics := f.readPolicies(cmd, paths)
+	with, faults := f.readContext(cmd, f.with)
 	f.options.Version = f.version
 	c := frontend.Convert(policies, with, f.options, f.nowOrClock())
 	c.Diagnostics = slices.Insert(c.Diagnostics, 0, slices.Concat(diagnostics, faults)...)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/app/explain"
 	"github.com/bylaw-dev/bylaw/internal/app/live"
-	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	gitops "github.com/bylaw-dev/bylaw/internal/kube/repository"
 	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 )
 
@@ -76,7 +76,7 @@ func (f *explainFlags) fromFiles(cmd *cobra.Command, kind, name string) (explain
 	if err := readsStdinOnce(paths); err != nil {
 		return explain.Report{}, err
 	}
-	objects, diagnostics := manifest.Read(paths, cmd.InOrStdin())
+	objects, diagnostics := gitops.Read(paths, cmd.InOrStdin(), gitops.Options{})
 	options := explain.Options{Now: f.nowOrClock()}
 	options.Version, options.Namespace = f.version, *f.Namespace
 	explainer, faults := explain.New(objects, options)

@@ -56,6 +56,7 @@ func exceptionNamespaceFlag(cmd *cobra.Command, into *string) {
 // policyFlags name policies, and the objects that they depend on.
 type policyFlags struct {
 	targetFlags
+	repositoryFlags
 	policies, with     []string
 	action             string
 	exceptionNamespace string
@@ -65,6 +66,7 @@ type policyFlags struct {
 
 func (f *policyFlags) register(cmd *cobra.Command, nowDefault string) {
 	f.targetFlags.register(cmd, nowDefault)
+	f.addBuildFlags(cmd)
 	cmd.Flags().StringArrayVarP(&f.policies, "policy", "p", nil, "a `path` of policies, in any supported format, or of CRDs; repeatable")
 	cmd.Flags().StringArrayVar(&f.with, "with", nil, "a `path` of objects that policies depend on: Namespaces, CRDs, parameters; repeatable")
 	exceptionNamespaceFlag(cmd, &f.exceptionNamespace)
@@ -74,8 +76,8 @@ func (f *policyFlags) register(cmd *cobra.Command, nowDefault string) {
 // load reads the policies. The further context yields to objects of the same name from the flags.
 // What is wrong with the files is among the set's diagnostics.
 func (f *policyFlags) load(cmd *cobra.Command, options frontend.Options, further ...*manifest.Object) *frontend.Set {
-	policies, diagnostics := manifest.Read(f.policies, cmd.InOrStdin())
-	with, faults := manifest.Read(f.with, cmd.InOrStdin())
+	policies, diagnostics := f.readPolicies(cmd, f.policies)
+	with, faults := f.readContext(cmd, f.with)
 	if len(f.policies) > 0 && !diagnostics.Has(diag.Error) && !slices.ContainsFunc(policies, frontend.Judges) {
 		diagnostics = append(diagnostics, diag.Diagnostic{
 			ID: "no-policy", Severity: diag.Error, Message: "there is no policy in " + strings.Join(f.policies, ", "),

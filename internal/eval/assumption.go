@@ -27,6 +27,10 @@ const (
 	AssumedConversion Topic = "assumed-conversion"
 	// AssumedKind is made by whoever guesses the resource and scope of a kind.
 	AssumedKind Topic = "assumed-kind"
+	// AssumedDefault is made by whoever gives a variable of Flux its default.
+	AssumedDefault Topic = "assumed-default"
+	// AssumedValue is made by whoever sends stand-ins for hidden values to an API server.
+	AssumedValue Topic = "assumed-value"
 )
 
 var wordings = map[Topic]struct{ message, remedy string }{
@@ -45,6 +49,14 @@ var wordings = map[Topic]struct{ message, remedy string }{
 	AssumedConversion: {
 		"a policy names another version of a custom resource, which is taken to have the same fields: %s",
 		"if a webhook converts it, ask the cluster with --server",
+	},
+	AssumedDefault: {
+		"a variable is taken to have its default: %s",
+		"give it another value with --var",
+	},
+	AssumedValue: {
+		"the API server judged stand-ins for encrypted values, and variables as they are written, in: %s",
+		"decrypt the files first, and give variables their values with --var",
 	},
 	AssumedKind: {
 		"no schema is known, so policies judge the object as written, and its plural and scope are guessed: %s",

@@ -33,6 +33,8 @@ type Request struct {
 	Namespace *corev1.Namespace
 	// User sends the request. Without one, OrdinaryUser is assumed.
 	User *authenticationv1.UserInfo
+	// Hidden lists the values of Object, or of OldObject in a deletion, for which it holds stand-ins.
+	Hidden []Hidden
 }
 
 // OrdinaryUser is who sends a request that names nobody.
@@ -111,8 +113,15 @@ type input struct {
 
 func newInput(request Request) *input {
 	in := &input{Request: request, attributes: request.Attributes()}
-	in.own = view{input: in, kind: request.Kind, object: content(request.Object), oldObject: content(request.OldObject)}
+	in.own = in.viewOf(request.Kind, content(request.Object), content(request.OldObject))
 	return in
+}
+
+func (in *input) viewOf(kind schema.Kind, object, old any) view {
+	if object == nil {
+		return view{input: in, kind: kind, oldObject: in.hide(old)}
+	}
+	return view{input: in, kind: kind, object: in.hide(object), oldObject: old}
 }
 
 // content returns an untyped nil for no object, which CEL reads as null.
@@ -185,7 +194,7 @@ func (in *input) as(kind schema.Kind) *view {
 		return &view{input: in, kind: kind, object: needsConversion, oldObject: needsConversion}
 	}
 	in.assume(AssumedConversion, in.Kind.GroupKind().String())
-	return &view{input: in, kind: kind, object: relabel(in.Object, kind), oldObject: relabel(in.OldObject, kind)}
+	return new(in.viewOf(kind, relabel(in.Object, kind), relabel(in.OldObject, kind)))
 }
 
 // relabel converts a custom resource as the strategy None does.

@@ -68,6 +68,9 @@ func (s *scope) eval(p *program) ref.Val {
 
 // lacks says in words what an unknown value waits for.
 func (s *scope) lacks(unknown *types.Unknown) string {
+	if hidden, ok := s.hiddenIn(unknown); ok {
+		return fmt.Sprintf("the rule reads %s, which %s", hidden.Path, hidden.Why)
+	}
 	switch {
 	case unknown.Contains(needsConversion):
 		return fmt.Sprintf("the rule reads the object as %s, and only an API server can convert it", s.kind.GroupVersion())

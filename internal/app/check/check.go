@@ -34,6 +34,7 @@ type Checker struct {
 	evaluator  *eval.Evaluator
 	namespaces map[string]*corev1.Namespace
 	holders    map[claim][]holder
+	described  Policies
 	// now is the creationTimestamp of new objects.
 	now string
 }
@@ -52,11 +53,13 @@ type Request struct {
 	Stored bool
 	// Locate finds the fields of Object, or of Old in a deletion.
 	Locate diag.Locator
+	// Rendering says what of that object is not as it was written.
+	Rendering manifest.Rendering
 }
 
 // Create returns the request that creates an object.
 func Create(object *manifest.Object) Request {
-	return Request{Object: object.Unstructured, Locate: object.Locate}
+	return Request{Object: object.Unstructured, Locate: object.Locate, Rendering: object.Rendering}
 }
 
 // Object is the judgement of one object.
@@ -67,6 +70,8 @@ type Object struct {
 	Name       string `json:"name"`
 	File       string `json:"file"`
 	Line       int    `json:"line"`
+	// Kustomization is the folder whose build gave the object, if any.
+	Kustomization string `json:"kustomization,omitempty"`
 
 	Verdict eval.Verdict `json:"verdict"`
 	// Findings is never nil.
@@ -77,7 +82,10 @@ type Object struct {
 // Finding is a finding, with the line of its path or else of the nearest field that was written.
 type Finding struct {
 	eval.Finding
-	Line int `json:"line"`
+	v1alpha1.Guidance
+	// File is empty if it is the object's. A patch or a kustomization may have written the value.
+	File string `json:"file,omitempty"`
+	Line int    `json:"line"`
 }
 
 // Title names the object as "Kind namespace/name".
@@ -91,6 +99,11 @@ func (o Object) Title() string {
 // Position returns where the object starts.
 func (o Object) Position() diag.Position { return diag.Position{File: o.File, Line: o.Line} }
 
+// PositionOf returns where one of the object's findings is.
+func (o Object) PositionOf(f Finding) diag.Position {
+	return diag.Position{File: cmp.Or(f.File, o.File), Line: f.Line}
+}
+
 // New compiles a set for the given moment, and returns all diagnostics, those of the set too.
 // The checker leaves out the bylaws that have errors.
 func New(set *frontend.Set, now time.Time) (*Checker, diag.List) { return NewAmong(set, now, Others{}) }
@@ -99,6 +112,8 @@ func New(set *frontend.Set, now time.Time) (*Checker, diag.List) { return NewAmo
 func NewAmong(set *frontend.Set, now time.Time, others Others) (*Checker, diag.List) {
 	output, faults := set.Compile(compile.Options{Now: now, Offline: true})
 	c := &Checker{set: set, policies: slices.Concat(output.Policies, set.Native), now: now.UTC().Format(time.RFC3339)}
+	c.described = Describe(set.Bylaws)
+	c.described.Count += len(set.Native)
 	params, contextFaults := c.loadContext()
 	indexes, indexFaults := c.buildIndexes(output.Indexes, now, others)
 	for _, x := range indexes {
@@ -136,8 +151,15 @@ func (c *Checker) Judge(r Request) Object {
 
 	namespace := c.namespaceOf(written, request.Kind)
 	request.Namespace = c.namespaces[namespace]
-	result := c.evaluator.Judge(request)
-	c.nameHolders(result.Findings, request.Object)
+	request.Hidden, faults = hiddenValues(r.Rendering.Hidden, request.Kind), withoutEncrypted(faults, r.Rendering.Hidden)
+	var result eval.Result
+	if len(faults) == 0 || c.decodable(written, r.Rendering.Hidden) {
+		result = c.evaluator.Judge(request)
+		c.nameHolders(result.Findings, request.Object)
+	}
+	for _, name := range r.Rendering.Defaulted {
+		result.Assumptions = append(result.Assumptions, eval.Assumption{Topic: eval.AssumedDefault, Subject: name})
+	}
 	if !known && !r.Stored {
 		faults = append(faults, c.set.Catalog.Unserved(written.GroupVersionKind(), c.set.Options.Version.Minor())...)
 	}
@@ -145,7 +167,7 @@ func (c *Checker) Judge(r Request) Object {
 		result.Assumptions = append(result.Assumptions, c.guessed(written))
 	}
 
-	findings := append(schemaFindings(faults), result.Findings...)
+	findings := append(schemaFindings(faults, r.Rendering.Hidden), result.Findings...)
 	if len(faults) > 0 {
 		// Rules trip over the gaps that the faults leave, in an object that no server would show them.
 		findings = slices.DeleteFunc(findings, func(f eval.Finding) bool { return f.Result == eval.Error })
@@ -154,8 +176,8 @@ func (c *Checker) Judge(r Request) Object {
 	return Object{
 		APIVersion: written.GetAPIVersion(), Kind: written.GetKind(),
 		Namespace: namespace, Name: cmp.Or(written.GetName(), written.GetGenerateName()),
-		File: start.File, Line: start.Line,
-		Verdict: eval.Decide(findings), Findings: Locate(findings, r.Locate), Assumptions: result.Assumptions,
+		File: start.File, Line: start.Line, Kustomization: r.Rendering.Kustomization,
+		Verdict: eval.Decide(findings), Findings: c.described.Guide(Locate(findings, r.Locate)), Assumptions: result.Assumptions,
 	}
 }
 
@@ -189,7 +211,7 @@ func (c *Checker) admit(r Request, route eval.Request) (object, old *unstructure
 	return object, old, faults
 }
 
-func schemaFindings(faults []schema.Fault) []eval.Finding {
+func schemaFindings(faults []schema.Fault, hidden []manifest.Hidden) []eval.Finding {
 	findings := make([]eval.Finding, len(faults))
 	for i, fault := range faults {
 		rule := "invalid-value"
@@ -199,6 +221,9 @@ func schemaFindings(faults []schema.Fault) []eval.Finding {
 		findings[i] = eval.Finding{
 			Policy: SchemaPolicy, Rule: rule, Action: v1alpha1.Enforce, Result: eval.Fail,
 			Path: fault.Path.String(), Message: fault.Message,
+		}
+		if h, ok := hiddenAt(hidden, fault.Path); ok && !fault.Unknown {
+			findings[i].Result, findings[i].Message = eval.Undecided, "it "+why(h)
 		}
 	}
 	return findings
@@ -210,7 +235,10 @@ func Locate(findings []eval.Finding, locator diag.Locator) []Finding {
 	for i, f := range findings {
 		// A path that does not parse is empty, and stands for the whole object.
 		path, _ := fieldpath.Parse(f.Path)
-		located[i] = Finding{Finding: f, Line: locator.At(path).Line}
+		at := locator.At(path)
+		if located[i] = (Finding{Finding: f, Line: at.Line}); at.File != locator.At(nil).File {
+			located[i].File = at.File
+		}
 	}
 	return located
 }

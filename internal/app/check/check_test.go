@@ -58,14 +58,14 @@ func TestWhatPoliciesSee(t *testing.T) {
 		request               Request
 		want                  string
 	}{
-		"the default namespace":        {"*", where, Request{Object: one(t, pending)}, "default pods"},
-		"none on a cluster-wide kind":  {"*", where, Request{Object: one(t, `{apiVersion: v1, kind: Node, metadata: {name: a, namespace: b}}`)}, "- nodes"},
-		"a Namespace in itself":        {"*", where, Request{Object: one(t, `{apiVersion: v1, kind: Namespace, metadata: {name: a}}`)}, "a namespaces"},
-		"a version that is not served": {"*", where, Request{Object: one(t, `{apiVersion: policy/v1beta1, kind: PodDisruptionBudget}`)}, "default poddisruptionbudgets"},
-		"an English plural":            {"*", where, Request{Object: one(t, `{apiVersion: a.io/v1, kind: ClusterProxy}`)}, "- clusterproxies"},
-		"the plural of a policy":       {"redis", where, Request{Object: one(t, `{apiVersion: a.io/v1, kind: Redis}`)}, "default redis"},
-		"the time of creation":         {"*", "object.metadata.creationTimestamp", Request{Object: one(t, pending)}, "2030-01-02T00:00:00Z"},
-		"the old status in an update":  {"*", "object.status.phase", Request{Object: one(t, running), Old: one(t, pending)}, "Pending"},
+		"the default namespace":       {"*", where, Request{Object: one(t, pending)}, "default pods"},
+		"none on a cluster-wide kind": {"*", where, Request{Object: one(t, `{apiVersion: v1, kind: Node, metadata: {name: a, namespace: b}}`)}, "- nodes"},
+		"a Namespace in itself":       {"*", where, Request{Object: one(t, `{apiVersion: v1, kind: Namespace, metadata: {name: a}}`)}, "a namespaces"},
+		"a version that is off":       {"*", where, Request{Object: one(t, `{apiVersion: resource.k8s.io/v1beta2, kind: DeviceClass}`)}, "- deviceclasses"},
+		"an English plural":           {"*", where, Request{Object: one(t, `{apiVersion: a.io/v1, kind: ClusterProxy}`)}, "- clusterproxies"},
+		"the plural of a policy":      {"redis", where, Request{Object: one(t, `{apiVersion: a.io/v1, kind: Redis}`)}, "default redis"},
+		"the time of creation":        {"*", "object.metadata.creationTimestamp", Request{Object: one(t, pending)}, "2030-01-02T00:00:00Z"},
+		"the old status in an update": {"*", "object.status.phase", Request{Object: one(t, running), Old: one(t, pending)}, "Pending"},
 		"the new one by its subresource": {
 			"pods/status", "object.status.phase", Request{Object: one(t, running), Old: one(t, pending), Resource: "pods/status"}, "Running",
 		},

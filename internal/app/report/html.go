@@ -4,10 +4,12 @@ import (
 	"bufio"
 	"cmp"
 	_ "embed"
+	"fmt"
 	"html/template"
 	"maps"
 	"slices"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/app/check"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
@@ -64,9 +66,10 @@ type pageFinding struct {
 	ID      string       `json:"id"`
 	Verdict eval.Verdict `json:"verdict"`
 	Label   string       `json:"label"`
-	Line    int          `json:"line"`
+	Place   string       `json:"place"`
 	Path    string       `json:"path"`
 	Message string       `json:"message"`
+	v1alpha1.Guidance
 }
 
 func newHTML(out *bufio.Writer, options Options) format {
@@ -75,14 +78,14 @@ func newHTML(out *bufio.Writer, options Options) format {
 
 func (h *html) add(object check.Object) {
 	row := pageObject{
-		Title: object.Title(), Namespace: object.Namespace, Position: object.Position().String(),
+		Title: object.Title(), Namespace: object.Namespace, Position: origin(object),
 		Verdict: object.Verdict, Word: lookOf(object.Verdict).word, Findings: []pageFinding{},
 	}
 	byPolicy := map[string][]eval.Finding{}
 	for _, f := range object.Findings {
 		policy := eval.Finding{Owner: f.Owner, Policy: f.Policy}.ID()
 		byPolicy[policy] = append(byPolicy[policy], f.Finding)
-		row.Findings = append(row.Findings, pageFinding{policy, f.ID(), f.Verdict(), label(f), f.Line, f.Path, f.Message})
+		row.Findings = append(row.Findings, pageFinding{policy, f.ID(), f.Verdict(), label(f), place(object, f), f.Path, f.Message, f.Guidance})
 	}
 	for policy, findings := range byPolicy {
 		if h.byPolicy[policy] == nil {
@@ -91,6 +94,16 @@ func (h *html) add(object check.Object) {
 		h.byPolicy[policy][eval.Decide(findings)]++
 	}
 	h.Objects = append(h.Objects, row)
+}
+
+// place names a finding's line, and its file if that is not the object's.
+func place(object check.Object, f check.Finding) string {
+	if f.File == "" && f.Line > 0 {
+		return fmt.Sprint("line ", f.Line)
+	} else if f.File == "" {
+		return ""
+	}
+	return object.PositionOf(f).String()
 }
 
 func (h *html) finish(tally Tally, diagnostics diag.List) error {

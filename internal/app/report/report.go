@@ -30,7 +30,7 @@ func (o Options) stops(d diag.Diagnostic) bool {
 	return d.Severity == diag.Error || d.Severity == diag.Unsupported && !o.SkipUnsupported
 }
 
-// Report prints the verdicts of one run as they come. Text, JSON and SARIF keep none in memory.
+// Report prints the verdicts of one run as they come. Text and JSON keep none in memory.
 type Report struct {
 	out    *bufio.Writer
 	format format

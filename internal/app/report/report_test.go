@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"encoding/xml"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -42,7 +43,7 @@ var broken = diag.List{{ID: "syntax", Severity: diag.Error, Position: diag.Posit
 func render(t *testing.T, format string, objects []check.Object, diagnostics diag.List) []byte {
 	t.Helper()
 	var out bytes.Buffer
-	r, err := New(&out, format, Options{Policies: check.Policies{Count: 3, Descriptions: map[string]string{"images/rule": "Known images"}}})
+	r, err := New(&out, format, Options{Policies: check.Policies{Count: 3, Rules: map[string]check.Rule{"images/rule": {Description: "Known images"}}}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,7 +97,7 @@ func TestSARIFHasAResultForEachFinding(t *testing.T) {
 	}
 	want := []string{
 		"error|images/rule|Known images|my%20apps/web.yaml", "warning|labels/rule|labels/rule|my%20apps/web.yaml",
-		"note|labels/rule|labels/rule|my%20apps/web.yaml", "warning|rbac/rule|rbac/rule|",
+		"note|labels/rule|labels/rule|my%20apps/web.yaml", "warning|rbac/rule|rbac/rule|stdin",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -119,9 +120,34 @@ func TestSARIFTellsARunThatFailed(t *testing.T) {
 func TestAFingerprintSurvivesEditsAboveIt(t *testing.T) {
 	moved := objects[1]
 	moved.Findings = []check.Finding{{Finding: moved.Findings[0].Finding, Line: 99}}
-	results := readSARIF(t, []check.Object{objects[0], objects[1], moved}, nil).Runs[0].Results
-	if cmp.Equal(results[1].PartialFingerprints, results[2].PartialFingerprints) || !cmp.Equal(results[2].PartialFingerprints, results[3].PartialFingerprints) {
-		t.Errorf("got %+v", results)
+	fingerprints := func(objects ...check.Object) (all []string) {
+		for _, result := range readSARIF(t, objects, nil).Runs[0].Results {
+			all = append(all, result.PartialFingerprints["primaryLocationLineHash"])
+		}
+		return all
+	}
+	before, after := fingerprints(objects[0], objects[1]), fingerprints(objects[0], moved, moved)
+	if !cmp.Equal(before, after[:3]) || len(slices.Compact(slices.Sorted(slices.Values(after)))) != 4 {
+		t.Errorf("the fingerprints were %q, and are %q", before, after)
+	}
+}
+
+func TestSARIFLocatesALiveObject(t *testing.T) {
+	live := objects[1]
+	live.File, live.Findings = "", []check.Finding{{Finding: live.Findings[0].Finding}}
+	got := readSARIF(t, []check.Object{live}, nil).Runs[0].Results[0].Locations[0].Physical
+	if got.Artifact.URI != "cluster/billing/Pod/job" || got.Region.StartLine != 1 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestSARIFKeepsTheGravestResultsThatGitHubAccepts(t *testing.T) {
+	run := readSARIF(t, append(slices.Repeat(objects[1:2], maxSARIFResults+1), objects[0]), nil).Runs[0]
+	if len(run.Results) != maxSARIFResults || run.Results[maxSARIFResults-2].Level != "error" || run.Results[maxSARIFResults-1].Level != "warning" {
+		t.Errorf("got %d results, which end in %+v", len(run.Results), run.Results[len(run.Results)-2:])
+	}
+	if notes := run.Invocations[0].Notifications; len(notes) != 1 || !strings.Contains(notes[0].Message.Text, "there are 25003 findings") {
+		t.Errorf("got the notifications %+v", notes)
 	}
 }
 

@@ -4,8 +4,11 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/app/check"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
@@ -31,7 +34,7 @@ func (t *text) add(object check.Object) {
 	}
 	look := lookOf(object.Verdict)
 	heading := fmt.Sprintf("%s %s  %s  %s", t.Style.paint(look.ink, look.mark), t.Style.paint(bold, object.Title()),
-		t.Style.paint(look.ink, look.word), t.Style.paint(faint, object.Position().String()))
+		t.Style.paint(look.ink, look.word), t.Style.paint(faint, origin(object)))
 	fmt.Fprintln(t.out, strings.TrimRight(heading, " "))
 	if t.inList = len(object.Findings) == 0; !t.inList {
 		t.Style.findings(t.out, "    ", object)
@@ -50,7 +53,7 @@ func (s Style) findings(out io.Writer, indent string, object check.Object) {
 	positions := make([]string, len(object.Findings))
 	labelWidth, positionWidth := 0, 0
 	for i, f := range object.Findings {
-		positions[i] = diag.Position{File: object.File, Line: f.Line}.String()
+		positions[i] = object.PositionOf(f).String()
 		labelWidth, positionWidth = max(labelWidth, len(label(f))), max(positionWidth, len(positions[i]))
 	}
 	for i, f := range object.Findings {
@@ -66,8 +69,27 @@ func (s Style) findings(out io.Writer, indent string, object check.Object) {
 		if f.Path != "" {
 			line += s.paint(cyan, f.Path) + ": "
 		}
-		fmt.Fprintln(out, line+Printable(f.Message))
+		fmt.Fprintln(out, line+Printable(f.Message)+s.paint(faint, guidance(f.Guidance)))
 	}
+}
+
+// origin says where an object starts, and through which kustomization it came.
+func origin(object check.Object) string {
+	if object.Kustomization == "" || object.Kustomization == filepath.Dir(object.File) {
+		return object.Position().String()
+	}
+	return fmt.Sprintf("%s, built in %s", object.Position(), object.Kustomization)
+}
+
+// guidance returns what follows a message: " [high, Images] (see URL)", or as much of it as there is.
+func guidance(g v1alpha1.Guidance) (text string) {
+	if tags := slices.DeleteFunc([]string{string(g.Severity), g.Category}, func(tag string) bool { return tag == "" }); len(tags) > 0 {
+		text = " [" + strings.Join(tags, ", ") + "]"
+	}
+	if g.HelpURL != "" {
+		text += " (see " + g.HelpURL + ")"
+	}
+	return text
 }
 
 func (t *text) finish(tally Tally, diagnostics diag.List) error {

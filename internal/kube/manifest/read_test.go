@@ -173,6 +173,12 @@ func TestAFolderMayHoldOtherToolsFiles(t *testing.T) {
 		"app/prod-values.yaml":   "{kind: DaemonSet}",
 		"app/settings.json":      `{"debug": true}`,
 		"app/typo.yaml":          "{apiVersion: v1, knid: Pod}",
+		"app/drone.yml":          "{kind: pipeline, steps: [], steps: []}",
+		"app/grafana.yml":        "{apiVersion: 1, datasources: []}",
+		"app/playbook.yml":       "- hosts: {{ all }}\n  tasks: : :",
+		"app/talos.yaml":         "{apiVersion: v1alpha1, kind: HostnameConfig, auto: stable}",
+		"app/tsconfig.json":      "{\n  // strict\n  \"a\": [1,,]\n}",
+		"app/unclosed.yaml":      "apiVersion: v1\nkind: [",
 		"empty/notes.txt":        "",
 	} {
 		testcluster.Must(t, os.MkdirAll(filepath.Dir(name), 0o700))
@@ -184,15 +190,12 @@ func TestAFolderMayHoldOtherToolsFiles(t *testing.T) {
 		t.Errorf("got the objects %v", contents(objects))
 	}
 	want := []string{
-		"warning skipped app/Chart.yaml:1: skipped: not a Kubernetes object",
-		"warning skipped app/kustomization.yaml:1: skipped: kustomizations are not built; to use its output, pipe in `kubectl kustomize`",
-		"warning skipped app/prod-values.yaml:1: skipped: not a Kubernetes object",
-		"warning skipped app/settings.json:1: skipped: not a Kubernetes object",
 		"error not-an-object app/typo.yaml:1: the object has no kind",
-		"warning skipped app/Chart.yaml:1: skipped: not a Kubernetes object",
+		"error syntax app/unclosed.yaml:2: did not find expected node content",
 		"error not-an-object app/settings.json:1: the object has no kind",
-		"error unreadable empty: the folder holds no .yaml, .yml or .json file",
+		"error no-objects empty: the folder holds no .yaml, .yml or .json file",
 		"error unreadable absent.yaml: no such file or directory",
+		"warning skipped skipped 10 documents that are not Kubernetes objects, in app/Chart.yaml, app/drone.yml, app/grafana.yml and 7 more",
 	}
 	if diff := cmp.Diff(want, summary(diagnostics)); diff != "" {
 		t.Error(diff)

@@ -186,7 +186,9 @@ func (r *repository) generator(k *kustomization, sources *types.KvPairSources) {
 // withoutKey returns the file of a generator's KEY=FILE.
 func withoutKey(entry string) string { return entry[strings.IndexByte(entry, '=')+1:] }
 
-func isInline(entry string) bool { return strings.ContainsAny(entry, "\n{") }
+func isInline(entry string) bool {
+	return strings.ContainsAny(entry, "\n{") && !webAddress.MatchString(entry)
+}
 
 // fetch reports whether something remote may be had, and else notes its omission.
 func (r *repository) fetch(k *kustomization, entry string) bool {
