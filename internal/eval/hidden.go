@@ -1,10 +1,12 @@
 package eval
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
 	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
 
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
@@ -22,17 +24,31 @@ const firstHiddenID = 100
 
 func hiddenValue(i int) *types.Unknown { return types.NewUnknown(int64(firstHiddenID+i), nil) }
 
-// hide returns an object's content with an unknown in the place of each hidden value.
+// hiddenError stands in an object for one of a request's hidden values, and becomes an unknown if an
+// expression ends in it. An unknown in the object itself would also make has() unknown.
+type hiddenError int
+
+func (hiddenError) Error() string { return "the value is hidden" }
+
+// failure returns the value of an expression that ended in an error.
+func failure(err error) ref.Val {
+	if i, ok := errors.AsType[hiddenError](err); ok {
+		return hiddenValue(int(i))
+	}
+	return types.NewErrFromString(err.Error())
+}
+
+// hide returns an object's content with a hiddenError in the place of each hidden value.
 func (r Request) hide(content any) any {
 	for i, hidden := range r.Hidden {
-		content = withUnknown(content, hidden.Path, hiddenValue(i))
+		content = withUnknown(content, hidden.Path, types.WrapErr(hiddenError(i)))
 	}
 	return content
 }
 
 // withUnknown copies a value along a path. An unknown item makes its whole list unknown, because
 // CEL's `in` would take the item to differ from everything.
-func withUnknown(value any, path fieldpath.Path, unknown *types.Unknown) any {
+func withUnknown(value any, path fieldpath.Path, unknown ref.Val) any {
 	if len(path) == 0 {
 		return unknown
 	}

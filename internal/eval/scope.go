@@ -61,7 +61,7 @@ func (s *scope) eval(p *program) ref.Val {
 		s.spent += min(*cost, math.MaxUint32)
 	}
 	if err != nil {
-		return types.NewErrFromString(err.Error())
+		return failure(err)
 	}
 	return value
 }
