@@ -109,6 +109,11 @@ func (p form) implies(q form) bool {
 	return !slices.ContainsFunc(p.claim.values, func(value ref.Val) bool { return !q.claim.holdsOf(value) })
 }
 
+// protects reports whether p rules out a list, on which the test of presence q would fail.
+func (p form) protects(q form) bool {
+	return q.tested != nil && p.claim != nil && !p.claim.holdsOfType("list")
+}
+
 // nonEmpty returns the x of size(x) > 0, or nil.
 func nonEmpty(test expr.Expr) expr.Expr {
 	if !expr.IsCall(test, operators.Greater) {

@@ -151,7 +151,7 @@ func join(a, b expr.Expr) expr.Expr {
 	if joined := joinPresence(a, b); joined != nil {
 		return joined
 	}
-	if weak := formOf(a); weak.tested == nil && formOf(b).implies(weak) || findsLess(b, a) {
+	if weak := formOf(a); weak.tested == nil && formOf(b).implies(weak) && !weak.protects(formOf(b)) || findsLess(b, a) {
 		return b
 	}
 	if joined := joinExclusions(a, b); joined != nil {

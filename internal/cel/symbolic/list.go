@@ -15,6 +15,24 @@ func NewList(items Seq[Value]) Value {
 	return Value{items: &items, typ: Type{Kinds: List, Item: func() Type { return typeOfItems(items) }}}
 }
 
+// NewSet returns the set of some items, which may repeat. Members reads them.
+func NewSet(items Seq[Value]) Value { return Value{items: &items, typ: Type{Kinds: Set}} }
+
+// Members returns the items of a set, in no certain order and perhaps more than once. Other values have none.
+func (v Value) Members() Seq[Value] {
+	return Spread(v, Set, func(set Value) Seq[Value] { return *set.items })
+}
+
+// CountOf returns a count, with a test for whether it is above zero that spares the counting.
+func CountOf(count, positive expr.Expr) Value {
+	v := Of(count, Type{Kinds: Int})
+	v.positive = positive
+	return v
+}
+
+// Positive returns the test that CountOf was given, or nil.
+func (v Value) Positive() expr.Expr { return v.positive }
+
 // Tuple returns the list of some values.
 func Tuple(values ...Value) Value {
 	var items Seq[Value]
@@ -46,7 +64,7 @@ func (v Value) Items() Seq[Value] {
 			return *list.items
 		}
 		if list.constant == nil {
-			items := Over(list.cel, itemName(list.cel), func(item expr.Expr) Seq[Value] { return One(Of(item, list.typ.ItemType())) })
+			items := Over(list.cel, ItemName(list.cel), func(item expr.Expr) Seq[Value] { return One(Of(item, list.typ.ItemType())) })
 			items[0].filled = list.typ.Filled
 			return items
 		}
@@ -68,7 +86,7 @@ func (v Value) Flatten() Seq[Value] {
 			return slices.Concat(leaf.Items(), One(Nil).If(leaf.Is(Null)))
 		}
 		item := union(leaf.narrow(^List).typ, leaf.typ.ItemType())
-		return Over(expr.Template("type(_0) == list ? _0 : [_0]", leaf.cel), itemName(leaf.cel),
+		return Over(expr.Template("type(_0) == list ? _0 : [_0]", leaf.cel), ItemName(leaf.cel),
 			func(variable expr.Expr) Seq[Value] { return One(Of(variable, item)) })
 	})
 }
@@ -77,14 +95,17 @@ func (v Value) Flatten() Seq[Value] {
 var reservedNames = strings.Fields(`as break const continue else for function if import let loop package namespace return var void while
 	bool bytes double dyn int list map string type uint object oldObject param request self oldSelf variable authorizer optional key`)
 
-// itemName names a loop variable after its list: volume for volumes.
-func itemName(list expr.Expr) string {
+// CanName reports whether a loop variable may have the name.
+func CanName(name string) bool { return expr.IsField(name) && !slices.Contains(reservedNames, name) }
+
+// ItemName names a loop variable after its list: volume for volumes.
+func ItemName(list expr.Expr) string {
 	_, access, _ := expr.AsAccess(list)
 	if strings.HasSuffix(access.Key, "ontainers") {
 		return "container"
 	}
 	name, plural := strings.CutSuffix(access.Key, "s")
-	if !plural || len(name) < 3 || !expr.IsField(name) || strings.HasSuffix(name, "s") || strings.HasSuffix(name, "ie") || slices.Contains(reservedNames, name) {
+	if !plural || len(name) < 3 || !CanName(name) || strings.HasSuffix(name, "s") || strings.HasSuffix(name, "ie") {
 		return "item"
 	}
 	return name

@@ -19,12 +19,31 @@ func NewObject(entries Seq[Entry]) Value { return Value{entries: &entries, typ: 
 type record struct {
 	name   string
 	lookUp func(key string) (Value, expr.Expr)
+	// payload is set by Handle.
+	payload any
+}
+
+// Handle returns an object that only its maker can read, by way of the payload.
+func Handle[T any](name string, payload T) Value {
+	refuse := func(string) (Value, expr.Expr) {
+		Refuse("unsupported-variable", "%s cannot be read in this way", name)
+		return Nil, expr.False
+	}
+	return Value{record: &record{name: name, lookUp: refuse, payload: payload}, typ: Type{Kinds: Object}}
+}
+
+// Payload returns what a Handle was made with, if that is of the type.
+func Payload[T any](v Value) (payload T, ok bool) {
+	if v.record != nil {
+		payload, ok = v.record.payload.(T)
+	}
+	return payload, ok
 }
 
 // Record returns an object that can only be read by constant keys. The function gives the value
 // under a key, and a test for whether it is there.
 func Record(name string, lookUp func(key string) (value Value, present expr.Expr)) Value {
-	return Value{record: &record{name, lookUp}, typ: Type{Kinds: Object}}
+	return Value{record: &record{name: name, lookUp: lookUp}, typ: Type{Kinds: Object}}
 }
 
 // Entries returns the entries of the value, in no certain order. It has none unless it is an object.

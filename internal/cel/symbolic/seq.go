@@ -1,6 +1,7 @@
 package symbolic
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/google/cel-go/common/operators"
@@ -25,7 +26,33 @@ type part[T any] struct {
 	filled bool
 	// anyOrder, if set, has the items of the loop, and is cheaper because they are not in order.
 	anyOrder *Seq[T]
+	// repeating, if set, has the items of the loop, and is cheaper because some may come twice.
+	repeating *Seq[T]
+	// once is set if the loop is over a list of one value, to give that value a name.
+	once bool
+	// turns is set for a loop that turns at most once. It tests whether it does, without computing the item.
+	turns expr.Expr
+	// variable is set if the body takes no other; see Frozen.
+	variable expr.Expr
 }
+
+// open returns a variable for a loop, and the items that its body makes of it.
+func (p part[T]) open() (variable expr.Expr, inner Seq[T]) {
+	if variable = p.variable; variable == nil {
+		variable = simplify.Variable(p.hint)
+	}
+	return variable, p.body(variable)
+}
+
+// cheapest returns other items for a reader to whom neither order nor number matters, or nil.
+func (p part[T]) cheapest() *Seq[T] { return cmp.Or(p.repeating, p.anyOrder) }
+
+func (p part[T]) step(variable expr.Expr) Step {
+	return Step{Over: p.over, Variable: variable, filled: p.filled, once: p.once, turns: p.turns}
+}
+
+// mostParts bounds how many ways there may be to an item.
+const mostParts = 4096
 
 // One returns a single item.
 func One[T any](item T) Seq[T] { return Seq[T]{{guard: expr.True, item: item}} }
@@ -50,7 +77,6 @@ func (s Seq[T]) If(test expr.Expr) Seq[T] {
 
 // FlatMap returns the items that a function makes of each item.
 func FlatMap[T, U any](s Seq[T], f func(T) Seq[U]) Seq[U] {
-	const mostParts = 4096
 	var mapped Seq[U]
 	for _, p := range s {
 		if p.over == nil {
@@ -58,9 +84,12 @@ func FlatMap[T, U any](s Seq[T], f func(T) Seq[U]) Seq[U] {
 			continue
 		}
 		loop := Over(p.over, p.hint, func(variable expr.Expr) Seq[U] { return FlatMap(p.body(variable), f) })
-		loop[0].filled = p.filled
+		loop[0].filled, loop[0].once, loop[0].turns, loop[0].variable = p.filled, p.once, p.turns, p.variable
 		if p.anyOrder != nil {
 			loop[0].anyOrder = new(FlatMap(*p.anyOrder, f))
+		}
+		if p.repeating != nil {
+			loop[0].repeating = new(FlatMap(*p.repeating, f))
 		}
 		mapped = append(mapped, loop.If(p.guard)...)
 	}
@@ -94,13 +123,11 @@ func (s Seq[T]) Exists(test func(T) expr.Expr) expr.Expr {
 		switch {
 		case p.over == nil:
 			terms[i] = test(p.item)
-		case p.anyOrder != nil:
-			terms[i] = p.anyOrder.Exists(test)
+		case p.cheapest() != nil:
+			terms[i] = p.cheapest().Exists(test)
 		default:
-			variable := simplify.Variable(p.hint)
-			if terms[i] = p.body(variable).Exists(test); !p.filled || expr.Reads(terms[i], variable.AsIdent()) {
-				terms[i] = simplify.Bind(p.over, operators.Exists, variable, terms[i])
-			}
+			variable, inner := p.open()
+			terms[i] = p.step(variable).Exists(inner.Exists(test))
 		}
 		terms[i] = expr.And(p.guard, terms[i])
 	}
@@ -139,10 +166,11 @@ func (p part[T]) count() expr.Expr {
 	if p.anyOrder != nil {
 		return p.anyOrder.Count()
 	}
-	variable := simplify.Variable(p.hint)
-	switch inner := p.body(variable); {
+	switch variable, inner := p.open(); {
 	case len(inner) == 0:
 		return expr.Int(0)
+	case p.once:
+		return p.step(variable).Give(inner.Count())
 	case inner.isOne():
 		return expr.Call("size", filtered(p.over, variable, inner[0].guard))
 	default:
@@ -221,25 +249,35 @@ func (s Seq[T]) collect(item func(T) expr.Expr, nested func(over, variable expr.
 		if len(run) > 0 {
 			lists, run = append(lists, expr.List(run...)), nil
 		}
-		var list expr.Expr
-		variable := simplify.Variable(p.hint)
-		if p.over == nil {
-			list = expr.List(item(p.item))
-		} else if inner := p.body(variable); len(inner) == 0 {
-			continue
-		} else if !inner.isOne() {
-			list = nested(p.over, variable, inner)
-		} else if e := item(inner[0].item); p.hint != simplify.KeyName && (e == variable || simplify.Dyn(p.over) == p.over && simplify.Same(e, expr.Dyn(variable))) {
-			list = filtered(p.over, variable, inner[0].guard)
-		} else {
-			list = mapped(p.over, variable, inner[0].guard, e)
+		if list := p.collect(item, nested); list != nil {
+			lists = append(lists, simplify.Pick(p.guard, list, expr.List()))
 		}
-		lists = append(lists, simplify.Pick(p.guard, list, expr.List()))
 	}
 	if len(run) > 0 || len(lists) == 0 {
 		lists = append(lists, expr.List(run...))
 	}
 	return Bounded(expr.Sum(lists...))
+}
+
+// collect returns the list of a part's items where its guard is true, or nil if it never has any.
+func (p part[T]) collect(item func(T) expr.Expr, nested func(over, variable expr.Expr, inner Seq[T]) expr.Expr) expr.Expr {
+	if p.over == nil {
+		return expr.List(item(p.item))
+	}
+	variable, inner := p.open()
+	switch {
+	case len(inner) == 0:
+		return nil
+	case p.once:
+		return p.step(variable).Give(inner.collect(item, nested))
+	case !inner.isOne():
+		return nested(p.over, variable, inner)
+	}
+	e := item(inner[0].item)
+	if p.hint != simplify.KeyName && (e == variable || simplify.Dyn(p.over) == p.over && simplify.Same(e, expr.Dyn(variable))) {
+		return filtered(p.over, variable, inner[0].guard)
+	}
+	return mapped(p.over, variable, inner[0].guard, e)
 }
 
 func mapped(over, variable, test, item expr.Expr) expr.Expr {
@@ -256,7 +294,8 @@ func (s Seq[T]) Samples() []T {
 		if p.over == nil {
 			samples = append(samples, p.item)
 		} else {
-			samples = append(samples, p.body(simplify.Variable(p.hint)).Samples()...)
+			_, inner := p.open()
+			samples = append(samples, inner.Samples()...)
 		}
 	}
 	return samples

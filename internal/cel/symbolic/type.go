@@ -14,6 +14,8 @@ const (
 	String
 	List
 	Object
+	// Set is no part of JSON, or of CEL. Only NewSet makes one.
+	Set
 
 	Number  = Int | Double
 	Scalar  = Bool | Number | String
@@ -71,6 +73,9 @@ func (t Type) isOpaque() bool { return t.Kinds|Null == AnyKind && !t.mixed }
 
 // Any is the type of a value of which nothing is known.
 var Any = Type{Kinds: AnyKind}
+
+// Unchecked is Any for a reader that must not fail on a value of the wrong kind, however deep.
+func Unchecked() Type { return Type{Kinds: AnyKind, Item: Unchecked, mixed: true} }
 
 // ListOf returns the type of a list.
 func ListOf(item Type) Type { return Type{Kinds: List, Item: func() Type { return item }} }

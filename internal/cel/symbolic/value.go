@@ -31,6 +31,9 @@ type Value struct {
 	items    *Seq[Value]
 	entries  *Seq[Entry]
 	record   *record
+
+	// positive is set for a count that CountOf made.
+	positive expr.Expr
 }
 
 type fork struct {
@@ -108,6 +111,22 @@ func Choose(when expr.Expr, then, otherwise Value) Value {
 
 // Kinds returns the kinds that the value may have.
 func (v Value) Kinds() Kind { return v.typ.Kinds }
+
+// Type returns all that is known of the value.
+func (v Value) Type() Type { return v.typ }
+
+// IsLeaf reports whether the value is no choice between others.
+func (v Value) IsLeaf() bool { return v.fork == nil }
+
+// Leaves returns all that the value may turn out to be.
+func (v Value) Leaves() []Value {
+	return walk(v, func(leaf Value) []Value { return []Value{leaf} }, func(_ expr.Expr, then, otherwise []Value) []Value {
+		return append(then, otherwise...)
+	})
+}
+
+// IsComputed reports whether the value is a leaf that a CEL expression gives.
+func (v Value) IsComputed() bool { return v.cel != nil }
 
 // Format returns what is known of the value if it is a string.
 func (v Value) Format() Format { return v.typ.Format }

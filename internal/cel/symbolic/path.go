@@ -1,0 +1,181 @@
+package symbolic
+
+import (
+	"slices"
+
+	"github.com/google/cel-go/common/operators"
+
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
+)
+
+// Let returns the items that a body makes of one value. The value gets a name only where it would
+// otherwise be spelt out often, and is not computed where nothing reads it.
+func Let[T any](value expr.Expr, hint string, body func(variable expr.Expr) Seq[T]) Seq[T] {
+	s := Over(expr.List(value), hint, body)
+	s[0].filled, s[0].once = true, true
+	return s
+}
+
+// FirstOf returns the items that a body makes of the first of some items, if there is one.
+func FirstOf[T, U any](s Seq[T], item func(T) expr.Expr, hint string, body func(variable expr.Expr) Seq[U]) Seq[U] {
+	first := Over(expr.Template("[?_0[?0]]", s.leading(item)), hint, body)
+	first[0].turns = s.Any()
+	return first
+}
+
+// leading returns a CEL list that starts with the first item, and may lack later ones.
+func (s Seq[T]) leading(item func(T) expr.Expr) expr.Expr {
+	return s.collect(item, func(over, variable expr.Expr, inner Seq[T]) expr.Expr {
+		return expr.Template("_0.filter(found, size(found) > 0)[?0].orValue([])", mapped(over, variable, expr.True, inner.leading(item)))
+	})
+}
+
+// InAnyOrder offers the items of a single loop in a cheaper way, to readers to whom order does not matter.
+func (s Seq[T]) InAnyOrder(items Seq[T]) Seq[T] {
+	s[0].anyOrder = &items
+	return s
+}
+
+// WithRepeats is InAnyOrder for readers to whom it does not matter either how often an item comes.
+func (s Seq[T]) WithRepeats(items Seq[T]) Seq[T] {
+	s[0].repeating = &items
+	return s
+}
+
+// Frozen runs the bodies of the loops now, and once, where each reader would run them again. The
+// result may be read many times, but not inside its own loops, and not by First or Last.
+func (s Seq[T]) Frozen() Seq[T] {
+	frozen := slices.Clone(s)
+	for i, p := range frozen {
+		if p.over != nil {
+			variable, inner := p.open()
+			inner = inner.Frozen()
+			frozen[i].variable, frozen[i].body = variable, func(expr.Expr) Seq[T] { return inner }
+		}
+	}
+	return frozen
+}
+
+// Guarded is an item that is there where a test is true.
+type Guarded[T any] struct {
+	Test expr.Expr
+	Item T
+}
+
+// Guarded returns the items with their tests, if no loop finds any.
+func (s Seq[T]) Guarded() ([]Guarded[T], bool) {
+	items := make([]Guarded[T], len(s))
+	for i, p := range s {
+		if p.over != nil {
+			return nil, false
+		}
+		items[i] = Guarded[T]{p.guard, p.item}
+	}
+	return items, true
+}
+
+// AtMostOne reports whether the form of the loops shows that there are never two items.
+func (s Seq[T]) AtMostOne() bool {
+	if len(s) != 1 || s[0].over == nil {
+		return len(s) <= 1
+	}
+	_, inner := s[0].open()
+	return (s[0].once || s[0].turns != nil) && inner.AtMostOne()
+}
+
+// Step is a test or a loop on the way to an item.
+type Step struct {
+	// Test is nil for a loop.
+	Test           expr.Expr
+	Over, Variable expr.Expr
+
+	filled, once bool
+	turns        expr.Expr
+}
+
+// Path is one way through the loops to an item.
+type Path[T any] struct {
+	Steps []Step
+	Item  T
+}
+
+// Paths returns every way to an item, for a reader to whom neither order nor number matters.
+func (s Seq[T]) Paths() []Path[T] {
+	var paths []Path[T]
+	for _, p := range s {
+		steps, inner := []Step{{Test: p.guard}}, []Path[T]{{Item: p.item}}
+		if cheap := p.cheapest(); cheap != nil {
+			inner = cheap.Paths()
+		} else if p.over != nil {
+			variable, body := p.open()
+			steps, inner = append(steps, p.step(variable)), body.Paths()
+		}
+		for _, path := range inner {
+			paths = append(paths, Path[T]{slices.Concat(steps, path.Steps), path.Item})
+		}
+		if len(paths) > mostParts {
+			TooLarge()
+		}
+	}
+	return paths
+}
+
+// Repeats reports whether the step is a loop that may turn more than once.
+func (s Step) Repeats() bool { return s.Test == nil && !s.once && s.turns == nil }
+
+// Exists completes a test that stands after the step.
+func (s Step) Exists(test expr.Expr) expr.Expr {
+	switch {
+	case s.Test != nil:
+		return simplify.Both(s.Test, test)
+	case s.once:
+		return s.bindOnce(test)
+	case s.filled && !expr.Reads(test, s.Variable.AsIdent()):
+		return test
+	case s.turns != nil && !expr.Reads(test, s.Variable.AsIdent()):
+		return expr.And(s.turns, test)
+	}
+	return simplify.Bind(s.Over, operators.Exists, s.Variable, test)
+}
+
+// bindOnce leaves the first terms of a test outside the binding, while they do not need it.
+func (s Step) bindOnce(test expr.Expr) expr.Expr {
+	if inlined := s.inline(test); inlined != nil {
+		return inlined
+	}
+	terms := expr.Terms(operators.LogicalAnd, test)
+	first := slices.IndexFunc(terms, func(term expr.Expr) bool { return expr.Reads(term, s.Variable.AsIdent()) })
+	return expr.And(expr.And(terms[:first]...), simplify.Bind(s.Over, operators.Exists, s.Variable, expr.And(terms[first:]...)))
+}
+
+// Give completes a value that stands after a step that does not repeat, for use where the step is passed.
+func (s Step) Give(value expr.Expr) expr.Expr {
+	if s.Test != nil {
+		return value
+	}
+	if inlined := s.inline(value); inlined != nil {
+		return inlined
+	}
+	return expr.Call(operators.Index, simplify.Bind(s.Over, operators.Map, s.Variable, value), expr.Int(0))
+}
+
+// inline spells out the variable's value wherever the body reads it. It returns nil if that is too often.
+func (s Step) inline(body expr.Expr) expr.Expr {
+	name, uses := s.Variable.AsIdent(), 0
+	for node := range expr.Nodes(Bounded(body)) {
+		if expr.IsIdent(node, name) {
+			uses++
+		}
+	}
+	switch {
+	case uses == 0:
+		return body
+	case !s.once || (uses-1)*(countNodes(s.Over)-2) > mostRepeatedNodes:
+		return nil
+	}
+	return expr.Substitute(body, map[string]expr.Expr{name: expr.Children(s.Over)[0]})
+}
+
+// Size returns the number of nodes in a tree.
+func Size(e expr.Expr) int { return countNodes(e) }

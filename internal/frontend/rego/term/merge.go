@@ -1,0 +1,115 @@
+package term
+
+import (
+	"slices"
+
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
+	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
+)
+
+// IsChoice reports whether the value is a constant, or a choice between constants.
+func IsChoice(v Value) bool {
+	return !slices.ContainsFunc(v.Leaves(), func(leaf Value) bool { return !IsConstant(leaf) })
+}
+
+// isPlain reports whether nothing is lost if the value is left to CEL: it holds no collection whose
+// parts are known.
+func isPlain(v Value) bool {
+	return !slices.ContainsFunc(v.Leaves(), func(leaf Value) bool { return !leaf.IsComputed() && leaf.Kinds()&Collection != 0 })
+}
+
+// Collapse returns a choice between plain values as one expression, so that what reads it is written once.
+func Collapse(v Value) Value {
+	if isPlain(v) {
+		return v.Leaf()
+	}
+	return v
+}
+
+// Compute returns the CEL of a value. A set has none.
+func Compute(v Value) expr.Expr {
+	if holdsSet(v) {
+		return Refuse(nil, IDUnsupported, "CEL has no sets, so one cannot be kept inside a collection that depends on the request")
+	}
+	return v.Expr()
+}
+
+func holdsSet(v Value) bool {
+	return v.Kinds()&symbolic.Set != 0 || slices.ContainsFunc(v.Leaves(), func(leaf Value) bool {
+		return isDescribed(leaf) && slices.ContainsFunc(Elements(leaf, false).Samples(), holdsSet)
+	})
+}
+
+// Share returns the value, under a name if its CEL is long.
+func Share(v Value, hint string) Values {
+	const longest = 12
+	if !isPlain(v) || v.Positive() != nil || !v.IsLeaf() && IsChoice(v) && len(v.Leaves()) <= 3 || IsConstant(v) {
+		return Each(v)
+	}
+	e := v.Expr()
+	if symbolic.Size(e) <= longest {
+		return Each(v)
+	}
+	return symbolic.Let(e, hint, func(name expr.Expr) Values { return Each(symbolic.Of(name, v.Type())) })
+}
+
+// Single returns the first of some values, as one item where it can, so that what reads it is written
+// once. It is for the results of a function or rule, which must all be equal.
+func Single(values Values) Values { return single(values, false) }
+
+// Distinct is Single for a reader that is short. It joins the values only if they are one constant.
+func Distinct(values Values) Values { return single(values, true) }
+
+func single(values Values, mayRepeat bool) Values {
+	if _, ok := values.Guarded(); ok && len(values) <= 1 {
+		return values
+	}
+	frozen := values.Frozen()
+	samples := frozen.Samples()
+	if len(samples) == 0 {
+		return nil
+	}
+	differs := func(v Value) bool { return !IsConstant(v) || !expr.IsBool(Equal(v, samples[0]), true) }
+	guarded, loopless := frozen.Guarded()
+	switch {
+	case IsConstant(samples[0]) && !slices.ContainsFunc(samples, differs):
+		return Each(samples[0]).If(frozen.Any())
+	case mayRepeat || frozen.AtMostOne():
+		return values
+	case loopless:
+		chosen := guarded[len(guarded)-1].Item
+		for _, g := range slices.Backward(guarded[:len(guarded)-1]) {
+			chosen = symbolic.Choose(g.Test, g.Item, chosen)
+		}
+		return Each(chosen).If(simplify.Simplify(frozen.Any()))
+	case slices.ContainsFunc(samples, func(v Value) bool { return !isPlain(v) }):
+		return exclusive(values, frozen)
+	}
+	t := symbolic.NewList(Each(samples...)).ItemType()
+	return symbolic.FirstOf(frozen, Value.Dyn, "result", func(result expr.Expr) Values { return Each(symbolic.Of(result, t)) })
+}
+
+// exclusive keeps each way to a value only where those before it give none.
+func exclusive(values, frozen Values) Values {
+	var kept Values
+	for i := range values {
+		kept = append(kept, values[i:i+1].If(Not(frozen[:i].Any()))...)
+	}
+	return kept
+}
+
+// Otherwise returns the first values where there are any, and elsewhere the others.
+func Otherwise(first Values, others func() Values) Values {
+	defined := first.Any()
+	if expr.IsBool(defined, true) {
+		return first
+	}
+	rest := others()
+	these, loopless := first.Guarded()
+	those, alsoLoopless := rest.Guarded()
+	if loopless && alsoLoopless && len(these) == 1 && len(those) == 1 {
+		return Each(symbolic.Choose(defined, these[0].Item, those[0].Item)).If(expr.Or(defined, those[0].Test))
+	}
+	return slices.Concat(first, rest.If(Not(defined)))
+}
