@@ -91,6 +91,9 @@ func (c Call) needs(feature expr.Feature, result values) values {
 	return term.Refused(term.Refuse(c.At, "needs-newer-kubernetes", "%s needs Kubernetes %s", c.Name, expr.Version(feature)))
 }
 
+// apply calls a function that refuses nothing.
+func (f function) apply(args ...value) values { return term.Single(f.prepare(Call{Args: args}, 0)) }
+
 // prepare makes the operands from an index on what the function wants, and then runs it.
 func (f function) prepare(c Call, i int) values {
 	if i == len(f.takes) {

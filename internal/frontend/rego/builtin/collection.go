@@ -28,7 +28,7 @@ func aggregates() map[string]function {
 			}
 			product := constant(int64(1))
 			for _, factor := range factors {
-				product = symbolic.FlatMap(product, func(before value) values { return Apply(Call{Name: "mul", Args: []value{before, factor}}) })
+				product = symbolic.FlatMap(product, func(before value) values { return times.apply(before, factor) })
 			}
 			return product
 		}),

@@ -15,11 +15,16 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/frontend/rego/term"
 )
 
+var (
+	plus  = binary(operators.Add, (*big.Float).Add)
+	times = binary(operators.Multiply, (*big.Float).Mul)
+)
+
 func arithmetic() map[string]function {
 	minus := binary(operators.Subtract, (*big.Float).Sub)
 	return map[string]function{
-		"plus": binary(operators.Add, (*big.Float).Add),
-		"mul":  binary(operators.Multiply, (*big.Float).Mul),
+		"plus": plus,
+		"mul":  times,
 		"div":  binary(operators.Divide, (*big.Float).Quo),
 		"minus": {takes: []kind{number | set, number | set}, emit: func(c Call) values {
 			switch a, b := c.Args[0].Kinds() == set, c.Args[1].Kinds() == set; {

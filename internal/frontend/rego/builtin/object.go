@@ -110,7 +110,7 @@ func (c Call) subset(whole, part value, depth int) expr.Expr {
 func isRun(whole, part value) expr.Expr {
 	return expr.Or(term.Not(part.Items().Any()), term.Pairs(whole, false).Exists(func(start term.Entry) expr.Expr {
 		return term.Pairs(part, false).All(func(e term.Entry) expr.Expr {
-			return Apply(Call{Name: "plus", Args: []value{start.Key, e.Key}}).Exists(func(index value) expr.Expr {
+			return plus.apply(start.Key, e.Key).Exists(func(index value) expr.Expr {
 				return term.Lookup(whole, index).Exists(func(item value) expr.Expr { return term.Equal(item, e.Value) })
 			})
 		})

@@ -14,9 +14,11 @@ import (
 )
 
 func texts() map[string]function {
+	startsWith := onTwo(strings.HasPrefix, as(symbolic.Bool, "_0.startsWith(_1)"))
+	endsWith := onTwo(strings.HasSuffix, as(symbolic.Bool, "_0.endsWith(_1)"))
 	return map[string]function{
-		"startswith":  onTwo(strings.HasPrefix, as(symbolic.Bool, "_0.startsWith(_1)")),
-		"endswith":    onTwo(strings.HasSuffix, as(symbolic.Bool, "_0.endsWith(_1)")),
+		"startswith":  startsWith,
+		"endswith":    endsWith,
 		"contains":    onTwo(strings.Contains, as(symbolic.Bool, "_0.contains(_1)")),
 		"trim_prefix": onTwo(strings.TrimPrefix, withLength("_0.startsWith(_1) ? _0.substring(_2) : _0")),
 		"trim_suffix": onTwo(strings.TrimSuffix, withLength("_0.endsWith(_1) ? _0.substring(0, size(_0) - _2) : _0")),
@@ -40,8 +42,8 @@ func texts() map[string]function {
 				return computed(term.Join(parts, c.Args[0].Expr()), text)
 			})
 		}},
-		"strings.any_prefix_match": anyMatch("startswith"),
-		"strings.any_suffix_match": anyMatch("endswith"),
+		"strings.any_prefix_match": anyMatch(startsWith),
+		"strings.any_suffix_match": anyMatch(endsWith),
 		"strings.count":            {takes: []kind{text, text}, emit: as(symbolic.Int, `_1 == "" ? size(_0) + 1 : size(_0.split(_1)) - 1`)},
 		"strings.reverse":          {takes: []kind{text}, emit: as(text, `dyn(_0.split("").reverse()).join("")`)},
 		"strings.replace_n":        {takes: []kind{object, text}, known: []int{0}, emit: replaceEach},
@@ -92,7 +94,7 @@ func substring(c Call) values {
 }
 
 // anyMatch applies a test to each pair of strings, where either operand may be a collection of them.
-func anyMatch(test string) function {
+func anyMatch(test function) function {
 	stringsIn := func(v value) values {
 		return slices.Concat(symbolic.Spread(v, text, symbolic.One), term.Items(v))
 	}
@@ -101,7 +103,7 @@ func anyMatch(test string) function {
 			return allOf(stringsIn(c.Args[1]), text, func(ends values) values {
 				return truth(subjects.Exists(func(subject value) expr.Expr {
 					return ends.Exists(func(end value) expr.Expr {
-						return Apply(Call{Name: test, Args: []value{subject, end}}).Exists(term.Truthy)
+						return test.apply(subject, end).Exists(term.Truthy)
 					})
 				}))
 			})

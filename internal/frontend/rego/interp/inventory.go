@@ -13,17 +13,16 @@ import (
 // namespace[NAMESPACE][VERSION][KIND][NAME] and cluster[VERSION][KIND][NAME].
 type Inventory func(Query) symbolic.Seq[Stored]
 
-// Query asks for objects of a kind. A key that is nil stands for any. It may find more than it asks for.
+// Query asks for objects. A key that is nil stands for any. It may find more than it asks for.
 type Query struct {
-	Namespaced                  bool
-	Kind                        string
-	Namespace, APIVersion, Name *term.Value
-	At                          *ast.Location
+	Namespaced bool
+	Namespace, APIVersion, Kind, Name *term.Value
+	At *ast.Location
 }
 
 // Stored is an object with its keys.
 type Stored struct {
-	Namespace, APIVersion, Name, Object term.Value
+	Namespace, APIVersion, Kind, Name, Object term.Value
 }
 
 // place is a part of the inventory above the objects.
@@ -104,15 +103,12 @@ func (in *interpreter) objects(p place, terms ast.Ref, f frame) symbolic.Seq[sto
 		}
 	}
 	last := len(known) - 1
-	q := Query{Namespaced: last == 4, APIVersion: known[last-2], Name: known[last], At: p.at}
+	q := Query{Namespaced: last == 4, APIVersion: known[last-2], Kind: known[last-1], Name: known[last], At: p.at}
 	if q.Namespaced {
 		q.Namespace = known[1]
 	}
-	if known[last-1] != nil {
-		q.Kind, _ = known[last-1].ConstantText()
-	}
 	return symbolic.FlatMap(in.Inventory(q), func(s Stored) symbolic.Seq[storedIn] {
-		keys := []term.Value{s.Namespace, s.APIVersion, symbolic.Const(q.Kind), s.Name}[4-last:]
+		keys := []term.Value{s.Namespace, s.APIVersion, s.Kind, s.Name}[4-last:]
 		ways := symbolic.One(f)
 		for i, key := range p.keys[1:] {
 			ways = ways.If(term.Equal(keys[i], key))

@@ -1,0 +1,136 @@
+package gatekeeper
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/frontend/rego"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+)
+
+const engineRego = "Rego"
+
+// regoSource is the source of the Rego engine.
+type regoSource struct {
+	Rego    string   `json:"rego"`
+	Libs    []string `json:"libs"`
+	Version string   `json:"version"`
+}
+
+// regoProgram is the Rego of a template.
+type regoProgram struct {
+	// at is the object that holds `rego` and `libs`.
+	at     convert.Source
+	source rego.Source
+	parsed *rego.Template
+}
+
+// readRego finds a target's Rego. As in Gatekeeper, the field `rego` goes before the engine of that name.
+func (t *translator) readRego(at convert.Source, target target) (*regoProgram, diag.List) {
+	source := regoSource{Rego: target.Rego, Libs: target.Libs}
+	var faults diag.List
+	if engine := target.engine(engineRego); source.Rego == "" && engine >= 0 {
+		at = at.Key("code").Index(engine).Key("source")
+		faults = t.decodeSource(at, target.Code[engine].Source, &source)
+	}
+	if source.Version != "" {
+		faults = append(faults, convert.OneOf(at.Key("version"), source.Version, "v0", "v1")...)
+	}
+	if strings.TrimSpace(source.Rego) == "" && faults == nil {
+		faults = diag.List{at.Key("rego").Diagnostic(diag.Error, "missing-field", "the template has neither Rego nor a "+engineCEL+" engine", "")}
+	}
+	return &regoProgram{at: at, source: rego.Source{Modules: append([]string{source.Rego}, source.Libs...), V1: source.Version == "v1"}}, faults
+}
+
+func (p *regoProgram) parse() (faults diag.List) {
+	parsed, found := rego.Parse(p.source)
+	p.parsed = parsed
+	for _, fault := range found {
+		faults = append(faults, p.diagnostic(fault))
+	}
+	return faults
+}
+
+// diagnostic places a fault on its line of the file. Rego is written as a block, which starts below its key.
+func (p *regoProgram) diagnostic(fault rego.Fault) diag.Diagnostic {
+	at := p.at.Key("rego")
+	if fault.Module > 0 {
+		at = p.at.Key("libs").Index(fault.Module - 1)
+	}
+	remedy := ""
+	if fault.ID == "needs-newer-kubernetes" {
+		remedy = "pass the cluster's version as --kube-version"
+	}
+	d := at.Diagnostic(fault.Severity, fault.ID, fault.Message, remedy)
+	if fault.Line > 0 {
+		d.Message += fmt.Sprintf(" (line %d of the Rego)", fault.Line)
+		if d.Line > 0 && strings.Contains(p.source.Modules[fault.Module], "\n") && !strings.HasSuffix(d.File, ".json") {
+			d.Line += fault.Line
+		}
+	}
+	return d
+}
+
+// compileRego returns the template's Rego as it holds for a constraint.
+func (t *translator) compileRego(c constraint) compiled {
+	program := c.template.rego
+	found, fault := program.parsed.Compile(rego.Constraint{
+		Parameters: c.Parameters, Kinds: c.Match.objectKinds(t.Catalog), Catalog: t.Catalog, Version: t.Version,
+		Deletes: slices.Contains(c.template.operations, admissionv1.Delete), Expands: len(t.expansions) > 0,
+	})
+	if fault != nil {
+		return compiled{faults: diag.List{program.diagnostic(*fault)}}
+	}
+	body := convert.Body{Differences: found.Differences}
+	for _, rule := range found.Rules {
+		body.Rules = append(body.Rules, convert.Rule{Rule: rule, At: program.at.Key("rego")})
+	}
+	return compiled{Body: body, lookups: found.Lookups, variables: found.Variables}
+}
+
+// objectKinds returns the kinds of the objects that a match selects, in each known version. It is empty if they may be any.
+func (m match) objectKinds(catalog *schema.Catalog) []schema.Kind {
+	var all []schema.Kind
+	for _, entry := range m.Kinds {
+		for _, group := range orWildcard(entry.APIGroups) {
+			for _, name := range orWildcard(entry.Kinds) {
+				kinds, closed := kindsNamed(catalog, group, name)
+				if !closed {
+					return nil
+				}
+				all = append(all, kinds...)
+			}
+		}
+	}
+	return all
+}
+
+// kindsNamed returns the kinds of a group and a name, and whether there can be no others.
+func kindsNamed(catalog *schema.Catalog, group, name string) (kinds []schema.Kind, closed bool) {
+	if group == wildcard && name == "Pod" {
+		group = "" // As everywhere in a bylaw.
+	}
+	switch {
+	case group == wildcard || name == wildcard:
+		return nil, false
+	case !canBeGroup(group) || !kindName.MatchString(name):
+		return nil, true
+	}
+	for _, known := range catalog.Kinds() {
+		if known.Group == group && known.Kind == name {
+			kinds = append(kinds, known)
+		}
+	}
+	carried := slices.ContainsFunc(subresources, func(c carriers) bool { return c.group == group && c.kind == name })
+	if len(kinds) == 0 && (carried || !isStray(catalog, group, name)) || len(kinds) > 0 && !kinds[0].BuiltIn {
+		// Its version is left open.
+		kinds = append(kinds, schema.Kind{GroupVersionKind: runtimeschema.GroupVersionKind{Group: group, Kind: name}})
+	}
+	return kinds, true
+}

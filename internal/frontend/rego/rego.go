@@ -1,0 +1,175 @@
+// Package rego compiles the Rego of a Gatekeeper template, with the parameters of one constraint,
+// to the rules of a bylaw.
+//
+// OPA parses and resolves the source. Package interp runs it on a symbolic request, which gives
+// every way to a violation as loops and tests. Each way becomes a rule.
+package rego
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"sync"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/types"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/frontend/rego/interp"
+	"github.com/bylaw-dev/bylaw/internal/frontend/rego/term"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+)
+
+// IDInvalid is the id of the diagnostic for Rego that Gatekeeper would reject.
+const IDInvalid = "invalid-rego"
+
+// Source is the Rego of a template.
+type Source struct {
+	// Modules holds the template's own module, and then its libs.
+	Modules []string
+	// V1 is set for the syntax of OPA 1.0. Without it, a module may still import rego.v1.
+	V1 bool
+}
+
+// Fault is why Rego cannot be compiled.
+type Fault struct {
+	ID       string
+	Severity diag.Severity
+	Message  string
+	// Module is an index into Source.Modules. Line counts from 1 there, and is 0 if it is not known.
+	Module, Line int
+}
+
+// Template is Rego that has been parsed and checked. It is safe for concurrent use.
+type Template struct {
+	program *interp.Program
+}
+
+var (
+	// entry is the package that a template's own module is given, as under Gatekeeper.
+	entry      = ast.DefaultRootRef.Append(ast.StringTerm("template"))
+	libraries  = ast.DefaultRootRef.Append(ast.StringTerm("lib"))
+	violations = entry.Append(ast.StringTerm("violation"))
+
+	capabilities = sync.OnceValue(func() *ast.Capabilities {
+		all := ast.CapabilitiesForThisVersion(ast.CapabilitiesRegoVersion(ast.RegoV0))
+		all.Builtins = append(all.Builtins, &ast.Builtin{Name: interp.ExternalData, Decl: types.NewFunction(types.Args(types.A), types.A)})
+		return all
+	})
+)
+
+// Parse reads the Rego of a template.
+func Parse(source Source) (*Template, []Fault) {
+	options := ast.ParserOptions{RegoVersion: ast.RegoV0, Capabilities: capabilities()}
+	if source.V1 {
+		options = ast.ParserOptions{RegoVersion: ast.RegoV1}
+	}
+	modules := map[string]*ast.Module{}
+	for i, text := range source.Modules {
+		module, err := ast.ParseModuleWithOpts(strconv.Itoa(i), text, options)
+		switch {
+		case err != nil:
+			return nil, faultsOf(i, err)
+		case i == 0:
+			module.Package.Path = entry.Copy()
+		case !module.Package.Path.HasPrefix(libraries):
+			return nil, []Fault{{IDInvalid, diag.Error, "the package of a lib must start with lib", i, module.Package.Location.Row}}
+		}
+		modules[strconv.Itoa(i)] = module
+	}
+	compiler := ast.NewCompiler().WithCapabilities(capabilities()).WithDefaultRegoVersion(options.RegoVersion).
+		WithOnlyStagesUpTo(ast.StageCheckDeprecatedBuiltins)
+	if compiler.Compile(modules); compiler.Failed() {
+		return nil, faultsOf(0, compiler.Errors)
+	}
+	if len(compiler.GetRulesWithPrefix(violations)) == 0 {
+		return nil, []Fault{{ID: IDInvalid, Severity: diag.Error, Message: "the Rego has no rule named violation"}}
+	}
+	return &Template{interp.NewProgram(compiler)}, nil
+}
+
+func faultsOf(module int, err error) []Fault {
+	all, ok := errors.AsType[ast.Errors](err)
+	if !ok {
+		return []Fault{{ID: IDInvalid, Severity: diag.Error, Message: "bad Rego: " + err.Error(), Module: module}}
+	}
+	faults := make([]Fault, len(all))
+	for i, each := range all {
+		faults[i] = Fault{ID: IDInvalid, Severity: diag.Error, Message: "bad Rego: " + each.Message, Module: module}
+		if each.Location != nil {
+			faults[i].Module, _ = strconv.Atoi(each.Location.File) // The name is the index.
+			faults[i].Line = each.Location.Row
+		}
+	}
+	return faults
+}
+
+// Constraint is what a template is compiled for.
+type Constraint struct {
+	Parameters map[string]any
+	// Kinds are those of the objects to judge. It is empty if they may be of any kind.
+	Kinds []schema.Kind
+	// Deletes is set if deletions are judged. The Rego then sees the old object as the object.
+	Deletes bool
+	// Expands is set if pod templates are judged too, as Pods.
+	Expands bool
+	Catalog *schema.Catalog
+	Version expr.Version
+}
+
+// Body is Rego in the terms of a bylaw.
+type Body struct {
+	Lookups   []v1alpha1.Lookup
+	Variables []v1alpha1.Variable
+	Rules     []v1alpha1.Rule
+	// Differences says how the messages depart from Gatekeeper's.
+	Differences []string
+}
+
+// longestUnrolled is the length up to which a loop over a list of parameters is first tried written out.
+const longestUnrolled = 64
+
+// Compile returns the rules that a request breaks exactly where the Rego finds a violation.
+func (t *Template) Compile(c Constraint) (Body, *Fault) {
+	body, fault := t.compile(c, longestUnrolled)
+	if fault == nil {
+		return body, nil
+	}
+	// Some built-ins need constants, and so every loop written out. Other Rego fits only if none is.
+	for _, longest := range []int{0, 1} {
+		if body, again := t.compile(c, longest); again == nil {
+			return body, nil
+		}
+	}
+	return Body{}, fault
+}
+
+func (t *Template) compile(c Constraint, longestUnrolled int) (body Body, fault *Fault) {
+	gaveUp := symbolic.Catch(func() {
+		r, stored := newReview(c), &inventory{Constraint: c}
+		world := interp.World{Input: r.input(), Inventory: stored.find, Version: c.Version, LongestUnrolled: longestUnrolled}
+		messages := symbolic.FlatMap(t.program.Document(world, violations), func(all term.Value) term.Values {
+			return symbolic.FlatMap(term.Members(all), func(v term.Value) term.Values { return term.Lookup(v, symbolic.Const("msg")) })
+		})
+		w := writer{Constraint: c}
+		if refusal := w.write(r.violations(messages)); refusal != nil {
+			fault = &Fault{ID: refusal.ID, Severity: diag.Unsupported, Message: refusal.Reason, Line: refusal.Row}
+			fault.Module, _ = strconv.Atoi(refusal.File) // The name is the index.
+		}
+		body = w.body
+		body.Lookups, body.Variables = stored.readBy(w.trees), r.variablesIn(w.trees)
+	})
+	if gaveUp != nil {
+		fault = &Fault{ID: gaveUp.ID, Severity: gaveUp.Severity, Message: gaveUp.Message}
+	}
+	return body, fault
+}
+
+// ruleName names a rule by its index, since a violation has no name of its own.
+func ruleName(index int) string { return fmt.Sprintf("%s%d", RulePrefix, index+1) }
+
+// RulePrefix starts the name of each rule that is made of Rego.
+const RulePrefix = "violation-"

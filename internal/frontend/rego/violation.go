@@ -1,0 +1,242 @@
+package rego
+
+import (
+	"slices"
+
+	"github.com/google/cel-go/common/operators"
+
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
+	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
+	"github.com/bylaw-dev/bylaw/internal/frontend/rego/term"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+)
+
+var self = expr.Ident("self")
+
+// violation is a way for an object to violate a constraint.
+type violation struct {
+	// field leads to the values that are `self`. It is empty for the whole object.
+	field fieldpath.Path
+	// test is true of a value that violates.
+	test expr.Expr
+	// message is a string. With several, it is a list of them.
+	message expr.Expr
+	several bool
+}
+
+// violations returns the ways to some messages. Those that say the same of the same field are one.
+func (r review) violations(messages term.Values) []violation {
+	var all []violation
+	for _, path := range messages.Paths() {
+		v := r.violation(path.Steps, term.Text(path.Item))
+		same := slices.IndexFunc(all, func(other violation) bool {
+			return !v.several && slices.Equal(v.field, other.field) && simplify.Same(v.message, other.message)
+		})
+		switch {
+		case expr.IsBool(v.test, false):
+		case same < 0:
+			all = append(all, v)
+		default:
+			all[same].test = simplify.Simplify(symbolic.Bounded(expr.Or(all[same].test, v.test)))
+		}
+	}
+	for i, v := range all {
+		all[i] = r.atLeaf(v)
+	}
+	return all
+}
+
+// violation puts as many of the first loops into the field as leave only the last one's variable read.
+func (r review) violation(steps []symbolic.Step, message expr.Expr) violation {
+	loops := r.fieldLoops(steps)
+	for n := len(loops); n > 0; n-- {
+		rest, outer := slices.Clone(steps), []string{}
+		for _, l := range loops[:n] {
+			rest[l.index] = symbolic.Step{Test: expr.True}
+			outer = append(outer, steps[l.index].Variable.AsIdent())
+		}
+		// That an inner list is there goes without saying.
+		for i := loops[0].index; i < loops[n-1].index; i++ {
+			if rest[i].Test != nil {
+				rest[i].Test = withoutPresence(rest[i].Test, loops[1:n])
+			}
+		}
+		v := along(rest, message)
+		if both := expr.List(v.test, v.message); !expr.Reads(both, outer[:n-1]...) {
+			named := expr.Children(expr.Substitute(both, map[string]expr.Expr{outer[n-1]: self}))
+			return violation{loops[n-1].field, named[0], named[1], v.several}
+		}
+	}
+	return along(steps, message)
+}
+
+// fieldLoop is a loop that a field's [*] can stand for.
+type fieldLoop struct {
+	index int
+	list  expr.Chain
+	field fieldpath.Path
+}
+
+// fieldLoops returns the first loops, while each runs over a list within the item of the one before.
+func (r review) fieldLoops(steps []symbolic.Step) []fieldLoop {
+	var loops []fieldLoop
+	root, field := expr.Ident("object"), fieldpath.Path{}
+	for i, step := range steps {
+		if !step.Repeats() {
+			continue
+		}
+		over, either := term.AsListOrMap(step.Over)
+		if !either {
+			over = step.Over
+		}
+		chain := expr.AsChain(over)
+		if !simplify.Same(chain.Root, root) || len(chain.Steps) == 0 || chain.IsOptional(len(chain.Steps)) {
+			break
+		}
+		field = field.Key(keysOf(chain)...)
+		if shape, known := r.shapeAt(field); !known || !either && shape != schema.List || either && (len(loops) > 0 || len(r.types) > 0) {
+			break
+		}
+		root, field = step.Variable, field.Each()
+		loops = append(loops, fieldLoop{i, chain, field})
+	}
+	return loops
+}
+
+func keysOf(chain expr.Chain) []string {
+	keys := make([]string, len(chain.Steps))
+	for i, step := range chain.Steps {
+		keys[i] = step.Key
+	}
+	return keys
+}
+
+// shapeAt returns the shape of a field, and whether a rule may name it: some kind must have it.
+func (r review) shapeAt(field fieldpath.Path) (schema.Shape, bool) {
+	if len(r.Kinds) == 0 || r.Deletes {
+		return schema.Any, !r.Deletes
+	}
+	for _, kind := range r.Kinds {
+		t := r.Catalog.Type(kind)
+		if t == nil {
+			return schema.Any, true
+		}
+		if t, ok := t.At(field); ok {
+			return t.Shape(), true
+		}
+	}
+	return schema.Any, false
+}
+
+// withoutPresence drops the terms of a test that only say that the list of one of the loops is there.
+func withoutPresence(test expr.Expr, loops []fieldLoop) expr.Expr {
+	return expr.And(slices.DeleteFunc(expr.Terms(operators.LogicalAnd, test), func(e expr.Expr) bool {
+		tested, ok := simplify.AsPresence(e)
+		return ok && slices.ContainsFunc(loops, func(l fieldLoop) bool {
+			return simplify.Same(tested.Root, l.list.Root) && fieldpath.Of(keysOf(l.list)...).HasPrefix(fieldpath.Of(keysOf(tested)...))
+		})
+	})...)
+}
+
+// along returns the violation of the whole object that some steps lead to.
+func along(steps []symbolic.Step, message expr.Expr) violation {
+	v := violation{test: expr.True, message: message}
+	var nested bool
+	for _, step := range slices.Backward(steps) {
+		switch {
+		case !step.Repeats():
+			v.message = step.Give(v.message)
+		case v.several:
+			// CEL cannot flatten lists before Kubernetes 1.35, but it can join and split lines.
+			lines := expr.Template(`_0.map(line, line.replace("\n", " ")).join("\n")`, v.message)
+			if nested {
+				lines = expr.Template(`_0.join("\n")`, v.message)
+			}
+			v.message, nested = each(step, v.test, lines), true
+		case expr.Reads(v.message, step.Variable.AsIdent()):
+			v.message, v.several = each(step, v.test, v.message), true
+		}
+		v.test = symbolic.Bounded(step.Exists(v.test))
+	}
+	if nested {
+		v.message = expr.Template(`_0.join("\n").split("\n")`, v.message)
+	}
+	v.test = simplify.Simplify(v.test)
+	v.message = simplify.Simplify(symbolic.Bounded(v.message), v.test)
+	return v
+}
+
+func each(loop symbolic.Step, test, message expr.Expr) expr.Expr {
+	return simplify.Bind(loop.Over, operators.Map, loop.Variable, test, message)
+}
+
+// atLeaf extends a violation's field to the value that it is about, if the test needs one to be there.
+// Only a built-in kind will do: in another, a null would count as absent.
+func (r review) atLeaf(v violation) violation {
+	root := self
+	if len(v.field) == 0 {
+		root = expr.Ident("object")
+	}
+	terms := expr.Terms(operators.LogicalAnd, v.test)
+	for i, test := range slices.Backward(terms) {
+		tested, ok := simplify.AsPresence(test)
+		if !ok || len(r.types) == 0 || !simplify.Same(tested.Root, root) {
+			continue
+		}
+		field := v.field.Key(keysOf(tested)...)
+		if _, known := r.shapeAt(field); !known || r.mayBeNull(field) {
+			continue
+		}
+		rest := expr.And(slices.Concat(terms[:i], terms[i+1:])...)
+		leaf, _ := below(rest, tested)
+		both, whole := below(expr.List(rest, v.message), tested)
+		if leaf != rest && (whole || len(v.field) == 0) {
+			parts := expr.Children(both)
+			// The other terms may rely on the way to the leaf.
+			return violation{field, simplify.Both(parentsOf(tested, parts[0], whole), parts[0]), parts[1], v.several}
+		}
+	}
+	return v
+}
+
+// parentsOf tests for the parent of a leaf, where a test reads something else below the same first key.
+func parentsOf(leaf expr.Chain, test expr.Expr, whole bool) expr.Expr {
+	keys := keysOf(leaf)
+	sharesWay := func(c expr.Chain) bool { return len(c.Steps) > 0 && c.Steps[0].Key == keys[0] }
+	if whole || !slices.ContainsFunc(expr.Chains(test, leaf.Root.AsIdent()), sharesWay) {
+		return expr.True
+	}
+	return expr.Has(leaf.Root, keys[:len(keys)-1]...)
+}
+
+func (r review) mayBeNull(field fieldpath.Path) bool {
+	t := objectType(r.types)
+	for _, step := range field {
+		if step.Kind == fieldpath.Each {
+			t = t.ItemType()
+		} else {
+			t, _ = t.FieldType(step.Key)
+		}
+	}
+	return t.Kinds&symbolic.Null != 0
+}
+
+// below writes `self` for the end of a chain, and reports whether nothing else read the chain's root.
+func below(e expr.Expr, leaf expr.Chain) (rewritten expr.Expr, whole bool) {
+	whole, n := true, len(leaf.Steps)
+	changed := false
+	rewritten = expr.RewriteChains(e, leaf.Root.AsIdent(), func(c expr.Chain) expr.Expr {
+		if len(c.Steps) < n || c.IsOptional(n) || !slices.Equal(keysOf(c)[:n], keysOf(leaf)) {
+			whole = false
+			return c.Expr()
+		}
+		changed = true
+		return expr.Chain{Root: self, Steps: c.Steps[n:], Test: c.Test}.Expr()
+	})
+	if !changed {
+		return e, whole
+	}
+	return rewritten, whole
+}

@@ -1,0 +1,151 @@
+package rego
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/google/cel-go/common/operators"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/dialect"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
+	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/frontend/rego/term"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/pod"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+)
+
+// writer turns violations into rules.
+type writer struct {
+	Constraint
+	body Body
+	// trees holds all the CEL of the rules.
+	trees []expr.Expr
+}
+
+// write returns what keeps a verdict from being compiled, if anything does.
+func (w *writer) write(all []violation) *term.Refusal {
+	for _, v := range all {
+		test, refusal := w.lower(v.test)
+		if refusal != nil {
+			return refusal
+		}
+		when, broken := split(v.field, test)
+		rule := v1alpha1.Rule{Field: v.field.String(), Require: w.print(tidy(simplify.Not(broken))), Message: w.message(v)}
+		if !expr.IsBool(when, true) {
+			rule.When = w.print(tidy(when))
+		}
+		w.body.Rules = append(w.body.Rules, rule)
+	}
+	if len(all) == 0 {
+		w.body.Rules = []v1alpha1.Rule{{Description: "With these parameters the Rego finds no violation in any request.", Require: "true"}}
+	}
+	if len(w.Kinds) > 0 && !slices.ContainsFunc(w.Kinds, func(k schema.Kind) bool { return k.Group != "" || k.Kind != "Pod" }) {
+		w.body.Rules = joinContainers(w.body.Rules)
+	}
+	for i := range w.body.Rules {
+		w.body.Rules[i].Name = ruleName(i)
+	}
+	return nil
+}
+
+// lower returns a tree in the CEL of the target version.
+func (w *writer) lower(e expr.Expr) (expr.Expr, *term.Refusal) {
+	if refusal := term.FindRefusal(e); refusal != nil {
+		return nil, refusal
+	}
+	lowered, err := dialect.Lower(e, w.Version)
+	if unsupported, ok := errors.AsType[*dialect.Unsupported](err); ok {
+		return nil, &term.Refusal{ID: unsupported.ID, Reason: "the Rego builds a value for which CEL's " + unsupported.Message}
+	}
+	return symbolic.Bounded(lowered), nil
+}
+
+func (w *writer) print(e expr.Expr) string {
+	w.trees = append(w.trees, e)
+	text := convert.Print(expr.AsPrinted(e))
+	if len(text) > expr.MaxSize {
+		symbolic.TooLarge()
+	}
+	return text
+}
+
+// split takes from a test the terms that are not about the value at the field, and drops those that the field implies.
+func split(field fieldpath.Path, test expr.Expr) (when, rest expr.Expr) {
+	if len(field) == 0 {
+		return expr.True, test
+	}
+	var outer, inner []expr.Expr
+	for _, e := range expr.Terms(operators.LogicalAnd, test) {
+		if expr.Reads(e, self.AsIdent()) {
+			inner = append(inner, e)
+		} else {
+			outer = append(outer, e)
+		}
+	}
+	others := slices.DeleteFunc(slices.Clone(outer), func(e expr.Expr) bool {
+		tested, ok := simplify.AsPresence(e)
+		return ok && expr.IsIdent(tested.Root, "object") && field.HasPrefix(fieldpath.Of(keysOf(tested)...))
+	})
+	// Unlike the rest, `when` is evaluated where the field is absent.
+	sharesWay := func(c expr.Chain) bool { return len(c.Steps) > 0 && c.Steps[0].Key == field[0].Key }
+	if !slices.ContainsFunc(expr.Chains(expr.List(others...), "object"), sharesWay) {
+		outer = others
+	}
+	return expr.And(outer...), expr.And(inner...)
+}
+
+// elision stands for a part of a message that CEL cannot print.
+const elision = "…"
+
+// message returns the template of a violation's message. A verdict never depends on it.
+func (w *writer) message(v violation) string {
+	parts := []expr.Expr{v.message}
+	if !v.several {
+		parts = expr.Terms(operators.Add, v.message)
+	}
+	for i, part := range parts {
+		lowered, refusal := w.lower(part)
+		if refusal != nil {
+			if note := "a message has " + elision + " for a part, since " + refusal.Reason; !slices.Contains(w.body.Differences, note) {
+				w.body.Differences = append(w.body.Differences, note)
+			}
+			lowered, v.several = expr.String(elision), false
+		}
+		if parts[i] = tidy(lowered); expr.IsCall(lowered, "string") {
+			parts[i] = expr.Children(parts[i])[0] // A message shows any value.
+		}
+	}
+	w.trees = append(w.trees, parts...)
+	if v.several {
+		return "${each(" + expr.Print(parts[0]) + ")}"
+	}
+	return cmp.Or(convert.MessageOf(parts...), "violates the constraint")
+}
+
+// joinContainers makes one rule on containers[*] of equal rules on each of a Pod's lists of containers.
+func joinContainers(rules []v1alpha1.Rule) []v1alpha1.Rule {
+	on := func(rule v1alpha1.Rule, list string) func(v1alpha1.Rule) bool {
+		return func(other v1alpha1.Rule) bool {
+			return other.Field == "spec."+list+rule.Field[len("spec.containers"):] && other.When == rule.When && other.Require == rule.Require && other.Message == rule.Message
+		}
+	}
+	for i := 0; i < len(rules); i++ {
+		rule := rules[i]
+		field, _ := fieldpath.Parse(rule.Field) // It was printed from a path.
+		lacks := func(list string) bool { return !slices.ContainsFunc(rules, on(rule, list)) }
+		if !field.HasPrefix(fieldpath.Of("spec", "containers").Each()) || slices.ContainsFunc(pod.ContainerLists, lacks) {
+			continue
+		}
+		rules[i].Field = field[1:].String()
+		for _, list := range pod.ContainerLists {
+			rules = slices.DeleteFunc(rules, on(rule, list))
+		}
+		i = -1
+	}
+	return rules
+}
