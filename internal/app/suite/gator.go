@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/frontend"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/gatekeeper"
+	"github.com/bylaw-dev/bylaw/internal/frontend/rego"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
@@ -260,9 +262,12 @@ func expectAll(assertions []assertion) Expectation {
 
 func (a assertion) check(findings []check.Finding) (reason string) {
 	var count int64
+	// Rego's violations are a set, so two values that get the same message count once.
+	said := map[string]bool{}
 	for _, f := range findings {
-		if !f.Ignored && a.message.MatchString(f.Message) {
+		if !f.Ignored && a.message.MatchString(f.Message) && !said[f.Message] {
 			count++
+			said[f.Message] = strings.HasPrefix(f.Rule, rego.RulePrefix)
 		}
 	}
 	wanted, which := strconv.FormatInt(a.count, 10), ""

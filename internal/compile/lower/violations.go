@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/google/cel-go/common/ast"
+
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
@@ -64,7 +66,15 @@ func (w walk) complaint() expr.Expr {
 }
 
 func (w walk) list(as listing, passes, path, message expr.Expr) expr.Expr {
-	list := expr.If(passes, as.none, as.one(path, message))
+	found := as.one(path, message)
+	if several, ok := policy.AsEach(message); ok {
+		name := expr.Fresh("message", path)
+		found = as.merge(expr.Loop(several, "map", name, as.one(path, expr.Ident(name))))
+		if as.none.Kind() == ast.MapKind {
+			found = expr.Dyn(found) // It is a list, and the other branch a map.
+		}
+	}
+	list := expr.If(passes, as.none, found)
 	for depth, l := range slices.Backward(w.Loops) {
 		if l.Of.Shape() == schema.List && w.Version.Has(expr.TwoVariableLoops) {
 			list = expr.Method(w.listed(depth), "transformList", indexVariable(depth), expr.Ident(w.names[depth]), list)

@@ -16,6 +16,9 @@ func (p *parser) parseMessage(at fieldpath.Path, template string) (message expr.
 	if err != nil {
 		p.Errorf("invalid-message", at, "%v", err)
 	}
+	if len(parts) == 1 && parts[0].CEL {
+		parts[0].Text = withoutEach(parts[0].Text)
+	}
 	var pieces []expr.Expr
 	for _, part := range parts {
 		if !part.CEL {
@@ -36,6 +39,15 @@ func (p *parser) parseMessage(at fieldpath.Path, template string) (message expr.
 		pieces, fallback = append(pieces, tree), fallback+elision
 	}
 	return expr.Concat(pieces...), strings.TrimSpace(fallback)
+}
+
+// withoutEach spells each(LIST), which is no function of CEL, as policy.EachOf does.
+func withoutEach(text string) string {
+	tree, err := expr.Parse(text)
+	if err != nil || !expr.IsCall(tree, "each") || tree.AsCall().IsMemberFunction() || len(expr.Children(tree)) != 1 {
+		return text
+	}
+	return expr.Print(policy.EachOf(expr.Children(tree)[0]))
 }
 
 // elision stands for a value that could not be worked out.

@@ -15,9 +15,12 @@ func EscapeMessage(text string) string { return strings.ReplaceAll(text, "${", "
 
 // Message returns the message template for an expression that gives a string:
 // "a " + b + " c" becomes "a ${b} c".
-func Message(e expr.Expr) string {
+func Message(e expr.Expr) string { return MessageOf(concatenated(e)...) }
+
+// MessageOf returns the message template that shows some expressions, one after the other.
+func MessageOf(parts ...expr.Expr) string {
 	var template, text strings.Builder
-	for _, part := range concatenated(e) {
+	for _, part := range parts {
 		if constant, ok := expr.AsString(part); ok {
 			text.WriteString(constant)
 			continue

@@ -13,6 +13,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	"github.com/bylaw-dev/bylaw/internal/parallel"
 )
 
 type constraintSpec struct {
@@ -30,43 +31,86 @@ type constraint struct {
 	action   v1alpha1.Action
 }
 
-func (t *translator) translate(object *manifest.Object) {
+// compiled is a template's program as it holds for one constraint.
+type compiled struct {
+	convert.Body
+	lookups   []v1alpha1.Lookup
+	variables []v1alpha1.Variable
+	faults    diag.List
+}
+
+// translateAll compiles the constraints side by side, and records them in order.
+func (t *translator) translateAll(objects []*manifest.Object) {
+	type outcome struct {
+		convert.Result
+		constraint *constraint
+		compiled   compiled
+	}
+	outcomes := parallel.Map(objects, func(object *manifest.Object) (o outcome) {
+		if o.constraint = t.admit(&o.Result, object); o.constraint != nil {
+			o.compiled = t.compile(*o.constraint)
+		}
+		return o
+	})
+	for i, o := range outcomes {
+		if template := t.templates[objects[i].GetKind()]; template != nil {
+			template.used = true
+		}
+		t.Outcomes = append(t.Outcomes, o.Outcomes...)
+		t.Report(o.Diagnostics...)
+		switch {
+		case o.compiled.faults != nil:
+			t.Refused(convert.At(objects[i]), "", o.compiled.faults...)
+		case o.constraint != nil:
+			t.emit(*o.constraint, o.compiled)
+		}
+	}
+}
+
+// admit checks a constraint against its template. If it is to have no bylaw, admit records why and returns nil.
+func (t *translator) admit(result *convert.Result, object *manifest.Object) *constraint {
 	subject := convert.At(object)
 	template := t.templates[object.GetKind()]
 	if template == nil {
-		t.Refused(subject, "", subject.Key("kind").Diagnostic(diag.Error, "missing-template",
+		result.Refused(subject, "", subject.Key("kind").Diagnostic(diag.Error, "missing-template",
 			fmt.Sprintf("no ConstraintTemplate defines the kind %s", object.GetKind()), "give the template along with its constraints"))
-		return
+		return nil
 	}
-	template.used = true
 	if template.faults != nil {
-		t.Refused(subject, "", template.faults...)
-		return
+		result.Refused(subject, "", template.faults...)
+		return nil
 	}
-	spec, ok := convert.Decode[constraintSpec](&t.Result, object)
+	spec, ok := convert.Decode[constraintSpec](result, object)
 	if !ok {
-		return
+		return nil
 	}
-	c := constraint{constraintSpec: spec, at: subject.Key("spec"), template: template}
+	c := &constraint{constraintSpec: spec, at: subject.Key("spec"), template: template}
 	var faults, actionFaults diag.List
 	c.Parameters, faults = template.parameters.admit(c.at, spec.Parameters)
 	c.action, actionFaults = action(c.at, spec.EnforcementAction, spec.ScopedEnforcementActions, template.makesVAP)
 	faults = slices.Concat(faults, actionFaults, spec.Match.check(c.at.Key("match")))
-	t.Report(faults...)
+	result.Report(faults...)
 	switch {
 	case faults.Has(diag.Error):
-		t.Refused(subject, "", slices.DeleteFunc(faults, func(d diag.Diagnostic) bool { return d.Severity != diag.Error })...)
+		result.Refused(subject, "", slices.DeleteFunc(faults, func(d diag.Diagnostic) bool { return d.Severity != diag.Error })...)
 	case c.action == "":
-		t.Skipped(subject, "", "the constraint has no action for admission or audit, so it has no effect on a cluster")
+		result.Skipped(subject, "", "the constraint has no action for admission or audit, so it has no effect on a cluster")
 	default:
-		t.emit(c)
+		return c
 	}
+	return nil
+}
+
+func (t *translator) compile(c constraint) compiled {
+	if c.template.rego != nil {
+		return t.compileRego(c)
+	}
+	return compiled{Body: t.body(c)}
 }
 
 // emit makes the bylaw of a constraint, and further ones where expanded Pods are treated apart.
-func (t *translator) emit(c constraint) {
+func (t *translator) emit(c constraint, program compiled) {
 	subject := convert.At(c.at.Object)
-	body := t.body(c)
 	name, differences := c.at.Object.GetName(), c.differences()
 	drafts := t.drafts(c)
 	if len(drafts) == 0 {
@@ -77,14 +121,17 @@ func (t *translator) emit(c constraint) {
 		d.Rename(t.names.Take(name+d.Name, strings.ToLower(c.at.Object.GetKind())+"-"+name+d.Name))
 		d.Spec.OnError = c.template.onError
 		d.Spec.Description = strings.TrimSpace(cmp.Or(c.at.Object.GetAnnotations()["description"], c.template.at.Object.GetAnnotations()["description"]))
-		d.Fill(body)
-		t.SetValues(d, c.Parameters, t.Options)
+		d.Fill(program.Body)
+		d.Spec.Lookups, d.Spec.Variables = program.lookups, append(d.Spec.Variables, program.variables...)
+		if c.template.rego == nil { // Rego has its parameters written into its rules.
+			t.SetValues(d, c.Parameters, t.Options)
+		}
 		t.Keep(d)
 		if d.Spec.PodTemplates != nil {
 			differences = append(differences, "a Pod expanded from a template has its owner's name and ownerReferences")
 		}
 	}
-	t.Account(subject, body, differences...)
+	t.Account(subject, program.Body, differences...)
 }
 
 // body returns the template's CEL as it holds for a constraint.

@@ -1,4 +1,4 @@
-// Package gatekeeper turns Gatekeeper's constraints into bylaws, by the CEL engine of their templates.
+// Package gatekeeper turns Gatekeeper's constraints into bylaws, by the CEL or the Rego of their templates.
 //
 // It follows Gatekeeper's webhook as it is installed by default, and not the
 // ValidatingAdmissionPolicies that Gatekeeper can generate, which know less of a constraint's match.
@@ -65,9 +65,7 @@ func Translate(in convert.Input) convert.Result {
 		}
 	}
 	t.lowerTemplates(templates)
-	for _, object := range constraints {
-		t.translate(object)
-	}
+	t.translateAll(constraints)
 	for _, template := range templates {
 		t.accountUnused(template)
 	}

@@ -143,8 +143,8 @@ func TestEachRuleIsAccountedFor(t *testing.T) {
 	rego := strings.Replace(refusing, "K8sNativeValidation", "Rego", 1)
 	for want, text := range map[string]string{
 		"c/validation-1 exact 9": refusing + constraint(""),
-		"c unsupported 7: spec.targets[0].rego: the template has only Rego": rego + constraint(""),
-		"k8srule unsupported 7":                       rego,
+		"c invalid 7: spec.targets[0].code[0].source.rego: the template has neither": rego + constraint(""),
+		"k8srule invalid 7":                           rego,
 		"k8srule inactive 1: no constraint":           refusing,
 		"c invalid 2: kind: no ConstraintTemplate":    constraint(""),
 		"c invalid 12: spec.parameters.name: the tem": refusing + constraint("parameters: {name: 1}"),

@@ -34,13 +34,20 @@ type templateSpec struct {
 			} `json:"validation"`
 		} `json:"spec"`
 	} `json:"crd"`
-	Targets []struct {
-		Target     string                      `json:"target"`
-		Operations []admissionv1.OperationType `json:"operations"`
-		Rego       string                      `json:"rego"`
-		Libs       []string                    `json:"libs"`
-		Code       []code                      `json:"code"`
-	} `json:"targets"`
+	Targets []target `json:"targets"`
+}
+
+type target struct {
+	Target     string                      `json:"target"`
+	Operations []admissionv1.OperationType `json:"operations"`
+	Rego       string                      `json:"rego"`
+	Libs       []string                    `json:"libs"`
+	Code       []code                      `json:"code"`
+}
+
+// engine returns the index of an engine's code, or -1.
+func (t target) engine(name string) int {
+	return slices.IndexFunc(t.Code, func(c code) bool { return c.Engine == name })
 }
 
 type code struct {
@@ -63,6 +70,8 @@ type template struct {
 	at         convert.Source
 	parameters parameterSchema
 	program    convert.Program
+	// rego is set if the template has no CEL engine.
+	rego *regoProgram
 	// body is the lowered program, unless that differs from constraint to constraint.
 	body    *convert.Body
 	onError v1alpha1.OnError
@@ -99,12 +108,14 @@ func (t *translator) readSpec(read *template, spec templateSpec) diag.List {
 		return diag.List{at.Diagnostic(diag.Error, "missing-field", "a template needs crd.spec.names.kind and exactly one target", "")}
 	}
 	target, targetAt := spec.Targets[0], at.Key("targets").Index(0)
-	engine := slices.IndexFunc(target.Code, func(c code) bool { return c.Engine == engineCEL })
-	if engine < 0 {
-		return diag.List{targetAt.Key("rego").Diagnostic(diag.Unsupported, "unsupported-rego",
-			"the template has only Rego, which the API server cannot run", "give it a "+engineCEL+" engine, or write it as a bylaw")}
+	var source celSource
+	var faults diag.List
+	// As in Gatekeeper, CEL goes before Rego.
+	if engine := target.engine(engineCEL); engine >= 0 {
+		source, faults = t.readSource(targetAt.Key("code").Index(engine).Key("source"), target.Code[engine].Source, read)
+	} else {
+		read.rego, faults = t.readRego(targetAt, target)
 	}
-	source, faults := t.readSource(targetAt.Key("code").Index(engine).Key("source"), target.Code[engine].Source, read)
 	for i, operation := range target.Operations {
 		faults = append(faults, convert.OneOf(targetAt.Key("operations").Index(i), operation,
 			admissionv1.Create, admissionv1.Update, admissionv1.Delete, admissionv1.Connect, admissionv1.OperationAll)...)
@@ -126,8 +137,9 @@ func (t *translator) readSpec(read *template, spec templateSpec) diag.List {
 	return faults
 }
 
-func (t *translator) readSource(at convert.Source, fields map[string]any, read *template) (source celSource, faults diag.List) {
-	for _, fault := range schema.TypeOf(&source).Check(fields) {
+// decodeSource stores the source of an engine in the Go value that into points to.
+func (t *translator) decodeSource(at convert.Source, fields map[string]any, into any) (faults diag.List) {
+	for _, fault := range schema.TypeOf(into).Check(fields) {
 		faultAt := convert.Source{Object: at.Object, Path: slices.Concat(at.Path, fault.Path)}
 		if fault.Unknown {
 			t.Report(faultAt.Diagnostic(diag.Warning, "unknown-field", "Gatekeeper ignores this, and so does bylaw: "+fault.Message, ""))
@@ -137,11 +149,16 @@ func (t *translator) readSource(at convert.Source, fields map[string]any, read *
 	}
 	data, err := json.Marshal(fields)
 	if err == nil {
-		err = utiljson.Unmarshal(data, &source)
+		err = utiljson.Unmarshal(data, into)
 	}
 	if err != nil && faults == nil {
 		faults = diag.List{at.Diagnostic(diag.Error, "wrong-type", err.Error(), "")}
 	}
+	return faults
+}
+
+func (t *translator) readSource(at convert.Source, fields map[string]any, read *template) (source celSource, faults diag.List) {
+	faults = t.decodeSource(at, fields, &source)
 	onError, policyFaults := convert.OnError(at.Key("failurePolicy"), source.FailurePolicy)
 	read.onError = onError
 	read.program = convert.Program{ConditionsAt: at.Key("matchCondition"), VariablesAt: at.Key("variables"), ValidationsAt: at.Key("validations")}
@@ -151,7 +168,10 @@ func (t *translator) readSource(at convert.Source, fields map[string]any, read *
 // lowerTemplates does once, and for all templates at a time, what the constraints of each share.
 func (t *translator) lowerTemplates(templates []*template) {
 	bodies := parallel.Map(templates, func(read *template) *convert.Body {
-		if read.faults != nil || expr.Reads(expr.List(read.program.Trees()...), nameParams) {
+		if read.faults == nil && read.rego != nil {
+			read.faults = read.rego.parse()
+		}
+		if read.faults != nil || read.rego != nil || expr.Reads(expr.List(read.program.Trees()...), nameParams) {
 			return nil
 		}
 		return new(t.lowerer.Lower(read.program))

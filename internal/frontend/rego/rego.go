@@ -152,7 +152,7 @@ func (t *Template) compile(c Constraint, longestUnrolled int) (body Body, fault 
 		r, stored := newReview(c), &inventory{Constraint: c}
 		world := interp.World{Input: r.input(), Inventory: stored.find, Version: c.Version, LongestUnrolled: longestUnrolled}
 		messages := symbolic.FlatMap(t.program.Document(world, violations), func(all term.Value) term.Values {
-			return symbolic.FlatMap(term.Members(all), func(v term.Value) term.Values { return term.Lookup(v, symbolic.Const("msg")) })
+			return symbolic.FlatMap(all.Members(), func(v term.Value) term.Values { return term.Lookup(v, symbolic.Const("msg")) })
 		})
 		w := writer{Constraint: c}
 		if refusal := w.write(r.violations(messages)); refusal != nil {

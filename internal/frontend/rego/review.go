@@ -120,7 +120,9 @@ func (r review) kind() term.Value {
 		{"kind", "Pod", func(k schema.Kind) string { return k.Kind }},
 	} {
 		value := fromRequest(text, "kind", part.key)
-		differs := func(k schema.Kind) bool { return part.of(k) != part.of(r.Kinds[0]) || part.of(k) == "" && part.key != "group" }
+		differs := func(k schema.Kind) bool {
+			return part.of(k) != part.of(r.Kinds[0]) || part.of(k) == "" && part.key != "group"
+		}
 		switch {
 		case len(r.Kinds) > 0 && !slices.ContainsFunc(r.Kinds, differs):
 			value = symbolic.Const(part.of(r.Kinds[0]))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/google/cel-go/common/operators"
 
@@ -116,8 +117,10 @@ func (w *writer) message(v violation) string {
 			}
 			lowered, v.several = expr.String(elision), false
 		}
-		if parts[i] = tidy(lowered); expr.IsCall(lowered, "string") {
-			parts[i] = expr.Children(parts[i])[0] // A message shows any value.
+		// A message shows any value. Only a dollar before it is joined to it as a string.
+		before, _ := expr.AsString(parts[max(i-1, 0)])
+		if parts[i] = tidy(lowered); expr.IsCall(lowered, "string") && !strings.HasSuffix(before, "$") {
+			parts[i] = expr.Children(parts[i])[0]
 		}
 	}
 	w.trees = append(w.trees, parts...)

@@ -15,9 +15,9 @@ type Inventory func(Query) symbolic.Seq[Stored]
 
 // Query asks for objects. A key that is nil stands for any. It may find more than it asks for.
 type Query struct {
-	Namespaced bool
+	Namespaced                        bool
 	Namespace, APIVersion, Kind, Name *term.Value
-	At *ast.Location
+	At                                *ast.Location
 }
 
 // Stored is an object with its keys.

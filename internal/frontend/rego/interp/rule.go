@@ -65,7 +65,9 @@ func (in *interpreter) function(at *node, args []term.Value, caller frame) term.
 	if fallback == nil {
 		return results
 	}
-	return term.Otherwise(results, func() term.Values { return in.branches(fallback.Rule, args, frame{rule: fallback, input: caller.input}) })
+	return term.Otherwise(results, func() term.Values {
+		return in.branches(fallback.Rule, args, frame{rule: fallback, input: caller.input})
+	})
 }
 
 // branches returns the values of one body, or else those of its `else`.
