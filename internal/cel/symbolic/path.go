@@ -90,8 +90,8 @@ type Step struct {
 	Test           expr.Expr
 	Over, Variable expr.Expr
 
-	filled, once bool
-	turns        expr.Expr
+	filled, once, keys bool
+	turns              expr.Expr
 }
 
 // Path is one way through the loops to an item.
@@ -112,13 +112,48 @@ func (s Seq[T]) Paths() []Path[T] {
 			steps, inner = append(steps, p.step(variable)), body.Paths()
 		}
 		for _, path := range inner {
-			paths = append(paths, Path[T]{slices.Concat(steps, path.Steps), path.Item})
+			paths = append(paths, Path[T]{pinned(slices.Concat(steps, path.Steps)), path.Item})
 		}
 		if len(paths) > mostParts {
 			TooLarge()
 		}
 	}
 	return paths
+}
+
+// pinned looks a key up, where a loop goes through the keys of a map and a later test lets only that one pass.
+func pinned(steps []Step) []Step {
+	for i, loop := range steps {
+		for _, later := range steps[i+1:] {
+			if key, ok := loop.onlyKey(later.Test); ok {
+				named := Step{Over: expr.Strings(key), Variable: loop.Variable, filled: true, once: true}
+				return slices.Concat(steps[:i], []Step{{Test: expr.Has(loop.Over, key)}, named}, steps[i+1:])
+			}
+		}
+	}
+	return steps
+}
+
+// onlyKey returns the one key that passes a test, if the step is a loop through the keys of a map.
+func (s Step) onlyKey(test expr.Expr) (string, bool) {
+	if test == nil || !s.keys {
+		return "", false
+	}
+	for _, term := range expr.Terms(operators.LogicalAnd, test) {
+		if sides := expr.Children(term); expr.IsCall(term, operators.Equals) && simplify.Same(sides[0], s.Variable) {
+			if key, ok := expr.AsString(sides[1]); ok {
+				return key, true
+			}
+		}
+	}
+	return "", false
+}
+
+// OverKeys is Over for the keys of a map, which are strings. A reader that wants one key looks it up.
+func OverKeys[T any](over expr.Expr, body func(key expr.Expr) Seq[T]) Seq[T] {
+	s := Over(over, simplify.KeyName, body)
+	s[0].keys = true
+	return s
 }
 
 // Repeats reports whether the step is a loop that may turn more than once.
@@ -136,7 +171,26 @@ func (s Step) Exists(test expr.Expr) expr.Expr {
 	case s.turns != nil && !expr.Reads(test, s.Variable.AsIdent()):
 		return expr.And(s.turns, test)
 	}
+	if key, ok := s.onlyKey(test); ok {
+		return expr.And(expr.Has(s.Over, key), simplify.Simplify(withKey(test, s.Variable, expr.String(key))))
+	}
 	return simplify.Bind(s.Over, operators.Exists, s.Variable, test)
+}
+
+// withKey puts a value in place of a variable, and spells x["k"] as x.k.
+func withKey(e, variable, value expr.Expr) expr.Expr {
+	var dotted func(expr.Expr) expr.Expr
+	dotted = func(e expr.Expr) expr.Expr {
+		e = expr.MapChildren(e, dotted)
+		if operand, access, ok := expr.AsAccess(e); ok && expr.IsCall(e, operators.Index) {
+			return expr.Select(operand, access.Key)
+		}
+		return e
+	}
+	if e = expr.Substitute(e, map[string]expr.Expr{variable.AsIdent(): value}); value.AsLiteral() != nil {
+		return dotted(e)
+	}
+	return e
 }
 
 // bindOnce leaves the first terms of a test outside the binding, while they do not need it.
@@ -174,7 +228,7 @@ func (s Step) inline(body expr.Expr) expr.Expr {
 	case !s.once || (uses-1)*(countNodes(s.Over)-2) > mostRepeatedNodes:
 		return nil
 	}
-	return expr.Substitute(body, map[string]expr.Expr{name: expr.Children(s.Over)[0]})
+	return withKey(body, s.Variable, expr.Children(s.Over)[0])
 }
 
 // Size returns the number of nodes in a tree.

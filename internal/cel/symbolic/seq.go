@@ -30,6 +30,8 @@ type part[T any] struct {
 	repeating *Seq[T]
 	// once is set if the loop is over a list of one value, to give that value a name.
 	once bool
+	// keys is set if the loop is over the keys of a map.
+	keys bool
 	// turns is set for a loop that turns at most once. It tests whether it does, without computing the item.
 	turns expr.Expr
 	// variable is set if the body takes no other; see Frozen.
@@ -48,7 +50,7 @@ func (p part[T]) open() (variable expr.Expr, inner Seq[T]) {
 func (p part[T]) cheapest() *Seq[T] { return cmp.Or(p.repeating, p.anyOrder) }
 
 func (p part[T]) step(variable expr.Expr) Step {
-	return Step{Over: p.over, Variable: variable, filled: p.filled, once: p.once, turns: p.turns}
+	return Step{Over: p.over, Variable: variable, filled: p.filled, once: p.once, keys: p.keys, turns: p.turns}
 }
 
 // mostParts bounds how many ways there may be to an item.
@@ -84,7 +86,7 @@ func FlatMap[T, U any](s Seq[T], f func(T) Seq[U]) Seq[U] {
 			continue
 		}
 		loop := Over(p.over, p.hint, func(variable expr.Expr) Seq[U] { return FlatMap(p.body(variable), f) })
-		loop[0].filled, loop[0].once, loop[0].turns, loop[0].variable = p.filled, p.once, p.turns, p.variable
+		loop[0].filled, loop[0].once, loop[0].keys, loop[0].turns, loop[0].variable = p.filled, p.once, p.keys, p.turns, p.variable
 		if p.anyOrder != nil {
 			loop[0].anyOrder = new(FlatMap(*p.anyOrder, f))
 		}
@@ -249,7 +251,7 @@ func (s Seq[T]) collect(item func(T) expr.Expr, nested func(over, variable expr.
 		if len(run) > 0 {
 			lists, run = append(lists, expr.List(run...)), nil
 		}
-		if list := p.collect(item, nested); list != nil {
+		if list := p.collect(item, nested); list != nil && !expr.IsEmptyList(list) {
 			lists = append(lists, simplify.Pick(p.guard, list, expr.List()))
 		}
 	}

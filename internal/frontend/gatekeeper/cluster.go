@@ -131,7 +131,7 @@ func (t *translator) drafts(c constraint) []*convert.Draft {
 	add := func(suffix string, found targets, action v1alpha1.Action) *convert.Draft {
 		d := convert.NewDraft(convert.At(c.at.Object), suffix)
 		d.Spec.Action = action
-		if c.Match.apply(d, c.at.Key("match"), found, c.template.operations) {
+		if c.Match.apply(d, c.at.Key("match"), found, c.operations()) {
 			drafts = append(drafts, d)
 		}
 		for _, entry := range t.exemptions {
@@ -141,7 +141,7 @@ func (t *translator) drafts(c constraint) []*convert.Draft {
 		}
 		return d
 	}
-	found := c.Match.targets(t.Catalog, slices.Contains(c.template.operations, admissionv1.Connect))
+	found := c.Match.targets(t.Catalog, slices.Contains(c.operations(), admissionv1.Connect))
 	var original *convert.Draft
 	if c.Match.Source != sourceGenerated {
 		original = add("", found, c.action)

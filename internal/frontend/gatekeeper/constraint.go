@@ -167,8 +167,20 @@ func (c constraint) literal() expr.Expr {
 	return expr.Dyn(expr.Literal(object.Object))
 }
 
+// operations returns those of the template. Where that leaves them to the webhook, a constraint that
+// names a kind such as PodExecOptions shows that the webhook gets CONNECT too.
+func (c constraint) operations() []admissionv1.OperationType {
+	connects := slices.ContainsFunc(subresources, func(s carriers) bool {
+		return strings.HasSuffix(s.kind, "Options") && slices.ContainsFunc(c.Match.Kinds, func(entry kinds) bool { return slices.Contains(entry.Kinds, s.kind) })
+	})
+	if len(c.template.operations) == 0 && connects {
+		return []admissionv1.OperationType{admissionv1.Create, admissionv1.Update, admissionv1.Connect}
+	}
+	return c.template.operations
+}
+
 func (c constraint) differences() []string {
-	if slices.Contains(c.template.operations, admissionv1.Delete) || slices.Contains(c.template.operations, admissionv1.Connect) {
+	if slices.Contains(c.operations(), admissionv1.Delete) || slices.Contains(c.operations(), admissionv1.Connect) {
 		return []string{"the template's DELETE or CONNECT is judged, which Gatekeeper does only if its webhook was widened"}
 	}
 	return nil

@@ -81,8 +81,8 @@ func (p *regoProgram) diagnostic(fault rego.Fault) diag.Diagnostic {
 func (t *translator) compileRego(c constraint) compiled {
 	program := c.template.rego
 	found, fault := program.parsed.Compile(rego.Constraint{
-		Parameters: c.Parameters, Kinds: c.Match.objectKinds(t.Catalog), Catalog: t.Catalog, Version: t.Version,
-		Deletes: slices.Contains(c.template.operations, admissionv1.Delete), Expands: len(t.expansions) > 0,
+		Parameters: c.Parameters, Kinds: c.Match.objectKinds(t.Catalog), Catalog: t.Catalog, Version: t.Version, AsWritten: t.AsWritten,
+		Deletes: slices.Contains(c.operations(), admissionv1.Delete), Expands: len(t.expansions) > 0,
 	})
 	if fault != nil {
 		return compiled{faults: diag.List{program.diagnostic(*fault)}}

@@ -104,14 +104,11 @@ func (inv *inventory) objects(kind runtimeschema.GroupVersionKind, q interp.Quer
 	case !inv.isOwnNamespace(q.Namespace):
 		lookup.Scope = v1alpha1.ScopeCluster
 	}
-	var types []*schema.Type
-	if t := builtInType(schema.Kind{GroupVersionKind: kind}); t != nil {
-		types = append(types, t)
-	}
+	t := objectType([]schema.Kind{{GroupVersionKind: kind}}, false)
 	list := expr.Select(expr.Ident(nameLookups), inv.declare(lookup, kind.Kind))
 	return symbolic.Over(list, "other", func(other expr.Expr) symbolic.Seq[interp.Stored] {
 		stored := stored
-		stored.Object, stored.Name = symbolic.Of(other, objectType(types)), symbolic.Of(expr.Select(other, "metadata", "name"), text)
+		stored.Object, stored.Name = symbolic.Of(other, t), symbolic.Of(expr.Select(other, "metadata", "name"), text)
 		if stored.Namespace = symbolic.Of(expr.Select(other, "metadata", "namespace"), text); lookup.Scope == "" {
 			stored.Namespace = *q.Namespace
 		}

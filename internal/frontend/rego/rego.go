@@ -116,8 +116,10 @@ type Constraint struct {
 	Deletes bool
 	// Expands is set if pod templates are judged too, as Pods.
 	Expands bool
-	Catalog *schema.Catalog
-	Version expr.Version
+	// AsWritten is set if the objects are those of a test, which no API server has checked.
+	AsWritten bool
+	Catalog   *schema.Catalog
+	Version   expr.Version
 }
 
 // Body is Rego in the terms of a bylaw.
@@ -143,6 +145,10 @@ func (t *Template) Compile(c Constraint) (Body, *Fault) {
 		if body, again := t.compile(c, longest); again == nil {
 			return body, nil
 		}
+	}
+	if c.AsWritten && fault.ID == "too-complex" {
+		c.AsWritten = false // The schemas spare many tests.
+		return t.Compile(c)
 	}
 	return Body{}, fault
 }

@@ -24,19 +24,11 @@ type review struct {
 }
 
 func newReview(c Constraint) review {
-	r := review{Constraint: c}
-	for _, kind := range c.Kinds {
-		t := builtInType(kind)
-		if t == nil {
-			return review{Constraint: c}
-		}
-		r.types = append(r.types, t)
+	if c.AsWritten {
+		return review{Constraint: c}
 	}
-	return r
+	return review{c, builtInTypes(c.Kinds...)}
 }
-
-// builtInType returns nil for a custom kind, whose schema may change under a bylaw.
-func builtInType(kind schema.Kind) *schema.Type { return schema.BuiltIn().Type(kind) }
 
 func (c Constraint) object() expr.Expr {
 	if c.Deletes {
@@ -66,9 +58,7 @@ func field(key string, value term.Value) term.Entries {
 }
 
 var (
-	text        = symbolic.Type{Kinds: symbolic.String}
 	requestType = schema.TypeOf(admissionv1.AdmissionRequest{})
-	metadata    = schema.TypeOf(metav1.ObjectMeta{})
 	namespaces  = schema.Kind{GroupVersionKind: metav1.Unversioned.WithKind("Namespace")}
 )
 
@@ -81,11 +71,11 @@ func fromRequest(t symbolic.Type, keys ...string) term.Value {
 }
 
 func (r review) value() term.Value {
-	old := objectType(r.types)
+	old := objectType(r.Kinds, r.AsWritten)
 	old.Kinds |= symbolic.Null
 	namespace := namespaceObject()
 	entries := slices.Concat(
-		field("object", symbolic.Of(r.object(), objectType(r.types))),
+		field("object", symbolic.Of(r.object(), objectType(r.Kinds, r.AsWritten))),
 		field("oldObject", symbolic.Of(expr.Ident("oldObject"), old)),
 		field("kind", r.kind()),
 		field("operation", fromRequest(text, "operation")),
@@ -103,7 +93,7 @@ func (r review) value() term.Value {
 }
 
 func namespaceObject() term.Value {
-	t := objectType([]*schema.Type{builtInType(namespaces)})
+	t := objectType([]schema.Kind{namespaces}, false)
 	t.Kinds |= symbolic.Null
 	return symbolic.Of(expr.Dyn(expr.Ident("namespaceObject")), t)
 }
@@ -132,75 +122,4 @@ func (r review) kind() term.Value {
 		entries = append(entries, field(part.key, value)...)
 	}
 	return term.NewObject(entries)
-}
-
-// objectType returns the type of an object with one of the schemas. Without any, it knows only the metadata.
-func objectType(types []*schema.Type) symbolic.Type {
-	return symbolic.Type{Kinds: symbolic.Object, Item: symbolic.Unchecked, Field: func(key string) (symbolic.Type, symbolic.Presence) {
-		switch key {
-		case "apiVersion", "kind":
-			return text, symbolic.Always
-		case "metadata":
-			if len(types) == 0 || slices.ContainsFunc(types, func(t *schema.Type) bool { _, ok := t.Field(key); return !ok }) {
-				return valueType([]*schema.Type{metadata}), symbolic.Maybe
-			}
-			return valueType([]*schema.Type{metadata}), symbolic.Always
-		}
-		return fieldType(types, key), symbolic.Maybe
-	}}
-}
-
-// fieldType returns the type under a key. One that no schema has may be anything, as it may in a test.
-func fieldType(owners []*schema.Type, key string) symbolic.Type {
-	var types []*schema.Type
-	var nullable bool
-	for _, owner := range owners {
-		if t, ok := owner.Field(key); ok {
-			types, nullable = append(types, t), nullable || owner.Shape() == schema.Object && owner.Encoding(key).Nullable
-		}
-	}
-	t := valueType(types)
-	if nullable {
-		t.Kinds |= symbolic.Null
-	}
-	return t
-}
-
-var kindsOfShape = map[schema.Shape]symbolic.Kind{
-	schema.Object: symbolic.Object, schema.Map: symbolic.Object, schema.List: symbolic.List,
-	schema.String: symbolic.String, schema.Integer: symbolic.Int, schema.Number: symbolic.Number, schema.Boolean: symbolic.Bool,
-	// The API server writes a quantity as a string. A test may well write a number.
-	schema.Quantity: symbolic.String | symbolic.Number, schema.IntOrString: symbolic.Int | symbolic.String,
-}
-
-// valueType returns the type of a value with one of the schemas.
-func valueType(types []*schema.Type) symbolic.Type {
-	var kinds symbolic.Kind
-	var objects, elements []*schema.Type
-	for _, t := range types {
-		switch kinds |= kindsOfShape[t.Shape()]; t.Shape() {
-		case schema.Any:
-			return symbolic.Unchecked()
-		case schema.Object:
-			objects = append(objects, t)
-		case schema.Map:
-			objects, elements = append(objects, t), append(elements, t.Elem())
-		case schema.List:
-			elements = append(elements, t.Elem())
-		}
-	}
-	if kinds == 0 {
-		return symbolic.Unchecked()
-	}
-	hasFields := slices.ContainsFunc(objects, func(t *schema.Type) bool { return t.Shape() == schema.Object })
-	return symbolic.Type{
-		Kinds: kinds,
-		Field: func(key string) (symbolic.Type, symbolic.Presence) { return fieldType(objects, key), symbolic.Maybe },
-		Item: func() symbolic.Type {
-			if hasFields {
-				return symbolic.Unchecked()
-			}
-			return valueType(elements)
-		},
-	}
 }

@@ -212,7 +212,7 @@ func parentsOf(leaf expr.Chain, test expr.Expr, whole bool) expr.Expr {
 }
 
 func (r review) mayBeNull(field fieldpath.Path) bool {
-	t := objectType(r.types)
+	t := objectType(r.Kinds, false)
 	for _, step := range field {
 		if step.Kind == fieldpath.Each {
 			t = t.ItemType()

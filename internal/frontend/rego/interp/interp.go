@@ -199,7 +199,9 @@ func (in *interpreter) call(e *ast.Expr, f frame) frames {
 		case arity == 0:
 			return args.finds(in.document(at, f.input))
 		}
-		return args.finds(in.function(at, args.values, f))
+		caller := f
+		caller.last = f.last && arity < len(operands)
+		return args.finds(in.function(at, args.values, caller))
 	})
 	if arity == len(operands) {
 		return truthy(results)

@@ -25,8 +25,7 @@ func Sequence(v Value) Values {
 			return members
 		}
 		list, t := listOf(frozen)
-		unique := expr.Method(list, "distinct")
-		return over(sorted(unique, t), t).InAnyOrder(over(unique, t)).WithRepeats(members)
+		return over(sortedOnce(list, t), t).InAnyOrder(over(expr.Method(list, "distinct"), t)).WithRepeats(members)
 	}))
 }
 
@@ -52,15 +51,27 @@ func over(list expr.Expr, t symbolic.Type) Values {
 	return symbolic.Over(expr.Dyn(list), "item", func(item expr.Expr) Values { return Each(symbolic.Of(item, t)) })
 }
 
-// sorted puts a CEL list in Rego's order. Where CEL has none, an item's key is the number of those before it.
+// sorted puts a CEL list in Rego's order.
 func sorted(list expr.Expr, t symbolic.Type) expr.Expr {
 	if t.Kinds == symbolic.String || t.Kinds == symbolic.Int {
 		return expr.Method(list, "sort")
 	}
-	all, item, other := simplify.Variable("all"), simplify.Variable("item"), simplify.Variable("other")
+	all := simplify.Variable("all")
+	return simplify.Let(all, expr.Dyn(list), byRank(all, "sortBy", t))
+}
+
+// sortedOnce is sorted for a set. Equal items have one rank, so that only the first is found.
+func sortedOnce(list expr.Expr, t symbolic.Type) expr.Expr {
+	all := simplify.Variable("all")
+	return simplify.Let(all, expr.Dyn(list),
+		expr.Template("[_1].map(ranks, ranks.transformList(i, rank, i in ranks, _0[ranks.indexOf(i)]))[0]", all, byRank(all, operators.Map, t)))
+}
+
+// byRank applies a macro to the rank of each item, which is the number of those before it.
+func byRank(all expr.Expr, macro string, t symbolic.Type) expr.Expr {
+	item, other := simplify.Variable("item"), simplify.Variable("other")
 	before := Compare(operators.Less, symbolic.Of(other, t), symbolic.Of(item, t))
-	rank := expr.Call("size", simplify.Bind(all, operators.Filter, other, before))
-	return simplify.Let(all, expr.Dyn(list), simplify.Bind(all, "sortBy", item, rank))
+	return simplify.Bind(all, macro, item, expr.Call("size", simplify.Bind(all, operators.Filter, other, before)))
 }
 
 // Elements returns the items of an array or set, or the values of an object. Unless they are to be
@@ -146,7 +157,7 @@ func objectPairs(object Value, ordered bool) Entries {
 			value := expr.Call(operators.Index, object.Expr(), key)
 			return symbolic.One(Entry{Key: Of(key, symbolic.String), Value: symbolic.Of(value, object.Type().ItemType())})
 		}
-		if entries = symbolic.Over(object.Expr(), simplify.KeyName, pair); ordered {
+		if entries = symbolic.OverKeys(object.Expr(), pair); ordered {
 			return symbolic.Over(expr.Template("_0.map(key, string(key)).sort()", object.Expr()), "name", pair).InAnyOrder(entries)
 		}
 	}

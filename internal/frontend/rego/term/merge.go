@@ -61,6 +61,8 @@ func Single(values Values) Values { return single(values, false) }
 // Distinct is Single for a reader that is short. It joins the values only if they are one constant.
 func Distinct(values Values) Values { return single(values, true) }
 
+const fewAlternatives = 4
+
 func single(values Values, mayRepeat bool) Values {
 	if _, ok := values.Guarded(); ok && len(values) <= 1 {
 		return values
@@ -77,6 +79,9 @@ func single(values Values, mayRepeat bool) Values {
 		return Each(samples[0]).If(frozen.Any())
 	case mayRepeat || frozen.AtMostOne():
 		return values
+	case len(values) <= fewAlternatives && slices.ContainsFunc(samples, isDescribed):
+		// A choice between collections would be spelt out again for each part that is read.
+		return exclusive(values, frozen)
 	case loopless:
 		chosen := guarded[len(guarded)-1].Item
 		for _, g := range slices.Backward(guarded[:len(guarded)-1]) {
