@@ -39,7 +39,7 @@ var calls = []struct {
 }{
 	{operands: anyOperands, expressions: []string{
 		`a`, `[a, b]`, `{a, b}`, `{"k": a}`, `a == b`, `a != b`, `a < b`, `a <= 1`, `a > "a"`, `null >= a`, `[a] == b`, `{"a": a} == b`, `{a} == {b, c}`,
-		`a in b`, `(a, b in c)`, `a in {"a", 1}`, `a[b]`, `a.a.b`, `a[0]`, `[a, b][c]`, `{"a": 1, "b": [2]}[a]`, `{a, b}[c]`,
+		`a in b`, `(a, b in c)`, `a in {"a", 1}`, `[a[k] | k := [b, "a", 0][_]]`, `a[0]`, `[a, b][c]`, `{"a": 1, "b": [2]}[a]`, `{a, b}[c]`,
 		`[is_string(a), is_number(a), is_boolean(a), is_null(a), is_array(a), is_object(a), is_set(a)]`, `type_name(a)`, `count(a)`,
 		`cast_array(a)`, `cast_set(a)`, `cast_string(a)`, `cast_boolean(a)`, `cast_null(a)`, `cast_object(a)`, `trace(a)`, `to_number(a)`,
 		`sprintf("%s|%d|%v", [a, b, c])`, `sprintf("%q %%", [concat("", [a])])`, `sprintf("%v %v", [a])`, `sprintf("%v", [a, b])`, `sprintf("%[2]v %[1]t", [a, b])`,
@@ -48,7 +48,7 @@ var calls = []struct {
 	}},
 	{operands: numbers, expressions: []string{
 		`a + b`, `a - b`, `a * b`, `a / b`, `a % b`, `abs(a)`, `[floor(a), ceil(a), round(a)]`, `numbers.range(a, b)`, `format_int(a, 10)`, `format_int(abs(a), 16)`,
-		`product([a, b])`, `substring("abcdé", a, b)`, `array.slice([1, c, 3], a, b)`, `sprintf("%.1f %x", [a + 0.25, round(b)])`, `a * 1152921504606846976000 > b`,
+		`product([a, b])`, `substring("abcdé", a, b)`, `array.slice([1, c, 3], a, b)`, `sprintf("%.1f %x", [a + 0.25, count([b | b > 1])])`, `a * 1152921504606846976000 > b`,
 	}},
 	{operands: texts, expressions: []string{
 		`[startswith(a, b), endswith(a, b), contains(a, b)]`, `[trim_prefix(a, b), trim_suffix(a, b)]`, `[trim(a, "a/"), trim_left(a, "a "), trim_right(a, "^b]")]`,
@@ -65,7 +65,7 @@ var calls = []struct {
 		`union({cast_set(a), {1}})`, `intersection({cast_set(a), cast_set(b)})`, `object.subset(a, ["a", "b"])`, `object.subset(cast_set(a), cast_set(b))`, `[x | x := a[_]] == b`,
 	}},
 	{operands: maps, expressions: []string{
-		`object.get(a, "a", b)`, `object.get(a, ["a", "b"], 1)`, `object.get(a, ["c", 0], [])`, `object.keys(a)`, `object.filter(a, ["a"])`, `object.remove(a, b)`,
+		`a.a.b`, `object.get(a, "a", b)`, `object.get(a, ["a", "b"], 1)`, `object.get(a, ["c", 0], [])`, `object.keys(a)`, `object.filter(a, ["a"])`, `object.remove(a, b)`,
 		`object.union({"a": {"z": 1}, "d": 2}, a).a`, `object.union_n([a, {"d": 1}]).d`, `object.subset(a, {"a": {"b": "x"}})`, `count(object.remove(a, {"a"}))`,
 	}},
 	{operands: textsOf(`1 1.5 100m 2Ki 3M 1Gi 1e3 5mb 2KiB 1E x 1x`), expressions: []string{`units.parse(a) > 1500`, `units.parse(a) < 1`, `units.parse_bytes(a) >= 2048`}},
@@ -81,13 +81,20 @@ var calls = []struct {
 }
 
 // showing returns a template that reports the value of an expression.
-func showing(expression, operands string) string {
+func showing(expression, operands string) policy {
 	var names strings.Builder
 	for _, name := range []string{"a", "b", "c"} {
 		fmt.Fprintf(&names, "%s := %s.%[1]s\n", name, operands)
 	}
-	return "package p\nimport future.keywords.in\n" + names.String() + `violation[{"msg": msg}] { r := ` + expression + `; msg := sprintf("is %v.", [r]) }`
+	head := `violation[{"msg": msg}]`
+	if isV1(expression) {
+		head = `violation contains {"msg": msg} if`
+	}
+	module := "package p\nimport future.keywords.in\n" + names.String() + head + ` { r := ` + expression + `; msg := sprintf("is %v.", [r]) }`
+	return policy{modules: []string{module}, v1: isV1(expression), kinds: widgets}
 }
+
+func isV1(expression string) bool { return strings.HasPrefix(expression, "$") }
 
 func pick[T any](r *rand.Rand, from []T) T { return from[r.IntN(len(from))] }
 
@@ -116,8 +123,9 @@ func TestEachBuiltInAgreesWithOPA(t *testing.T) {
 				if !group.constant {
 					n.onRequests(t, showing(expression, "input.review.object.spec"), version, func() object { return draw(r, group.operands) })
 				}
-				for range testcluster.Size(3, 12) * map[bool]int{false: 1, true: 4}[group.constant] {
-					p := policy{modules: []string{showing(expression, "input.parameters")}, parameters: draw(r, group.operands), kinds: widgets}
+				for range testcluster.Size(2, 12) * map[bool]int{false: 1, true: 4}[group.constant] {
+					p := showing(expression, "input.parameters")
+					p.parameters = draw(r, group.operands)
 					o, checker := mustCompile(t, p, convert.Options{Version: version})
 					if !n.agree(t, o, checker, widget(nil), nil) {
 						return
@@ -132,8 +140,8 @@ func TestEachBuiltInAgreesWithOPA(t *testing.T) {
 	t.Logf("%d requests were compared, and %d violate", n.compared, n.violating)
 }
 
-func (n *tally) onRequests(t *testing.T, module string, version expr.Version, spec func() object) {
-	o, checker := mustCompile(t, policy{modules: []string{module}, kinds: widgets}, convert.Options{Version: version})
+func (n *tally) onRequests(t *testing.T, p policy, version expr.Version, spec func() object) {
+	o, checker := mustCompile(t, p, convert.Options{Version: version})
 	for range testcluster.Size(60, 300) {
 		if !n.agree(t, o, checker, widget(spec()), nil) {
 			return

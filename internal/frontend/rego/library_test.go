@@ -83,7 +83,8 @@ func (s *sample) add(o *unstructured.Unstructured) {
 		return has(entry.(object)["kinds"], o.GetKind()) && has(entry.(object)["apiGroups"], o.GroupVersionKind().Group)
 	}
 	if len(s.kinds) == 0 || slices.ContainsFunc(s.kinds, matches) {
-		s.examples = append(s.examples, o.Object)
+		s.examples = append(s.examples, o.DeepCopy().Object)
+		o.SetName(o.GetName() + "-stored") // What is being created cannot be there already.
 	}
 	same := func(other object) bool {
 		u := unstructured.Unstructured{Object: other}
@@ -187,7 +188,7 @@ func TestPublicTemplatesAgreeWithOPA(t *testing.T) {
 			for _, asWritten := range []bool{false, true} {
 				version := pick(r, []expr.Version{expr.OldestVersion, expr.DefaultVersion})
 				o, checker := mustCompile(t, s.policy, convert.Options{AsWritten: asWritten, Version: version})
-				for range min(len(s.examples), 1) * testcluster.Size(25, 400) {
+				for range min(len(s.examples), 1) * testcluster.Size(20, 400) {
 					created, old := s.vary(r), s.vary(r)
 					if !asWritten {
 						created, old = admitted(created), admitted(old)

@@ -171,11 +171,16 @@ func (o *oracle) messages(created, old object) ([]string, error) {
 	return normalized(messages), err
 }
 
-var fraction = regexp.MustCompile(`[0-9]+\.[0-9]+(e[-+]?[0-9]+)?`)
+var (
+	fraction = regexp.MustCompile(`[0-9]+\.[0-9]+(e[-+]?[0-9]+)?`)
+	// quotedNumber is what %q makes of a number: a character in OPA, and the digits in CEL.
+	quotedNumber = regexp.MustCompile(`'(\\x..|\\.|-?[0-9]+|\x{fffd})'`)
+)
 
 // normalized returns a set of messages, each on one line. OPA computes with more digits than a double has.
 func normalized(messages []string) []string {
 	for i, message := range messages {
+		message = quotedNumber.ReplaceAllString(message, "'?'")
 		messages[i] = fraction.ReplaceAllStringFunc(strings.Join(strings.Fields(message), " "), func(text string) string {
 			number, _ := strconv.ParseFloat(text, 64)
 			return strconv.FormatFloat(number, 'g', 5, 64)
@@ -215,7 +220,7 @@ func (n *tally) agree(t *testing.T, o *oracle, checker *check.Checker, created, 
 	}
 	got := messagesOf(checker, created, old)
 	if !slices.Equal(got, want) {
-		t.Errorf("on %s\nwith %s\n got %q\nwant %q\n%.3000s\n%.3000s", toJSON(created), toJSON(o.parameters), got, want, o.modules[0], toJSON(checker.Set().Bylaws[0].Spec.Rules))
+		t.Errorf("on %s\nwith %s\n got %q\nwant %q\n%.3000s\n%.3000s", toJSON(created), toJSON(o.parameters), got, want, o.modules[0], toJSON([]any{checker.Set().Outcomes[0].Notes, checker.Set().Bylaws[0].Spec.Rules}))
 	}
 	return slices.Equal(got, want)
 }

@@ -46,8 +46,9 @@ func arithmetic() map[string]function {
 			}
 			return computed(expr.Template("_0 < 0.0 ? -_0 : _0", double(c.Args[0])), symbolic.Double)
 		}},
-		"floor":         rounding("double(int(_0)) > _0 ? double(int(_0) - 1) : double(int(_0))"),
-		"ceil":          rounding("double(int(_0)) < _0 ? double(int(_0) + 1) : double(int(_0))"),
+		// OPA rounds a number between -1 and 0 as if it were positive.
+		"floor":         rounding("double(int(_0) - (_0 < -1.0 && double(int(_0)) != _0 ? 1 : 0))"),
+		"ceil":          rounding("double(int(_0) + (_0 > -1.0 && double(int(_0)) != _0 ? 1 : 0))"),
 		"round":         rounding("double(int(_0 < 0.0 ? _0 - 0.5 : _0 + 0.5))"),
 		"numbers.range": {takes: []kind{number, number}, emit: func(c Call) values { return wholes(c, numbersBetween, 0, 1) }},
 	}

@@ -86,8 +86,8 @@ func Among(v Value, items Values) expr.Expr {
 	})
 }
 
-// order lists the kinds as Rego sorts them.
-var order = []symbolic.Kind{symbolic.Null, symbolic.Bool, symbolic.Number, symbolic.String, symbolic.List, symbolic.Object, symbolic.Set}
+// order lists the kinds as Rego sorts them. The text of an array goes before that of an object.
+var order = []symbolic.Kind{symbolic.Null, symbolic.Bool, symbolic.Number, symbolic.String, symbolic.List | symbolic.Object, symbolic.Set}
 
 // Compare applies <, <=, > or >=, named as in cel-go's operators package. Values of different kinds
 // are in the order of their kinds.
@@ -120,19 +120,20 @@ func compareAlike(operator string, kind symbolic.Kind, x, y Value) expr.Expr {
 	case kind == symbolic.Null:
 		return expr.Bool(simplify.Satisfies(operator, 0))
 	case kind&Collection != 0:
-		// CEL has no order of collections. That of their texts is nearly the same.
 		return simplify.Compare(operator, sortText(x), sortText(y))
 	}
 	return simplify.Compare(operator, x.Expr(), y.Expr())
 }
 
-// sortText returns a collection's text, such that it goes before any that has more items after the same ones.
+// sortText returns a text by which to compare a collection, since CEL has no order of them. It gives
+// Rego's order, except that the numbers within are compared as text.
 func sortText(v Value) expr.Expr {
-	text := expr.Template(`"%s".format([dyn(_0)])`, Compute(v))
+	text := expr.Template(formatted, expr.Dyn(Compute(v)))
 	if v.Kinds() == symbolic.Set {
 		text = Source(v)
 	}
-	return expr.Template(`_0.replace("]", " ").replace("}", " ")`, text)
+	return expr.Template(`_0`+parts+`.map(part, part.startsWith('"') ? "=" + part :
+		part.replace("null", "!").replace("false", "#").replace("true", "$").replace("]", " ").replace("}", " ")).join()`, text)
 }
 
 // onLeaves applies an operator to each pair of leaves, and leaves to a function those that are not decided at once.

@@ -9,7 +9,9 @@ import (
 // CEL's format writes lists and maps as Rego does, but for the space after a key.
 const (
 	formatted = `"%s".format([_0])`
-	spaced    = formatted + `.findAll(r'"([^"\\]|\\.)*"|[^"]+').map(part, part.startsWith('"') ? part : part.replace(":", ": ")).join()`
+	// parts cuts a text into its quoted strings and what is between them.
+	parts  = `.findAll(r'"([^"\\]|\\.)*"|[^"]+')`
+	spaced = formatted + parts + `.map(part, part.startsWith('"') ? part : part.replace(":", ": ")).join()`
 )
 
 // Text returns the CEL string that sprintf makes of a value for %v: a string as it is, and the source of any other.
@@ -67,11 +69,11 @@ func sourceOfCollection(v Value) expr.Expr {
 // Join returns the CEL that joins some CEL strings with a separator.
 func Join(texts symbolic.Seq[expr.Expr], separator expr.Expr) expr.Expr {
 	if fixed, ok := texts.Fixed(); ok {
-		var parts []expr.Expr
+		var pieces []expr.Expr
 		for _, text := range fixed {
-			parts = append(parts, separator, text)
+			pieces = append(pieces, separator, text)
 		}
-		return expr.Concat(parts[min(1, len(parts)):]...)
+		return expr.Concat(pieces[min(1, len(pieces)):]...)
 	}
 	return texts.Reduce(asString, func(list expr.Expr) expr.Expr { return expr.Method(list, "join", separator) })
 }
