@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"sync"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/types"
@@ -53,20 +52,22 @@ var (
 	entry      = ast.DefaultRootRef.Append(ast.StringTerm("template"))
 	libraries  = ast.DefaultRootRef.Append(ast.StringTerm("lib"))
 	violations = entry.Append(ast.StringTerm("violation"))
-
-	capabilities = sync.OnceValue(func() *ast.Capabilities {
-		all := ast.CapabilitiesForThisVersion(ast.CapabilitiesRegoVersion(ast.RegoV0))
-		all.Builtins = append(all.Builtins, &ast.Builtin{Name: interp.ExternalData, Decl: types.NewFunction(types.Args(types.A), types.A)})
-		return all
-	})
 )
+
+// capabilities returns OPA's own, and the built-in that Gatekeeper adds.
+func capabilities(version ast.RegoVersion) *ast.Capabilities {
+	all := ast.CapabilitiesForThisVersion(ast.CapabilitiesRegoVersion(version))
+	all.Builtins = append(all.Builtins, &ast.Builtin{Name: interp.ExternalData, Decl: types.NewFunction(types.Args(types.A), types.A)})
+	return all
+}
 
 // Parse reads the Rego of a template.
 func Parse(source Source) (*Template, []Fault) {
-	options := ast.ParserOptions{RegoVersion: ast.RegoV0, Capabilities: capabilities()}
+	options := ast.ParserOptions{RegoVersion: ast.RegoV0}
 	if source.V1 {
-		options = ast.ParserOptions{RegoVersion: ast.RegoV1}
+		options.RegoVersion = ast.RegoV1
 	}
+	options.Capabilities = capabilities(options.RegoVersion)
 	modules := map[string]*ast.Module{}
 	for i, text := range source.Modules {
 		module, err := ast.ParseModuleWithOpts(strconv.Itoa(i), text, options)
@@ -80,7 +81,7 @@ func Parse(source Source) (*Template, []Fault) {
 		}
 		modules[strconv.Itoa(i)] = module
 	}
-	compiler := ast.NewCompiler().WithCapabilities(capabilities()).WithDefaultRegoVersion(options.RegoVersion).
+	compiler := ast.NewCompiler().WithCapabilities(options.Capabilities).WithDefaultRegoVersion(options.RegoVersion).
 		WithOnlyStagesUpTo(ast.StageCheckDeprecatedBuiltins)
 	if compiler.Compile(modules); compiler.Failed() {
 		return nil, faultsOf(0, compiler.Errors)

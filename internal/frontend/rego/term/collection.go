@@ -178,9 +178,9 @@ func eitherPairs(c Value, ordered bool) Entries {
 		})
 	}
 	if ordered {
-		return loop("_0.map(key, string(key)).sort()").InAnyOrder(loop("_0"))
+		return loop("_0.map(key, string(key)).sort()").InAnyOrder(loop("_0.map(key, key)"))
 	}
-	return loop("_0")
+	return loop("_0.map(key, key)")
 }
 
 // Keys returns the set of an object's keys.
