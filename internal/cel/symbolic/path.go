@@ -2,6 +2,7 @@ package symbolic
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/google/cel-go/common/operators"
 
@@ -125,9 +126,9 @@ func (s Seq[T]) Paths() []Path[T] {
 func pinned(steps []Step) []Step {
 	for i, loop := range steps {
 		for _, later := range steps[i+1:] {
-			if key, ok := loop.onlyKey(later.Test); ok {
-				named := Step{Over: expr.Strings(key), Variable: loop.Variable, filled: true, once: true}
-				return slices.Concat(steps[:i], []Step{{Test: expr.Has(loop.Over, key)}, named}, steps[i+1:])
+			if key, ok := loop.onlyKey(later.Test); ok && key.AsLiteral() != nil {
+				named := Step{Over: expr.List(key), Variable: loop.Variable, filled: true, once: true}
+				return slices.Concat(steps[:i], []Step{{Test: loop.has(key)}, named}, steps[i+1:])
 			}
 		}
 	}
@@ -135,18 +136,33 @@ func pinned(steps []Step) []Step {
 }
 
 // onlyKey returns the one key that passes a test, if the step is a loop through the keys of a map.
-func (s Step) onlyKey(test expr.Expr) (string, bool) {
+// That is a constant, or the variable of another such loop.
+func (s Step) onlyKey(test expr.Expr) (expr.Expr, bool) {
 	if test == nil || !s.keys {
-		return "", false
+		return nil, false
 	}
 	for _, term := range expr.Terms(operators.LogicalAnd, test) {
-		if sides := expr.Children(term); expr.IsCall(term, operators.Equals) && simplify.Same(sides[0], s.Variable) {
-			if key, ok := expr.AsString(sides[1]); ok {
+		if !expr.IsCall(term, operators.Equals) {
+			continue
+		}
+		sides := expr.Children(term)
+		for i, key := range sides {
+			_, constant := expr.AsString(key)
+			isOtherKey := strings.HasPrefix(key.AsIdent(), simplify.KeyName+"#") && key.AsIdent() != s.Variable.AsIdent()
+			if (constant || isOtherKey) && simplify.Same(sides[1-i], s.Variable) {
 				return key, true
 			}
 		}
 	}
-	return "", false
+	return nil, false
+}
+
+// has tests for a key in the map that the step runs over.
+func (s Step) has(key expr.Expr) expr.Expr {
+	if name, constant := expr.AsString(key); constant {
+		return expr.Has(s.Over, name)
+	}
+	return expr.Call(operators.In, key, s.Over)
 }
 
 // OverKeys is Over for the keys of a map, which are strings. A reader that wants one key looks it up.
@@ -172,7 +188,10 @@ func (s Step) Exists(test expr.Expr) expr.Expr {
 		return expr.And(s.turns, test)
 	}
 	if key, ok := s.onlyKey(test); ok {
-		return expr.And(expr.Has(s.Over, key), simplify.Simplify(withKey(test, s.Variable, expr.String(key))))
+		rest := slices.DeleteFunc(expr.Terms(operators.LogicalAnd, withKey(test, s.Variable, key)), func(term expr.Expr) bool {
+			return simplify.Same(term, expr.Equal(key, key))
+		})
+		return expr.And(s.has(key), expr.And(rest...))
 	}
 	return simplify.Bind(s.Over, operators.Exists, s.Variable, test)
 }

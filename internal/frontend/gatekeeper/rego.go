@@ -127,10 +127,14 @@ func kindsNamed(catalog *schema.Catalog, group, name string) (kinds []schema.Kin
 			kinds = append(kinds, known)
 		}
 	}
-	carried := slices.ContainsFunc(subresources, func(c carriers) bool { return c.group == group && c.kind == name })
-	if len(kinds) == 0 && (carried || !isStray(catalog, group, name)) || len(kinds) > 0 && !kinds[0].BuiltIn {
-		// Its version is left open.
-		kinds = append(kinds, schema.Kind{GroupVersionKind: runtimeschema.GroupVersionKind{Group: group, Kind: name}})
+	unknown := schema.Kind{GroupVersionKind: runtimeschema.GroupVersionKind{Group: group, Kind: name}}
+	switch {
+	case len(kinds) > 0 && kinds[0].BuiltIn:
+	case slices.ContainsFunc(subresources, func(c carriers) bool { return c.group == group && c.kind == name }):
+		unknown.Version = "v1"
+		kinds = append(kinds, unknown)
+	case !isStray(catalog, group, name):
+		kinds = append(kinds, unknown) // Its version is left open, since a CRD may gain more.
 	}
 	return kinds, true
 }

@@ -42,7 +42,11 @@ func (r review) variablesIn(trees []expr.Expr) []v1alpha1.Variable {
 	if !expr.Reads(expr.List(trees...), "variables") {
 		return nil
 	}
-	return []v1alpha1.Variable{{Name: anyObject, Expression: `request.operation == "DELETE" ? oldObject : object`}}
+	either := `request.operation == "DELETE" ? oldObject : object`
+	if r.AsWritten {
+		either = "dyn(" + either + ")"
+	}
+	return []v1alpha1.Variable{{Name: anyObject, Expression: either}}
 }
 
 func (r review) input() term.Value {

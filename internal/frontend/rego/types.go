@@ -21,11 +21,12 @@ var (
 func builtInTypes(kinds ...schema.Kind) []*schema.Type {
 	var types []*schema.Type
 	for _, kind := range kinds {
-		t := schema.BuiltIn().Type(kind)
-		if t == nil {
+		// The group of a CRD has a dot, so no server has an unknown kind of another group.
+		if t := schema.BuiltIn().Type(kind); t != nil {
+			types = append(types, t)
+		} else if strings.Contains(kind.Group, ".") {
 			return nil
 		}
-		types = append(types, t)
 	}
 	return types
 }
@@ -70,7 +71,7 @@ func fieldType(owners []*schema.Type, key string) (symbolic.Type, symbolic.Prese
 			types = append(types, t)
 		}
 		encoding := owner.Encoding(key)
-		always = always && ok && !encoding.Omitted
+		always = always && ok && (!encoding.Omitted || key == "spec" && holdsPods(t))
 		// A pod spec without containers is refused before admission.
 		nullable = nullable || ok && owner.Shape() == schema.Object && encoding.Nullable && key != "containers"
 	}
@@ -82,6 +83,13 @@ func fieldType(owners []*schema.Type, key string) (symbolic.Type, symbolic.Prese
 		return t, symbolic.Always
 	}
 	return t, symbolic.Maybe
+}
+
+// holdsPods reports whether a spec is that of a Pod or a workload, which cannot do without one.
+func holdsPods(spec *schema.Type) bool {
+	return slices.ContainsFunc(spec.FieldNames(), func(name string) bool {
+		return name == "containers" || name == "jobTemplate" || name == "minReadySeconds"
+	})
 }
 
 var kindsOfShape = map[schema.Shape]symbolic.Kind{

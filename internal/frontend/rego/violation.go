@@ -194,21 +194,18 @@ func (r review) atLeaf(v violation) violation {
 		both, whole := below(expr.List(rest, v.message), tested)
 		if leaf != rest && (whole || len(v.field) == 0) {
 			parts := expr.Children(both)
-			// The other terms may rely on the way to the leaf.
-			return violation{field, simplify.Both(parentsOf(tested, parts[0], whole), parts[0]), parts[1], v.several}
+			return violation{field, simplify.Both(wayTo(tested, parts[0], whole), parts[0]), parts[1], v.several}
 		}
 	}
 	return v
 }
 
-// parentsOf tests for the parent of a leaf, where a test reads something else below the same first key.
-func parentsOf(leaf expr.Chain, test expr.Expr, whole bool) expr.Expr {
-	keys := keysOf(leaf)
-	sharesWay := func(c expr.Chain) bool { return len(c.Steps) > 0 && c.Steps[0].Key == keys[0] }
-	if whole || !slices.ContainsFunc(expr.Chains(test, leaf.Root.AsIdent()), sharesWay) {
+// wayTo tests for a leaf, where another test relies on the way there.
+func wayTo(leaf expr.Chain, test expr.Expr, whole bool) expr.Expr {
+	if whole || readersOf(leaf, expr.Chains(test, leaf.Root.AsIdent())) == 0 {
 		return expr.True
 	}
-	return expr.Has(leaf.Root, keys[:len(keys)-1]...)
+	return leaf.Expr()
 }
 
 func (r review) mayBeNull(field fieldpath.Path) bool {

@@ -66,9 +66,20 @@ func (w *writer) lower(e expr.Expr) (expr.Expr, *term.Refusal) {
 	return symbolic.Bounded(lowered), nil
 }
 
+// keep notes a finished tree. In one for objects as they are written, no schema may be held against the tests of their kinds.
+func (w *writer) keep(e expr.Expr) expr.Expr {
+	if w.trees = append(w.trees, e); !w.AsWritten {
+		return e
+	}
+	untyped := map[string]expr.Expr{}
+	for _, name := range []string{"self", "object", "oldObject"} {
+		untyped[name] = expr.Dyn(expr.Ident(name))
+	}
+	return expr.Substitute(e, untyped)
+}
+
 func (w *writer) print(e expr.Expr) string {
-	w.trees = append(w.trees, e)
-	text := convert.Print(expr.AsPrinted(e))
+	text := convert.Print(expr.AsPrinted(w.keep(e)))
 	if len(text) > expr.MaxSize {
 		symbolic.TooLarge()
 	}
@@ -88,16 +99,27 @@ func split(field fieldpath.Path, test expr.Expr) (when, rest expr.Expr) {
 			outer = append(outer, e)
 		}
 	}
-	others := slices.DeleteFunc(slices.Clone(outer), func(e expr.Expr) bool {
+	all := expr.Chains(expr.List(outer...), "object")
+	outer = slices.DeleteFunc(outer, func(e expr.Expr) bool {
 		tested, ok := simplify.AsPresence(e)
-		return ok && expr.IsIdent(tested.Root, "object") && field.HasPrefix(fieldpath.Of(keysOf(tested)...))
+		// Unlike the rest, `when` is evaluated where the field is absent. It keeps what its other terms rely on.
+		return ok && expr.IsIdent(tested.Root, "object") && field.HasPrefix(fieldpath.Of(keysOf(tested)...)) && readersOf(tested, all) == 1
 	})
-	// Unlike the rest, `when` is evaluated where the field is absent.
-	sharesWay := func(c expr.Chain) bool { return len(c.Steps) > 0 && c.Steps[0].Key == field[0].Key }
-	if !slices.ContainsFunc(expr.Chains(expr.List(others...), "object"), sharesWay) {
-		outer = others
-	}
 	return expr.And(outer...), expr.And(inner...)
+}
+
+// readersOf counts the chains that go through the first key that a test of presence does not take for granted.
+func readersOf(tested expr.Chain, chains []expr.Chain) (count int) {
+	way := keysOf(tested)
+	if first := slices.IndexFunc(tested.Steps, func(step expr.Access) bool { return step.Optional }); first >= 0 {
+		way = way[:first+1]
+	}
+	for _, c := range chains {
+		if len(c.Steps) >= len(way) && slices.Equal(keysOf(c)[:len(way)], way) {
+			count++
+		}
+	}
+	return count
 }
 
 // elision stands for a part of a message that CEL cannot print.
@@ -122,8 +144,8 @@ func (w *writer) message(v violation) string {
 		if parts[i] = tidy(lowered); expr.IsCall(lowered, "string") && !strings.HasSuffix(before, "$") {
 			parts[i] = expr.Children(parts[i])[0]
 		}
+		parts[i] = w.keep(parts[i])
 	}
-	w.trees = append(w.trees, parts...)
 	if v.several {
 		return "${each(" + expr.Print(parts[0]) + ")}"
 	}
