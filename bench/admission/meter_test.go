@@ -38,8 +38,8 @@ type meter struct {
 }
 
 // newMeter starts a control plane and times the Pod on it.
-func newMeter(b *testing.B, pod *corev1.Pod) *meter {
-	m := &meter{Cluster: testcluster.Start(b, testcluster.Options{NoControllerManager: true}), b: b}
+func newMeter(b *testing.B, pod *corev1.Pod, serverFlags ...string) *meter {
+	m := &meter{Cluster: testcluster.Start(b, testcluster.Options{NoControllerManager: true, APIServerFlags: serverFlags}), b: b}
 	m.table = tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(m.table, "\n\tmedian ms\tp99 ms\tserver CPU ms\tadded to median\t")
 	b.Cleanup(func() { testcluster.Must(b, m.table.Flush()) })

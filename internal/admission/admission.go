@@ -13,6 +13,7 @@ import (
 // Set is what an API server needs to enforce some bylaws.
 type Set struct {
 	Policies []Policy
+	Mutating []MutatingPolicy
 	// Generators is not for the API server, but for the controller.
 	Generators []*Generator
 	// Indexes must exist before the policies that read them. Objects leaves them out, since it cannot fill them.
@@ -33,6 +34,9 @@ func (s Set) Objects() []Object {
 	for _, p := range s.Policies {
 		objects = append(objects, p.Objects()...)
 	}
+	for _, p := range s.Mutating {
+		objects = append(objects, p.MAP, p.Binding)
+	}
 	return objects
 }
 
@@ -40,6 +44,9 @@ func (s Set) Objects() []Object {
 func (s Set) String() string {
 	var text strings.Builder
 	for _, p := range s.Policies {
+		text.WriteString(p.String())
+	}
+	for _, p := range s.Mutating {
 		text.WriteString(p.String())
 	}
 	return text.String()

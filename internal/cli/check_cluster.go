@@ -142,7 +142,7 @@ func (f *checkFlags) checkerFor(cmd *cobra.Command, cluster *live.Cluster, names
 	if err != nil {
 		return nil, nil, err
 	}
-	set := f.load(cmd, frontend.Options{}, append(known, further...)...)
+	set := f.load(cmd, frontend.Options{Preview: f.cluster}, append(known, further...)...)
 	params, err := cluster.Params(cmd.Context(), set)
 	if err != nil {
 		return nil, nil, err

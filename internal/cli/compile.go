@@ -110,11 +110,8 @@ func enforcing(set *frontend.Set, output compile.Output) (objects []runtime.Obje
 	for _, object := range set.Objects {
 		objects = append(objects, object)
 	}
-	for _, policy := range output.Policies {
-		objects = append(objects, policy.VAP)
-		for _, binding := range policy.Bindings {
-			objects = append(objects, binding)
-		}
+	for _, object := range output.Objects() {
+		objects = append(objects, object)
 	}
 	return objects
 }

@@ -29,6 +29,7 @@ var commands = []struct {
 }{
 	{onFiles, newInitCommand},
 	{onFiles, newCheckCommand},
+	{onFiles, newMutateCommand},
 	{onFiles, newTestCommand},
 	{onFiles, newCompileCommand},
 	{onFiles, newConvertCommand},

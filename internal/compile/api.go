@@ -46,4 +46,8 @@ type Options struct {
 	// Offline leaves out what only an API server needs and no verdict depends on: the fast path that
 	// speeds passing requests, and the second compilation of the output.
 	Offline bool
+	// Preview makes rules that change objects say what they would change, as under Audit. It is for objects that are already stored.
+	Preview bool
+	// NoMutation tells that the API server does not serve MutatingAdmissionPolicies. A bylaw that needs one then has an error.
+	NoMutation bool
 }

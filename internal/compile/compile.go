@@ -43,6 +43,7 @@ type run struct {
 	// entries has one for each bylaw, and sound holds those without errors, in the order of their keys.
 	entries, sound []*entry
 	groups         []fuse.Group
+	mutationGroups []fuse.Group
 	output         Output
 }
 
@@ -140,7 +141,7 @@ func runJob(input policy.Input, checker *expr.Checker) (j *job) {
 func inputOf(b Bylaw, options Options, f *diag.Collector) policy.Input {
 	in := policy.Input{
 		Name: b.Name, ReportAs: b.ReportedName(), Tenant: b.Namespace != "", Spec: b.Spec, Lenient: b.Lenient,
-		Catalog: options.Catalog, Version: options.Version, Offline: options.Offline,
+		Catalog: options.Catalog, Version: options.Version, Offline: options.Offline, Preview: options.Preview,
 	}
 	in.Values, in.Reference = parse.Params(b, options.ConfigMaps, f)
 	in.ParamsFailed = f.Failed()

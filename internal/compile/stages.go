@@ -80,6 +80,11 @@ var stages = []stage{
 		all:  (*run).writeValidating,
 		show: func(r *run) string { return joined(r.output.Policies, admission.Policy.String) },
 	},
+	{
+		name: "mutating",
+		all:  (*run).writeMutating,
+		show: func(r *run) string { return joined(r.output.Mutating, admission.MutatingPolicy.String) },
+	},
 }
 
 // Stages returns the names of the stages, in order.

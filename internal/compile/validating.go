@@ -14,7 +14,7 @@ func (r *run) fuse() {
 	for i, e := range r.sound {
 		bylaws[i] = fuse.Bylaw{Bylaw: e.Bylaw, Reference: e.job.policy.Reference, Placements: e.job.placements}
 	}
-	r.groups = fuse.Fuse(bylaws, r.Separate)
+	r.groups, r.mutationGroups = fuse.Fuse(bylaws, r.Separate), fuse.Mutations(bylaws, r.Separate)
 }
 
 func (r *run) writeValidating() {

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
@@ -23,12 +24,16 @@ type Context struct {
 	Version expr.Version
 	// Params holds the objects that bindings may refer to, as the API server would store them.
 	Params []*unstructured.Unstructured
+	// Mutating holds the policies that Mutate runs.
+	Mutating []admission.MutatingPolicy
 }
 
 // Evaluator judges requests by a fixed set of policies. It is safe for concurrent use.
 type Evaluator struct {
 	context  Context
 	policies []*policy
+	// mutating holds the mutating policies, if there are any.
+	mutating *Evaluator
 	// routes maps each route that was asked for to its candidates.
 	routes sync.Map
 }
@@ -40,6 +45,12 @@ func New(policies []compile.Policy, context Context) *Evaluator {
 	programs := newPrograms(context.Version)
 	for _, p := range policies {
 		e.policies = append(e.policies, newPolicy(p, programs))
+	}
+	if len(context.Mutating) > 0 {
+		e.mutating = &Evaluator{context: context}
+		for _, p := range context.Mutating {
+			e.mutating.policies = append(e.mutating.policies, newMutator(p, programs))
+		}
 	}
 	return e
 }
@@ -58,7 +69,7 @@ func (e *Evaluator) Judge(request Request) Result {
 // Matches reports whether the resource rules of any policy cover a kind of request. Only the
 // request's operation, kind and subresource count, and whether it has a namespace.
 func (e *Evaluator) Matches(request Request) bool {
-	return len(e.candidates(newInput(request))) > 0
+	return len(e.candidates(newInput(request))) > 0 || e.mutating != nil && e.mutating.Matches(request)
 }
 
 // MatchesKind is Matches for the creation of any object of a kind.

@@ -24,6 +24,7 @@ type policy struct {
 	variables     []variable
 	variableIndex map[string]int
 	rules         []rule
+	mutations     []mutation
 	annotations   []func() *program
 	ignoreErrors  bool
 	rulesCompiled sync.Once

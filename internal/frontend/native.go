@@ -26,18 +26,19 @@ func isNative(kind runtimeschema.GroupVersionKind) bool {
 }
 
 func (s *Set) loadNative(objects []*manifest.Object) {
-	var validating []*manifest.Object
+	var validating, mutating []*manifest.Object
 	for _, o := range objects {
 		switch kind := o.GetKind(); {
 		case native.Reads(o.GroupVersionKind()):
 			validating = append(validating, o)
-		case strings.HasPrefix(kind, "MutatingAdmissionPolicy"):
-			s.Refused(convert.At(o), "", convert.At(o).Diagnostic(diag.Unsupported, "unsupported-mutation", "bylaw does not mutate objects", ""))
+		case native.ReadsMutating(o.GroupVersionKind()):
+			mutating = append(mutating, o)
 		default:
 			s.Report(convert.At(o, "kind").Diagnostic(diag.Error, "unknown-kind",
 				fmt.Sprintf("%s has no kind %s", o.GetAPIVersion(), kind), "write "+kindVAP+" or "+kindBinding))
 		}
 	}
+	translated("map", native.TranslateMutating)(s, mutating)
 	if s.Options.TranslateNative {
 		translated("vap", native.Translate)(s, validating)
 	} else {

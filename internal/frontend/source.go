@@ -30,6 +30,8 @@ type Options struct {
 	Action v1alpha1.Action
 	// TranslateNative turns ValidatingAdmissionPolicies into bylaws. Otherwise they stand as they are.
 	TranslateNative bool
+	// Preview is that of compile.Options.
+	Preview bool
 }
 
 // Set is a set of policies, with what they depend on.
@@ -190,7 +192,7 @@ func (s *Set) Compile(options compile.Options) (compile.Output, diag.List) {
 
 // Complete returns the options with which Compile calls the compiler.
 func (s *Set) Complete(options compile.Options) (compile.Options, diag.List) {
-	options.Catalog, options.Version = s.Catalog, s.Options.Version
+	options.Catalog, options.Version, options.Preview = s.Catalog, s.Options.Version, options.Preview || s.Options.Preview
 	var diagnostics diag.List
 	objects := slices.Clone(s.Context)
 	for _, generated := range s.Objects {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/patch"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
@@ -18,6 +19,8 @@ const (
 	RoleWhen      Role = "when"
 	RoleRequire   Role = "require"
 	RoleMessage   Role = "message"
+	// RoleValue gives any JSON that a mutating rule writes or loops over.
+	RoleValue Role = "value"
 )
 
 // Expression is one place in a policy that holds CEL.
@@ -30,6 +33,8 @@ type Expression struct {
 	// Variable or Rule is what the expression belongs to. For a match condition both are nil.
 	Variable *Variable
 	Rule     *Rule
+	// Change is set within one. The expression may then read its Locals.
+	Change *patch.Change
 }
 
 // Expressions returns every expression of the policy: lookups, variables in order, match conditions, and
@@ -55,6 +60,25 @@ func (p *Policy) Expressions() []Expression {
 		add(RoleWhen, &r.CEL.When)
 		add(RoleRequire, &r.CEL.Require)
 		add(RoleMessage, &r.CEL.Message)
+		all = append(all, r.changeExpressions()...)
+	}
+	return all
+}
+
+func (r *Rule) changeExpressions() (all []Expression) {
+	if r.Patch != nil {
+		all = append(all, Expression{Role: RoleValue, At: r.At.Key("jsonPatch"), Tree: &r.Patch, Rule: r})
+	}
+	for i := range r.Changes {
+		c := &r.Changes[i]
+		add := func(role Role, at fieldpath.Path, tree *expr.Expr) {
+			all = append(all, Expression{Role: role, At: at, Tree: tree, Rule: r, Change: c})
+		}
+		for j := range c.Loops {
+			add(RoleValue, c.At.Key("forEach").Index(j).Key("in"), &c.Loops[j].In)
+		}
+		add(RoleWhen, c.At.Key("when"), &c.When)
+		add(RoleValue, c.At.Key(string(c.Verb)), &c.Value)
 	}
 	return all
 }

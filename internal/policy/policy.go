@@ -36,6 +36,8 @@ type Input struct {
 	Version expr.Version
 	// Offline is true if the output is for the evaluator alone.
 	Offline bool
+	// Preview is that of compile.Options.
+	Preview bool
 }
 
 // Policy is a bylaw with its texts parsed.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/patch"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
@@ -17,6 +18,10 @@ type Rule struct {
 	// CEL holds the rule's expressions. One that was not given is true, or for the message "".
 	// Unique is the test of that keyword, which the lookup stage writes.
 	CEL struct{ When, Require, Message, Unique expr.Expr }
+	// Changes holds what a mutating rule changes, unless it has a Patch: its jsonPatch, as patch.Plain leaves it.
+	// Such a rule has no Path, and the part of its `when` that reads a value is in its change.
+	Changes []patch.Change
+	Patch   expr.Expr
 	// Fallback is what to say when the message cannot be evaluated.
 	Fallback string
 }

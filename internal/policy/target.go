@@ -194,3 +194,6 @@ func (t Target) String() string { return cmp.Or(t.Group, "core") + "/" + t.Versi
 
 // Pods is the target of the kind Pod.
 var Pods = Target{Version: Wildcard, Resource: "pods", Kind: "Pod"}
+
+// Jobs is the target for Jobs.
+var Jobs = Target{Group: "batch", Version: Wildcard, Resource: "jobs", Kind: "Job"}

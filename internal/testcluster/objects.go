@@ -99,6 +99,10 @@ func (u *User) place(object client.Object) (*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
+	// One Go type may stand for several versions of a kind.
+	if own := object.GetObjectKind().GroupVersionKind(); own.GroupKind() == kind.GroupKind() {
+		kind = own
+	}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject())
 	if err != nil {
 		return nil, err

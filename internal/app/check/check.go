@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
@@ -35,6 +36,7 @@ type Checker struct {
 	namespaces map[string]*corev1.Namespace
 	holders    map[claim][]holder
 	described  Policies
+	mutating   []admission.MutatingPolicy
 	// now is the creationTimestamp of new objects.
 	now string
 }
@@ -55,6 +57,8 @@ type Request struct {
 	Locate diag.Locator
 	// Rendering says what of that object is not as it was written.
 	Rendering manifest.Rendering
+
+	onlyMutate bool
 }
 
 // Create returns the request that creates an object.
@@ -77,6 +81,7 @@ type Object struct {
 	// Findings is never nil.
 	Findings    []Finding         `json:"findings"`
 	Assumptions []eval.Assumption `json:"-"`
+	Mutation
 }
 
 // Finding is a finding, with the line of its path or else of the nearest field that was written.
@@ -111,7 +116,7 @@ func New(set *frontend.Set, now time.Time) (*Checker, diag.List) { return NewAmo
 // NewAmong is New for a cluster that holds more objects than the set's context.
 func NewAmong(set *frontend.Set, now time.Time, others Others) (*Checker, diag.List) {
 	output, faults := set.Compile(compile.Options{Now: now, Offline: true})
-	c := &Checker{set: set, policies: slices.Concat(output.Policies, set.Native), now: now.UTC().Format(time.RFC3339)}
+	c := &Checker{set: set, policies: slices.Concat(output.Policies, set.Native), mutating: output.Mutating, now: now.UTC().Format(time.RFC3339)}
 	c.described = Describe(set.Bylaws)
 	c.described.Count += len(set.Native)
 	params, contextFaults := c.loadContext()
@@ -121,7 +126,7 @@ func NewAmong(set *frontend.Set, now time.Time, others Others) (*Checker, diag.L
 		param := x.Param()
 		params = append(slices.DeleteFunc(params, func(o *unstructured.Unstructured) bool { return c.Key(o) == c.Key(param) }), param)
 	}
-	c.evaluator = eval.New(c.policies, eval.Context{Catalog: set.Catalog, Version: set.Options.Version, Params: params})
+	c.evaluator = eval.New(c.policies, eval.Context{Catalog: set.Catalog, Version: set.Options.Version, Params: params, Mutating: c.mutating})
 
 	diagnostics := slices.Concat(set.Diagnostics, faults, contextFaults, indexFaults)
 	for _, fault := range c.evaluator.Validate() {
@@ -146,6 +151,10 @@ func (c *Checker) Judge(r Request) Object {
 	written := cmp.Or(r.Object, r.Old)
 	request, known := c.route(written, r.Resource)
 	request.Operation, request.User = r.Operation, r.User
+	mutation, mutated := c.mutate(r, request)
+	if r.Object = mutation.Mutated; mutated.Defaulted != nil && request.Kind.BuiltIn {
+		r.Object = mutated.Defaulted
+	}
 	var faults []schema.Fault
 	request.Object, request.OldObject, faults = c.admit(r, request)
 
@@ -153,10 +162,14 @@ func (c *Checker) Judge(r Request) Object {
 	request.Namespace = c.namespaces[namespace]
 	request.Hidden, faults = hiddenValues(r.Rendering.Hidden, request.Kind), withoutEncrypted(faults, r.Rendering.Hidden)
 	var result eval.Result
-	if len(faults) == 0 || c.decodable(written, r.Rendering.Hidden) {
+	switch {
+	case r.onlyMutate && !c.evaluator.Matches(request):
+		faults = nil // No rule would change the object, whatever is wrong with it.
+	case !r.onlyMutate && (len(faults) == 0 || c.decodable(written, r.Rendering.Hidden)):
 		result = c.evaluator.Judge(request)
 		c.nameHolders(result.Findings, request.Object)
 	}
+	result.Findings, result.Assumptions = slices.Concat(mutated.Findings, result.Findings), append(result.Assumptions, mutated.Assumptions...)
 	for _, name := range r.Rendering.Defaulted {
 		result.Assumptions = append(result.Assumptions, eval.Assumption{Topic: eval.AssumedDefault, Subject: name})
 	}
@@ -178,6 +191,7 @@ func (c *Checker) Judge(r Request) Object {
 		Namespace: namespace, Name: cmp.Or(written.GetName(), written.GetGenerateName()),
 		File: start.File, Line: start.Line, Kustomization: r.Rendering.Kustomization,
 		Verdict: eval.Decide(findings), Findings: c.described.Guide(Locate(findings, r.Locate)), Assumptions: result.Assumptions,
+		Mutation: mutation,
 	}
 }
 

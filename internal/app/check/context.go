@@ -53,6 +53,11 @@ func (c *Checker) loadContext() (params []*unstructured.Unstructured, diagnostic
 			wanted[runtimeschema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind)] = true
 		}
 	}
+	for _, p := range c.mutating {
+		if kind := p.MAP.Spec.ParamKind; kind != nil {
+			wanted[runtimeschema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind)] = true
+		}
+	}
 	c.namespaces = map[string]*corev1.Namespace{}
 	index := map[Key]int{}
 	for _, o := range c.set.Context {

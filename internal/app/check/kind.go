@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -75,15 +76,19 @@ func (c *Checker) guessed(object *unstructured.Unstructured) eval.Assumption {
 // guessPlural prefers a spelling that some policy uses for the kind's group.
 func (c *Checker) guessPlural(gvk runtimeschema.GroupVersionKind) string {
 	spellings := plurals(strings.ToLower(gvk.Kind))
+	var rules []admissionv1.NamedRuleWithOperations
+	for _, p := range c.policies {
+		if constraints := p.VAP.Spec.MatchConstraints; constraints != nil {
+			rules = append(rules, constraints.ResourceRules...)
+		}
+	}
+	for _, p := range c.mutating {
+		rules = append(rules, p.MAP.Spec.MatchConstraints.ResourceRules...)
+	}
 	for _, plural := range spellings {
-		for _, p := range c.policies {
-			if p.VAP.Spec.MatchConstraints == nil {
-				continue
-			}
-			for _, rule := range p.VAP.Spec.MatchConstraints.ResourceRules {
-				if slices.Contains(rule.Resources, plural) && (slices.Contains(rule.APIGroups, gvk.Group) || slices.Contains(rule.APIGroups, "*")) {
-					return plural
-				}
+		for _, rule := range rules {
+			if slices.Contains(rule.Resources, plural) && (slices.Contains(rule.APIGroups, gvk.Group) || slices.Contains(rule.APIGroups, "*")) {
+				return plural
 			}
 		}
 	}

@@ -25,6 +25,8 @@ type admission struct {
 	verdict offer.Verdict
 	// whole is the policy itself.
 	whole program
+	// mutating names its rules that change objects.
+	mutating []string
 	// probes have rules that always fail. Each has one more part of the match than the one before,
 	// so the first that finds nothing says why the policy does not apply.
 	probes []probe
@@ -117,7 +119,11 @@ func (a *admission) relate(object *subject, why bool) []Relation {
 	switch {
 	case len(r.Operations) > 0:
 		for _, f := range a.judge(a.whole, object, admissionv1.Operation(r.Operations[0])) {
-			r.Violations = append(r.Violations, strings.TrimPrefix(f.String(), strings.TrimSuffix(f.ID(), f.Rule)))
+			list := &r.Violations
+			if f.Result == eval.Fail && slices.Contains(a.mutating, f.Rule) {
+				list = &r.Changes
+			}
+			*list = append(*list, strings.TrimPrefix(f.String(), strings.TrimSuffix(f.ID(), f.Rule)))
 		}
 	case object.ref.GroupKind == offer.NamespaceKind && slices.Contains(offer.Lineage(object.stored), a.owner):
 		// A Bylaw cannot match a Namespace, but governs what is in it.

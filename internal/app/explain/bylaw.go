@@ -22,6 +22,11 @@ func (in *inventory) newBylaw(bylaw compile.Bylaw) *admission {
 		ref.Kind = "ClusterBylaw"
 	}
 	a.title = nameOf(ref, bylaw.Locate.At(nil))
+	for _, rule := range bylaw.Spec.Rules {
+		if rule.Mutates() {
+			a.mutating = append(a.mutating, rule.Name)
+		}
+	}
 	if written := in.subjects[ref]; written != nil {
 		var status v1alpha1.BylawStatus
 		content, _ := written.Unstructured.Object["status"].(map[string]any)
@@ -48,7 +53,7 @@ func (in *inventory) compiled(bylaw compile.Bylaw) program {
 	return in.program(func() (compile.Output, diag.List) {
 		alone := *in.set
 		alone.Bylaws = []compile.Bylaw{bylaw}
-		output, diagnostics := alone.Compile(compile.Options{Now: in.options.Now, Offline: true, Cache: &in.cache})
+		output, diagnostics := alone.Compile(compile.Options{Now: in.options.Now, Offline: true, Preview: true, Cache: &in.cache})
 		return output, diagnostics
 	})
 }

@@ -80,6 +80,8 @@ type Relation struct {
 	Rules      []string        `json:"rules,omitempty"`
 	// Violations is what the policy finds in the object as it stands.
 	Violations []string `json:"violations,omitempty"`
+	// Changes says which fields its rules would change, if the object were written now.
+	Changes []string `json:"changes,omitempty"`
 	// Enforced is True, False or Unknown. Reason and Message give the grounds, or say why the policy does not apply.
 	Enforced metav1.ConditionStatus `json:"enforced"`
 	Reason   string                 `json:"reason,omitempty"`

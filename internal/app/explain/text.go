@@ -84,6 +84,9 @@ func (r Relation) print(parent treeprint.Tree) {
 	} else if c != nil {
 		line("conflict", "loses to "+c.Winner+": "+c.Why)
 	}
+	for _, change := range r.Changes {
+		line("changes", change)
+	}
 	for _, violation := range r.Violations {
 		line("violates", violation)
 	}

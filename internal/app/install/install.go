@@ -72,7 +72,7 @@ func prune(ctx context.Context, c client.Client, options Options, wanted []clien
 	}
 	if !options.Has(Enforce) {
 		// No controller is there to remove them.
-		policies, err := keptPolicies(ctx, c)
+		policies, err := keptPolicies(ctx, c, false)
 		if err != nil {
 			return err
 		}

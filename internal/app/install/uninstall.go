@@ -2,13 +2,16 @@ package install
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	admissionv1beta1 "k8s.io/api/admissionregistration/v1beta1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -65,7 +68,9 @@ func removeRest(ctx context.Context, c client.Client, settings Settings, removal
 		if err := unmarkNamespaces(ctx, c); err != nil {
 			return err
 		}
+		keepers, listErr := keptPolicies(ctx, c, true)
 		purged, err = installedCRDs(ctx, c)
+		purged, err = append(purged, keepers...), errors.Join(err, listErr)
 		keeper := compile.Keeper("ConfigMap")
 		purged = append(purged, keeper.Bindings[0], keeper.VAP)
 	} else {
@@ -83,7 +88,7 @@ func removeRest(ctx context.Context, c client.Client, settings Settings, removal
 // restore a few.
 func removePolicies(ctx context.Context, c client.Client, removal Removal, progress io.Writer) error {
 	return wait.PollUntilContextTimeout(ctx, time.Second, time.Minute, true, func(ctx context.Context) (bool, error) {
-		policies, err := keptPolicies(ctx, c)
+		policies, err := keptPolicies(ctx, c, false)
 		if err != nil {
 			return false, err
 		}
@@ -94,17 +99,24 @@ func removePolicies(ctx context.Context, c client.Client, removal Removal, progr
 	})
 }
 
-// keptPolicies lists the bindings and admission policies that the controller keeps, but for the keeper
-// of ConfigMaps. Deleting that would freeze everyone's parameters until the API servers restart.
-func keptPolicies(ctx context.Context, c client.Client) ([]client.Object, error) {
+// policyKinds lists the kinds that the controller writes, each binding before its policy. A server may serve a kind in both versions.
+var policyKinds = []schema.GroupVersionKind{
+	admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicyBinding"), admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicy"),
+	admissionv1.SchemeGroupVersion.WithKind("MutatingAdmissionPolicyBinding"), admissionv1.SchemeGroupVersion.WithKind("MutatingAdmissionPolicy"),
+	admissionv1beta1.SchemeGroupVersion.WithKind("MutatingAdmissionPolicyBinding"), admissionv1beta1.SchemeGroupVersion.WithKind("MutatingAdmissionPolicy"),
+}
+
+// keptPolicies lists the bindings and admission policies that the controller keeps: the keepers of
+// ConfigMaps, or all others. Deleting those would freeze everyone's parameters until the API servers restart.
+func keptPolicies(ctx context.Context, c client.Client, keepers bool) ([]client.Object, error) {
 	var objects []client.Object
-	for _, kind := range []string{"ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"} {
-		found, err := listIfServed(ctx, c, admissionv1.SchemeGroupVersion.WithKind(kind), client.HasLabels{v1alpha1.LabelPart})
+	for _, kind := range policyKinds {
+		found, err := listIfServed(ctx, c, kind, client.HasLabels{v1alpha1.LabelPart})
 		if err != nil {
 			return nil, err
 		}
 		for i := range found {
-			if found[i].Labels[compile.LabelKeeper] != "ConfigMap" {
+			if (found[i].Labels[compile.LabelKeeper] == "ConfigMap") == keepers {
 				objects = append(objects, &found[i])
 			}
 		}

@@ -59,6 +59,7 @@ type pageObject struct {
 	Verdict   eval.Verdict  `json:"verdict"`
 	Word      string        `json:"word"`
 	Findings  []pageFinding `json:"findings"`
+	Diff      []diffLine    `json:"diff,omitempty"`
 }
 
 type pageFinding struct {
@@ -79,7 +80,7 @@ func newHTML(out *bufio.Writer, options Options) format {
 func (h *html) add(object check.Object) {
 	row := pageObject{
 		Title: object.Title(), Namespace: object.Namespace, Position: origin(object),
-		Verdict: object.Verdict, Word: lookOf(object.Verdict).word, Findings: []pageFinding{},
+		Verdict: object.Verdict, Word: lookOf(object.Verdict).word, Findings: []pageFinding{}, Diff: diffOf(object),
 	}
 	byPolicy := map[string][]eval.Finding{}
 	for _, f := range object.Findings {

@@ -21,22 +21,30 @@ type text struct {
 	Options
 	// inList is set after an object without findings, whose line no blank one follows.
 	inList bool
+	// changed counts the objects that mutation changes.
+	changed int
 }
 
 func newText(out *bufio.Writer, options Options) format { return &text{out: out, Options: options} }
 
 func (t *text) add(object check.Object) {
-	if len(object.Findings) == 0 && !t.Verbose {
+	plain := len(object.Findings) == 0 && len(object.Patch) == 0
+	if plain && !t.Verbose {
 		return
 	}
-	if len(object.Findings) > 0 {
+	if !plain {
 		t.endList()
 	}
 	look := lookOf(object.Verdict)
+	if len(object.Patch) > 0 {
+		look.word = "changed and " + look.word
+		t.changed++
+	}
 	heading := fmt.Sprintf("%s %s  %s  %s", t.Style.paint(look.ink, look.mark), t.Style.paint(bold, object.Title()),
 		t.Style.paint(look.ink, look.word), t.Style.paint(faint, origin(object)))
 	fmt.Fprintln(t.out, strings.TrimRight(heading, " "))
-	if t.inList = len(object.Findings) == 0; !t.inList {
+	if t.inList = plain; !t.inList {
+		t.Style.diff(t.out, "    ", object)
 		t.Style.findings(t.out, "    ", object)
 		fmt.Fprintln(t.out)
 	}
@@ -102,6 +110,9 @@ func (t *text) finish(tally Tally, diagnostics diag.List) error {
 		if n := tally[look.verdict]; n > 0 {
 			parts = append(parts, t.Style.paint(look.ink, fmt.Sprintf("%d %s", n, look.word)))
 		}
+	}
+	if t.changed > 0 {
+		parts[len(parts)-1] += fmt.Sprintf("; %d changed", t.changed)
 	}
 	_, err := fmt.Fprintln(t.out, strings.TrimSuffix(checked(tally, t.Policies)+": "+strings.Join(parts, ", "), ": "))
 	return err

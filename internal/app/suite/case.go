@@ -93,6 +93,8 @@ func (w writtenCase) fault(r check.Request) (fieldpath.Path, string) {
 		return nil, "a case needs an object, an oldObject or both"
 	case typeless(r.Object):
 		return fieldpath.Of("object"), "an object needs an apiVersion and a kind"
+	case w.Expect.Object != nil && (r.Object == nil || typeless(objectOf(w.Expect.Object))):
+		return fieldpath.Of("expect", "object"), "the expected object is a whole one, with an apiVersion and a kind, and a deletion has none"
 	case typeless(r.Old):
 		return fieldpath.Of("oldObject"), "an object needs an apiVersion and a kind"
 	case r.Object != nil && r.Old != nil && r.Object.GroupVersionKind() != r.Old.GroupVersionKind():

@@ -21,6 +21,8 @@ type expectation struct {
 	Verdict eval.Verdict `json:"verdict"`
 	// Findings must each match a finding, and together match them all.
 	Findings []expectedFinding `json:"findings"`
+	// Object is what mutating rules must make of the case's.
+	Object map[string]any `json:"object"`
 }
 
 // expectedFinding matches a finding in the fields that it has.
@@ -41,7 +43,7 @@ func (e expectedFinding) matches(f check.Finding) bool {
 
 func (e expectation) compare(object check.Object) (Status, string) {
 	violated := slices.ContainsFunc(object.Findings, func(f check.Finding) bool { return f.Verdict() == eval.Deny || f.Verdict() == eval.Warn })
-	switch {
+	switch differs := e.compareObject(object); {
 	case !e.violates && violated:
 		return Failed, "it should be allowed, but breaks a rule"
 	case object.Verdict == eval.Unknown && (!violated || e.Verdict != ""):
@@ -52,6 +54,8 @@ func (e expectation) compare(object check.Object) (Status, string) {
 		return Failed, "it should break a rule, but a rule cannot be evaluated on it"
 	case e.Verdict != "" && e.Verdict != object.Verdict:
 		return Failed, fmt.Sprintf("the verdict should be %s, but is %s", e.Verdict, object.Verdict)
+	case differs != "":
+		return Failed, differs
 	case e.Findings != nil:
 		return e.compareFindings(object.Findings)
 	case e.violates && onlyMisspelt(object):

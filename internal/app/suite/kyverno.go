@@ -137,10 +137,11 @@ func (s *Suite) addKyvernoTest(at convert.Source, test kyvernoTest) {
 		} else if missing != nil {
 			s.fault(at.Key("resources"), diag.Warning, "the test has no resource named "+strings.Join(missing, ", "))
 		}
+		expect := s.expectPatched(at, result)
 		for _, o := range chosen {
 			s.Cases = append(s.Cases, Case{
 				Name: fmt.Sprintf("%s on %s %s", result.title(), o.GetKind(), convert.At(o).Policy()), Position: at.Position(),
-				Given: values.given(s.Policies, o, result), Request: values.request(s.Policies, o, result), Settle: result.settle(""), Expect: result.compare,
+				Given: values.given(s.Policies, o, result), Request: values.request(s.Policies, o, result), Settle: result.settle(""), Expect: expect,
 			})
 		}
 	}

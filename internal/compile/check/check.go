@@ -13,7 +13,7 @@ type checker struct {
 }
 
 // checks lists the checks in the order in which they run.
-var checks = []func(*checker, []*view.View){(*checker).tenant, (*checker).fields}
+var checks = []func(*checker, []*view.View){(*checker).tenant, (*checker).fields, (*checker).changes}
 
 // Run applies every check.
 func Run(p *policy.Policy, views []*view.View, f *diag.Collector) {

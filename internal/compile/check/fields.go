@@ -16,8 +16,8 @@ func (c *checker) fields(views []*view.View) {
 		return
 	}
 	for _, r := range c.Rules {
-		if r.Field != "" && r.Path == nil {
-			continue // The path does not parse.
+		if r.Mutates() || r.Field != "" && r.Path == nil {
+			continue // The rule has a check of its own, or its path does not parse.
 		}
 		var nearest *view.Miss
 		found := false

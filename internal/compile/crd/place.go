@@ -161,6 +161,9 @@ func (b *bylaw) remainder() compile.Bylaw {
 		rule, left := keeping(whole, func(demand string) bool {
 			return slices.ContainsFunc(b.parts, func(p *part) bool { return p.index == i && p.demand == demand && p.whyAdmission() != "" })
 		})
+		if whole.Mutates() {
+			rule, left = whole, true
+		}
 		if left {
 			remainder.Spec.Rules = append(remainder.Spec.Rules, rule)
 		}

@@ -51,6 +51,9 @@ func Fuse(bylaws []Bylaw, separate bool) []Group {
 	buckets := map[Bucket]map[policy.Target][]*lower.Unit{}
 	for _, e := range bylaws {
 		for _, p := range e.Placements {
+			if p.Unit.Mutation != nil {
+				continue
+			}
 			b := Bucket{Owner: e.Namespace, Action: p.Unit.Action, Reference: e.Reference, AttachedBy: e.AttachedBy}
 			b.FailOpen = b.Action != v1alpha1.Enforce || e.Spec.OnError == v1alpha1.OnErrorAllow
 			if separate || b.AttachedBy != "" || b.FailOpen && b.Action == v1alpha1.Enforce {

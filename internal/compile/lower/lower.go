@@ -30,7 +30,11 @@ func Lower(p *policy.Policy, views []*view.View, checker *expr.Checker) []Placem
 		}
 		for _, target := range v.Targets() {
 			for _, u := range units[key] {
-				placements = append(placements, Placement{target, u})
+				if u.Mutation == nil {
+					placements = append(placements, Placement{target, u})
+				} else if target.Subresource == v.Subresource {
+					placements = append(placements, Placement{withoutWildSubresources(target), u})
+				}
 			}
 		}
 	}
@@ -55,6 +59,9 @@ func distinguish(p *policy.Policy, v *view.View) string {
 	if v.Template != nil {
 		subject = v.Template.String()
 	}
+	if slices.ContainsFunc(p.Rules, func(r *policy.Rule) bool { return r.Mutates() }) {
+		tests = append(tests, v.MayChange())
+	}
 	return digest.OfValues(subject, expr.Print(expr.List(tests...)))
 }
 
@@ -62,6 +69,10 @@ func distinguish(p *policy.Policy, v *view.View) string {
 func (b *ObjectBuilder) units() []*Unit {
 	var units []*Unit
 	for _, r := range b.Rules {
+		if r.Mutates() {
+			units = append(units, b.mutationUnits(r)...)
+			continue
+		}
 		walks := b.walks(r)
 		if len(walks) == 0 {
 			continue

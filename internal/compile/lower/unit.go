@@ -40,6 +40,8 @@ type Unit struct {
 	Exemptions []string
 	Applies    expr.Expr
 	body
+	// Mutation is what a mutating rule does under Enforce. Such a unit becomes a mutation, and its body only tells what it changes.
+	Mutation *Mutation
 	// Variables holds all that the unit reads.
 	Variables pool.Pool
 	// Namespaces is what the labels of a namespace must meet if the unit is to apply in it.

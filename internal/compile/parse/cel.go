@@ -29,7 +29,7 @@ func (p *parser) parseCEL(at fieldpath.Path, text string, inRule bool) (expr.Exp
 	}
 	var checked *cel.Ast
 	if err == nil {
-		checked, err = p.checker.CheckTree(text, tree)
+		checked, err = p.checker.CheckTree(p.withoutLocals(text, tree))
 	}
 	if err != nil {
 		p.Errorf("invalid-cel", at, "bad CEL for Kubernetes %s: %v", p.Version, err)

@@ -21,6 +21,8 @@ type parser struct {
 	*diag.Collector
 	checker   *expr.Checker
 	optionals expr.Optionals
+	// locals holds the names that the change in hand gives to its items.
+	locals []string
 }
 
 // oneOf checks an enumerated field, which may be empty.

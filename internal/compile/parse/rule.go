@@ -14,6 +14,11 @@ import (
 func (p *parser) parseRule(at fieldpath.Path, source v1alpha1.Rule) *policy.Rule {
 	r := &policy.Rule{Rule: source, At: at}
 	r.CEL.When, r.CEL.Require, r.CEL.Unique = expr.True, expr.True, expr.True
+	if source.Mutates() {
+		p.parseMutation(r)
+		return r
+	}
+	p.refuseEditFields(at, source.Edit)
 	var err error
 	if r.Path, err = fieldpath.Parse(source.Field); err != nil {
 		p.Errorf("invalid-path", at.Key("field"), "%v", err)

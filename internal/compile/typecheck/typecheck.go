@@ -45,7 +45,11 @@ func Run(p *policy.Policy, views []*view.View, environment *expr.Checker, f *dia
 	object := valueAt(views, fieldpath.Path{})
 	for _, e := range p.Expressions() {
 		names := scope{policy.NameObject: object, policy.NameOldObject: object}
-		if e.Rule != nil && len(e.Rule.Changes) == 0 && expr.Reads(*e.Tree, policy.NameSelf, policy.NameOldSelf) {
+		if e.Change != nil {
+			for name, path := range e.Change.Fields() {
+				names[name] = valueAt(views, path)
+			}
+		} else if e.Rule != nil && expr.Reads(*e.Tree, policy.NameSelf, policy.NameOldSelf) {
 			self := valueAt(views, e.Rule.Path)
 			names[policy.NameSelf], names[policy.NameOldSelf] = self, self
 		}

@@ -106,6 +106,7 @@ var podOnly = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`
 // admission judges only the Pod, its owner would otherwise fail with nothing to show for it.
 func compileForReports(bylaws []compile.Bylaw, options compile.Options) []compile.Policy {
 	wide := slices.Clone(bylaws)
+	options.Preview = true
 	for i, b := range wide {
 		if text, err := json.Marshal(b.Spec); err == nil && !podOnly().Match(text) {
 			wide[i].Spec.PodControllers = v1alpha1.PodControllersDiscover

@@ -14,9 +14,11 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/compile/mutating"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/controller/rollout"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // intent is what the API server should hold, and why.
@@ -91,7 +93,11 @@ func (r *Reconciler) compileGuards(ctx context.Context, catalog *schema.Catalog)
 		catalog = schema.BuiltIn().WithCRDs(api.CRDs()...)
 		policies, err = r.Guards(catalog).Compile(catalog, nil)
 	}
-	return rollout.Units(admission.Set{Policies: policies}.Objects(), v1alpha1.PartGuards), err
+	guards := admission.Set{Policies: policies}
+	if r.rollout.Mutates() {
+		guards.Mutating = append(guards.Mutating, mutating.Keeper(policy.KindConfigMap, r.intent.options.Version))
+	}
+	return rollout.Units(guards.Objects(), v1alpha1.PartGuards), err
 }
 
 func (r *Reconciler) compileOptions(ctx context.Context) (compile.Options, error) {
@@ -107,7 +113,7 @@ func (r *Reconciler) compileOptions(ctx context.Context) (compile.Options, error
 		return compile.Options{}, err
 	}
 	// During an upgrade the servers differ, and following each answer would rewrite policies to and fro.
-	return compile.Options{Catalog: r.kinds.catalog, Version: max(version, r.intent.options.Version), Now: time.Now()}, nil
+	return compile.Options{Catalog: r.kinds.catalog, Version: max(version, r.intent.options.Version), Now: time.Now(), NoMutation: !r.rollout.Mutates()}, nil
 }
 
 // readSupplied outlasts a supplier that panics, since what it supplies may come from a tenant.

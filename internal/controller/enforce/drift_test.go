@@ -156,9 +156,7 @@ func TestTheStatusNamesAnOlderCopyThatWasAppliedByHand(t *testing.T) {
 }
 
 func TestAMutatingPolicyThatNoBylawAsksForIsCollected(t *testing.T) {
-	f := alone(t, testcluster.Options{APIServerFlags: []string{
-		"--feature-gates=MutatingAdmissionPolicy=true", "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
-	}}, "--features=enforce")
+	f := alone(t, testcluster.Options{APIServerFlags: testcluster.MutationFlags}, "--features=enforce")
 	f.apply(`
 apiVersion: admissionregistration.k8s.io/v1beta1
 kind: MutatingAdmissionPolicy

@@ -69,7 +69,7 @@ func (r *Result) RefuseUnknownKind(object *manifest.Object, known []string) {
 	r.Refused(at, "", at.Key("kind").Diagnostic(diag.Error, "unknown-kind", kind.Group+" has no kind "+kind.Kind, diag.Suggest(kind.Kind, known)))
 }
 
-// RefuseKind refuses a whole object whose kind asks for what bylaw does not do, such as "mutation".
+// RefuseKind refuses a whole object whose kind asks for what bylaw does not do, such as "verifying image signatures".
 func (r *Result) RefuseKind(object *manifest.Object, id, what string) {
 	at := At(object)
 	r.Refused(at, "", at.Diagnostic(diag.Unsupported, id,

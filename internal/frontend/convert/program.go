@@ -19,9 +19,10 @@ type Program struct {
 	Conditions       []admissionv1.MatchCondition
 	Variables        []admissionv1.Variable
 	Validations      []admissionv1.Validation
+	Mutations        []admissionv1.Mutation
 	AuditAnnotations []admissionv1.AuditAnnotation
 	// These are where the lists were written.
-	ConditionsAt, VariablesAt, ValidationsAt Source
+	ConditionsAt, VariablesAt, ValidationsAt, MutationsAt Source
 
 	// Prelude holds variables that the engine supplies, in the server's own CEL. They read no others.
 	Prelude []v1alpha1.Variable
@@ -49,6 +50,14 @@ func (p Program) Trees() []expr.Expr {
 		add(validation.Expression)
 		if validation.MessageExpression != "" {
 			add(validation.MessageExpression)
+		}
+	}
+	for _, m := range p.Mutations {
+		if m.JSONPatch != nil {
+			add(m.JSONPatch.Expression)
+		}
+		if m.ApplyConfiguration != nil {
+			add(m.ApplyConfiguration.Expression)
 		}
 	}
 	return trees
@@ -85,10 +94,10 @@ type Rule struct {
 // RuleName names a validation by its index, since it has no name of its own.
 func RuleName(index int) string { return fmt.Sprintf("validation-%d", index+1) }
 
-// IsRuleName reports whether a name is of the form that RuleName gives.
+// IsRuleName reports whether a name is of the form that RuleName or MutationName gives.
 func IsRuleName(name string) bool { return ruleName.MatchString(name) }
 
-var ruleName = regexp.MustCompile(`^validation-[0-9]+$`)
+var ruleName = regexp.MustCompile(`^(validation|mutation)-[0-9]+$`)
 
 // Lower turns a program into CEL that the server accepts. An expression that needs no change
 // keeps its text, with its layout and comments, unless it is one overlong line.
@@ -114,6 +123,12 @@ func (l *Lowerer) Lower(p Program) Body {
 		rule := s.rule(p.ValidationsAt.Index(i), validation)
 		rule.Name = RuleName(i)
 		body.Rules, told = append(body.Rules, rule), appendNew(told, rule.Faults...)
+	}
+	for i, m := range p.Mutations {
+		rule := s.mutation(p.MutationsAt.Index(i), m)
+		rule.Name = MutationName(i)
+		// Each mutation builds on those before it, so a part of them is of no use.
+		body.Rules, body.Faults = append(body.Rules, rule), appendNew(body.Faults, rule.Faults...)
 	}
 	// What is wrong with a variable that no rule reads is held against them all, so that it is told.
 	body.Faults = appendNew(body.Faults, appendNew(told, s.variableFaults...)[len(told):]...)

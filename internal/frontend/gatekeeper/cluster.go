@@ -60,6 +60,9 @@ func (t *translator) readConfig(object *manifest.Object) {
 		if covers("webhook") {
 			t.exemptions = append(t.exemptions, entry)
 		}
+		if covers("mutation-webhook") {
+			t.unmutated = append(t.unmutated, entry.ExcludedNamespaces...)
+		}
 		if covers("webhook") != covers("audit") {
 			differences = []string{"reports leave out the namespaces that admission does, and no others"}
 		}

@@ -38,6 +38,8 @@ type translator struct {
 	templates  map[string]*template
 	exemptions []exemption
 	expansions []expansion
+	// unmutated holds the namespaces that the Config keeps from mutators.
+	unmutated []string
 }
 
 // Translate makes a bylaw of each constraint. Gatekeeper's Config and its ExpansionTemplates for
@@ -50,13 +52,15 @@ func Translate(in convert.Input) convert.Result {
 			kinds = append(kinds, object.GetKind())
 		}
 	}
-	var constraints []*manifest.Object
+	var constraints, mutators []*manifest.Object
 	var templates []*template
 	for _, kind := range kinds {
 		for _, object := range t.Distinct(in.Policies, kind) {
 			switch group := object.GroupVersionKind().Group; {
 			case group == groupConstraints:
 				constraints = append(constraints, object)
+			case group == groupMutations:
+				mutators = append(mutators, object)
 			case group == groupTemplates && kind == "ConstraintTemplate":
 				templates = append(templates, t.readTemplate(object))
 			default:
@@ -69,6 +73,7 @@ func Translate(in convert.Input) convert.Result {
 	for _, template := range templates {
 		t.accountUnused(template)
 	}
+	t.translateMutators(mutators)
 	return t.Result
 }
 
@@ -79,8 +84,6 @@ func (t *translator) readOther(object *manifest.Object) {
 		t.readConfig(object)
 	case kind == "ExpansionTemplate":
 		t.readExpansion(object)
-	case group == groupMutations:
-		t.RefuseKind(object, "unsupported-mutation", "mutation")
 	case group == groupExternal:
 		t.RefuseKind(object, "unsupported-lookup", "lookups of external data")
 	case slices.Contains([]string{"SyncSet", "Connection", "GVKManifest", "Suite"}, kind) || group == "status"+groupSuffix:

@@ -155,7 +155,6 @@ func TestEachRuleIsAccountedFor(t *testing.T) {
 		"c inactive 9: the constraint has no action": refusing +
 			constraint("enforcementAction: scoped, scopedEnforcementActions: [{action: deny, enforcementPoints: [{name: gator.gatekeeper.sh}]}]"),
 		"differs 9: the template's DELETE": template(`operations: ["*"],`, `validations: [{expression: "false"}]`) + constraint(""),
-		"Assign is for mutation":           `{apiVersion: mutations.gatekeeper.sh/v1, kind: Assign, metadata: {name: a}}`,
 		"Provider is for lookups":          `{apiVersion: externaldata.gatekeeper.sh/v1beta1, kind: Provider, metadata: {name: a}}`,
 		"not those of a Job":               strings.Replace(expansion(""), "kind: Pod", "kind: Job", 1),
 	} {

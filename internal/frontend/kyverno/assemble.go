@@ -1,6 +1,7 @@
 package kyverno
 
 import (
+	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/mutate"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
@@ -39,10 +41,15 @@ func joinRules(a, b engine.Variant) (engine.Variant, bool) {
 func assemble(p *engine.Policy, names convert.Names) (differences []string) {
 	var variants []*engine.Variant
 	for _, r := range p.Parts {
-		variants = engine.Merge(variants, r.Variants, joinRules)
+		for _, v := range r.Variants {
+			variants = joinInOrder(variants, v)
+		}
 	}
 	for i, v := range variants {
 		name := p.At.Object.GetName()
+		if i > 0 && slices.ContainsFunc(variants, func(other *engine.Variant) bool { return mayMeet(v, other) }) {
+			name += fmt.Sprintf("-%02d", i+1) // Bylaws change an object in the order of their names.
+		}
 		if i > 0 {
 			name = names.Take(name + "-" + qualifier(v, variants[0]))
 		}
@@ -66,12 +73,13 @@ func assemble(p *engine.Policy, names convert.Names) (differences []string) {
 
 // polish leaves out of a spec what is the default, and makes the names of its exceptions differ.
 func polish(spec v1alpha1.BylawSpec) v1alpha1.BylawSpec {
+	demands := slices.ContainsFunc(spec.Rules, func(r v1alpha1.Rule) bool { return !r.Mutates() })
 	// Where old violations are spared, only a rule on finalizers can mind their removal.
-	if spec.Existing == v1alpha1.ExistingDeny && spec.Action == v1alpha1.Enforce || spec.Existing != "" && engine.Mentions(spec, "finalizers") {
+	if demands && (spec.Existing == v1alpha1.ExistingDeny && spec.Action == v1alpha1.Enforce || spec.Existing != "" && engine.Mentions(spec, "finalizers")) {
 		spec.FinalizerRemoval = v1alpha1.FinalizerRemovalJudge
 	}
 	// A bylaw on a Pod's resources also judges their change in place, and Kyverno does not.
-	if slices.Contains(spec.Match.Kinds, engine.KindPod) && slices.Contains(spec.Match.Operations, admissionv1.Update) && readsResources(spec) {
+	if demands && slices.Contains(spec.Match.Kinds, engine.KindPod) && slices.Contains(spec.Match.Operations, admissionv1.Update) && readsResources(spec) {
 		spec.Exclude = append(slices.Clip(spec.Exclude), v1alpha1.Match{Selector: v1alpha1.Selector{Conditions: []v1alpha1.Condition{{Expression: isResize}}}})
 	}
 	if slices.Equal(spec.Match.Operations, []admissionv1.OperationType{admissionv1.Create, admissionv1.Update}) {
@@ -120,4 +128,23 @@ func sourceOfRule(p *engine.Policy, name string) convert.Source {
 		return p.Parts[i].At
 	}
 	return p.At
+}
+
+// mayMeet reports whether two variants may both change one request, so that their order matters.
+func mayMeet(a, b *engine.Variant) bool {
+	kinds := slices.Concat(a.Match.Kinds, a.Match.Resources, b.Match.Kinds, b.Match.Resources)
+	wide := slices.ContainsFunc(kinds, func(kind string) bool { return strings.Contains(kind, "*") || kind == engine.KindPod })
+	return a != b && a.Type == mutate.Type.Key && b.Type == a.Type && (wide || len(slices.Compact(slices.Sorted(slices.Values(kinds)))) < len(kinds)) &&
+		slices.ContainsFunc(a.Match.Operations, func(operation admissionv1.OperationType) bool { return slices.Contains(b.Match.Operations, operation) })
+}
+
+// joinInOrder adds a variant to a list, and never moves its changes ahead of those that were written before them.
+func joinInOrder(list []*engine.Variant, v *engine.Variant) []*engine.Variant {
+	from := 0
+	for i, earlier := range list {
+		if mayMeet(earlier, v) {
+			from = i
+		}
+	}
+	return append(list[:from:from], engine.Merge(list[from:], []*engine.Variant{v}, joinRules)...)
 }

@@ -24,7 +24,7 @@ import (
 func TestARuleIsRefusedByNameAndTheOthersConvert(t *testing.T) {
 	const deny = "validate: {deny: {}}"
 	for _, test := range []struct{ rule, id, path string }{
-		{onPods + "mutate: {patchStrategicMerge: {}}", "unsupported-mutation", "mutate"},
+		{onPods + "mutate: {patchStrategicMerge: {}, targets: [{kind: Secret}]}", "unsupported-mutation", "mutate.targets"},
 		{onPods + "generate: {kind: Secret}", "unsupported-generation", "generate"},
 		{onPods + "verifyImages: [{}]", "unsupported-signature", "verifyImages"},
 		{onPods + "validate: {manifests: {}}", "unsupported-signature", "validate.manifests"},

@@ -3,13 +3,13 @@ package kyverno
 import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/mutate"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/validate"
 )
 
 // ruleTypes lists what a rule can do. A rule is of the first type whose field it has.
 var ruleTypes = []engine.RuleType{
-	refused("mutate", func(r engine.RuleSpec) bool { return len(r.Mutate) > 0 },
-		"unsupported-mutation", "mutate changes objects, which a ValidatingAdmissionPolicy cannot do"),
+	mutate.Type,
 
 	refused("generate", func(r engine.RuleSpec) bool { return len(r.Generate) > 0 },
 		"unsupported-generation", "generate creates objects, which a ValidatingAdmissionPolicy cannot do"),

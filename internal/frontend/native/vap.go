@@ -34,6 +34,8 @@ type translator struct {
 type policy struct {
 	at convert.Source
 	admissionv1.ValidatingAdmissionPolicySpec
+	// mutations is set for a MutatingAdmissionPolicy, which has all else in common with a validating one.
+	mutations []admissionv1.Mutation
 }
 
 type binding struct {
@@ -43,10 +45,21 @@ type binding struct {
 
 // Translate turns policies and their bindings into bylaws. Parameter objects come from the context.
 func Translate(in convert.Input) convert.Result {
+	decode := func(r *convert.Result, object *manifest.Object) (policy, bool) {
+		spec, ok := convert.Decode[admissionv1.ValidatingAdmissionPolicySpec](r, object)
+		return policy{at: convert.At(object, "spec"), ValidatingAdmissionPolicySpec: spec}, ok
+	}
+	return translateAll(in, kindPolicy, kindBinding, decode, convert.Decode[admissionv1.ValidatingAdmissionPolicyBindingSpec])
+}
+
+type decoder[T any] func(*convert.Result, *manifest.Object) (T, bool)
+
+func translateAll(in convert.Input, kindPolicy, kindBinding string,
+	decodePolicy decoder[policy], decodeBinding decoder[admissionv1.ValidatingAdmissionPolicyBindingSpec]) convert.Result {
 	t := &translator{Input: in, lowerer: convert.NewLowerer(in.Version), names: convert.Names{}}
 	bindings := map[string][]binding{}
 	for _, object := range t.Distinct(in.Policies, kindBinding) {
-		spec, ok := convert.Decode[admissionv1.ValidatingAdmissionPolicyBindingSpec](&t.Result, object)
+		spec, ok := decodeBinding(&t.Result, object)
 		switch {
 		case !ok:
 		case slices.ContainsFunc(in.Policies, func(o *manifest.Object) bool { return o.GetKind() == kindPolicy && o.GetName() == spec.PolicyName }):
@@ -57,8 +70,8 @@ func Translate(in convert.Input) convert.Result {
 		}
 	}
 	for _, object := range t.Distinct(in.Policies, kindPolicy) {
-		if spec, ok := convert.Decode[admissionv1.ValidatingAdmissionPolicySpec](&t.Result, object); ok {
-			t.translate(policy{convert.At(object, "spec"), spec}, bindings[object.GetName()])
+		if p, ok := decodePolicy(&t.Result, object); ok {
+			t.translate(p, bindings[object.GetName()])
 		}
 	}
 	return t.Result
@@ -95,6 +108,7 @@ func (p policy) program() convert.Program {
 	return convert.Program{
 		Conditions: p.MatchConditions, Variables: p.Variables, Validations: p.Validations, AuditAnnotations: p.AuditAnnotations,
 		ConditionsAt: p.at.Key("matchConditions"), VariablesAt: p.at.Key("variables"), ValidationsAt: p.at.Key("validations"),
+		Mutations: p.mutations, MutationsAt: p.at.Key("mutations"),
 	}
 }
 
@@ -125,7 +139,9 @@ func (t *translator) bind(subject convert.Source, name string, p policy, b bindi
 			own += "-" + params.Qualifier()
 		}
 		d, _ := t.draft(t.names.Take(own), p, b)
-		d.Fill(body)
+		if d.Fill(body); p.mutations != nil {
+			differences = append(differences, d.ForMutation(t.Catalog)...)
+		}
 		t.SetParams(d, params, t.Options)
 		t.Keep(d)
 		differences = append(differences, params.Differences...)

@@ -112,7 +112,7 @@ type Pair struct{ Before, After int }
 func Align(before, after []any) (pairs []Pair) {
 	i, j := 0, 0
 	upTo := func(endBefore, endAfter int) {
-		for ; i < endBefore && j < endAfter && name(before[i]) == name(after[j]); i, j = i+1, j+1 {
+		for ; i < endBefore && j < endAfter && mayBeSame(before[i], after[j]); i, j = i+1, j+1 {
 			pairs = append(pairs, Pair{i, j})
 		}
 		for ; i < endBefore; i++ {
@@ -124,8 +124,8 @@ func Align(before, after []any) (pairs []Pair) {
 	}
 	for next, item := range before {
 		found := slices.IndexFunc(after[j:], func(other any) bool { return reflect.DeepEqual(item, other) })
-		if found < 0 && name(item) != "" {
-			found = slices.IndexFunc(after[j:], func(other any) bool { return name(item) == name(other) })
+		if found < 0 && Name(item) != "" {
+			found = slices.IndexFunc(after[j:], func(other any) bool { return Name(item) == Name(other) })
 		}
 		if found >= 0 {
 			upTo(next, j+found)
@@ -136,7 +136,10 @@ func Align(before, after []any) (pairs []Pair) {
 	return pairs
 }
 
-func name(item any) string {
+func mayBeSame(a, b any) bool { return Name(a) == Name(b) || Name(a) == "" || Name(b) == "" }
+
+// Name returns the name of an item, or "" if it has none.
+func Name(item any) string {
 	fields, _ := item.(map[string]any)
 	text, _ := fields["name"].(string)
 	return text

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"iter"
 	"maps"
 	"reflect"
 	"slices"
@@ -14,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/kube/delta"
 )
 
@@ -135,4 +138,36 @@ func (d *document) rewrite(edits []Edit) ([]splice, error) {
 		}
 	}
 	return nil, errUneditable
+}
+
+// Text is a whole file, with the objects in it.
+type Text struct {
+	Name        string
+	Data        []byte
+	Objects     []*Object
+	Diagnostics diag.List
+}
+
+// Texts reads the files one by one, for Rewrite.
+func (in *Input) Texts() iter.Seq[Text] {
+	return func(yield func(Text) bool) {
+		for _, f := range in.files {
+			text := Text{Name: f.name}
+			stream, err := f.open()
+			if err == nil {
+				text.Data, err = io.ReadAll(stream)
+				err = errors.Join(err, stream.Close())
+			}
+			text.Objects, text.Diagnostics = collect(func(yield func(*document) bool) {
+				if err != nil {
+					yield(&document{file: f, err: err})
+				} else {
+					split(f, bytes.NewReader(text.Data), yield)
+				}
+			})
+			if !yield(text) {
+				return
+			}
+		}
+	}
 }

@@ -21,7 +21,6 @@ const (
 
 // otherKinds holds the kinds that no bylaw can stand for. Each has a Namespaced form too.
 var otherKinds = map[string]struct{ id, purpose string }{
-	"MutatingPolicy":        {"unsupported-mutation", "mutation"},
 	"GeneratingPolicy":      {"unsupported-generation", "generating resources"},
 	"ImageValidatingPolicy": {"unsupported-signature", "verifying image signatures in a registry"},
 	"DeletingPolicy":        {"unsupported-deletion", "deleting objects by the clock"},
@@ -60,6 +59,12 @@ func Translate(in convert.Input) convert.Result {
 		}
 		result.Append(p.Result)
 	}
+	mutating := slices.Concat(result.Distinct(in.Policies, kindMutating), result.Distinct(in.Policies, kindNamespacedMutating))
+	for _, p := range parallel.Map(mutating, t.translateMutating) {
+		p.AvoidNames(result.Bylaws, "mutatingpolicy")
+		result.Append(p.Result)
+	}
+	objects = append(objects, mutating...)
 	t.settings.Apply(&result, in.Catalog)
 	for _, e := range t.exceptions {
 		if slices.ContainsFunc(objects, e.names) {
@@ -68,7 +73,7 @@ func Translate(in convert.Input) convert.Result {
 			result.Skipped(e.at, "", "the exception names none of the validating policies that were given")
 		}
 	}
-	known := []string{kindPolicy, kindNamespaced, kindException}
+	known := []string{kindPolicy, kindNamespaced, kindMutating, kindNamespacedMutating, kindException}
 	for _, object := range in.Policies {
 		if other, ok := otherKinds[strings.TrimPrefix(object.GetKind(), "Namespaced")]; ok {
 			result.RefuseKind(object, other.id, other.purpose)

@@ -153,7 +153,7 @@ func TestEachRuleIsAccountedFor(t *testing.T) {
 		"kyverno/a inactive 1":                           exception("a", "true", ""),
 		"kyverno/a unsupported 4: spec.expiresAt":        exception("a", "true", `images: [a], expiresAt: "2027-01-02T00:00:00Z"`),
 		"kyverno/a invalid 4: spec.matchConditions[0]":   exception("a", "(", ""),
-		"NamespacedMutatingPolicy is for mutation":       strings.Replace(namespaced(""), "Validating", "Mutating", 1),
+		"NamespacedDeletingPolicy is for deleting":       strings.Replace(namespaced(""), "Validating", "Deleting", 1),
 		"ImageValidatingPolicy is for verifying image s": strings.Replace(policy(""), "Validating", "ImageValidating", 1),
 	} {
 		if got := frontendtest.Summary(frontendtest.Load(t, text)); !strings.Contains(got, want) {

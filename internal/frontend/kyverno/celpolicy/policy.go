@@ -3,6 +3,7 @@ package celpolicy
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
@@ -158,7 +159,7 @@ func (p *policy) draft(constraints admissionv1.MatchResources) (d *convert.Draft
 func (p *policy) finish(d *convert.Draft, body convert.Body) (differences []string) {
 	d.Fill(body)
 	addExceptions(d, p.excepted)
-	if object := p.at.Object; object.GetKind() == kindNamespaced && len(d.Spec.Rules) > 0 {
+	if object := p.at.Object; strings.HasPrefix(object.GetKind(), "Namespaced") && len(d.Spec.Rules) > 0 {
 		differences = d.Confine(p.NamespaceOf(object), p.Catalog, p.Options)
 	}
 	p.Keep(d)

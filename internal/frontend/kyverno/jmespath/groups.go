@@ -94,11 +94,19 @@ func (r retracer) follow(parts []*syntax.Regexp, at expr.Expr, ends map[int][]ex
 		return r.choose(part, rest, at, ends)
 	}
 	if len(part.Sub) == 0 || width(part.Sub[0]) == 0 || r.isWanted(part) {
+		// Where the wanted group takes whatever is left, what stands before it matches as it would alone.
+		if next := slices.IndexFunc(parts, r.isWanted); next > 0 && takesTheRest.MatchString(spell(parts[next:]...)) {
+			before := expr.Method(r.between(at, r.end()), "find", expr.String("^(?:"+spell(parts[:next]...)+")"))
+			return r.follow(parts[next:], expr.Sum(at, expr.Call("size", before)), ends)
+		}
 		r.refuse("cannot give a group that is within a repetition, or that follows or holds a repetition of texts of several lengths")
 	}
 	index := simplify.Variable("at")
 	return simplify.Let(index, r.afterRepetition(part, rest, at), r.follow(rest, index, ends))
 }
+
+// takesTheRest matches the spelling of .* in any groups.
+var takesTheRest = regexp.MustCompile(`^(\((\?(-?s:|:|P<\w+>))?)*\.\)*\*\)*$`)
 
 // choose is follow for a part that has options.
 func (r retracer) choose(part *syntax.Regexp, rest []*syntax.Regexp, at expr.Expr, ends map[int][]expr.Expr) expr.Expr {

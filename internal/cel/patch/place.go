@@ -29,7 +29,9 @@ type place struct {
 type loop struct {
 	index, item string
 	over        expr.Expr
-	isMap       bool
+	// source is over, without the test that may stand before it.
+	source expr.Expr
+	isMap  bool
 }
 
 // step is a key or an index, which only a request may be able to tell.
@@ -62,7 +64,20 @@ func (p place) within(over expr.Expr, isMap bool) place {
 	if len(p.loops) > 0 {
 		depth = strconv.Itoa(len(p.loops) + 1)
 	}
-	p.loops = append(slices.Clip(p.loops), loop{index: "at" + depth, item: "it" + depth, over: over, isMap: isMap})
+	p.loops = append(slices.Clip(p.loops), loop{index: "at" + depth, item: "it" + depth, over: over, source: over, isMap: isMap})
+	return p
+}
+
+// over is within for a collection that may be an error where the tests so far do not hold.
+func (p place) over(collection expr.Expr, isMap bool) place {
+	empty := expr.List()
+	if isMap {
+		empty = expr.Map()
+	}
+	p = p.within(collection, isMap)
+	if !expr.IsBool(p.inner, true) {
+		p.loops[len(p.loops)-1].over = expr.If(p.inner, expr.Dyn(collection), empty)
+	}
 	return p
 }
 
@@ -85,10 +100,14 @@ func (p place) index(i int) place {
 
 // each leads to every item of a list or entry of a map. What has no known shape is taken to be a list.
 func (p place) each() place {
+	enter := p.within
+	if expr.IsCall(p.base, operators.Index) {
+		enter = p.over // The item at an index may not be there.
+	}
 	if p.t.Shape() == schema.Map {
-		p = p.within(expr.OrValue(p.optional(), expr.Map()), true)
+		p = enter(expr.OrValue(p.optional(), expr.Map()), true)
 	} else {
-		p = p.within(p.items(), false)
+		p = enter(p.items(), false)
 	}
 	return p.itemOf(p.innermost())
 }
@@ -153,8 +172,8 @@ func (p place) encoding() schema.Encoding {
 
 // isRead reports whether an expression is the list at the field, however it allows for its absence.
 func (p place) isRead(e expr.Expr) bool {
-	for e = bare(e); expr.IsCall(e, "orValue") && expr.IsEmptyList(bare(expr.Children(e)[1])); {
-		e = bare(expr.Children(e)[0])
+	for e = Bare(e); expr.IsCall(e, "orValue") && expr.IsEmptyList(Bare(expr.Children(e)[1])); {
+		e = Bare(expr.Children(e)[0])
 	}
 	chain := expr.AsChain(e)
 	for i := range chain.Steps {

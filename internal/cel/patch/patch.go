@@ -6,6 +6,8 @@
 package patch
 
 import (
+	"iter"
+	"reflect"
 	"slices"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
@@ -61,6 +63,41 @@ func (c Change) Map(rewrite func(expr.Expr) expr.Expr) Change {
 	return c
 }
 
+// Fields yields self and the names of items, each with the path that it stands for.
+func (c Change) Fields() iter.Seq2[string, fieldpath.Path] {
+	return func(yield func(string, fieldpath.Path) bool) {
+		names := c.Names
+		for i, step := range c.Path {
+			if step.Kind != fieldpath.Each || len(names) == 0 {
+				continue
+			}
+			if !yield(names[0], c.Path[:i+1]) {
+				return
+			}
+			names = names[1:]
+		}
+		yield(nameSelf, c.Path)
+	}
+}
+
+// Reads returns the fields that the change's expressions read through its Fields.
+func (c Change) Reads() (paths []fieldpath.Path) {
+	for name, path := range c.Fields() {
+		for _, chain := range expr.Chains(expr.Reserve(expr.List(c.When, c.Value), name), name) {
+			paths = append(paths, Follow(path, chain))
+		}
+	}
+	return paths
+}
+
+// Follow returns a path that goes on through the keys of a chain.
+func Follow(path fieldpath.Path, chain expr.Chain) fieldpath.Path {
+	for _, step := range chain.Steps {
+		path = path.Key(step.Key)
+	}
+	return path
+}
+
 // Root is what paths start from: the object, or its pod template.
 type Root struct {
 	// Path leads to it from the object, through keys alone.
@@ -81,7 +118,7 @@ func Plan(c Change, root Root, applies expr.Expr) []Operation {
 		p, c.When = p.where(c.When), expr.True
 	}
 	for _, l := range c.Loops {
-		p = p.within(expr.Substitute(l.In, bindings), false)
+		p = p.over(expr.Substitute(l.In, bindings), false)
 		name(l.Name)
 	}
 	names := c.Names
@@ -136,8 +173,17 @@ type Operation struct {
 // For Add that is the list.
 func (o Operation) Path() fieldpath.Path { return pattern(o.steps) }
 
-// Shifts reports whether the operation changes which items a list holds.
-func (o Operation) Shifts() bool { return o.Verb == Add || o.Verb == Remove && o.isItem() }
+// Spelt returns the part of Path before the first computed key, which is what a schema can be asked for.
+func (o Operation) Spelt() fieldpath.Path {
+	computed := slices.IndexFunc(o.steps, func(s step) bool { _, constant := expr.AsString(s.name); return !s.isIndex && !constant })
+	if computed < 0 {
+		return o.Path()
+	}
+	return pattern(o.steps[:computed])
+}
+
+// Type returns that of the field, or nil if it is not known.
+func (o Operation) Type() *schema.Type { return o.t }
 
 // Extent returns the widest path whose value the operation may change, parents that it creates aside.
 func (o Operation) Extent() fieldpath.Path {
@@ -157,6 +203,39 @@ func (o Operation) When(test expr.Expr) Operation {
 }
 
 func (o Operation) isIdle() bool { return expr.IsBool(o.outer, false) || expr.IsBool(o.inner, false) }
+
+// Removing returns the operation that removes a field beside this one's, wherever this one changes its own.
+func (o Operation) Removing(key string) Operation {
+	p := o.where(o.differs())
+	p.steps, p.t = p.steps[:len(p.steps)-1], p.holder
+	p = p.key(expr.String(key))
+	return Operation{place: p.where(p.present()), Verb: Remove}
+}
+
+// Commutes reports whether two operations give the same result from one patch as from two.
+func (o Operation) Commutes(other Operation) bool {
+	if !Overlap(o.Extent(), other.Extent()) {
+		return true
+	}
+	mine, myKnown := o.identity()
+	theirs, theirKnown := other.identity()
+	return slices.Equal(o.Path(), other.Path()) && myKnown && theirKnown && !reflect.DeepEqual(mine, theirs)
+}
+
+// identity returns what tells an added item from the others of its list, if that is a constant.
+func (o Operation) identity() (any, bool) {
+	if o.Verb != Add {
+		return nil, false
+	}
+	if keys := o.t.ListKeys(); len(keys) > 0 {
+		key, spelt := entry(o.Value, keys[0])
+		if !spelt {
+			return nil, false
+		}
+		return Constant(key)
+	}
+	return Constant(o.Value)
+}
 
 // Overlap reports whether one path may lead to the other or through it.
 func Overlap(a, b fieldpath.Path) bool {

@@ -2,6 +2,8 @@ package patch
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -9,7 +11,6 @@ import (
 	"github.com/google/cel-go/common/ast"
 	apiservercel "k8s.io/apiserver/pkg/cel"
 	"k8s.io/apiserver/pkg/cel/common"
-	"k8s.io/apiserver/pkg/cel/library"
 	"k8s.io/apiserver/pkg/cel/mutation"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
@@ -17,12 +18,23 @@ import (
 
 const patchType = mutation.JSONPatchTypeName
 
-// Env returns an environment with the types and functions that only the mutations of a MutatingAdmissionPolicy have.
-func Env(base *cel.Env) (*cel.Env, error) {
-	return base.Extend(common.ResolverEnvOption(&mutation.DynamicTypeResolver{}), library.JSONPatch())
+// Program compiles a mutation, which has the type JSONPatch as well as all that the checker knows.
+func Program(checker *expr.Checker, text string) (cel.Program, error) {
+	env, err := checker.Env().Extend(common.ResolverEnvOption(&mutation.DynamicTypeResolver{}))
+	if err != nil {
+		return nil, err
+	}
+	checked, issues := env.Compile(text)
+	if issues.Err() != nil {
+		return nil, errors.New(issues.Errors()[0].Message)
+	}
+	if want := cel.ListType(cel.ObjectType(patchType)); !checked.OutputType().IsExactType(want) {
+		return nil, fmt.Errorf("the expression gives %s, not %s", checked.OutputType(), want)
+	}
+	return env.Program(checked)
 }
 
-// Plain rewrites an expression of a MutatingAdmissionPolicy so that it needs nothing of Env: each
+// Plain rewrites an expression of a MutatingAdmissionPolicy so that it is ordinary CEL: each
 // JSONPatch{…} and Object{…} becomes a map. That also avoids a panic of the API server on a list of
 // Object in the value of a patch.
 func Plain(e expr.Expr) expr.Expr {

@@ -1,0 +1,176 @@
+// Package mutate translates Kyverno's mutate rules: patchStrategicMerge, patchesJson6902 and foreach.
+//
+// Each becomes one rule of a bylaw, whose changes all read the object as it was before the rule.
+package mutate
+
+import (
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/patch"
+	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
+	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+)
+
+// Type is the row for mutate in the table of rule types.
+var Type = engine.RuleType{Key: "mutate", Is: func(r engine.RuleSpec) bool { return len(r.Mutate) > 0 }, Check: check, Translate: translate}
+
+// Body is what a mutate rule or one of its loops does. It is exported only so that it can be decoded where it is embedded.
+type Body struct {
+	PatchStrategicMerge any       `json:"patchStrategicMerge"`
+	PatchesJSON6902     string    `json:"patchesJson6902"`
+	ForEach             []forEach `json:"foreach"`
+}
+
+type forEach struct {
+	Body        `json:",inline"`
+	engine.Loop `json:",inline"`
+	// Order keeps indexes valid while items are removed, which a bylaw sees to by itself.
+	Order string `json:"order"`
+}
+
+type spec struct {
+	Body                         `json:",inline"`
+	Targets                      []any `json:"targets"`
+	MutateExistingOnPolicyUpdate bool  `json:"mutateExistingOnPolicyUpdate"`
+}
+
+func decode(r *engine.Rule) (s spec, faults diag.List) {
+	at := r.At.Key("mutate")
+	for _, fault := range schema.TypeOf(s).Check(r.Mutate) {
+		faults = append(faults, convert.Source{Object: at.Object, Path: slices.Concat(at.Path, fault.Path)}.Diagnostic(diag.Error, "invalid-value", fault.Message, ""))
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(r.Mutate, &s); err != nil && faults == nil {
+		faults = diag.List{at.Diagnostic(diag.Error, "invalid-value", err.Error(), "")}
+	}
+	return s, faults
+}
+
+func check(r *engine.Rule) diag.List {
+	s, faults := decode(r)
+	at := r.At.Key("mutate")
+	switch {
+	case faults != nil:
+		return faults
+	case len(s.Targets) > 0:
+		return diag.List{at.Key("targets").Diagnostic(diag.Unsupported, "unsupported-mutation",
+			"targets changes objects that already exist, and admission can change only the one in the request", "keep Kyverno for this rule")}
+	}
+	return checkBody(r, at, s.Body)
+}
+
+func checkBody(r *engine.Rule, at convert.Source, b Body) (faults diag.List) {
+	if b.PatchStrategicMerge == nil && b.PatchesJSON6902 == "" && len(b.ForEach) == 0 {
+		return diag.List{at.Diagnostic(diag.Error, "missing-field", "there is nothing to change", "give it patchStrategicMerge, patchesJson6902 or foreach")}
+	}
+	for i, loop := range b.ForEach {
+		at := at.Key("foreach").Index(i)
+		faults = slices.Concat(faults, r.CheckContext(at.Key("context"), loop.Context), checkBody(r, at, loop.Body))
+	}
+	return faults
+}
+
+func translate(r *engine.Rule) {
+	s, _ := decode(r)
+	r.Expand(func(v engine.View) []*engine.Variant {
+		if v.Operation != admissionv1.Create && v.Operation != admissionv1.Update {
+			return nil
+		}
+		if v.Operation == admissionv1.Update && v.Target.BuiltIn && v.Target.Subresource == "" && (v.Target.IsPod() || v.Target.Kind == "Job") {
+			r.Differs("%s", convert.CreateOnly)
+			if len(v.Target.Controllers) == 0 {
+				return nil
+			}
+		}
+		return variants(v, s.Body)
+	})
+}
+
+func variants(v engine.View, b Body) []*engine.Variant {
+	scope := v.NewScope()
+	when, precondition := scope.Gate(v.Matched(), v.Strictness())
+	t := &translator{View: v, gate: expr.And(when, precondition)}
+	if !expr.IsBool(when, false) {
+		t.body(site{Scope: scope, when: expr.True}, v.At.Path.Key("mutate"), b)
+	}
+	if len(t.changes) == 0 {
+		return nil
+	}
+	rule := convert.MutatingRule(v.Name, expr.And(when, t.orFail(precondition)), t.changes, t.print)
+	spec := v.Frame()
+	if spec.Rules = []v1alpha1.Rule{rule}; v.Operation == admissionv1.Update {
+		spec.Existing = v1alpha1.ExistingDeny
+	}
+	return []*engine.Variant{v.Finish(spec, v.Excuses(scope))}
+}
+
+// translator collects the changes of one rule in one view.
+type translator struct {
+	engine.View
+	// gate is what holds wherever a change is made.
+	gate    expr.Expr
+	changes []patch.Change
+}
+
+func (t *translator) body(s site, at fieldpath.Path, b Body) {
+	switch {
+	case len(b.ForEach) > 0:
+		for i, loop := range b.ForEach {
+			at, before := at.Key("foreach").Index(i), len(t.changes)
+			t.body(t.enter(s, at, loop.Loop), at, loop.Body)
+			t.noteRewrites(t.changes[:before], t.changes[before:], i)
+		}
+	case b.PatchStrategicMerge != nil:
+		t.strategicMerge(s, at.Key("patchStrategicMerge"), b.PatchStrategicMerge)
+	default:
+		t.jsonPatch(s, at.Key("patchesJson6902"), b.PatchesJSON6902)
+	}
+}
+
+// noteRewrites tells of a loop that sets what an earlier one has.
+func (t *translator) noteRewrites(earlier, later []patch.Change, loop int) {
+	for _, c := range later {
+		if loop > 0 && c.Verb == patch.Set && slices.ContainsFunc(earlier, func(other patch.Change) bool { return slices.Equal(other.Path, c.Path) }) {
+			t.Differs("each foreach reads %s as it was before the rule, and not as an earlier foreach left it", c.Path)
+		}
+	}
+}
+
+// failure is an error, which onError then decides as Kyverno's failurePolicy would.
+var failure = expr.Template(`{"": true}["a variable of the rule has no value"]`)
+
+// orFail returns a test that is true where a given one is. Elsewhere Kyverno has an error, and so has the test, unless errors are ignored.
+func (t *translator) orFail(works expr.Expr) expr.Expr {
+	if t.OnError == v1alpha1.OnErrorAllow {
+		return works
+	}
+	return expr.Or(works, failure)
+}
+
+// print writes CEL for the bylaw, in whose view of a pod template object.kind is Pod.
+func (t *translator) print(e expr.Expr) string {
+	if len(t.Target.Controllers) > 0 {
+		e = convert.KindOfRequest(e)
+	}
+	return t.Print(e)
+}
+
+// emit adds a change at a site. It is an error for a variable in its value to fail.
+func (t *translator) emit(s site, verb patch.Verb, v value, first bool) {
+	when := simplify.Simplify(s.when, t.gate)
+	if expr.IsBool(when, false) {
+		return
+	}
+	works := simplify.Simplify(simplify.Not(expr.Or(s.fails(), v.fails)), t.gate, when)
+	c := patch.Change{Verb: verb, Path: s.path, Names: s.names, First: first, When: expr.And(when, t.orFail(works))}
+	c.Value = patch.MapLeaves(v.tree, func(leaf expr.Expr) expr.Expr { return simplify.Simplify(leaf, t.gate, when, works) })
+	t.changes = append(t.changes, s.bindLoops(c))
+}
