@@ -27,6 +27,7 @@ func (c *Checker) mutate(r Request, route eval.Request) (Mutation, eval.Mutation
 		route.OldObject = c.set.Catalog.Stored(route.OldObject)
 	}
 	route.Namespace = c.namespaces[c.namespaceOf(r.Object, route.Kind)]
+	route.Hidden = hiddenValues(r.Rendering.Hidden, route.Kind)
 	result := c.evaluator.Mutate(route, r.Stored)
 	if result.Object == route.Object {
 		return Mutation{Mutated: r.Object}, result

@@ -13,6 +13,9 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/yaml"
 
 	"github.com/bylaw-dev/bylaw/internal/app/check"
 	"github.com/bylaw-dev/bylaw/internal/diag"
@@ -34,9 +37,17 @@ func (f File) Changed() bool { return !bytes.Equal(f.Before, f.After) }
 
 // Files returns the files that hold objects, with the changes made. It writes nothing.
 func Files(input *manifest.Input, judge func(*manifest.Object) check.Object) (files []File, diagnostics diag.List) {
-	for text := range input.Texts() {
-		diagnostics = append(diagnostics, text.Diagnostics...)
-		if len(text.Objects) == 0 {
+	texts := slices.Collect(input.Texts())
+	patches := kustomizePatches(texts)
+	for _, text := range texts {
+		if patches[filepath.Clean(text.Name)] {
+			diagnostics = append(diagnostics, diag.Diagnostic{
+				ID: "skipped", Severity: diag.Warning, Position: diag.Position{File: text.Name},
+				Message: "skipped: it is a patch of a kustomization, where a default would override the value in the base",
+			})
+			continue
+		}
+		if diagnostics = append(diagnostics, text.Diagnostics...); len(text.Objects) == 0 {
 			continue
 		}
 		f := File{Name: text.Name, Before: text.Data, Objects: parallel.Map(text.Objects, judge)}
@@ -55,6 +66,24 @@ func Files(input *manifest.Input, judge func(*manifest.Object) check.Object) (fi
 		files = append(files, f)
 	}
 	return files, diagnostics
+}
+
+// kustomizePatches returns the names of the files that the kustomizations among some texts use as patches.
+func kustomizePatches(texts []manifest.Text) map[string]bool {
+	names := map[string]bool{}
+	for _, text := range texts {
+		var k types.Kustomization
+		if !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(text.Name)) || yaml.Unmarshal(asUTF8(text.Data), &k) != nil {
+			continue
+		}
+		for _, path := range k.PatchesStrategicMerge { //nolint:staticcheck // It is deprecated, and much in use.
+			k.Patches = append(k.Patches, types.Patch{Path: string(path)})
+		}
+		for _, patch := range k.Patches {
+			names[filepath.Join(filepath.Dir(text.Name), patch.Path)] = true
+		}
+	}
+	return names
 }
 
 // faultsOf tells why an object may lack some of its changes.

@@ -146,7 +146,7 @@ func (t *translator) enter(s site, at fieldpath.Path, written engine.Loop) site 
 		s.Scope = s.With("element"+suffix, element).With("elementIndex"+suffix, index)
 	}
 	if list := l.containerList(); list != "" && t.Target.BuiltIn {
-		s.Scope = s.With(elementImage, jmespath.Image(element.Field("image")))
+		s.Scope = s.With(elementImage, jmespath.Image(element.Field("image"), t.Settings.DefaultRegistry))
 	}
 	s.loops, s.Scope = append(slices.Clip(s.loops), l), s.WithContext(at.Key("context"), written.Context)
 	entered := condition.Translate(s.Variables(), at.Key("preconditions"), written.Preconditions)
