@@ -87,6 +87,9 @@ type BylawSpec struct {
 	Existing Existing `json:"existing,omitempty"`
 	// FinalizerRemoval decides an update that only removes finalizers. The default is Allow.
 	FinalizerRemoval FinalizerRemoval `json:"finalizerRemoval,omitempty"`
+	// IndirectChanges decides a change of a field through a subresource, such as that of spec.replicas
+	// through scale. The default is Judge.
+	IndirectChanges IndirectChanges `json:"indirectChanges,omitempty"`
 	// ControlPlane decides the requests by which the cluster runs itself. The default is Exempt.
 	ControlPlane ControlPlane `json:"controlPlane,omitempty"`
 	// Lint decides a bylaw with a part that can never match, never refuse or never be evaluated. The default is Error.
@@ -187,6 +190,20 @@ const (
 	FinalizerRemovalAllow FinalizerRemoval = "Allow"
 	// FinalizerRemovalJudge treats it as any other update. Only a ClusterBylaw may ask for this.
 	FinalizerRemovalJudge FinalizerRemoval = "Judge"
+)
+
+// IndirectChanges decides a change of a field through the subresources scale, resize, status, finalize,
+// approval and binding.
+//
+// +kubebuilder:validation:Enum=Judge;Allow
+type IndirectChanges string
+
+// The values of IndirectChanges.
+const (
+	// IndirectChangesJudge applies the rules that read the field.
+	IndirectChangesJudge IndirectChanges = "Judge"
+	// IndirectChangesAllow judges a subresource only where the match names it, as other engines do.
+	IndirectChangesAllow IndirectChanges = "Allow"
 )
 
 // ControlPlane decides the requests by which the cluster runs itself.

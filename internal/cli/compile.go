@@ -56,7 +56,7 @@ func (f *compileFlags) run(cmd *cobra.Command, _ []string) error {
 	output, faults := set.Compile(compile.Options{Now: f.now, Separate: f.separate, Prefix: f.prefix, NameBySources: true})
 	indexes, indexFaults := frozenIndexes(set, output, f.now)
 	diagnostics := slices.Concat(set.Diagnostics, faults, indexFaults)
-	if !f.stopped(diagnostics) {
+	if !f.stopped(diagnostics) && !f.now.IsZero() {
 		diagnostics = append(diagnostics, expiryWarning(output)...)
 	}
 	f.printStopped(cmd, diagnostics)
@@ -72,8 +72,8 @@ func expiryWarning(output compile.Output) diag.List {
 	}
 	return diag.List{{
 		ID: "exception-expires", Severity: diag.Warning,
-		Message: "an exception ends at " + output.NextExpiry.UTC().Format(time.RFC3339) + ", but an API server has no clock for policies",
-		Remedy:  "compile and apply again then, or let the controller do it",
+		Message: "an exception ends at " + output.NextExpiry.UTC().Format(time.RFC3339) + "; a deletion shows the API server no time, and a client can hide that of an update",
+		Remedy:  "compile and apply again then, leave out --now, or let the controller do it",
 	}}
 }
 

@@ -27,7 +27,7 @@ type Options struct {
 	// Catalog holds the known kinds. It is required.
 	Catalog *schema.Catalog
 	Version expr.Version
-	// Now decides which exceptions have expired. Without it, an exception that expires is an error.
+	// Now decides which exceptions have expired. Without it, each request has to show that it is in time.
 	Now time.Time
 	// ConfigMaps holds the parameters that bylaws may name.
 	ConfigMaps []corev1.ConfigMap

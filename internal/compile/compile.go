@@ -145,11 +145,8 @@ func inputOf(b Bylaw, options Options, f *diag.Collector) policy.Input {
 	}
 	in.Values, in.Reference = parse.Params(b, options.ConfigMaps, f)
 	in.ParamsFailed = f.Failed()
-	for i, exception := range b.Spec.Exceptions {
-		if exception.Expires != nil && options.Now.IsZero() {
-			f.Errorf("needs-now", policy.SpecPath.Key("exceptions").Index(i).Key("expires"), "the API server has no clock, so an expiry is settled when compiling").
-				Remedy = "give --now, and compile again when it has passed"
-		}
+	in.Timeless = options.Now.IsZero()
+	for _, exception := range b.Spec.Exceptions {
 		in.Expired = append(in.Expired, exception.Expires != nil && !options.Now.Before(exception.Expires.Time))
 	}
 	return in

@@ -62,7 +62,6 @@ func TestABadBylawIsRefusedWithItsPlaceAndCause(t *testing.T) {
 		{"p", podRule(`require: 'true', message: "${authorizer.path('/').check('get').reason()}"`), "gives a message no authorizer"},
 		{"p", onPods + "rules: [{name: r, require: 'true'}, {name: r, require: 'true'}]", `spec.rules[1].name: the name "r" is used twice`},
 		{"p", onPods + anyRule + ", exceptions: [{name: e, rules: [s], match: {namespaces: [a]}}]", `spec.exceptions[0].rules[0]: the bylaw has no rule "s"`},
-		{"p", onPods + anyRule + ", exceptions: [{name: e, expires: '2030-01-01T00:00:00Z', match: {namespaces: [a]}}]", "give --now"},
 		{"p", onPods + anyRule + ", podTemplates: [{kind: Job, path: spec.templte}]", `did you mean "template"?`},
 		{"p", onPods + anyRule + ", params: {values: [a]}", "values must be a map"},
 		{"p", onPods + anyRule + ", params: {configMap: {namespace: shop, name: absent}}", "the ConfigMap shop/absent was not found"},

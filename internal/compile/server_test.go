@@ -52,6 +52,8 @@ func TestOnRealServers(t *testing.T) {
 				t.Run(each.Name, func(t *testing.T) { s.run(t, each, i) })
 			}
 			t.Run("an ephemeral container is judged when it is added", s.subresources)
+			t.Run("a subresource is judged by the rules on what it changes", s.detours)
+			t.Run("an exception ends on time with no controller", s.clock)
 			t.Run("the nulls of a server-side apply are absent values", s.appliedNulls)
 			t.Run("a long refusal ends with a count", s.longRefusal)
 			t.Run("a Secret decides and stays secret", s.secret)

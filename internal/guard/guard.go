@@ -111,7 +111,8 @@ func load(name string, values map[string]any) Set {
 		default:
 			var bylaw v1alpha1.ClusterBylaw
 			diagnostics = append(diagnostics, object.Decode(&bylaw)...)
-			bylaw.Spec.ControlPlane = v1alpha1.ControlPlaneJudge // Each guard says itself whom it lets pass.
+			// Each guard says itself whom it lets pass, and which subresources it judges.
+			bylaw.Spec.ControlPlane, bylaw.Spec.IndirectChanges = v1alpha1.ControlPlaneJudge, v1alpha1.IndirectChangesAllow
 			if values != nil {
 				raw, err := json.Marshal(values)
 				utilruntime.Must(err)

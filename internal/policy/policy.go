@@ -31,6 +31,8 @@ type Input struct {
 	Lenient bool
 	// Expired has an entry for each exception.
 	Expired []bool
+	// Timeless is true if nobody has said what time it is, and so nobody will compile again when an exception ends.
+	Timeless bool
 
 	Catalog *schema.Catalog `json:"-"`
 	Version expr.Version

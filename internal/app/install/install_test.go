@@ -25,6 +25,7 @@ kind: ClusterBylaw
 metadata: {name: protected}
 spec:
   action: Enforce
+  controlPlane: Judge
   match: {kinds: [Namespace, Deployment], operations: [DELETE]}
   rules: [{name: forever, require: "false"}]
 `

@@ -19,6 +19,9 @@ func (c *checker) tenant(views []*view.View) {
 	if c.Spec.FinalizerRemoval == v1alpha1.FinalizerRemovalJudge {
 		c.Errorf("tenant-limit", policy.SpecPath.Key("finalizerRemoval"), "a Bylaw may not hold up the removal of finalizers")
 	}
+	if c.Spec.ControlPlane == v1alpha1.ControlPlaneJudge {
+		c.Errorf("tenant-limit", policy.SpecPath.Key("controlPlane"), "a Bylaw may not judge the control plane")
+	}
 	for _, v := range views {
 		at := policy.SpecPath.Key("match")
 		if v.Template != nil {

@@ -20,7 +20,7 @@ type linter struct {
 // lints lists the lints in the order in which they run.
 var lints = []func(*linter){
 	(*linter).kinds, (*linter).namespaces, (*linter).exemptions,
-	(*linter).keywords, (*linter).operations, (*linter).params, (*linter).types,
+	(*linter).keywords, (*linter).operations, (*linter).params, (*linter).types, (*linter).subresources,
 }
 
 // Run applies every lint to a policy that has passed its checks. If the policy is lenient, or asks

@@ -26,10 +26,14 @@ func Named(operator metav1.LabelSelectorOperator, names ...string) Requirement {
 
 // NamespaceBounds returns requirements that every namespace meets in which the bylaw applies.
 func (b *ObjectBuilder) NamespaceBounds() []Requirement {
-	if len(b.view.Kinds) == 0 || !b.view.Kinds[0].Namespaced {
-		return nil
-	}
 	var bounds []Requirement
+	if b.Reference.Kind != "" && (controlPlane{b.Policy, b.view}).sparesBylawSystem() {
+		// The controller has to be able to start in order to replace a parameter.
+		bounds = append(bounds, Named(metav1.LabelSelectorOpNotIn, v1alpha1.SystemNamespace))
+	}
+	if len(b.view.Kinds) == 0 || !b.view.Kinds[0].Namespaced {
+		return bounds
+	}
 	if selector := b.Match.NamespaceSelector; selector != nil {
 		for _, key := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
 			bounds = append(bounds, Requirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{selector.MatchLabels[key]}})

@@ -38,6 +38,7 @@ type ObjectBuilder struct {
 	bound map[string]string
 	// What every rule needs is made once.
 	allContainers, governed expr.Expr
+	exemptions              []string
 }
 
 // NewObjectBuilder returns a builder for the evaluator's policy, which puts shared expressions in the pool.

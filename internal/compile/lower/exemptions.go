@@ -9,35 +9,48 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile/pool"
+	"github.com/bylaw-dev/bylaw/internal/compile/view"
+	"github.com/bylaw-dev/bylaw/internal/kube/controlplane"
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
-// housekeepers are the users whom no Bylaw may obstruct.
-var housekeepers = []string{
-	v1alpha1.ControllerUser,
-	"system:serviceaccount:kube-system:generic-garbage-collector",
-	"system:serviceaccount:kube-system:namespace-controller",
-	// Their name where the controller manager runs without --use-service-account-credentials.
-	"system:kube-controller-manager",
+// Exemptions returns the variables that tell the requests which no rule of the bylaw may refuse or change.
+func (b *ObjectBuilder) Exemptions() []string {
+	if b.exemptions != nil {
+		return b.exemptions
+	}
+	b.exemptions = []string{}
+	add := func(hint string, test expr.Expr) {
+		if !expr.IsBool(test, false) {
+			b.exemptions = append(b.exemptions, b.pool.Put(pool.NewVariable(hint, test).Infallible(pool.ATest)))
+		}
+	}
+	detour := b.view.Detour
+	if b.Spec.FinalizerRemoval != v1alpha1.FinalizerRemovalJudge && slices.Contains(b.view.Operations, admissionv1.Update) && b.view.CarriesObject() {
+		b.exemptions = append(b.exemptions, b.pool.Put(onlyRemovesFinalizers()))
+	}
+	if detour != nil && b.view.CarriesObject() {
+		add("changesNothingGoverned", keeps(detour.Changes))
+	}
+	cluster := controlPlane{b.Policy, b.view}
+	add("isControlPlane", cluster.writes())
+	add("isCleanup", cluster.cleansUp())
+	if b.Tenant {
+		// The garbage collector and the namespace controller also update what they are about to leave or delete.
+		keepers := controlplane.Users(func(identity controlplane.Identity) bool { return identity.Deletes == controlplane.Dependents })
+		keepers[slices.Index(keepers, controlplane.ControllerManager)] = v1alpha1.ControllerUser
+		add("isHousekeeping", expr.OneOf(requestUser(), keepers...))
+	}
+	return b.exemptions
 }
 
-// isHousekeeping also covers the end of a deletion that is under way, such as the kubelet's of a Pod.
-var isHousekeeping = sync.OnceValue(func() *pool.Variable {
-	return pool.NewVariable("isHousekeeping", expr.Template(`request.userInfo.?username.orValue("") in _0 &&
-	(request.userInfo.username != "system:kube-controller-manager" || request.operation == "DELETE") ||
-	request.operation == "DELETE" && has(oldObject.?metadata.deletionTimestamp)`, expr.Strings(housekeepers...))).Infallible(pool.ATest)
-})
-
-// Exemptions returns the variables that tell the requests which no rule of the bylaw may refuse.
-func (b *ObjectBuilder) Exemptions() []string {
-	var ids []string
-	if b.Spec.FinalizerRemoval != v1alpha1.FinalizerRemovalJudge && slices.Contains(b.view.Operations, admissionv1.Update) {
-		ids = append(ids, b.pool.Put(onlyRemovesFinalizers()))
+// keeps tests whether an update leaves some fields as they are.
+func keeps(fields []view.Keys) expr.Expr {
+	test := expr.True
+	for _, keys := range fields {
+		test = expr.And(test, expr.Equal(expr.Optional(policy.Object, keys...), expr.Optional(policy.OldObject, keys...)))
 	}
-	if b.Tenant {
-		ids = append(ids, b.pool.Put(isHousekeeping()))
-	}
-	return ids
+	return test
 }
 
 // onlyRemovesFinalizers allows for the null that a server-side apply leaves of a custom resource's last finalizer.

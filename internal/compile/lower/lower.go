@@ -23,7 +23,7 @@ import (
 func Lower(p *policy.Policy, views []*view.View, checker *expr.Checker) []Placement {
 	var placements []Placement
 	evaluator, variables, units := partial.New(p, checker), pool.Pool{}, map[string][]*Unit{}
-	for _, v := range views {
+	for _, v := range slices.Concat(views, view.Detours(p, views)) {
 		key := distinguish(p, v)
 		if _, done := units[key]; !done {
 			units[key] = NewObjectBuilder(evaluator, v, variables).units()
@@ -58,6 +58,8 @@ func distinguish(p *policy.Policy, v *view.View) string {
 	subject := v.String()
 	if v.Template != nil {
 		subject = v.Template.String()
+	} else if v.Detour != nil {
+		subject += "/" + v.Detour.Subresource
 	}
 	if slices.ContainsFunc(p.Rules, func(r *policy.Rule) bool { return r.Mutates() }) {
 		tests = append(tests, v.MayChange())
@@ -69,6 +71,9 @@ func distinguish(p *policy.Policy, v *view.View) string {
 func (b *ObjectBuilder) units() []*Unit {
 	var units []*Unit
 	for _, r := range b.Rules {
+		if b.view.Detour != nil && !slices.Contains(b.view.Detour.Rules, r) {
+			continue
+		}
 		if r.Mutates() {
 			units = append(units, b.mutationUnits(r)...)
 			continue

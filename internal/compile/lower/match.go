@@ -33,7 +33,7 @@ func (b *ObjectBuilder) excepted(r *policy.Rule) expr.Expr {
 	var tests []expr.Expr
 	for i, exception := range b.Spec.Exceptions {
 		if !b.Expired[i] && (len(exception.Rules) == 0 || slices.Contains(exception.Rules, r.Name)) {
-			tests = append(tests, b.Share(b.Hint("except", exception.Name), b.matches(b.Exceptions[i], false)))
+			tests = append(tests, b.Share(b.Hint("except", exception.Name), expr.And(b.matches(b.Exceptions[i], false), expr.Not(b.hasPassed(exception.Expires)))))
 		}
 	}
 	return expr.Or(tests...)

@@ -88,6 +88,8 @@ func (p *parser) checkSettings() {
 	oneOf(p.Collector, policy.SpecPath.Key("lint"), p.Spec.Lint, v1alpha1.LintError, v1alpha1.LintWarn)
 	oneOf(p.Collector, policy.SpecPath.Key("existing"), p.Spec.Existing, v1alpha1.ExistingAllow, v1alpha1.ExistingAllowRule, v1alpha1.ExistingDeny)
 	oneOf(p.Collector, policy.SpecPath.Key("finalizerRemoval"), p.Spec.FinalizerRemoval, v1alpha1.FinalizerRemovalAllow, v1alpha1.FinalizerRemovalJudge)
+	oneOf(p.Collector, policy.SpecPath.Key("indirectChanges"), p.Spec.IndirectChanges, v1alpha1.IndirectChangesJudge, v1alpha1.IndirectChangesAllow)
+	oneOf(p.Collector, policy.SpecPath.Key("controlPlane"), p.Spec.ControlPlane, v1alpha1.ControlPlaneExempt, v1alpha1.ControlPlaneJudge)
 	oneOf(p.Collector, policy.SpecPath.Key("podControllers"), p.Spec.PodControllers,
 		v1alpha1.PodControllersAuto, v1alpha1.PodControllersNone, v1alpha1.PodControllersDiscover)
 }

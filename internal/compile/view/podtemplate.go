@@ -96,23 +96,28 @@ func (v *View) Locate(path fieldpath.Path) fieldpath.Path {
 
 // Project rewrites an expression about a Pod into one about the object that holds its template.
 func (v *View) Project(e expr.Expr) expr.Expr {
+	if !v.CarriesObject() {
+		return v.Detour.project(e)
+	}
 	if v.Template == nil {
 		return e
-	}
-	isObject := func(e expr.Expr) bool {
-		return expr.IsIdent(e, policy.NameObject) || expr.IsIdent(e, policy.NameOldObject)
 	}
 	switch root := expr.RootOf(e); {
 	case isObject(root):
 		return v.projectChain(expr.AsChain(e))
-	case root.Kind() == ast.IdentKind:
+	case root.Kind() == ast.IdentKind, comparesObjectWithNull(e):
 		return e
-	case expr.IsCall(e, operators.Equals), expr.IsCall(e, operators.NotEquals):
-		if operands := expr.Children(e); slices.ContainsFunc(operands, isObject) && slices.ContainsFunc(operands, expr.IsNull) {
-			return e
-		}
 	}
 	return expr.MapChildren(e, v.Project)
+}
+
+func isObject(e expr.Expr) bool {
+	return expr.IsIdent(e, policy.NameObject) || expr.IsIdent(e, policy.NameOldObject)
+}
+
+func comparesObjectWithNull(e expr.Expr) bool {
+	return (expr.IsCall(e, operators.Equals) || expr.IsCall(e, operators.NotEquals)) &&
+		slices.ContainsFunc(expr.Children(e), isObject) && slices.ContainsFunc(expr.Children(e), expr.IsNull)
 }
 
 var podConstants = map[string]any{"apiVersion": "v1", "kind": "Pod", "status": map[string]any{}}

@@ -9,7 +9,6 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
-	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
@@ -46,6 +45,8 @@ type View struct {
 	types []*schema.Type
 	// Subresources are judged as the resource itself is.
 	Subresources []string
+	// Detour, unless nil, is the subresource whose requests are judged instead of the resource's own.
+	Detour *Detour
 }
 
 // views returns all that a bylaw looks at.
@@ -75,10 +76,9 @@ func (f *finder) objectView(target policy.Target) *View {
 			v.types = append(v.types, f.Catalog.Type(kind))
 		}
 	}
-	exact := len(f.Spec.Match.Resources) > 0 && f.Spec.PodControllers == v1alpha1.PodControllersNone
-	if target == policy.Pods && !exact && slices.Contains(f.Operations, admissionv1.Update) {
+	if target == policy.Pods && !isExact(f.Policy) && slices.Contains(f.Operations, admissionv1.Update) {
 		v.Subresources = []string{"ephemeralcontainers"}
-		if f.readsResources() {
+		if judgesIndirectChanges(f.Policy) && f.readsResources() {
 			v.Subresources = append(v.Subresources, "resize")
 		}
 	}
@@ -89,7 +89,7 @@ func (f *finder) objectView(target policy.Target) *View {
 func (f *finder) readsResources() bool {
 	trees := []expr.Expr{}
 	for _, r := range f.Rules {
-		if slices.Contains(r.Path, fieldpath.Step{Key: "resources"}) {
+		if slices.ContainsFunc(r.Path, func(step fieldpath.Step) bool { return step.Key == "resources" || step.Key == "resizePolicy" }) || r.Immutable && holdsResources(r.Path) {
 			return true
 		}
 		trees = append(trees, r.CEL.Require, r.CEL.When)
@@ -97,11 +97,22 @@ func (f *finder) readsResources() bool {
 	for _, v := range f.Variables {
 		trees = append(trees, v.Expr)
 	}
-	return expr.Keys(expr.List(trees...))["resources"]
+	keys := expr.Keys(expr.List(trees...))
+	return keys["resources"] || keys["resizePolicy"]
+}
+
+// holdsResources reports whether a path in a Pod ends above the resources of its containers.
+func holdsResources(path fieldpath.Path) bool {
+	return !slices.ContainsFunc(path, func(step fieldpath.Step) bool {
+		return step.Kind == fieldpath.Key && step.Key != "spec" && !slices.Contains(pod.ContainerLists, step.Key)
+	})
 }
 
 // SeesPod reports whether rules see a Pod, real or made from a template.
-func (v *View) SeesPod() bool { return v.Template != nil || v.IsPod() }
+func (v *View) SeesPod() bool { return v.Template != nil || v.IsPod() && v.CarriesObject() }
+
+// CarriesObject is false for a detour whose requests hold something else, such as a Scale.
+func (v *View) CarriesObject() bool { return v.Detour == nil || v.Detour.value == nil }
 
 // BuiltIn reports whether the view is of one of Kubernetes' own kinds.
 func (v *View) BuiltIn() bool { return len(v.Kinds) > 0 && v.Kinds[0].BuiltIn }
@@ -178,6 +189,11 @@ func (v *View) Describe() string {
 // Targets returns what admission rules must name for the view: its resource, and each of its Subresources.
 func (v *View) Targets() []policy.Target {
 	targets := []policy.Target{v.Resources()}
+	if v.Detour != nil {
+		if targets[0].Subresource = v.Detour.Subresource; v.Detour.Subresource == "binding" {
+			targets = append(targets, policy.Target{Version: policy.Wildcard, Resource: "bindings"}) // It does the same.
+		}
+	}
 	for _, subresource := range v.Subresources {
 		target := v.Resources()
 		target.Subresource = subresource

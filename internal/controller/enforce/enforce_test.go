@@ -220,3 +220,61 @@ spec:
 		t.Errorf("exit status = %d; want 0", status)
 	}
 }
+
+func TestABylawThatRefusesEverythingLeavesTheClusterRunningAndCanBeRemoved(t *testing.T) {
+	f := setUp(t, "--leader-elect")
+	f.apply(`{apiVersion: v1, kind: Pod, metadata: {namespace: NAMESPACE, name: old}, spec: {containers: [{name: web, image: nginx}]}}
+---
+{apiVersion: v1, kind: Service, metadata: {namespace: NAMESPACE, name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}
+---
+apiVersion: bylaw.dev/v1alpha1
+kind: ClusterBylaw
+metadata: {name: everything}
+spec:
+  action: Enforce
+  existing: Deny
+  match: {resources: ["*", "*/*"], operations: ["*"]}
+  exclude: [{kinds: [Namespace], operations: [DELETE]}]
+  rules: [{name: nothing, require: "false"}]
+`)
+	f.await("everything", enforced, "Proven")
+	f.must(testcluster.Refusal(f.submit(0), "everything/nothing"))
+
+	lease := "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {namespace: kube-node-lease, name: NAMESPACE}, spec: {holderIdentity: %s}}"
+	f.apply(fmt.Sprintf(lease, "a"))
+	f.apply(fmt.Sprintf(lease, "b"))
+
+	pods := func() string { return f.kubectl("get", "pods", "-n", v1alpha1.SystemNamespace, "-o", "name") }
+	f.eventually(func() error { return wantLines(pods(), 2) })
+	f.kubectl("delete", "pods", "--all", "-n", v1alpha1.SystemNamespace)
+	f.eventually(func() error { return wantLines(pods(), 2) })
+
+	f.kubectl("delete", "namespace", f.namespace, "--timeout=2m")
+	f.remove("everything")
+	f.awaitGenerated(0)
+	f.WaitForPolicies(t)
+}
+
+func wantLines(text string, want int) error {
+	if got := len(strings.Fields(text)); got != want {
+		return fmt.Errorf("want %d lines, got %q", want, text)
+	}
+	return nil
+}
+
+func TestAStoredBylawThatOnlyThisReleaseRejectsStaysInForce(t *testing.T) {
+	f := prepare(t)
+	f.apply(f.bylaw("limit", `rules: [{name: size, field: data, maxItems: 2}, {name: typo, require: "!has(object.imutable)"}]`))
+	f.kubectl("patch", "clusterbylaw", "limit", "--subresource=status", "--type=merge", "-p", `{"status": {"conditions": [{"type": "Accepted",
+		"status": "True", "reason": "Compiled", "message": "", "observedGeneration": 1, "lastTransitionTime": "2020-01-01T00:00:00Z"}]}}`)
+	f.apply(f.bylaw("NAMESPACE/no-values", "rules: [{name: r, field: data.a, enum: []}]"))
+	f.start()
+	f.await("NAMESPACE/no-values", accepted, "Invalid")
+	f.await("limit", accepted, "Invalid", "imutable")
+	f.await("limit", enforced, "LastGoodEnforced")
+	f.must(f.limitIs(2))
+
+	f.controller.Restart(t)
+	f.enforce("neighbour", atMost(5))
+	f.must(f.limitIs(2))
+}

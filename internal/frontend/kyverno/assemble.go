@@ -1,6 +1,8 @@
 package kyverno
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -10,9 +12,11 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/mutate"
+	"github.com/bylaw-dev/bylaw/internal/kube/controlplane"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
@@ -55,6 +59,9 @@ func assemble(p *engine.Policy, names convert.Names) (differences []string) {
 		}
 		d := convert.NewDraft(p.At, name)
 		d.Spec = polish(v.BylawSpec)
+		if slices.Contains(d.Spec.Match.Operations, admissionv1.Delete) && !slices.ContainsFunc(p.Parts, wroteDelete) {
+			spareCollectors(&d.Spec)
+		}
 		d.Describe(p.At.Object.GetAnnotations())
 		d.Origins.Add(fieldpath.Of("spec"), sourceOfRule(p, v.Name))
 		for j, own := range d.Spec.Rules {
@@ -78,10 +85,6 @@ func polish(spec v1alpha1.BylawSpec) v1alpha1.BylawSpec {
 	if demands && (spec.Existing == v1alpha1.ExistingDeny && spec.Action == v1alpha1.Enforce || spec.Existing != "" && engine.Mentions(spec, "finalizers")) {
 		spec.FinalizerRemoval = v1alpha1.FinalizerRemovalJudge
 	}
-	// A bylaw on a Pod's resources also judges their change in place, and Kyverno does not.
-	if demands && slices.Contains(spec.Match.Kinds, engine.KindPod) && slices.Contains(spec.Match.Operations, admissionv1.Update) && readsResources(spec) {
-		spec.Exclude = append(slices.Clip(spec.Exclude), v1alpha1.Match{Selector: v1alpha1.Selector{Conditions: []v1alpha1.Condition{{Expression: isResize}}}})
-	}
 	if slices.Equal(spec.Match.Operations, []admissionv1.OperationType{admissionv1.Create, admissionv1.Update}) {
 		spec.Match.Operations = nil
 	}
@@ -92,13 +95,20 @@ func polish(spec v1alpha1.BylawSpec) v1alpha1.BylawSpec {
 	return spec
 }
 
-const isResize = `request.?subResource.orValue("") == "resize"`
+// wroteDelete reports whether a rule that judges deletions says so. Kyverno applies others to them unasked.
+func wroteDelete(r *engine.Rule) bool {
+	text, _ := json.Marshal(r.RuleSpec) // It was decoded from JSON.
+	return bytes.Contains(text, []byte(admissionv1.Delete)) &&
+		slices.ContainsFunc(r.Variants, func(v *engine.Variant) bool { return slices.Contains(v.Match.Operations, admissionv1.Delete) })
+}
 
-// readsResources reports whether a rule that judges, or a variable, reads a field named resources.
-func readsResources(spec v1alpha1.BylawSpec) bool {
-	field := regexp.MustCompile(`[.?"']resources\b`)
-	return slices.ContainsFunc(spec.Variables, func(v v1alpha1.Variable) bool { return field.MatchString(v.Expression) }) ||
-		slices.ContainsFunc(spec.Rules, func(r v1alpha1.Rule) bool { return !r.Mutates() && field.MatchString(r.Field+r.When+r.Require) })
+// spareCollectors lets the deletion of a namespace or an owner end, as a bylaw does unless it names DELETE.
+func spareCollectors(spec *v1alpha1.BylawSpec) {
+	users := controlplane.Users(func(identity controlplane.Identity) bool { return identity.Deletes == controlplane.Dependents })
+	spec.Exclude = append(slices.Clip(spec.Exclude), v1alpha1.Match{Selector: v1alpha1.Selector{
+		Operations: []admissionv1.OperationType{admissionv1.Delete},
+		Conditions: []v1alpha1.Condition{{Expression: expr.Print(expr.OneOf(expr.Template(`request.userInfo.?username.orValue("")`), users...))}},
+	}})
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)

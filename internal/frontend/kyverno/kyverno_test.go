@@ -101,7 +101,6 @@ func TestRulesBecomeFieldRulesOfOneBylaw(t *testing.T) {
 match:
   kinds: [Pod]
 exclude:
-- conditions: ['request.?subResource.orValue("") == "resize"']
 - namespaces: [kube-system, kube-public, kube-node-lease, kyverno]
 - conditions: ['"system:nodes" in request.userInfo.?groups.orValue([])']
 existing: AllowRule
