@@ -1311,6 +1311,14 @@ spec:
                 maxLength: 512
                 pattern: ^https?://[!-~]+$
                 type: string
+              indirectChanges:
+                description: |-
+                  IndirectChanges decides a change of a field through a subresource, such as that of spec.replicas
+                  through scale. The default is Judge.
+                enum:
+                - Judge
+                - Allow
+                type: string
               lint:
                 description: Lint decides a bylaw with a part that can never match,
                   never refuse or never be evaluated. The default is Error.

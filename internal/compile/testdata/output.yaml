@@ -34,6 +34,8 @@ spec:
   matchConditions:
   - name: unless-onlyRemovesFinalizers
     expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null) != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers) < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer, finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers", "managedFields", "resourceVersion", "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+  - name: unless-isControlPlane
+    expression: '!(request.?namespace.orValue("") == "bylaw-system" || request.?namespace.orValue("") == "kube-system" && request.userInfo.?username.orValue("").matches("^(system:node:.+|system:kube-controller-manager|system:serviceaccount:kube-system:(daemon-set-controller|deployment-controller|job-controller|persistent-volume-binder|replicaset-controller|replication-controller|statefulset-controller))$"))'
   variables:
   - name: namespaceName
     expression: request.?namespace.orValue("")
@@ -71,7 +73,7 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: bylaw-tenant-warn-deployments-b598d61fcd51
+  name: bylaw-tenant-warn-deployments-0e07f13ac912
   labels:
     app.kubernetes.io/managed-by: bylaw
     bylaw.dev/action: Warn
@@ -98,8 +100,10 @@ spec:
   matchConditions:
   - name: unless-onlyRemovesFinalizers
     expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null) != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers) < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer, finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers", "managedFields", "resourceVersion", "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
+  - name: unless-isControlPlane
+    expression: '!(request.?namespace.orValue("") == "bylaw-system" || request.?namespace.orValue("") == "kube-system" && request.userInfo.?username.orValue("").matches("^(system:kube-controller-manager|system:serviceaccount:kube-system:(deployment-controller))$"))'
   - name: unless-isHousekeeping
-    expression: '!(request.userInfo.?username.orValue("") in ["system:serviceaccount:bylaw-system:bylaw", "system:serviceaccount:kube-system:generic-garbage-collector", "system:serviceaccount:kube-system:namespace-controller", "system:kube-controller-manager"] && (request.userInfo.username != "system:kube-controller-manager" || request.operation == "DELETE") || request.operation == "DELETE" && has(oldObject.?metadata.deletionTimestamp))'
+    expression: '!(request.userInfo.?username.orValue("") in ["system:serviceaccount:kube-system:generic-garbage-collector", "system:serviceaccount:kube-system:namespace-controller", "system:serviceaccount:bylaw-system:bylaw"])'
   variables:
   - name: replicas_most
     expression: '!has(object.?spec.replicas) || object.spec.replicas <= 5'
@@ -117,7 +121,7 @@ metadata:
   annotations:
     bylaw.dev/sources: shop/replicas
 spec:
-  policyName: bylaw-tenant-warn-deployments-b598d61fcd51
+  policyName: bylaw-tenant-warn-deployments-0e07f13ac912
   matchResources:
     namespaceSelector:
       matchExpressions:
@@ -139,7 +143,90 @@ metadata:
   annotations:
     bylaw.dev/sources: shop/replicas
 spec:
-  policyName: bylaw-tenant-warn-deployments-b598d61fcd51
+  policyName: bylaw-tenant-warn-deployments-0e07f13ac912
+  matchResources:
+    namespaceSelector:
+      matchExpressions:
+      - key: shop.tree.hnc.x-k8s.io/depth
+        operator: Exists
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+        - shop
+  validationActions:
+  - Warn
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: bylaw-tenant-warn-deployments-scale-0d8e296fede8
+  labels:
+    app.kubernetes.io/managed-by: bylaw
+    bylaw.dev/action: Warn
+  annotations:
+    bylaw.dev/sources: '*/replicas'
+spec:
+  matchConstraints:
+    resourceRules:
+    - operations:
+      - UPDATE
+      apiGroups:
+      - apps
+      apiVersions:
+      - '*'
+      resources:
+      - deployments/scale
+      scope: Namespaced
+  validations:
+  - expression: variables.replicas_most
+    message: 'replicas/most: spec.replicas breaks the rule'
+    messageExpression: variables.replicas_most_violations.trim().replace("\n", "; ")
+  failurePolicy: Ignore
+  matchConditions:
+  - name: unless-isControlPlane
+    expression: request.?namespace.orValue("") != "bylaw-system"
+  - name: unless-isHousekeeping
+    expression: '!(request.userInfo.?username.orValue("") in ["system:serviceaccount:kube-system:generic-garbage-collector", "system:serviceaccount:kube-system:namespace-controller", "system:serviceaccount:bylaw-system:bylaw"])'
+  variables:
+  - name: replicas_most
+    expression: '!true || dyn(object.?spec.?replicas.orValue(0)) <= 5'
+  - name: replicas_most_violations
+    expression: 'variables.replicas_most ? "" : ((!true || dyn(object.?spec.?replicas.orValue(0)) <= 5) ? "" : ("replicas/most: spec.replicas: " + ("must be at most 5, not " + "%s".format([dyn(dyn(object.?spec.?replicas.orValue(0)))])).replace("\n", " ") + "\n"))'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: bylaw-shop-warn-deployments-scale-5217962c9405
+  labels:
+    app.kubernetes.io/managed-by: bylaw
+    bylaw.dev/action: Warn
+    bylaw.dev/owner: shop
+  annotations:
+    bylaw.dev/sources: shop/replicas
+spec:
+  policyName: bylaw-tenant-warn-deployments-scale-0d8e296fede8
+  matchResources:
+    namespaceSelector:
+      matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: In
+        values:
+        - shop
+  validationActions:
+  - Warn
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: bylaw-shop-warn-deployments-scale-5217962c9405-descendants
+  labels:
+    app.kubernetes.io/managed-by: bylaw
+    bylaw.dev/action: Warn
+    bylaw.dev/owner: shop
+  annotations:
+    bylaw.dev/sources: shop/replicas
+spec:
+  policyName: bylaw-tenant-warn-deployments-scale-0d8e296fede8
   matchResources:
     namespaceSelector:
       matchExpressions:
