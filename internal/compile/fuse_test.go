@@ -53,8 +53,8 @@ func TestWhatSharesAPolicy(t *testing.T) {
 		want     []string
 	}{
 		"rules of one action, per resource": {
-			bylaws: map[string]string{"a": services, "b": "match: {resources: [core/v1/services, configmaps, secrets]}, ", "c": services + "action: Warn, "},
-			want:   []string{"configmaps secrets: b", "services: a,b", "services: c"},
+			bylaws: map[string]string{"a": services, "b": "match: {resources: [core/v1/services, limitranges, podtemplates]}, ", "c": services + "action: Warn, "},
+			want:   []string{"limitranges podtemplates: b", "services: a,b", "services: c"},
 		},
 		"nothing, when separate": {
 			bylaws: map[string]string{"a": services, "b": services}, separate: true,
@@ -80,7 +80,7 @@ func TestWhatSharesAPolicy(t *testing.T) {
 	} {
 		var bylaws []compile.Bylaw
 		for key, spec := range c.bylaws {
-			bylaws = append(bylaws, bylaw(t, key, "{"+spec+"rules: [{name: r, field: metadata.labels.a, required: true}]}"))
+			bylaws = append(bylaws, bylaw(t, key, "{"+spec+"rules: [{name: r, field: metadata.name, required: true}]}"))
 		}
 		if diff := cmp.Diff(c.want, outline(mustCompile(t, compile.Options{Separate: c.separate}, bylaws...))); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)

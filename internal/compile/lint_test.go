@@ -134,7 +134,7 @@ func TestCELIsCheckedAgainstTheSchema(t *testing.T) {
 	for require, want := range map[string]string{
 		"object.spec.replicas":                                        "an integer (spec.replicas) is neither true nor false",
 		"object.metadata.name":                                        "a string (metadata.name) is neither true nor false",
-		"object.spec.paused || object.spec.replicas":                  "is neither true nor false",
+		"object.spec.paused || object.spec.minReadySeconds":           "is neither true nor false",
 		"object.spec.replicas == '2'":                                 "an integer (spec.replicas) never equals a string",
 		"object.spec.?paused.orValue(false) != 'true'":                "a boolean (spec.paused) never equals a string",
 		"object.metadata.labels.tier in [1, 2]":                       "never equals an integer",

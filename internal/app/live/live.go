@@ -3,6 +3,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
@@ -91,19 +94,29 @@ func (c *Cluster) StoredKinds(catalog *schema.Catalog) ([]schema.Kind, error) {
 // pageSize keeps a page of decoded Pods to a few megabytes.
 const pageSize = 250
 
-// EachPage lists the objects with some labels, a page at a time, and returns the resource version of the list.
+// EachPage lists the objects with some labels, a page at a time, and returns the resource version at which
+// it began. A list that outlasts etcd's history starts again, and leaves out the objects that it has visited.
 func EachPage(ctx context.Context, resource dynamic.ResourceInterface, selector string, visit func([]unstructured.Unstructured) error) (string, error) {
 	options := metav1.ListOptions{LabelSelector: selector, Limit: pageSize}
+	began, visited, visitedBefore := "", sets.New[types.UID](), 0
 	for {
 		page, err := resource.List(ctx, options)
-		if err != nil {
+		if apierrors.IsResourceExpired(err) && visited.Len() > visitedBefore {
+			options.Continue, visitedBefore = "", visited.Len()
+			continue
+		} else if err != nil {
 			return "", err
 		}
-		if err := visit(page.Items); err != nil {
+		began = cmp.Or(began, page.GetResourceVersion())
+		fresh := slices.DeleteFunc(page.Items, func(object unstructured.Unstructured) bool { return visitedBefore > 0 && visited.Has(object.GetUID()) })
+		for i := range fresh {
+			visited.Insert(fresh[i].GetUID())
+		}
+		if err := visit(fresh); err != nil {
 			return "", err
 		}
 		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return page.GetResourceVersion(), nil
+			return began, nil
 		}
 	}
 }

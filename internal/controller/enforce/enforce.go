@@ -117,7 +117,7 @@ func Setup(mgr manager.Manager, options Options) (*Reconciler, error) {
 	if r.rollout, err = rollout.New(mgr, r.controller, options.Servers); err != nil {
 		return nil, err
 	}
-	return r, errors.Join(mgr.Add(params), mgr.Add(follow.Every(secretInterval, r.secrets.poll)), r.watch(mgr.GetCache(), params))
+	return r, errors.Join(mgr.Add(params), mgr.Add(follow.Every(secretInterval, r.secrets.poll)), mgr.Add(r.watchVersion()), r.watch(mgr.GetCache(), params))
 }
 
 // Reconcile makes one pass.

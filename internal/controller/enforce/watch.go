@@ -3,6 +3,7 @@ package enforce
 import (
 	"context"
 	"errors"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -10,8 +11,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 )
 
 // watch brings on a pass after each change that matters, and a compilation too if an input has changed.
@@ -38,3 +42,15 @@ func (r *Reconciler) watch(all, params cache.Cache) error {
 
 // replaced passes the update that an informer reports when it has missed a deletion and a creation.
 var replaced = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return e.ObjectOld.GetUID() != e.ObjectNew.GetUID() }}
+
+// watchVersion brings on a compilation when Kubernetes has been upgraded, since a bylaw may need the new version.
+func (r *Reconciler) watchVersion() manager.Runnable {
+	var last string
+	return follow.Every(30*time.Second, func(context.Context) error {
+		if info, err := r.versions.ServerVersion(); err == nil && info.GitVersion != last {
+			last = info.GitVersion
+			r.changed.Raise()
+		}
+		return nil
+	})
+}
