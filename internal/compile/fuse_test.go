@@ -43,7 +43,7 @@ func outline(policies []compile.Policy) []string {
 }
 
 func TestWhatSharesAPolicy(t *testing.T) {
-	const services = "match: {kinds: [Service]}, "
+	const services = "indirectChanges: Allow, match: {kinds: [Service]}, "
 	reference := func(name string) string {
 		return services + "params: {configMap: {namespace: a, delivery: Reference, name: " + name + "}}, "
 	}
@@ -53,7 +53,7 @@ func TestWhatSharesAPolicy(t *testing.T) {
 		want     []string
 	}{
 		"rules of one action, per resource": {
-			bylaws: map[string]string{"a": services, "b": "match: {resources: [core/v1/services, limitranges, podtemplates]}, ", "c": services + "action: Warn, "},
+			bylaws: map[string]string{"a": services, "b": "indirectChanges: Allow, match: {resources: [core/v1/services, limitranges, podtemplates]}, ", "c": services + "action: Warn, "},
 			want:   []string{"limitranges podtemplates: b", "services: a,b", "services: c"},
 		},
 		"nothing, when separate": {
@@ -74,13 +74,13 @@ func TestWhatSharesAPolicy(t *testing.T) {
 		},
 		"pod controllers with the template in one place": {
 			bylaws: map[string]string{"a": onPods + "variables: [{name: v, expression: object.spec.resources}], "},
-			want: []string{"pods pods/ephemeralcontainers pods/resize: a",
+			want: []string{"pods pods/ephemeralcontainers pods/resize: a", "pods/status: a",
 				"deployments daemonsets replicasets statefulsets replicationcontrollers jobs: a", "cronjobs: a"},
 		},
 	} {
 		var bylaws []compile.Bylaw
 		for key, spec := range c.bylaws {
-			bylaws = append(bylaws, bylaw(t, key, "{"+spec+"rules: [{name: r, field: metadata.name, required: true}]}"))
+			bylaws = append(bylaws, bylaw(t, key, "{"+spec+"rules: [{name: r, field: metadata.labels.a, required: true}]}"))
 		}
 		if diff := cmp.Diff(c.want, outline(mustCompile(t, compile.Options{Separate: c.separate}, bylaws...))); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)

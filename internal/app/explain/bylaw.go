@@ -63,7 +63,8 @@ func (in *inventory) bylawProbes(bylaw compile.Bylaw) []probe {
 	// The first probe is a ClusterBylaw, so its parameters must name their namespace. It reads none anyway.
 	stage := compile.Bylaw{Name: bylaw.Name, Locate: bylaw.Locate, Spec: v1alpha1.BylawSpec{
 		Action: spec.Action, PodControllers: spec.PodControllers, PodTemplates: spec.PodTemplates, Existing: v1alpha1.ExistingDeny,
-		Match: v1alpha1.Match{Selector: v1alpha1.Selector{Kinds: match.Kinds, Resources: match.Resources, Operations: match.Operations}},
+		ControlPlane: v1alpha1.ControlPlaneJudge,
+		Match:        v1alpha1.Match{Selector: v1alpha1.Selector{Kinds: match.Kinds, Resources: match.Resources, Operations: match.Operations}},
 	}}
 	kinds := slices.Concat(match.Kinds, match.Resources)
 	for _, alternative := range match.AnyOf {
@@ -83,6 +84,9 @@ func (in *inventory) bylawProbes(bylaw compile.Bylaw) []probe {
 	list := func(items []string) string { return strings.Join(items, ", ") }
 	add(true, "it matches only %s", list(kinds))
 	stage.Namespace, stage.AttachedBy = bylaw.Namespace, bylaw.AttachedBy
+	if bylaw.Namespace != "" {
+		stage.Spec.ControlPlane = spec.ControlPlane
+	}
 	stage.Spec.Lookups = spec.Lookups
 	stage.Spec.Params, stage.Spec.Variables, stage.Spec.ActionOverrides = spec.Params, spec.Variables, spec.ActionOverrides
 	add(true, "it governs only the subtree of %s", bylaw.Namespace)
@@ -103,6 +107,8 @@ func (in *inventory) bylawProbes(bylaw compile.Bylaw) []probe {
 	}
 	own.AnyOf = match.AnyOf
 	add(len(match.AnyOf) > 0, "no entry of match.anyOf matches")
+	stage.Spec.ControlPlane = spec.ControlPlane
+	add(spec.ControlPlane != v1alpha1.ControlPlaneJudge, "it belongs to the control plane, which is exempt")
 	for i := range spec.Exclude {
 		stage.Spec.Exclude = spec.Exclude[:i+1]
 		add(true, "exclude[%d] exempts it", i)

@@ -104,6 +104,7 @@ exclude:
 - namespaces: [kube-system, kube-public, kube-node-lease, kyverno]
 - conditions: ['"system:nodes" in request.userInfo.?groups.orValue([])']
 existing: AllowRule
+indirectChanges: Allow
 rules:
 - name: r
   field: containers[*].resources.limits.memory
