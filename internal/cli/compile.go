@@ -2,7 +2,9 @@ package cli
 
 import (
 	"errors"
+	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,6 +25,7 @@ type compileFlags struct {
 	policyFlags
 	separate bool
 	prefix   string
+	show     string
 }
 
 func newCompileCommand() *cobra.Command {
@@ -48,12 +51,17 @@ mostly per policy. Equal input gives equal bytes. If any policy has an error, no
 	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "the `namespace` of Bylaws and parameters that name none (default \"default\")")
 	cmd.Flags().BoolVar(&f.separate, "separate", false, "give each bylaw policies of its own, instead of fusing them")
 	cmd.Flags().StringVar(&f.prefix, "prefix", "", "the `text` that starts each generated name (default \"bylaw\")")
+	cmd.Flags().StringVar(&f.show, "show", "", "print the result of one `stage` of the compiler instead: "+strings.Join(compile.Stages(), ", "))
 	return cmd
 }
 
 func (f *compileFlags) run(cmd *cobra.Command, _ []string) error {
 	set := f.load(cmd, frontend.Options{Options: convert.Options{ForCluster: true}, TranslateNative: true})
-	output, faults := set.Compile(compile.Options{Now: f.now, Separate: f.separate, Prefix: f.prefix, NameBySources: true})
+	options := compile.Options{Now: f.now, Separate: f.separate, Prefix: f.prefix, NameBySources: true}
+	if f.show != "" {
+		return f.showStage(cmd, set, options)
+	}
+	output, faults := set.Compile(options)
 	indexes, indexFaults := frozenIndexes(set, output, f.now)
 	diagnostics := slices.Concat(set.Diagnostics, faults, indexFaults)
 	if !f.stopped(diagnostics) && !f.now.IsZero() {
@@ -64,6 +72,21 @@ func (f *compileFlags) run(cmd *cobra.Command, _ []string) error {
 		return errUndone
 	}
 	return manifest.Write(cmd.OutOrStdout(), append(indexes, enforcing(set, output)...)...)
+}
+
+// showStage prints what a stage makes of the policies, even of those that have errors.
+func (f *compileFlags) showStage(cmd *cobra.Command, set *frontend.Set, options compile.Options) error {
+	options, diagnostics := set.Complete(options)
+	text, faults, err := compile.Show(f.show, set.Bylaws, options)
+	if err != nil {
+		return err
+	}
+	diagnostics = slices.Concat(set.Diagnostics, diagnostics, faults)
+	f.printStopped(cmd, diagnostics)
+	if _, err := io.WriteString(cmd.OutOrStdout(), text); err != nil || !f.stopped(diagnostics) {
+		return err
+	}
+	return errUndone
 }
 
 func expiryWarning(output compile.Output) diag.List {

@@ -30,11 +30,15 @@ import (
 // and the others are compiled. The output does not depend on the order of the input.
 func Compile(bylaws []Bylaw, options Options) (Output, diag.List) {
 	r := compile(bylaws, options)
+	return r.output, r.diagnostics()
+}
+
+func (r *run) diagnostics() diag.List {
 	var diagnostics diag.List
 	for _, e := range r.entries {
 		diagnostics = slices.Concat(diagnostics, e.own.Diagnostics(e.Key(), e.Locate), e.job.faults.Diagnostics(e.Key(), e.Locate))
 	}
-	return r.output, diagnostics
+	return diagnostics
 }
 
 // run is one call of Compile.

@@ -151,7 +151,7 @@ func TestAGateComputesOnceOnlyWhatCannotFail(t *testing.T) {
 	for definition, want := range map[string]int{
 		all + `.filter(c, c.name == "marked" || ["a/"].exists(p, string(c.image).startsWith(p))).map(c, c.image)`: 1,
 		all + `.filter(c, c.workingDir == "marked").map(c, c.image)`:                                              gateRules,
-		all + `.filter(c, c.name == "marked").map(c, c.env[0].name)`:                                              gateRules,
+		all + `.filter(c, c.name == "marked").map(c, c.env[0].name)`:                                              2 * gateRules, // Once more to ask for the item.
 		`object.spec.initContainers.filter(c, c.name == "marked").map(c, c.image)`:                                gateRules,
 	} {
 		var rules []string

@@ -67,7 +67,7 @@ var stages = []stage{
 	},
 	{
 		name: "lower",
-		each: func(j *job) { j.placements = lower.Lower(j.policy, j.views, j.checker) },
+		each: func(j *job) { j.placements = lower.Lower(j.policy, j.views, j.checker, &j.faults) },
 		show: showEach(func(j *job) string { return joined(j.placements, lower.Placement.String) }),
 	},
 	{
@@ -97,12 +97,13 @@ func Stages() []string {
 }
 
 // Show compiles the bylaws, and prints the result of one of the Stages. The text is for people, and may change.
-func Show(name string, bylaws []Bylaw, options Options) (string, error) {
+func Show(name string, bylaws []Bylaw, options Options) (string, diag.List, error) {
 	i := slices.Index(Stages(), name)
 	if i < 0 {
-		return "", fmt.Errorf("%q is not one of the stages %s", name, strings.Join(Stages(), ", "))
+		return "", nil, fmt.Errorf("%q is not one of the stages %s", name, strings.Join(Stages(), ", "))
 	}
-	return stages[i].show(compile(bylaws, options)), nil
+	r := compile(bylaws, options)
+	return stages[i].show(r), r.diagnostics(), nil
 }
 
 func showEach(show func(*job) string) func(*run) string {

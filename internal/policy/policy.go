@@ -10,6 +10,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
@@ -87,3 +88,18 @@ const (
 
 // Actions lists the actions, from the strictest to the mildest.
 var Actions = []v1alpha1.Action{v1alpha1.Enforce, v1alpha1.Warn, v1alpha1.Audit}
+
+// Exceeds reports that the policy is past a bound on work, and returns whether to stop compiling it.
+// A lenient one goes on, with a warning.
+func (in Input) Exceeds(f *diag.Collector, at fieldpath.Path, remedy, format string, args ...any) (stop bool) {
+	report := f.Errorf
+	if in.Lenient {
+		report = f.Warnf
+	}
+	if in.Tenant {
+		report("tenant-limit", at, format, args...).Remedy = remedy
+	} else {
+		report("too-complex", at, format, args...).Remedy = remedy
+	}
+	return !in.Lenient
+}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/compile/cost"
 	"github.com/bylaw-dev/bylaw/internal/compile/keyword"
 	"github.com/bylaw-dev/bylaw/internal/compile/view"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
@@ -30,6 +31,7 @@ func (c *checker) fields(views []*view.View) {
 			found = true
 			keyword.CheckType(r, way.Leaf, c.Collector)
 			c.checkPairing(r, way)
+			c.checkDepth(r, way)
 		}
 		if !found {
 			c.Errorf("unknown-path", r.At.Key("field"), "no matched kind has %s: %s", r.Field, nearest.Cause).Remedy = nearest.Remedy
@@ -50,5 +52,15 @@ func (c *checker) checkPairing(r *policy.Rule, way view.FieldAccess) {
 			c.Errorf("invalid-rule", r.At.Key("field"), "the items of %s have no key, so an old one cannot be paired with a new one", l.Steps).Remedy =
 				"put the rule on the list"
 		}
+	}
+}
+
+// checkDepth refuses a field with so many [*] that its CEL would grow out of bounds.
+func (c *checker) checkDepth(r *policy.Rule, way view.FieldAccess) {
+	most := cost.DepthFor(c.Tenant)
+	unknown := slices.DeleteFunc(slices.Clone(way.Loops), func(l view.Loop) bool { return l.Of.Shape() != schema.Any })
+	if len(way.Loops) > most.Loops || len(unknown) > most.UnknownLoops {
+		c.Exceeds(c.Collector, r.At.Key("field"), "go over the inner lists in CEL, with all()",
+			"a field may hold at most %d [*], and %d where the schema is not known", most.Loops, most.UnknownLoops)
 	}
 }

@@ -8,6 +8,8 @@ const (
 	MaxWeight = 1_000_000
 	// MaxSize keeps a policy within the 256 KiB that `kubectl apply` can record of it, escapes included.
 	MaxSize = 130_000
+	// MaxJSON is what is left of those 256 KiB for the spec, fast path included.
+	MaxJSON = 250_000
 )
 
 // A fast path is a match condition that is false when every validation of a policy would pass. The

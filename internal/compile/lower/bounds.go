@@ -16,6 +16,13 @@ import (
 // on the namespace that all of its rules have in common become the policy's selector as well.
 // Outside it nothing is evaluated, so not even a missing parameter can refuse a request there.
 
+// The bounds on a list of namespaces. More than mostNames would not fit in one expression, nor
+// in a selector beside it within what `kubectl apply` can record of a policy.
+const (
+	fewNames  = 32
+	mostNames = 1000
+)
+
 // Requirement is a demand on one label.
 type Requirement = metav1.LabelSelectorRequirement
 
@@ -40,16 +47,24 @@ func (b *ObjectBuilder) NamespaceBounds() []Requirement {
 		}
 		bounds = append(bounds, selector.MatchExpressions...)
 	}
-	if names := b.Match.Namespaces; len(names) > 0 && !slices.ContainsFunc(names, policy.NotANamespace) {
+	if names := b.Match.Namespaces; len(names) > 0 && len(names) <= mostNames && !slices.ContainsFunc(names, policy.NotANamespace) {
 		bounds = append(bounds, Named(metav1.LabelSelectorOpIn, names...))
 	}
+	var excluded []string
 	for _, exclude := range b.Spec.Exclude {
 		byNameAlone := v1alpha1.Selector{Namespaces: exclude.Namespaces, GlobsMatchSubnamespaces: exclude.GlobsMatchSubnamespaces}
 		if reflect.DeepEqual(exclude, v1alpha1.Match{Selector: byNameAlone}) {
-			for _, name := range slices.DeleteFunc(slices.Clone(exclude.Namespaces), policy.NotANamespace) {
-				bounds = append(bounds, Named(metav1.LabelSelectorOpNotIn, name))
-			}
+			excluded = append(excluded, slices.DeleteFunc(slices.Clone(exclude.Namespaces), policy.NotANamespace)...)
 		}
+	}
+	switch {
+	case len(excluded) <= fewNames:
+		// One for each, so that bylaws which exclude different namespaces still have some in common.
+		for _, name := range excluded {
+			bounds = append(bounds, Named(metav1.LabelSelectorOpNotIn, name))
+		}
+	case len(excluded) <= mostNames:
+		bounds = append(bounds, Named(metav1.LabelSelectorOpNotIn, excluded...))
 	}
 	return bounds
 }

@@ -30,6 +30,7 @@ type ObjectBuilder struct {
 	partial *partial.Evaluator
 	view    *view.View
 	pool    pool.Pool
+	budget  *budget
 	// prefix starts the names of the builder's variables.
 	prefix string
 	// old is the builder for the object before an update. It is nil on that builder, and where there are no updates.
@@ -98,7 +99,7 @@ func (b *ObjectBuilder) bindVariable(name string) string {
 		return pool.IDOf(b.join(d.Lists))
 	}
 	readable, _, _ := strings.Cut(name, partial.InventedMark)
-	return b.pool.Add(b.Hint(readable), b.view.Project(b.bindEvaluated(d.Expr)))
+	return b.add(b.Hint(readable), b.view.Project(b.bindEvaluated(d.Expr)))
 }
 
 // Share makes an expression a variable, so that it is evaluated once at most for all the rules
@@ -107,7 +108,7 @@ func (b *ObjectBuilder) Share(hint string, e expr.Expr) expr.Expr {
 	if len(expr.Children(e)) == 0 || expr.IsIdent(expr.RootOf(e), policy.NameVariables) {
 		return e
 	}
-	return expr.Variable(b.pool.Add(hint, b.view.Project(e)))
+	return expr.Variable(b.add(hint, b.view.Project(e)))
 }
 
 // Hint suggests a name for a variable of this bylaw.
@@ -120,4 +121,15 @@ func (b *ObjectBuilder) Hint(parts ...string) string {
 		return "_" + name
 	}
 	return name
+}
+
+func (b *ObjectBuilder) add(hint string, e expr.Expr) (id string) {
+	known := len(b.pool)
+	id = b.pool.Add(hint, e)
+	if len(b.pool) > known {
+		b.budget.spend(e)
+	} else {
+		b.budget.repeat(b.pool[id].Size)
+	}
+	return id
 }

@@ -15,18 +15,39 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile/partial"
 	"github.com/bylaw-dev/bylaw/internal/compile/pool"
 	"github.com/bylaw-dev/bylaw/internal/compile/view"
+	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/digest"
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // Lower returns the units of a policy, each with the resources that it judges.
-func Lower(p *policy.Policy, views []*view.View, checker *expr.Checker) []Placement {
+func Lower(p *policy.Policy, views []*view.View, checker *expr.Checker, f *diag.Collector) []Placement {
+	var work *budget
+	if p.Tenant {
+		work = &budget{}
+	}
+	placements := place(p, views, checker, work)
+	switch {
+	case !work.isSpent():
+		return placements
+	case p.Exceeds(f, policy.SpecPath, "split it into several, or give it fewer rules, kinds or [*]", "the Bylaw compiles to too much CEL"):
+		return nil
+	}
+	return place(p, views, checker, nil)
+}
+
+// place stops once the budget is spent.
+func place(p *policy.Policy, views []*view.View, checker *expr.Checker, work *budget) []Placement {
 	var placements []Placement
 	evaluator, variables, units := partial.New(p, checker), pool.Pool{}, map[string][]*Unit{}
 	for _, v := range slices.Concat(views, view.Detours(p, views)) {
 		key := distinguish(p, v)
 		if _, done := units[key]; !done {
-			units[key] = NewObjectBuilder(evaluator, v, variables).units()
+			b := NewObjectBuilder(evaluator, v, variables)
+			if b.budget = work; b.old != nil {
+				b.old.budget = work
+			}
+			units[key] = b.units()
 		}
 		for _, target := range v.Targets() {
 			for _, u := range units[key] {
@@ -71,6 +92,9 @@ func distinguish(p *policy.Policy, v *view.View) string {
 func (b *ObjectBuilder) units() []*Unit {
 	var units []*Unit
 	for _, r := range b.Rules {
+		if !b.budget.startRule() {
+			break
+		}
 		if b.view.Detour != nil && !slices.Contains(b.view.Detour.Rules, r) {
 			continue
 		}
@@ -83,6 +107,7 @@ func (b *ObjectBuilder) units() []*Unit {
 			continue
 		}
 		body := b.body(r, walks)
+		b.budget.spend(body.Lines)
 		for _, action := range policy.Actions {
 			if applies := expr.And(b.Takes(action), b.Judges(r)); !expr.IsBool(applies, false) {
 				units = append(units, b.unit(r, action, applies, body))

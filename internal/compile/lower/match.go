@@ -70,7 +70,7 @@ func (b *ObjectBuilder) selects(sel policy.Selector, main bool) expr.Expr {
 		tests = append(tests, expr.Glob(b.objectName(), sel.Names...))
 	}
 	if len(sel.Namespaces) > 0 {
-		tests = append(tests, expr.And(b.view.HasNamespace(), b.inNamespaces(sel)))
+		tests = append(tests, expr.And(b.view.HasNamespace(), b.inManyNamespaces(sel)))
 	}
 	if len(sel.Subtrees) > 0 {
 		tests = append(tests, expr.And(b.view.HasNamespace(), b.inSubtrees(sel.Subtrees)))
@@ -103,6 +103,19 @@ func (b *ObjectBuilder) inNamespaces(sel policy.Selector) expr.Expr {
 	globs := slices.DeleteFunc(slices.Clone(sel.Namespaces), func(pattern string) bool { return !expr.IsGlob(pattern) })
 	isSubnamespace := expr.Has(b.namespaceMetadata("annotations"), hnc.AnnotationSubnamespaceOf)
 	return expr.Or(expr.OneOf(name, exact...), expr.And(expr.Glob(name, globs...), expr.Not(isSubnamespace)))
+}
+
+// inManyNamespaces is inNamespaces, with a long list spread over several variables.
+func (b *ObjectBuilder) inManyNamespaces(sel policy.Selector) expr.Expr {
+	if len(sel.Namespaces) <= mostNames {
+		return b.inNamespaces(sel)
+	}
+	var tests []expr.Expr
+	for names := range slices.Chunk(sel.Namespaces, mostNames) {
+		sel.Namespaces = names
+		tests = append(tests, b.Share(b.Hint("namespaces"), b.inNamespaces(sel)))
+	}
+	return expr.Or(tests...)
 }
 
 func (b *ObjectBuilder) inSubtrees(roots []string) expr.Expr {

@@ -12,6 +12,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile/pool"
 	"github.com/bylaw-dev/bylaw/internal/digest"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
@@ -51,6 +52,8 @@ type Unit struct {
 	AsksAuthorizer bool
 	// Size is the length of the unit's text, FastPathSize that of its part of a fast path, and Weight its cost on a large object.
 	Size, FastPathSize, Weight int
+	// Worst holds the cost on the largest object of the unit and of each variable that it needs, by their ids.
+	Worst map[string]int
 }
 
 // body is what a rule demands.
@@ -74,6 +77,7 @@ func (b *ObjectBuilder) unit(r *policy.Rule, action v1alpha1.Action, applies exp
 		body:       demanded,
 		Namespaces: b.NamespaceBounds(),
 	}
+	b.budget.spend(expr.List(u.Applies, u.Holds))
 	whole := pool.NewVariable("", expr.List(u.Applies, u.Holds, u.Lines))
 	strict := b.pool.Measure("", expr.List(u.Applies, u.Strict))
 	u.ID = digest.OfValues(b.Name, b.Title(r), r.Fallback, action, u.Operations, b.view.SeesPod(), u.Namespaces, u.Exemptions, whole.ID)
@@ -82,6 +86,7 @@ func (b *ObjectBuilder) unit(r *policy.Rule, action v1alpha1.Action, applies exp
 	for _, v := range b.pool.Closure(strict.Needs) {
 		u.Weight += v.Weight
 	}
+	u.Worst = b.worst(u)
 	readsNamespace := expr.Reads(expr.List(u.Applies, u.Holds), policy.NameNamespace)
 	u.AsksAuthorizer = whole.ReadsAuthorizer
 	for _, v := range u.Variables {
@@ -91,4 +96,26 @@ func (b *ObjectBuilder) unit(r *policy.Rule, action v1alpha1.Action, applies exp
 		u.Pod = b.pod()
 	}
 	return u
+}
+
+func (b *ObjectBuilder) worst(u *Unit) map[string]int {
+	own := expr.List(u.Applies, u.Holds)
+	var needs []string
+	for _, c := range expr.Chains(own, policy.NameVariables) {
+		needs = append(needs, c.Steps[0].Key)
+	}
+	ids, trees := []string{u.ID}, []expr.Expr{own}
+	for id, v := range b.pool.Closure(needs) {
+		ids, trees = append(ids, id), append(trees, v.Tree)
+	}
+	makesPods := slices.ContainsFunc(pod.Controllers, func(t v1alpha1.PodTemplate) bool { return b.view.BuiltIn() && t.Kind == b.view.Kind })
+	largest := cost.Largest{Variable: func(id string) expr.Expr { return b.pool[id].Tree }}
+	if b.view.SeesPod() || makesPods {
+		largest.PodKeys = expr.Keys(expr.List(trees...))
+	}
+	worst := map[string]int{}
+	for i, tree := range trees {
+		worst[ids[i]] = largest.Cost(tree)
+	}
+	return worst
 }

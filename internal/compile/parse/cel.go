@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common/ast"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/helper"
@@ -22,9 +21,7 @@ func (p *parser) parseCEL(at fieldpath.Path, text string, inRule bool) (expr.Exp
 		return standIn, cel.DynType
 	}
 	tree, text, err := helper.Parse(text)
-	if err == nil && p.Tenant && operationsIn(tree) > tenantOperations {
-		p.Errorf("tenant-limit", at, "an expression of a Bylaw may hold at most %d operators and calls", tenantOperations).Remedy =
-			"split it into variables, or move its data into params"
+	if err == nil && p.isTooComplex(at, text, tree) {
 		return standIn, cel.DynType
 	}
 	var checked *cel.Ast
@@ -62,19 +59,6 @@ func (p *parser) parseTest(at fieldpath.Path, text string, inRule bool) expr.Exp
 		p.Errorf("invalid-cel", at, "the expression gives %s, and must give true or false", t)
 	}
 	return tree
-}
-
-// tenantOperations bounds one expression of a Bylaw. The time to type-check one grows with the
-// square of its operators, in the controller and in every API server.
-const tenantOperations = 300
-
-func operationsIn(e expr.Expr) (count int) {
-	for node := range expr.Nodes(e) {
-		if node.Kind() == ast.CallKind {
-			count++
-		}
-	}
-	return count
 }
 
 // NewChecker returns a checker that knows the names which a bylaw's expressions may read.

@@ -23,6 +23,8 @@ type parser struct {
 	optionals expr.Optionals
 	// locals holds the names that the change in hand gives to its items.
 	locals []string
+	// work is that of the expressions so far.
+	work int
 }
 
 // oneOf checks an enumerated field, which may be empty.
@@ -53,6 +55,9 @@ func (p *parser) uniqueName(at fieldpath.Path, name string, seen map[string]bool
 func Parse(in policy.Input, checker *expr.Checker, f *diag.Collector) *policy.Policy {
 	checker.Reset()
 	p := &parser{Policy: &policy.Policy{Input: in}, Collector: f, checker: checker, optionals: expr.Optionals{}}
+	if p.isTooLarge() {
+		return p.Policy
+	}
 	p.checkSettings()
 	p.parseLookups()
 	p.parseVariables()

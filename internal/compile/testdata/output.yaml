@@ -27,7 +27,7 @@ spec:
       - pods
       - pods/ephemeralcontainers
   validations:
-  - expression: variables.approved_images_registry
+  - expression: variables.approved_images_registry // approved-images/registry
     message: 'approved-images/registry: containers[*].image breaks the rule'
     messageExpression: variables.summary
   failurePolicy: Fail
@@ -93,7 +93,7 @@ spec:
       - deployments
       scope: Namespaced
   validations:
-  - expression: variables.replicas_most
+  - expression: variables.replicas_most // replicas/most
     message: 'replicas/most: spec.replicas breaks the rule'
     messageExpression: variables.replicas_most_violations.trim().replace("\n", "; ")
   failurePolicy: Ignore

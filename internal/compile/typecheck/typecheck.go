@@ -44,7 +44,7 @@ func Run(p *policy.Policy, views []*view.View, environment *expr.Checker, f *dia
 	c := &checker{Policy: p, Collector: f, functions: environment.Env().Functions(), variables: scope{}}
 	object := valueAt(views, fieldpath.Path{})
 	for _, e := range p.Expressions() {
-		names := scope{policy.NameObject: object, policy.NameOldObject: object}
+		names := scope{policy.NameObject: object, policy.NameOldObject: object, policy.NameNow: computed(cel.TimestampType)}
 		if e.Change != nil {
 			for name, path := range e.Change.Fields() {
 				names[name] = valueAt(views, path)
@@ -119,6 +119,8 @@ func (c *checker) access(operand expr.Expr, access expr.Access, names scope) (re
 		result = c.variables[access.Key]
 	case expr.IsIdent(operand, policy.NameParams):
 		result = ofParam(c.Values[access.Key])
+	case expr.IsIdent(operand, policy.NameLookups):
+		result = c.lookup(access.Key)
 	default:
 		parent := c.check(operand, names)
 		result = c.field(parent, access.Key)
@@ -129,6 +131,21 @@ func (c *checker) access(operand expr.Expr, access expr.Access, names scope) (re
 	}
 	result.optional = result.optional || access.Optional
 	return result
+}
+
+// lookup returns the list of the objects that a lookup finds.
+func (c *checker) lookup(name string) value {
+	var objects []value
+	for _, l := range c.Lookups {
+		if l.Name == name {
+			for _, kind := range l.Target.Known(c.Catalog) {
+				objects = append(objects, ofField(c.Catalog.Type(kind), false))
+			}
+		}
+	}
+	list := collection(listType, union(objects...))
+	list.path = fieldpath.Of(policy.NameLookups, name)
+	return list
 }
 
 func (c *checker) field(parent value, key string) value {

@@ -45,8 +45,14 @@ func (g writer) fastPath() expr.Expr {
 		}
 		return expr.Ident(id), 0
 	}
-	allPass := in.Inline(expr.And(tests...))
-	if in.Room < 0 {
+	for i, test := range tests {
+		if tests[i] = in.Inline(test); in.Room < 0 {
+			return nil
+		}
+		tests[i] = falseOnError(tests[i])
+	}
+	allPass := expr.And(tests...)
+	if nodes := 0; expr.Contains(allPass, func(expr.Expr) bool { nodes++; return nodes > expr.MaxSize }) {
 		return nil
 	}
 	whole := expr.List(append(slices.Collect(maps.Values(values)), allPass)...)

@@ -2,12 +2,15 @@ package validating
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/google/cel-go/cel"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/compile/cost"
 )
 
 // verified returns the group's policy with its fast path, after compiling it as the API server will.
@@ -19,9 +22,11 @@ func (g writer) verified(checker *expr.Checker) *Written {
 	// Written out, a variable can have a narrower type than the API server gives it, be a constant
 	// that fails to convert, or make the fast path too long. The policy is right without a fast path, only slower.
 	if fastPath := g.fastPath(); fastPath != nil {
-		text := expr.Print(fastPath)
-		if _, err := load(checker, text); err == nil {
-			w.spec.MatchConditions = append(w.spec.MatchConditions, admissionv1.MatchCondition{Name: admission.FastPathName, Expression: text})
+		text, spec := expr.Print(fastPath), w.spec
+		spec.MatchConditions = append(slices.Clip(spec.MatchConditions), admissionv1.MatchCondition{Name: admission.FastPathName, Expression: text})
+		data, _ := json.Marshal(spec) // An API type has no value that fails.
+		if _, err := load(checker, text); err == nil && len(data) <= cost.MaxJSON {
+			w.spec = spec
 		}
 	}
 	return w

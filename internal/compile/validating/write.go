@@ -94,7 +94,7 @@ func (g writer) write() *Written {
 	for i, u := range g.Units {
 		holds := d.Share(u.Hint, lower.Provided(g.applies(u), u.Holds))
 		w.spec.Validations = append(w.spec.Validations, admissionv1.Validation{
-			Expression: d.Print(holds),
+			Expression: signed(d, holds, u.Source),
 			Message:    policy.OneLine(u.Source.Policy + "/" + u.Source.Rule + ": " + u.Source.Message),
 		})
 		// Messages are evaluated without the authorizer, so a rule that asks it keeps its fixed message.
@@ -103,7 +103,7 @@ func (g writer) write() *Written {
 		}
 		source := u.Source
 		for _, c := range u.Clauses {
-			source.Clauses = append(source.Clauses, admission.Clause{expr.AsPrinted(d.Resolve(c.Holds)), expr.AsPrinted(d.Resolve(c.Violations))})
+			source.Clauses = append(source.Clauses, admission.Clause{Holds: expr.AsPrinted(d.Resolve(c.Holds)), Violations: expr.AsPrinted(d.Resolve(c.Violations))})
 		}
 		w.sources = append(w.sources, source)
 	}
@@ -114,6 +114,14 @@ func (g writer) write() *Written {
 	}
 	w.spec.Variables, w.trees = d.List, d.Trees
 	return w
+}
+
+// signed prints a validation with its rule's name in a comment, since the API server quotes an expression that fails.
+func signed(d *pool.Declarations, holds expr.Expr, source admission.Source) string {
+	text := d.Print(holds)
+	whole := text + " // " + policy.OneLine(source.Policy+"/"+source.Rule)
+	d.Trees[whole] = d.Trees[text]
+	return whole
 }
 
 func (g writer) variables() pool.Pool {
