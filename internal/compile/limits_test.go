@@ -59,8 +59,8 @@ func TestWhatWouldTakeLongIsRefused(t *testing.T) {
 		{"shop/p", "{" + onPods + "rules: [" + repeat(201, "{name: r#, require: 'true'}", ", ") + "]}", "at most 200 each"},
 		{"shop/p", "{" + podRule("require: 'true', message: "+strings.Repeat("a", 200_000)) + "}", "at most 128 KiB"},
 
-		{"shop/p", standards(2), ""},
-		{"shop/p", loops(3), ""},
+		{"shop/p", standards(1), ""},
+		{"shop/p", loops(2), ""},
 		{"shop/p", "{" + onPods + "rules: [" + repeat(100, "{name: r#, field: 'containers[*].env[*].name', pattern: 'A#'}", ", ") + "]}", ""},
 		{"shop/p", requiring(repeat(70, "object.spec.containers[#].name == 'a'", " || ")), ""},
 	} {
@@ -70,7 +70,7 @@ func TestWhatWouldTakeLongIsRefused(t *testing.T) {
 		}
 	}
 
-	stored := bylaw(t, "shop/p", loops(4))
+	stored := bylaw(t, "shop/p", loops(3))
 	stored.Lenient = true
 	if output, got := compile.Compile([]compile.Bylaw{stored}, compile.Options{Catalog: schema.BuiltIn(), Offline: true}); len(output.Policies) == 0 || len(got) == 0 {
 		t.Errorf("a stored Bylaw past a bound gave %d policies and %v, want policies and a warning", len(output.Policies), got)

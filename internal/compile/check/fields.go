@@ -60,7 +60,7 @@ func (c *checker) checkDepth(r *policy.Rule, way view.FieldAccess) {
 	most := cost.DepthFor(c.Tenant)
 	unknown := slices.DeleteFunc(slices.Clone(way.Loops), func(l view.Loop) bool { return l.Of.Shape() != schema.Any })
 	if len(way.Loops) > most.Loops || len(unknown) > most.UnknownLoops {
-		c.Exceeds(c.Collector, r.At.Key("field"), "go over the inner lists in CEL, with all()",
+		c.Exceeds(c.Collector, r.At.Key("field"), "supply the CRD, or go over the inner lists in CEL, with all()",
 			"a field may hold at most %d [*], and %d where the schema is not known", most.Loops, most.UnknownLoops)
 	}
 }

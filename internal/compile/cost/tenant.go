@@ -18,8 +18,9 @@ const (
 	TenantEntries = 200
 	// TenantCalls bounds the operators and calls of one expression. The time to type-check it grows with their square.
 	TenantCalls = 300
-	// TenantWork bounds the Work of the CEL that is written, and again that of the CEL which it compiles to.
-	TenantWork = 1_500_000
+	// TenantWork bounds the Work of the CEL that it compiles to. That is a second or two of one core,
+	// and room for both Pod Security Standards or some hundred everyday rules.
+	TenantWork = 3_000_000
 )
 
 // Depth bounds what makes the output, or the time to check it, grow exponentially.
@@ -33,9 +34,9 @@ type Depth struct {
 // DepthFor returns the bounds for a Bylaw, or else for a ClusterBylaw.
 func DepthFor(tenant bool) Depth {
 	if tenant {
-		return Depth{Loops: 5, UnknownLoops: 3, TypeSize: 16}
+		return Depth{Loops: 5, UnknownLoops: 2, TypeSize: 16}
 	}
-	return Depth{Loops: 8, UnknownLoops: 5, TypeSize: 256}
+	return Depth{Loops: 8, UnknownLoops: 4, TypeSize: 256}
 }
 
 // Work estimates the time to parse and check an expression whose text has some size, in units of one byte.

@@ -50,7 +50,7 @@ func (p *parser) isTooComplex(at fieldpath.Path, text string, tree expr.Expr) bo
 	}
 	// Written CEL is compiled several times over, so it gets a part of the bound.
 	if p.Tenant {
-		if p.work += cost.Work(tree, len(text)); p.work > cost.TenantWork/5 &&
+		if p.work += cost.Work(tree, len(text)); p.work > cost.TenantWork/10 &&
 			p.Exceeds(p.Collector, policy.SpecPath, "split it into several, or move its data into params", "the Bylaw holds too much CEL") {
 			return true
 		}
