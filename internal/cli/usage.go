@@ -3,9 +3,12 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/bylaw-dev/bylaw/internal/diag/help"
 )
 
 // misused points from a fault of the command line to the command's help.
@@ -53,14 +56,24 @@ func addCompletion(root *cobra.Command) {
 	}
 }
 
-// addHelp adds cobra's own command, with an example, and makes it fail on a command that does not exist.
+// addHelp adds cobra's own command, and makes it explain diagnostics too, and fail on what is neither.
 func addHelp(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
-	help, _, _ := root.Find([]string{"help"})
-	help.Short = "Print the help of a command"
-	help.Example = "  bylaw help tree create"
-	help.Args = func(_ *cobra.Command, args []string) error {
+	cmd, _, _ := root.Find([]string{"help"})
+	cmd.Use, cmd.Short = "help [COMMAND | ID]", "Print the help of a command, or explain a diagnostic"
+	cmd.Long = cmd.Short + ".\n\n`bylaw help diagnostics` lists the ids."
+	cmd.Example = "  bylaw help tree create\n  bylaw help quantity-as-text"
+	ofCommand := cmd.Run
+	cmd.Run, cmd.RunE = nil, func(cmd *cobra.Command, args []string) error {
 		_, _, err := root.Find(args)
+		if err == nil {
+			ofCommand(cmd, args)
+			return nil
+		}
+		text, found := help.Explain(args[0])
+		if found {
+			_, err = io.WriteString(cmd.OutOrStdout(), text)
+		}
 		return err
 	}
 }

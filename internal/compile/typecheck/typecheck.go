@@ -10,6 +10,7 @@ package typecheck
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/decls"
 	"github.com/google/cel-go/common/operators"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile/view"
@@ -43,6 +45,12 @@ type scope map[string]value
 func Run(p *policy.Policy, views []*view.View, environment *expr.Checker, f *diag.Collector) {
 	c := &checker{Policy: p, Collector: f, functions: environment.Env().Functions(), variables: scope{}}
 	object := valueAt(views, fieldpath.Path{})
+	for _, r := range p.Rules {
+		if last := len(r.Path) - 1; last > 0 {
+			c.at = r.At.Key("field")
+			c.resourceName(valueAt(views, r.Path[:last]), r.Path[last].Key)
+		}
+	}
 	for _, e := range p.Expressions() {
 		names := scope{policy.NameObject: object, policy.NameOldObject: object, policy.NameNow: computed(cel.TimestampType)}
 		if e.Change != nil {
@@ -151,6 +159,7 @@ func (c *checker) lookup(name string) value {
 func (c *checker) field(parent value, key string) value {
 	field, found := parent.field(key)
 	if found {
+		c.resourceName(parent, key)
 		return field
 	}
 	t := parent.choices[slices.IndexFunc(parent.choices, func(each choice) bool { return each.field != nil })].field
@@ -165,6 +174,18 @@ func (c *checker) field(parent value, key string) value {
 		c.Errorf("unknown-field", c.at, "%s is %s, and has no field %q", name, t.Shape(), key).Remedy = `write a key that holds a dot as ["a.b/c"]`
 	}
 	return value{}
+}
+
+// resourceName checks a key in a map of requests or limits, where the schema takes any.
+func (c *checker) resourceName(parent value, key string) {
+	if !slices.ContainsFunc(parent.choices, func(each choice) bool { return each.field == schema.TypeOf(corev1.ResourceList{}) }) {
+		return
+	}
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceStorage, corev1.ResourceEphemeralStorage} {
+		if diag.IsSlip(key, string(name)) {
+			c.Errorf("unknown-field", c.at, "%s has no resource %q", parent.path, key).Remedy = fmt.Sprintf("did you mean %q?", name)
+		}
+	}
 }
 
 // loop checks a macro that binds names.
