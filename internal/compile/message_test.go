@@ -8,10 +8,11 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 func TestSplitMessage(t *testing.T) {
-	type parts = []compile.MessagePart
+	type parts = []policy.MessagePart
 	for template, want := range map[string]parts{
 		"$5 {a}":              {{Text: "$5 {a}"}},
 		"a ${b} c":            {{Text: "a "}, {Text: "b", CEL: true}, {Text: " c"}},
@@ -21,7 +22,7 @@ func TestSplitMessage(t *testing.T) {
 		`${"""a"}"""}`:        {{Text: `"""a"}"""`, CEL: true}},
 		"${a // it's }\n+ b}": {{Text: "a // it's }\n+ b", CEL: true}},
 	} {
-		got, err := compile.SplitMessage(template)
+		got, err := policy.SplitMessage(template)
 		if diff := cmp.Diff(want, got); diff != "" || err != nil {
 			t.Errorf("%s: %v (-want +got):\n%s", template, err, diff)
 		}

@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 func TestTargets(t *testing.T) {
@@ -33,7 +33,7 @@ func TestTargets(t *testing.T) {
 		{resource("example.com/v1/mice"), "example.com/v1/mice"},
 		{resource("mice.example.com"), "example.com/*/mice"},
 	} {
-		if got, err := compile.Targets(c.selector, schema.BuiltIn()); err != nil || got[0].String() != c.want {
+		if got, err := policy.Targets(c.selector, schema.BuiltIn()); err != nil || got[0].String() != c.want {
 			t.Errorf("%v%v: got %v, %v, want %s", c.selector.Kinds, c.selector.Resources, got, err, c.want)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/eval/evaltest"
@@ -212,7 +213,7 @@ func TestCostLimitsAreTheServers(t *testing.T) {
 				t.Fatal(err)
 			}
 			asBylaw := policy
-			asBylaw.Sources = make([]compile.Source, len(policy.VAP.Spec.Validations))
+			asBylaw.Sources = make([]admission.Source, len(policy.VAP.Spec.Validations))
 			got := []eval.Verdict{oracle.Judge(request).Verdict, judge(request, policy).Verdict, judge(request, asBylaw).Verdict}
 			if want := slices.Repeat([]eval.Verdict{test.want}, 3); !slices.Equal(got, want) {
 				t.Errorf("the server, a native policy and a bylaw give %v, want %s", got, test.want)

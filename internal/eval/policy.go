@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/parallel"
@@ -38,7 +39,7 @@ type rule struct {
 	clauses        []clause
 }
 
-// clause is a compile.Clause. Its holds is nil where that says nothing.
+// clause is a admission.Clause. Its holds is nil where that says nothing.
 type clause struct{ holds, violations func() *program }
 
 type binding struct {
@@ -114,7 +115,7 @@ func (p *policy) declared() func(name string) *cel.Type {
 	}
 }
 
-func (p *policy) newClauses(sources []compile.Clause, programs *programs) []clause {
+func (p *policy) newClauses(sources []admission.Clause, programs *programs) []clause {
 	lazily := func(tree expr.Expr) func() *program {
 		return programs.lazily(func() expression { return expression{expr.Print(tree), tree} }, p.declared())
 	}
@@ -132,7 +133,7 @@ func newBinding(source *admissionv1.ValidatingAdmissionPolicyBinding) binding {
 	b := binding{
 		resources: newResources(source.Spec.MatchResources),
 		action:    v1alpha1.Audit,
-		owner:     source.Labels[compile.LabelOwner],
+		owner:     source.Labels[admission.LabelOwner],
 		paramRef:  source.Spec.ParamRef,
 	}
 	switch {

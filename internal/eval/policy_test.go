@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 )
@@ -16,8 +17,8 @@ func mapped(t *testing.T, policy compile.Policy, violations string) compile.Poli
 	if err != nil {
 		t.Fatal(err)
 	}
-	policy.Sources = []compile.Source{
-		{Bylaw: "images", Policy: "images", Rule: "known", Message: "fixed", Clauses: []compile.Clause{{Holds: expr.False, Violations: tree}}},
+	policy.Sources = []admission.Source{
+		{Bylaw: "images", Policy: "images", Rule: "known", Message: "fixed", Clauses: []admission.Clause{{Holds: expr.False, Violations: tree}}},
 		{Bylaw: "another", Policy: "another", Rule: "rule", Message: "also fixed"},
 	}
 	return policy
@@ -67,7 +68,7 @@ func TestASharedPolicyReportsOnceForEachOwner(t *testing.T) {
 	policy.Bindings = nil
 	for _, owner := range []string{"shop", "retail", "shop"} {
 		binding := template.DeepCopy()
-		binding.Labels = map[string]string{compile.LabelOwner: owner}
+		binding.Labels = map[string]string{admission.LabelOwner: owner}
 		policy.Bindings = append(policy.Bindings, binding)
 	}
 	want := []string{"deny", "Enforce fail retail/images/known: fixed", "Enforce fail shop/images/known: fixed"}

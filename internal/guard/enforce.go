@@ -7,6 +7,7 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/compile/validating"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 )
@@ -22,7 +23,7 @@ func Enforce(catalog *schema.Catalog) Set {
 		load("params.yaml", map[string]any{"controller": v1alpha1.ControllerUser}),
 		load("rights.yaml", map[string]any{"controller": v1alpha1.ControllerUser}),
 		AuthorReads("bylaw-author", bylaws, catalog, "spec"),
-		Set{Native: []compile.Policy{compile.Keeper("ConfigMap")}},
+		Set{Native: []compile.Policy{validating.Keeper("ConfigMap")}},
 	)
 }
 

@@ -12,9 +12,9 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api"
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/guard"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
@@ -174,7 +174,7 @@ func testSpellings(t *testing.T, c *testcluster.Cluster, catalog *schema.Catalog
 		selectors = append(selectors, v1alpha1.Selector{Resources: []string{resource}})
 	}
 	for i, selector := range selectors {
-		targets, err := compile.Targets(selector, catalog)
+		targets, err := policy.Targets(selector, catalog)
 		testcluster.Must(t, err)
 		name, entry := fmt.Sprint("user-", i), slices.Concat(selector.Kinds, selector.Resources)[0]
 		c.Apply(t, grant(name, writesBylaws, may("get", targets[0].Group, targets[0].Resource)))

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/cli"
-	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
@@ -151,7 +151,7 @@ func testChartOnACluster(t *testing.T, packaged, program string) {
 
 	guards := func() string {
 		uids, err := c.Kubectl(t, "", "get", "validatingadmissionpolicies,validatingadmissionpolicybindings",
-			"-l", v1alpha1.LabelPart+"="+v1alpha1.PartGuards+",!"+compile.LabelKeeper, "-o", "jsonpath={.items[*].metadata.uid}")
+			"-l", v1alpha1.LabelPart+"="+v1alpha1.PartGuards+",!"+admission.LabelKeeper, "-o", "jsonpath={.items[*].metadata.uid}")
 		testcluster.Must(t, err)
 		return uids
 	}

@@ -18,7 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/admission"
+	"github.com/bylaw-dev/bylaw/internal/compile/validating"
 )
 
 // Removal says how much to take away. The zero value removes the controller, its roles and all the
@@ -71,7 +72,7 @@ func removeRest(ctx context.Context, c client.Client, settings Settings, removal
 		keepers, listErr := keptPolicies(ctx, c, true)
 		purged, err = installedCRDs(ctx, c)
 		purged, err = append(purged, keepers...), errors.Join(err, listErr)
-		keeper := compile.Keeper("ConfigMap")
+		keeper := validating.Keeper("ConfigMap")
 		purged = append(purged, keeper.Bindings[0], keeper.VAP)
 	} else {
 		err = retractStatus(ctx, c)
@@ -116,7 +117,7 @@ func keptPolicies(ctx context.Context, c client.Client, keepers bool) ([]client.
 			return nil, err
 		}
 		for i := range found {
-			if (found[i].Labels[compile.LabelKeeper] == "ConfigMap") == keepers {
+			if (found[i].Labels[admission.LabelKeeper] == "ConfigMap") == keepers {
 				objects = append(objects, &found[i])
 			}
 		}

@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/app/explain"
-	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
@@ -199,7 +199,7 @@ func (r *clusterReader) readParams() error {
 	kinds := map[schema.GroupKind]bool{}
 	for _, o := range r.objects {
 		param, _, _ := unstructured.NestedStringMap(o.Object, "spec", "paramKind")
-		if o.GroupVersionKind().GroupKind() == explain.NativeKind && param != nil && o.GetLabels()[compile.LabelKeeper] == "" {
+		if o.GroupVersionKind().GroupKind() == explain.NativeKind && param != nil && o.GetLabels()[admission.LabelKeeper] == "" {
 			kinds[schema.FromAPIVersionAndKind(param["apiVersion"], param["kind"]).GroupKind()] = true
 		}
 	}

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
-	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // checkUnion finds an enum whose values name optional siblings, and that no rule ties to them.
@@ -82,7 +82,7 @@ func (l *linter) guards(n *node, discriminator, member string) bool {
 		}
 	}
 	return slices.ContainsFunc(l.bylaws, func(b *bylaw) bool {
-		return slices.ContainsFunc(b.Targets, func(target compile.Target) bool { return names(target, l.version) }) &&
+		return slices.ContainsFunc(b.Targets, func(target policy.Target) bool { return names(target, l.version) }) &&
 			slices.ContainsFunc(b.parts, func(p *part) bool { return readsBoth(p.fieldsRead(l.root)) })
 	})
 }

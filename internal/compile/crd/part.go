@@ -4,41 +4,33 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/compile/keyword"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
-// demands lists what a rule can demand, each with the way to take it out of a rule.
-var demands = []struct {
-	name   string
-	remove func(*v1alpha1.Rule)
-}{
-	{"required", func(r *v1alpha1.Rule) { r.Required = false }},
-	{"enum", func(r *v1alpha1.Rule) { r.Enum = nil }},
-	{"minimum", func(r *v1alpha1.Rule) { r.Minimum = nil }},
-	{"maximum", func(r *v1alpha1.Rule) { r.Maximum = nil }},
-	{"minLength", func(r *v1alpha1.Rule) { r.MinLength = nil }},
-	{"maxLength", func(r *v1alpha1.Rule) { r.MaxLength = nil }},
-	{"minItems", func(r *v1alpha1.Rule) { r.MinItems = nil }},
-	{"maxItems", func(r *v1alpha1.Rule) { r.MaxItems = nil }},
-	{"pattern", func(r *v1alpha1.Rule) { r.Pattern = "" }},
-	{"union", func(r *v1alpha1.Rule) { r.Union = nil }},
-	{"require", func(r *v1alpha1.Rule) { r.Require = "" }},
-	{"immutable", func(r *v1alpha1.Rule) { r.Immutable = false }},
-	{"unique", func(r *v1alpha1.Rule) { r.Unique = "" }},
-	{"podSecurity", func(r *v1alpha1.Rule) { r.PodSecurity = nil }},
+// demands names what a rule can demand, in the order in which it is placed.
+var demands = slices.Concat([]string{"required", "enum"},
+	slices.DeleteFunc(keyword.Names(), func(name string) bool { return name == "enum" }),
+	[]string{"require", "immutable", "unique", "podSecurity"})
+
+// remove takes a demand out of a rule.
+func remove(rule *v1alpha1.Rule, demand string) {
+	reflect.ValueOf(rule).Elem().FieldByName(strings.ToUpper(demand[:1]) + demand[1:]).SetZero()
 }
 
 // keeping returns the rule with only the demands that pass a test, and whether it has any.
 func keeping(rule v1alpha1.Rule, keep func(demand string) bool) (v1alpha1.Rule, bool) {
 	bare := rule
 	for _, demand := range demands {
-		if demand.remove(&bare); !keep(demand.name) {
-			demand.remove(&rule)
+		if remove(&bare, demand); !keep(demand) {
+			remove(&rule, demand)
 		}
 	}
 	return rule, !reflect.DeepEqual(rule, bare)
@@ -68,11 +60,11 @@ func takeApart(source compile.Bylaw, options compile.Options) *bylaw {
 	b := &bylaw{Bylaw: source, Unfolded: compile.Unfold(source, options)}
 	for i, whole := range source.Spec.Rules {
 		for _, demand := range demands {
-			rule, given := keeping(whole, func(name string) bool { return name == demand.name })
+			rule, given := keeping(whole, func(name string) bool { return name == demand })
 			if !given {
 				continue
 			}
-			p := &part{UnfoldedRule: b.Rules[i], demand: demand.name, rule: rule, index: i, bylaw: b, guard: b.Conditions}
+			p := &part{UnfoldedRule: b.Rules[i], demand: demand, rule: rule, index: i, bylaw: b, guard: b.Conditions}
 			if !expr.Reads(p.When, nameSelf, nameOldSelf) {
 				p.guard, p.When = expr.And(p.guard, p.When), expr.True
 			}
@@ -95,7 +87,7 @@ func (p *part) reads(names ...string) bool {
 func (p *part) isTransition() bool { return p.demand == "immutable" || p.reads(nameOldSelf) }
 
 // names reports whether a target is the main resource of a version.
-func names(target compile.Target, v *version) bool {
+func names(target policy.Target, v *version) bool {
 	spec := &v.crd.typed.Spec
 	return target.Group == spec.Group && target.Resource == spec.Names.Plural && target.Subresource == "" &&
 		(target.Version == "*" || target.Version == v.Name)

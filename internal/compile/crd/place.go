@@ -20,6 +20,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // Result is where the rules went.
@@ -110,7 +111,7 @@ func divide(definitions []*definition, bylaws []compile.Bylaw, strategy Strategy
 // outcomesIn starts an outcome for each part whose bylaw names the version.
 func outcomesIn(v *version, bylaws []*bylaw) (outcomes []*outcome) {
 	for _, b := range bylaws {
-		if !slices.ContainsFunc(b.Targets, func(target compile.Target) bool { return names(target, v) }) {
+		if !slices.ContainsFunc(b.Targets, func(target policy.Target) bool { return names(target, v) }) {
 			continue
 		}
 		for _, p := range b.parts {

@@ -75,6 +75,15 @@ var keywords = []keyword{
 	{"unique", func(r *policy.Rule) bool { return r.Unique != "" }, slices.Concat(texts, numbers), "a string or a number", unique},
 }
 
+// Names returns the names of the keywords that test one value, as a rule spells them.
+func Names() []string {
+	names := make([]string, len(keywords))
+	for i, k := range keywords {
+		names[i] = k.name
+	}
+	return names
+}
+
 // Validate finds the faults that show without a schema.
 func Validate(r *policy.Rule, f *diag.Collector) {
 	if r.PodSecurity != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 )
 
 var (
@@ -20,8 +21,6 @@ var (
 	eachVolume    = fieldpath.Of("spec", "volumes").Each()
 	eachSysctl    = fieldpath.Of("spec", "securityContext", "sysctls").Each()
 	annotations   = fieldpath.Of("metadata", "annotations")
-
-	containerLists = []string{"containers", "initContainers", "ephemeralContainers"}
 )
 
 // demand is a Check before exclusions are applied.
@@ -50,7 +49,7 @@ func (d demand) checks(title string, exclusions []exclusion) []Check {
 	variants := []demand{d}
 	if slices.ContainsFunc(exclusions, func(e exclusion) bool { return e.list != "" }) {
 		variants = nil
-		for _, list := range containerLists {
+		for _, list := range pod.ContainerLists {
 			variant := d
 			variant.id, variant.on = d.id+"_"+list, podSpec.Key(list).Each()
 			variants = append(variants, variant)

@@ -16,6 +16,7 @@ import (
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/app/live"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
@@ -130,7 +131,7 @@ func bindingsOf(p compile.Policy, configMaps []corev1.ConfigMap) ([]binding, err
 	policy := digest.OfJSON(p.VAP.Spec)
 	bindings := make([]binding, len(p.Bindings))
 	for i, source := range p.Bindings {
-		owner, ref := source.Labels[compile.LabelOwner], source.Spec.ParamRef
+		owner, ref := source.Labels[admission.LabelOwner], source.Spec.ParamRef
 		var params map[string]string
 		if found := slices.IndexFunc(configMaps, func(c corev1.ConfigMap) bool {
 			return ref != nil && c.Namespace == ref.Namespace && c.Name == ref.Name

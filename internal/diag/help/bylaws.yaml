@@ -122,3 +122,7 @@
   means: A keyword, operator or function is used on a type that it cannot work on, or a file has a value of the wrong type.
   example: 'require: object.spec.replicas == ''2'''
   fix: Use the field's own type, here 2 without quotes. dyn(x) turns the check off for x.
+- id: unjudged-subresource
+  means: A subresource such as scale changes a field of the rule, and shows too little of the object to judge it.
+  example: a rule on spec.replicas that also reads the Deployment's labels
+  fix: 'Give the field a rule of its own, matched by name or namespace, or set indirectChanges: Allow.'

@@ -23,7 +23,7 @@ var (
 	anID     = regexp.MustCompile(`^"[a-z]+(-[a-z]+)+"$`)
 )
 
-// idsIn returns the texts that a node gives as ids: to a reporter, to the field ID, or to a variable named id.
+// idsIn returns the texts that a node gives as ids: to a reporter, to the field ID, or to a name such as id or IDInvalid.
 func idsIn(node ast.Node) []ast.Expr {
 	switch node := node.(type) {
 	case *ast.CallExpr:
@@ -41,6 +41,10 @@ func idsIn(node ast.Node) []ast.Expr {
 	case *ast.AssignStmt:
 		if name, ok := node.Lhs[0].(*ast.Ident); ok && name.Name == "id" {
 			return node.Rhs[:1]
+		}
+	case *ast.ValueSpec:
+		if strings.HasPrefix(node.Names[0].Name, "ID") {
+			return node.Values
 		}
 	case *ast.BasicLit:
 		if strings.HasPrefix(node.Value, `"unsupported-`) || strings.HasPrefix(node.Value, `"assumed-`) {

@@ -122,3 +122,7 @@
   means: A variable has no counterpart in an admission request, or is pasted into JMESPath as code.
   example: '{{ request.uid }}'
   fix: Rewrite the rule without it.
+- id: invalid-rego
+  means: The Rego of a template does not parse or compile, so Gatekeeper would refuse it too.
+  example: a call of a function that is not defined
+  fix: Correct the line that the message names.

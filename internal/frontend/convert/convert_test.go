@@ -9,10 +9,10 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
-	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/frontendtest"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 func TestAMessageExpressionBecomesATemplate(t *testing.T) {
@@ -37,7 +37,7 @@ func FuzzTextInAMessageStaysText(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		parts, err := compile.SplitMessage(convert.EscapeMessage(text))
+		parts, err := policy.SplitMessage(convert.EscapeMessage(text))
 		var got string
 		for _, part := range parts {
 			if got += part.Text; part.CEL {

@@ -39,7 +39,7 @@ func (d *Draft) Rename(name string) {
 // Fill adds the conditions of a body, its rules that have no faults, and the variables that those read.
 // Set the match first.
 func (d *Draft) Fill(body Body) {
-	d.Spec.Match.Conditions = slices.Concat(d.Spec.Match.Conditions, body.Conditions)
+	Narrow(&d.Spec.Match, nil, nil, body.Conditions...)
 	read := slices.Clone(body.conditionReads)
 	for _, rule := range body.Rules {
 		if rule.Faults == nil {

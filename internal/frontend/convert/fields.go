@@ -7,6 +7,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
@@ -35,7 +36,6 @@ func (b *Body) UseFields(of *schema.Type) {
 type fieldFinder struct{ variables map[string]expr.Expr }
 
 var (
-	containerLists = []string{"spec.containers", "spec.ephemeralContainers", "spec.initContainers"}
 	// alwaysPresent holds the fields that no object which has them can reach admission without.
 	alwaysPresent = []string{"metadata", "spec", "spec.containers"}
 )
@@ -65,11 +65,7 @@ func (f fieldFinder) descend(e expr.Expr, root string, of *schema.Type) (fieldpa
 	}
 	path, list := lists[0], lists[0]
 	if len(lists) > 1 {
-		names := make([]string, len(lists))
-		for i, list := range lists {
-			names[i] = list.String()
-		}
-		if slices.Sort(names); root != "object" || !slices.Equal(names, containerLists) {
+		if root != "object" || !areAllContainers(lists) {
 			return nil, nil
 		}
 		path = fieldpath.Of("containers")
@@ -123,4 +119,11 @@ func pathOf(chain expr.Chain) fieldpath.Path {
 		path = path.Key(step.Key)
 	}
 	return path
+}
+
+// areAllContainers reports whether the paths are those of a pod's lists of containers, each once.
+func areAllContainers(lists []fieldpath.Path) bool {
+	return len(lists) == len(pod.ContainerLists) && !slices.ContainsFunc(pod.ContainerLists, func(name string) bool {
+		return !slices.ContainsFunc(lists, func(list fieldpath.Path) bool { return slices.Equal(list, fieldpath.Of("spec", name)) })
+	})
 }

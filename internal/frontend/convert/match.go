@@ -56,7 +56,6 @@ func CheckSelector(at Source, selector *metav1.LabelSelector) diag.List {
 // request is left.
 func (d *Draft) Match(at Source, catalog *schema.Catalog, layers ...admissionv1.MatchResources) bool {
 	rules := []resourceRule{{group: wildcard, version: wildcard, resource: wildcard, subresource: wildcard, operations: allOperations}}
-	var namespaceLabels, objectLabels *metav1.LabelSelector
 	exact := false
 	for _, layer := range layers {
 		layerIsExact := layer.MatchPolicy != nil && *layer.MatchPolicy == admissionv1.Exact
@@ -69,11 +68,12 @@ func (d *Draft) Match(at Source, catalog *schema.Catalog, layers ...admissionv1.
 			}
 			d.Spec.Exclude = append(d.Spec.Exclude, v1alpha1.Match{Selector: s})
 		}
-		namespaceLabels, objectLabels = BothLabels(namespaceLabels, layer.NamespaceSelector), BothLabels(objectLabels, layer.ObjectSelector)
 	}
 	alternatives := selectors(rules, catalog, exact)
 	d.Spec.Match = AnyOf(alternatives)
-	d.Spec.Match.NamespaceSelector, d.Spec.Match.ObjectSelector = namespaceLabels, objectLabels
+	for _, layer := range layers {
+		Narrow(&d.Spec.Match, layer.NamespaceSelector, layer.ObjectSelector)
+	}
 	d.Origins.Add(fieldpath.Of("spec", "match"), at)
 	return len(alternatives) > 0
 }
@@ -108,8 +108,16 @@ func Selects(selector *metav1.LabelSelector) bool {
 	return selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) > 0
 }
 
-// BothLabels returns the selector of the labels that both select. It is nil for all labels.
-func BothLabels(a, b *metav1.LabelSelector) *metav1.LabelSelector {
+// Narrow makes a match also demand two label selectors, which may be nil, and some conditions.
+// It changes nothing that the match shares with another.
+func Narrow(match *v1alpha1.Match, namespaces, objects *metav1.LabelSelector, conditions ...v1alpha1.Condition) {
+	match.NamespaceSelector = bothLabels(match.NamespaceSelector, namespaces)
+	match.ObjectSelector = bothLabels(match.ObjectSelector, objects)
+	match.Conditions = slices.Concat(match.Conditions, conditions)
+}
+
+// bothLabels returns the selector of the labels that both select. It is nil for all labels.
+func bothLabels(a, b *metav1.LabelSelector) *metav1.LabelSelector {
 	if !Selects(b) {
 		return a
 	}

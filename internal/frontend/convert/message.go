@@ -7,7 +7,7 @@ import (
 	"github.com/google/cel-go/common/operators"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
-	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // EscapeMessage returns the message template that gives exactly the text.
@@ -38,8 +38,8 @@ func MessageOf(parts ...expr.Expr) string {
 
 // isComputed reports whether a message template holds CEL.
 func isComputed(template string) bool {
-	parts, _ := compile.SplitMessage(template)
-	return slices.ContainsFunc(parts, func(part compile.MessagePart) bool { return part.CEL })
+	parts, _ := policy.SplitMessage(template)
+	return slices.ContainsFunc(parts, func(part policy.MessagePart) bool { return part.CEL })
 }
 
 // concatenated splits a sum of strings. Since the whole is a string, so is each part.

@@ -9,6 +9,7 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // Bylaws returns all that the offers ask of admission: the checks of consent and of `required`, and
@@ -146,7 +147,7 @@ func (w *World) canJudge(o *Offer, kind schema.GroupKind) bool {
 	spec := o.bylaw
 	carriesPods := kind.Group != GatewayGroup && kind.Kind != "Service" &&
 		(spec.PodControllers != v1alpha1.PodControllersNone || len(spec.PodTemplates) > 0)
-	return kind == NamespaceKind || len(o.judged) == 0 || slices.ContainsFunc(o.judged, func(t compile.Target) bool {
+	return kind == NamespaceKind || len(o.judged) == 0 || slices.ContainsFunc(o.judged, func(t policy.Target) bool {
 		return t.Group == kind.Group && (t.Kind == kind.Kind || t.Resource == w.Kinds[kind].Resource) || t.Resource == "pods" && carriesPods
 	})
 }

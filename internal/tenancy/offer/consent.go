@@ -15,7 +15,7 @@ import (
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
-	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // maxSelectorBytes, with the bounds in the CRD, keeps the CEL of one consent within the API server's limits.
@@ -88,7 +88,7 @@ func (w *World) targetKind(text string) (schema.GroupKind, error) {
 			return standard.GroupKind, nil
 		}
 	}
-	targets, err := compile.Targets(v1alpha1.Selector{Kinds: []string{text}}, w.catalog)
+	targets, err := policy.Targets(v1alpha1.Selector{Kinds: []string{text}}, w.catalog)
 	if err != nil {
 		return schema.GroupKind{}, err
 	}

@@ -12,9 +12,9 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/digest"
 	catalog "github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // BylawKind is the one kind of bylaw's own that can be offered.
@@ -42,7 +42,7 @@ type Offer struct {
 	spec  map[string]any
 	hash  string
 	// judged is what an offered Bylaw matches.
-	judged []compile.Target
+	judged []policy.Target
 }
 
 // Key returns the offer's namespace and name.
@@ -65,19 +65,19 @@ func (o *Offer) TargetKinds() []schema.GroupKind {
 }
 
 func (w *World) read(source *v1alpha1.PolicyOffer) *Offer {
-	policy := source.Spec.Policy
-	o := &Offer{PolicyOffer: source, Kind: schema.FromAPIVersionAndKind(policy.APIVersion, policy.Kind)}
+	offered := source.Spec.Policy
+	o := &Offer{PolicyOffer: source, Kind: schema.FromAPIVersionAndKind(offered.APIVersion, offered.Kind)}
 	text := []byte("{}")
-	if policy.Spec != nil && policy.Spec.Raw != nil {
-		text = policy.Spec.Raw
+	if offered.Spec != nil && offered.Spec.Raw != nil {
+		text = offered.Spec.Raw
 	}
-	o.hash = hashOf(policy.APIVersion, string(text))
+	o.hash = hashOf(offered.APIVersion, string(text))
 
 	var policyErr, consentErr error
 	if o.IsBylaw() {
 		policyErr = o.readBylaw(text)
 		// The compiler reports a match that does not resolve.
-		o.judged, _ = compile.Targets(o.bylaw.Match.Selector, w.catalog)
+		o.judged, _ = policy.Targets(o.bylaw.Match.Selector, w.catalog)
 	} else {
 		policyErr = o.readSpec(text)
 	}

@@ -9,11 +9,11 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
-	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	bylawpolicy "github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 type policySpec struct {
@@ -168,7 +168,7 @@ func (p *policy) finish(d *convert.Draft, body convert.Body) (differences []stri
 
 // soleKind returns the type of the objects that a match selects, if they are all new ones of one built-in kind.
 func soleKind(match v1alpha1.Match, catalog *schema.Catalog) *schema.Type {
-	targets, err := compile.Targets(match.Selector, catalog)
+	targets, err := bylawpolicy.Targets(match.Selector, catalog)
 	if err != nil || len(targets) != 1 || targets[0].Subresource != "" ||
 		slices.Contains(match.Operations, admissionv1.Delete) || slices.Contains(match.Operations, admissionv1.Connect) {
 		return nil

@@ -7,8 +7,8 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
-	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
@@ -16,7 +16,7 @@ const annotationAutogen = "pod-policies.kyverno.io/autogen-controllers"
 
 // IsController reports whether a kind is one of the built-in pod controllers.
 func IsController(kind string) bool {
-	return slices.ContainsFunc(compile.PodControllers, func(c v1alpha1.PodTemplate) bool { return c.Kind == kind })
+	return slices.ContainsFunc(pod.Controllers, func(c v1alpha1.PodTemplate) bool { return c.Kind == kind })
 }
 
 // namesPod reports whether any of the kinds is Pod, or one of its subresources.
@@ -61,7 +61,7 @@ func (r *Rule) controllers() []string {
 	}
 	chosen, given := r.At.Object.GetAnnotations()[annotationAutogen]
 	var kinds []string
-	for _, c := range compile.PodControllers {
+	for _, c := range pod.Controllers {
 		if !given || slices.Contains(strings.Split(chosen, ","), c.Kind) {
 			kinds = append(kinds, c.Kind)
 		}
@@ -83,8 +83,8 @@ func (t *Target) templates() []v1alpha1.PodTemplate {
 	templates := make([]v1alpha1.PodTemplate, len(t.Controllers))
 	for i, kind := range t.Controllers {
 		templates[i] = v1alpha1.PodTemplate{Kind: wildcard + "/" + kind, Path: "spec.template"}
-		if known := slices.IndexFunc(compile.PodControllers, func(c v1alpha1.PodTemplate) bool { return c.Kind == kind }); known >= 0 {
-			templates[i] = compile.PodControllers[known]
+		if known := slices.IndexFunc(pod.Controllers, func(c v1alpha1.PodTemplate) bool { return c.Kind == kind }); known >= 0 {
+			templates[i] = pod.Controllers[known]
 		}
 	}
 	return templates
@@ -107,8 +107,8 @@ func (v View) nameFor(kind string) string {
 
 // setTemplates makes a spec judge the templates of the target's controllers.
 func (v View) setTemplates(spec *v1alpha1.BylawSpec) {
-	templates, usual := v.Target.templates(), len(compile.PodControllers)
-	if !v.SpelledOut && len(templates) >= usual && slices.Equal(templates[:usual], compile.PodControllers) {
+	templates, usual := v.Target.templates(), len(pod.Controllers)
+	if !v.SpelledOut && len(templates) >= usual && slices.Equal(templates[:usual], pod.Controllers) {
 		spec.PodTemplates = append(spec.PodTemplates, templates[usual:]...)
 		return
 	}

@@ -7,15 +7,13 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
+	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 )
-
-// ContainerLists holds the fields of a pod spec that list containers.
-var ContainerLists = []string{"containers", "initContainers", "ephemeralContainers"}
 
 // AllContainers joins some of the lists of containers in a pod spec.
 func AllContainers(spec expr.Expr, lists []string) expr.Expr {
 	var parts []expr.Expr
-	for _, list := range ContainerLists {
+	for _, list := range pod.ContainerLists {
 		if slices.Contains(lists, list) {
 			parts = append(parts, expr.OrValue(expr.Optional(spec, list), expr.List()))
 		}
@@ -39,7 +37,7 @@ func asContainerLoop(test expr.Expr) (containerLoop, bool) {
 	}
 	loop := expr.Children(terms[len(terms)-1])
 	spec, access, ok := expr.AsAccess(loop[0])
-	if !ok || !slices.Contains(ContainerLists, access.Key) {
+	if !ok || !slices.Contains(pod.ContainerLists, access.Key) {
 		return containerLoop{}, false
 	}
 	guarded := len(terms) == 2 && simplify.Same(terms[0], expr.Not(expr.Has(spec, access.Key)))

@@ -8,9 +8,9 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
-	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/jmespath"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 )
 
 // The names by which CEL reads the objects of a request.
@@ -172,11 +172,11 @@ func (v View) images() (symbolic.Value, expr.Expr) {
 	if expr.IsGlob(v.Target.Kind) {
 		symbolic.Refuse("unsupported-variable", "images can be translated only in a rule that names its kinds")
 	}
-	pod := v.Resource(v.Subject())
-	for _, c := range compile.PodControllers {
+	holder := v.Resource(v.Subject())
+	for _, c := range pod.Controllers {
 		if path, _ := fieldpath.Parse(c.Path); c.Kind == v.Target.Kind {
 			for _, step := range path {
-				pod = pod.Field(step.Key)
+				holder = holder.Field(step.Key)
 			}
 		}
 	}
@@ -184,13 +184,13 @@ func (v View) images() (symbolic.Value, expr.Expr) {
 		return symbolic.Nil, expr.False
 	}
 	var lists symbolic.Seq[symbolic.Entry]
-	for _, list := range ContainerLists {
-		images := symbolic.FlatMap(pod.Field("spec").Field(list).Items(), func(container symbolic.Value) symbolic.Seq[symbolic.Entry] {
+	for _, list := range pod.ContainerLists {
+		images := symbolic.FlatMap(holder.Field("spec").Field(list).Items(), func(container symbolic.Value) symbolic.Seq[symbolic.Entry] {
 			return symbolic.One(symbolic.Entry{Key: container.Field("name"), Value: jmespath.Image(container.Field("image"), v.Settings.DefaultRegistry)})
 		})
 		// A Pod has at least one container, and an empty list of the others is left out.
-		present := expr.Or(expr.Bool(list == "containers"), pod.Field("spec").Has(symbolic.Const(list)))
+		present := expr.Or(expr.Bool(list == "containers"), holder.Field("spec").Has(symbolic.Const(list)))
 		lists = append(lists, symbolic.One(symbolic.Entry{Key: symbolic.Const(list), Value: symbolic.NewObject(images)}).If(present)...)
 	}
-	return symbolic.NewObject(lists), pod.Field("spec").Has(symbolic.Const("containers"))
+	return symbolic.NewObject(lists), holder.Field("spec").Has(symbolic.Const("containers"))
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
-	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/settings"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // kindSelector is an entry of `kinds`. Each part is a glob.
@@ -87,7 +87,7 @@ func (t *Translator) Targets(written string) []*Target {
 	}
 	for _, target := range targets {
 		target.Written = written
-		if _, err := compile.Targets(target.Selector, t.Catalog); err != nil {
+		if _, err := policy.Targets(target.Selector, t.Catalog); err != nil {
 			symbolic.Reject("invalid-match", "%v", err)
 		}
 	}

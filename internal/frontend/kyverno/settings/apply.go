@@ -111,10 +111,10 @@ func (w Webhook) narrow(match *v1alpha1.Match, excluded []string, r reach) {
 			return e.Key == corev1.LabelMetadataName && e.Operator == metav1.LabelSelectorOpNotIn &&
 				!slices.ContainsFunc(e.Values, func(name string) bool { return r.mayBeIn(name) && !slices.Contains(excluded, name) })
 		})
-		match.NamespaceSelector = convert.BothLabels(match.NamespaceSelector, selector)
+		convert.Narrow(match, selector, nil)
 	}
-	match.ObjectSelector = convert.BothLabels(match.ObjectSelector, w.ObjectSelector)
+	convert.Narrow(match, nil, w.ObjectSelector)
 	for _, c := range w.MatchConditions {
-		match.Conditions = append(slices.Clip(match.Conditions), v1alpha1.Condition{Name: c.Name, Expression: c.Expression})
+		convert.Narrow(match, nil, nil, v1alpha1.Condition{Name: c.Name, Expression: c.Expression})
 	}
 }

@@ -7,10 +7,10 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
-	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // reach is what requests a bylaw may judge, as far as a filter can tell them apart.
@@ -47,7 +47,7 @@ func reachOf(spec *v1alpha1.BylawSpec, catalog *schema.Catalog) reach {
 }
 
 func (r *reach) add(s v1alpha1.Selector) {
-	targets, _ := compile.Targets(s, r.catalog) // The compiler reports a match that it cannot read.
+	targets, _ := policy.Targets(s, r.catalog) // The compiler reports a match that it cannot read.
 	for _, t := range targets {
 		found := target{Kind: Kind{t.Group, wildcard, cmp.Or(t.Kind, wildcard), t.Subresource}}
 		for _, kind := range r.catalog.Kinds() {

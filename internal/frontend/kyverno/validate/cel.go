@@ -11,11 +11,11 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
-	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/autogen"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // celProgram is a `cel` rule in the terms of a bylaw.
@@ -112,7 +112,7 @@ func joinValidations(name string, rules []v1alpha1.Rule) v1alpha1.Rule {
 }
 
 func messageTree(template string) expr.Expr {
-	parts, _ := compile.SplitMessage(template)
+	parts, _ := policy.SplitMessage(template)
 	pieces := make([]expr.Expr, len(parts))
 	for i, part := range parts {
 		if pieces[i] = expr.String(part.Text); part.CEL {
@@ -150,7 +150,7 @@ func celVariants(s engine.Scope, spec v1alpha1.BylawSpec, program *celProgram, w
 	}
 	// Kyverno takes an expression that fails for a violation, whatever the failurePolicy, and spares no old one.
 	spec.Rules, spec.Variables, spec.OnError = []v1alpha1.Rule{rule}, body.Variables, ""
-	spec.Match.Conditions = slices.Concat(spec.Match.Conditions, body.Match.Conditions)
+	convert.Narrow(&spec.Match, nil, nil, body.Match.Conditions...)
 	if s.Operation == admissionv1.Update {
 		spec.Existing = v1alpha1.ExistingDeny
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
@@ -62,7 +63,7 @@ func (f fieldRule) intoLoop(t *engine.Target) (fieldRule, bool) {
 	}
 	loop := expr.Children(last)
 	next, list := f, expr.AsChain(loop[0])
-	if t.IsPod() && f.root == engine.NameObject && simplify.Same(loop[0], engine.AllContainers(expr.Template("object.spec"), engine.ContainerLists)) {
+	if t.IsPod() && f.root == engine.NameObject && simplify.Same(loop[0], engine.AllContainers(expr.Template("object.spec"), pod.ContainerLists)) {
 		list = expr.AsChain(expr.Template("object.spec.containers"))
 		next.path = fieldpath.Of("containers")
 	} else {
