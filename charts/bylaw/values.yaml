@@ -8,7 +8,8 @@ settings: {}
 #  max-bylaws-per-tree: 50
 
 image:
-  repository: bylaw-dev/bylaw
+  # Where you pushed the release's image. Without it, no controller is deployed.
+  repository: ""
   # The default is the chart's appVersion.
   tag: ""
   # A digest, such as sha256:…, replaces the tag.

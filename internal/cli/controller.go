@@ -18,9 +18,9 @@ func newControllerCommand() *cobra.Command {
 		Short: "Run the controller, in a Pod or outside one",
 		Long: `Run the controller, in a Pod or outside one.
 
-It needs an installation, and takes from there each setting that no flag gives. It must act as the
-ServiceAccount bylaw in bylaw-system, which is whom the guards let through. It opens no port unless asked.`,
-		Example: `  bylaw controller --kubeconfig bylaw.kubeconfig --log-format text
+It needs an installation, and takes from there each setting that no flag gives. Run by an administrator,
+it impersonates the ServiceAccount bylaw in bylaw-system, whom the guards let through. It opens no port unless asked.`,
+		Example: `  bylaw controller --log-format text
   bylaw controller --api-server https://api-1:6443 --api-server https://api-2:6443`,
 		Args: noArguments,
 	}

@@ -1,88 +1,147 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
-	"regexp"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/bylaw-dev/bylaw/internal/app/image"
 	"github.com/bylaw-dev/bylaw/internal/app/install"
 	"github.com/bylaw-dev/bylaw/internal/app/live"
+	"github.com/bylaw-dev/bylaw/internal/app/report"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
+type installFlags struct {
+	install.Options
+	cluster      kubeconfig
+	push         string
+	binaries     []string
+	dryRun, wait bool
+	timeout      time.Duration
+}
+
 func newInstallCommand() *cobra.Command {
-	var (
-		options      install.Options
-		dryRun, wait bool
-		timeout      time.Duration
-	)
+	var f installFlags
 	cmd := &cobra.Command{
 		Use:   "install",
 		Short: "Set up or upgrade the controller, with its CRDs, roles and guards",
 		Long: `Set up or upgrade the controller, with its CRDs, roles and guards.
 
-It is safe to repeat. Each run applies the flags that it is given, and the defaults of the others.`,
-		Example: `  bylaw install --wait
+The controller runs from an image in your own registry. --push builds that from this binary, and pins its digest.
+It is safe to repeat. An installation keeps its image, features and settings, except those that a flag changes.`,
+		Example: `  bylaw install --push registry.example.com/platform/bylaw --wait
   bylaw install --features enforce,audit     # without the rights that trees need
-  bylaw install --dry-run > bylaw.yaml       # for review, or for GitOps`,
+  bylaw install --image registry.example.com/platform/bylaw:v1.2.3 --dry-run > bylaw.yaml`,
 		Args: noArguments,
+		RunE: f.run,
 	}
-	cluster := addKubeconfigFlags(cmd)
-	options.AddFlags(cmd.Flags())
-	cmd.Flags().StringVar(&options.Image, "image", defaultImage(version()), "the controller's image")
-	cmd.Flags().BoolVar(&options.SkipUnsupported, "skip-unsupported", false, "take over from HNC even if it has HierarchicalResourceQuotas, which then lapse")
-	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the manifests, and contact no cluster")
-	cmd.Flags().BoolVar(&wait, "wait", false, "wait until the controller has rolled out")
-	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "how long --wait waits")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		objects, err := install.Manifests(options)
-		if err != nil {
-			return err
-		}
-		if dryRun {
-			return manifest.Write(cmd.OutOrStdout(), objects...)
-		}
-		c, err := cluster.client()
-		if err != nil {
-			return err
-		}
-		if err := install.Install(cmd.Context(), c, options, cmd.ErrOrStderr()); err != nil {
-			return needsAdministrator(err)
-		}
-		if wait {
-			fmt.Fprintln(cmd.ErrOrStderr(), "waiting for the controller")
-			if err := install.AwaitController(cmd.Context(), c, timeout); err != nil {
-				return err
-			}
-		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), "bylaw is installed. Apply a bylaw, and `bylaw status` shows when it is enforced.")
-		return err
-	}
+	f.cluster = addKubeconfigFlags(cmd)
+	flags := cmd.Flags()
+	f.AddFlags(flags)
+	flags.StringVar(&f.Image, install.ImageFlag, "", "the controller's `image`; with none, no controller is deployed")
+	flags.StringVar(&f.push, "push", "", "build the controller's image, push it to this `repository`, and use it")
+	flags.StringArrayVar(&f.binaries, "binary", nil, "a `file` with bylaw for Linux, for --push to use instead of this program; repeat it for each architecture")
+	flags.BoolVar(&f.SkipUnsupported, "skip-unsupported", false, "take over from HNC even if it has HierarchicalResourceQuotas, which then lapse")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the manifests, and contact no cluster; --push still pushes")
+	flags.BoolVar(&f.wait, "wait", false, "wait until the controller has rolled out")
+	flags.DurationVar(&f.timeout, "timeout", 5*time.Minute, "how long --wait waits")
+	cmd.MarkFlagsMutuallyExclusive(install.ImageFlag, "push")
 	return cmd
 }
 
-// defaultImage returns the image of a release. A build between releases has none of its own.
-func defaultImage(version string) string {
-	// The Go tool ends the version of such a build with a time and a commit, or with +dirty.
-	if !strings.HasPrefix(version, "v") || regexp.MustCompile(`\d{14}-[0-9a-f]{12}$|\+`).MatchString(version) {
-		version = "latest"
+const howToRun = "Deploy one with `bylaw install --push REPOSITORY`, or run `bylaw controller` yourself."
+
+func (f *installFlags) run(cmd *cobra.Command, _ []string) error {
+	if f.dryRun {
+		return f.print(cmd)
 	}
-	return install.Repository + ":" + version
+	c, err := f.cluster.client()
+	if err != nil {
+		return err
+	}
+	if err := f.Keep(cmd.Context(), c, cmd.Flags().Changed); err != nil {
+		return needsAdministrator(err)
+	}
+	if err := f.prepareImage(cmd); err != nil {
+		return err
+	}
+	if f.wait && f.Image == "" {
+		return errors.New("--wait has no controller to wait for; add --push REPOSITORY or --image")
+	}
+	if err := install.Install(cmd.Context(), c, f.Options, cmd.ErrOrStderr()); err != nil {
+		return needsAdministrator(err)
+	}
+	if f.Image != "" && f.push == "" && !cmd.Flags().Changed(install.ImageFlag) {
+		cmd.PrintErrf("The controller keeps the image %s. If that is not of this version, upgrade it with --push or --image.\n", report.Printable(f.Image))
+	}
+	if f.wait {
+		cmd.PrintErrln("waiting for the controller")
+		if err := install.AwaitController(cmd.Context(), c, f.timeout); err != nil {
+			return err
+		}
+	}
+	outcome := "bylaw is installed. Apply a bylaw, and `bylaw status` shows when it is enforced."
+	if f.Image == "" {
+		outcome = "bylaw is installed, but with no image, so no controller runs. " + howToRun
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome)
+	return err
+}
+
+func (f *installFlags) print(cmd *cobra.Command) error {
+	if err := f.prepareImage(cmd); err != nil {
+		return err
+	}
+	objects, err := install.Manifests(f.Options)
+	if err != nil {
+		return err
+	}
+	if f.Image == "" {
+		cmd.PrintErrln("With no image, these manifests hold no controller. " + howToRun)
+	}
+	return manifest.Write(cmd.OutOrStdout(), objects...)
+}
+
+// prepareImage checks the flags, and then pushes the image if they ask for that.
+func (f *installFlags) prepareImage(cmd *cobra.Command) error {
+	if f.push == "" && len(f.binaries) > 0 {
+		return errors.New("--binary needs --push")
+	}
+	if err := f.Validate(); err != nil || f.push == "" {
+		return err
+	}
+	if len(f.binaries) == 0 {
+		self, err := os.Executable()
+		if err != nil {
+			return err
+		}
+		f.binaries = []string{self}
+	}
+	pushed, err := image.Push(cmd.Context(), f.push, version(), f.binaries)
+	if err != nil {
+		return err
+	}
+	f.Image = pushed
+	cmd.PrintErrln("pushed", pushed)
+	return nil
 }
 
 func newUninstallCommand() *cobra.Command {
 	var removal install.Removal
+	var releaseTrees bool
 	cmd := &cobra.Command{
 		Use:   "uninstall",
 		Short: "Remove the controller and the policies that it wrote",
 		Long: `Remove the controller, its roles, and the admission policies that it wrote.
 
 The CRDs stay, and your bylaws, offers and trees in them, unless --purge is given.
-No namespace but bylaw-system is ever deleted.`,
+No namespace is deleted but bylaw-system, and that only if it holds nothing of yours.`,
 		Example: `  bylaw uninstall
   bylaw uninstall --keep-policies     # the API server goes on enforcing, with nothing else running
   bylaw uninstall --purge             # the CRDs too, and all objects of their kinds`,
@@ -91,10 +150,15 @@ No namespace but bylaw-system is ever deleted.`,
 	cluster := addKubeconfigFlags(cmd)
 	cmd.Flags().BoolVar(&removal.KeepPolicies, "keep-policies", false, "leave the admission policies of your bylaws in force")
 	cmd.Flags().BoolVar(&removal.Purge, "purge", false, "delete bylaw's CRDs too, and so every object of those kinds")
+	cmd.Flags().BoolVar(&releaseTrees, "release-trees", false, "only remove the finalizers and roles of trees, as the Helm chart does when it is uninstalled")
+	cmd.MarkFlagsMutuallyExclusive("release-trees", "purge")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		c, err := cluster.client()
 		if err != nil {
 			return err
+		}
+		if releaseTrees {
+			return install.ReleaseTrees(cmd.Context(), c, cmd.ErrOrStderr())
 		}
 		var listed strings.Builder
 		if err := install.Uninstall(cmd.Context(), c, removal, io.MultiWriter(cmd.ErrOrStderr(), &listed)); err != nil {

@@ -48,11 +48,13 @@ func Run(ctx context.Context, cluster *rest.Config, options Options, logs io.Wri
 	cluster = rest.CopyConfig(cluster)
 	cluster.QPS = -1 // The API server's priority and fairness does this better.
 	cluster.UserAgent = v1alpha1.ControllerName
+	if err := actAsController(ctx, cluster, logger); err != nil {
+		return err
+	}
 	mgr, err := newManager(ctx, cluster, options)
 	if err != nil {
 		return err
 	}
-	warnOfIdentity(ctx, mgr)
 	for {
 		if err == nil {
 			err = runManager(ctx, mgr)
@@ -70,13 +72,29 @@ func Run(ctx context.Context, cluster *rest.Config, options Options, logs io.Wri
 	}
 }
 
-// warnOfIdentity explains in advance the refusals that a controller with someone else's kubeconfig meets.
-func warnOfIdentity(ctx context.Context, mgr manager.Manager) {
-	var review authenticationv1.SelfSubjectReview
-	if err := mgr.GetClient().Create(ctx, &review); err == nil && review.Status.UserInfo.Username != v1alpha1.ControllerUser {
-		mgr.GetLogger().Error(nil, "not acting as the controller's ServiceAccount, so guards and bylaws may refuse its writes",
-			"user", review.Status.UserInfo.Username, "want", v1alpha1.ControllerUser)
+// actAsController has someone else's credentials impersonate the controller's ServiceAccount. The guards
+// let only that through, and it has no more rights than the controller needs.
+func actAsController(ctx context.Context, cluster *rest.Config, logger logr.Logger) error {
+	user, err := whoAmI(ctx, cluster)
+	if err != nil || user == v1alpha1.ControllerUser {
+		return err
 	}
+	cluster.Impersonate = rest.ImpersonationConfig{UserName: v1alpha1.ControllerUser}
+	if _, err := whoAmI(ctx, cluster); err != nil {
+		return fmt.Errorf("the controller must act as %s, or be run by someone who may impersonate that: %w", v1alpha1.ControllerUser, err)
+	}
+	logger.Info("impersonating the controller's ServiceAccount", "user", user)
+	return nil
+}
+
+func whoAmI(ctx context.Context, cluster *rest.Config) (string, error) {
+	c, err := client.New(cluster, client.Options{})
+	if err != nil {
+		return "", err
+	}
+	var review authenticationv1.SelfSubjectReview
+	err = c.Create(ctx, &review)
+	return review.Status.UserInfo.Username, err
 }
 
 func runManager(ctx context.Context, mgr manager.Manager) error {

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/bylaw-dev/bylaw/internal/app/install"
 )
@@ -36,7 +37,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.IntVarP(&o.Verbosity, "verbosity", "v", 0, "how much to log: 1 adds every write, and higher levels add Kubernetes' own detail")
 }
 
-// load takes the settings that no flag gave from the installation.
+// load takes the settings that no flag gave from the installation, and completes that.
 func (o *Options) load(ctx context.Context, cluster *rest.Config) error {
 	reader, err := client.New(cluster, client.Options{})
 	if err != nil {
@@ -44,6 +45,9 @@ func (o *Options) load(ctx context.Context, cluster *rest.Config) error {
 	}
 	if err := o.Load(ctx, reader, o.flags.Changed); err != nil {
 		return err
+	}
+	if err := install.RestrictNamespace(ctx, reader); err != nil {
+		log.FromContext(ctx).Error(err, "cannot give the namespace its Pod Security label")
 	}
 	return o.Validate()
 }

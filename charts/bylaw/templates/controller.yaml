@@ -16,10 +16,8 @@
   {{- else if eq $object.kind "Deployment" }}
     {{- $pod := $object.spec.template }}
     {{- $container := first $pod.spec.containers }}
-    {{- $image := $.Values.image }}
-    {{- $version := ternary (print "@" $image.digest) (print ":" ($image.tag | default $.Chart.AppVersion)) (not (empty $image.digest)) }}
     {{- $_ := set $object.spec "replicas" $.Values.replicas }}
-    {{- $_ := set $container "image" (print $image.repository $version) }}
+    {{- $_ := set $container "image" (include "bylaw.image" $) }}
     {{- $_ := set $container "args" (concat $container.args $.Values.extraArgs) }}
     {{- $_ := mergeOverwrite $container.resources $.Values.resources }}
     {{- /* The controller reads its settings once, so a change to them has to replace its Pods. */}}
@@ -30,6 +28,8 @@
       {{- end }}
     {{- end }}
   {{- end }}
+  {{- if or $.Values.image.repository (eq $object.kind "ConfigMap") }}
 ---
 {{ toYaml $object }}
+  {{- end }}
 {{- end }}

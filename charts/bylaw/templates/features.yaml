@@ -15,9 +15,10 @@
 {{- range $object := $.Files.Get (printf "generated/%s.yaml" .) | fromYamlArray }}
   {{- $labels := $object.metadata.labels | default dict }}
   {{- $crd := eq $object.kind "CustomResourceDefinition" }}
-  {{- /* Another project's CRD is only ever added, and a guard that exists is the controller's to change. */}}
+  {{- /* Another project's CRD is only ever added, and so is the keeper of parameters. */}}
   {{- $borrowed := and $crd (not (hasKey $labels "bylaw.dev/feature")) }}
   {{- $guard := and $enforce (hasKey $labels "bylaw.dev/part") }}
+  {{- $keeper := hasKey $labels "bylaw.dev/keeper" }}
   {{- $wanted := true }}
   {{- if eq $object.kind "Namespace" }}
     {{- /* Helm needs the release's own namespace before it installs anything. */}}
@@ -26,10 +27,17 @@
     {{- $wanted = dig "secret-params" true $.Values.settings | toString | eq "true" }}
   {{- else if and $borrowed (not $.Values.openReportsCRDs) }}
     {{- $wanted = false }}
-  {{- else if or $borrowed $guard }}
+  {{- else if or $borrowed $keeper }}
     {{- $wanted = not (lookup $object.apiVersion $object.kind "" $object.metadata.name) }}
+  {{- else if $guard }}
+    {{- /* A guard that exists is the controller's to change. If it is the release's, it stays in the release as it is. */}}
+    {{- with lookup $object.apiVersion $object.kind "" $object.metadata.name }}
+      {{- $wanted = and (eq (dig "metadata" "labels" "app.kubernetes.io/managed-by" "" .) "Helm") (not (dig "metadata" "annotations" "helm.sh/resource-policy" "" .)) }}
+      {{- $_ := set $object "spec" .spec }}
+    {{- end }}
   {{- end }}
-  {{- if or $crd $guard }}
+  {{- /* These hold the users' objects, or serve the policies that stay in force. */}}
+  {{- if or $crd $keeper (eq $object.kind "Namespace") }}
     {{- $_ := merge $object.metadata (dict "annotations" (dict "helm.sh/resource-policy" "keep")) }}
   {{- end }}
   {{- if $wanted }}

@@ -32,6 +32,9 @@ func Install(ctx context.Context, c client.Client, options Options, progress io.
 		}
 	}
 	objects, err := Manifests(options)
+	if err == nil {
+		err = options.showChanges(ctx, c, progress)
+	}
 	if err != nil {
 		return err
 	}
@@ -64,6 +67,9 @@ func prune(ctx context.Context, c client.Client, options Options, wanted []clien
 	var unwanted []client.Object
 	if !options.grantsSecrets() {
 		unwanted = embedded(secretParams)
+	}
+	if options.Image == "" {
+		unwanted = append(unwanted, embedded(controller)...)
 	}
 	for _, f := range features {
 		if !options.Has(f.name) {

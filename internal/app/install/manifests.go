@@ -24,9 +24,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
-// Repository is where the controller's image is published, with a tag for each release.
-const Repository = "bylaw-dev/bylaw"
-
 // The files that every installation has. The first comes before the features' and the second after.
 const (
 	base       = "base"
@@ -39,6 +36,7 @@ const secretParams = "secret-params"
 // Options says what to install.
 type Options struct {
 	Settings
+	// Image is the controller's. Without one there is no Deployment, and someone has to run the controller.
 	Image string
 	// SkipUnsupported takes over from HNC although some of what it enforces would lapse.
 	SkipUnsupported bool
@@ -106,6 +104,9 @@ func controllerObjects(options Options) []client.Object {
 		Data:       options.record(),
 	}
 	objects := []client.Object{labelled(settings, controller)}
+	if options.Image == "" {
+		return objects
+	}
 	for _, object := range embedded(controller) {
 		if kindOf(object) == "Deployment" {
 			deployment := &appsv1.Deployment{}

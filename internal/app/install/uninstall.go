@@ -80,9 +80,18 @@ func removeRest(ctx context.Context, c client.Client, settings Settings, removal
 	if err != nil {
 		return err
 	}
-	rest := embedded(base)
+	rest := slices.DeleteFunc(embedded(base), func(object client.Object) bool { return kindOf(object) == "Namespace" })
 	slices.Reverse(rest)
-	return remove(ctx, c, append(purged, rest...), progress)
+	if err := remove(ctx, c, append(purged, rest...), progress); err != nil {
+		return err
+	}
+	return removeNamespace(ctx, c, progress)
+}
+
+// ReleaseTrees is the part of Uninstall that `helm uninstall` cannot do by deleting objects.
+func ReleaseTrees(ctx context.Context, c client.Client, progress io.Writer) error {
+	refused := func(err error) bool { return refusingBinding(err) != "" }
+	return retry.OnError(untilReloaded, refused, func() error { return releaseTrees(ctx, c, &Options{Settings: DefaultSettings()}, progress) })
 }
 
 // removePolicies deletes until none is left, since a controller that is losing its rights may still

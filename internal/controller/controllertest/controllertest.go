@@ -76,7 +76,7 @@ func Install(t testing.TB, c *testcluster.Cluster, flags ...string) {
 // Options returns what `bylaw install` makes of the flags.
 func Options(t testing.TB, flags ...string) install.Options {
 	t.Helper()
-	options := install.Options{Image: install.Repository}
+	options := install.Options{Image: "registry.example.com/bylaw:test"}
 	set := pflag.NewFlagSet("install", pflag.ContinueOnError)
 	options.AddFlags(set)
 	testcluster.Must(t, set.Parse(flags))

@@ -47,7 +47,9 @@ type store struct {
 	cache  client.Reader
 	// general is the manager's client, for other kinds.
 	general client.Client
-	kinds   []kind
+	// reader reads other kinds past the cache.
+	reader client.Reader
+	kinds  []kind
 
 	mutex sync.Mutex
 	// written and watched hold the resource versions of the latest write and the latest event.
@@ -63,7 +65,7 @@ func openStore(mgr manager.Manager, c controller.TypedController[struct{}]) (*st
 	if err != nil {
 		return nil, err
 	}
-	s := &store{general: mgr.GetClient(), written: map[kind]string{}, watched: map[kind]string{}}
+	s := &store{general: mgr.GetClient(), reader: mgr.GetAPIReader(), written: map[kind]string{}, watched: map[kind]string{}}
 	scheme, versions := runtime.NewScheme(), map[family]schema.GroupVersion{validating: admissionv1.SchemeGroupVersion, mutating: served}
 	for k, t := range types {
 		if version := versions[k.family]; !version.Empty() {

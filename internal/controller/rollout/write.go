@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/controller/batch"
 )
 
@@ -57,17 +58,32 @@ func (d *Driver) write(ctx context.Context, cluster *live, s steps) batch.Failur
 // in place what someone else had added, such as a match condition that is always false.
 func (s *store) put(ctx context.Context, want, have client.Object) (err error) {
 	result := clone(want)
+	owners, err := s.ownersOf(ctx, want)
+	if err != nil {
+		return fmt.Errorf("write %s: %w", refOf(want), err)
+	}
+	result.SetOwnerReferences(owners)
 	if have == nil {
 		err = s.client.Create(ctx, result)
 		have = want
 	}
 	if have != want || apierrors.IsAlreadyExists(err) {
+		marks := maps.Clone(want.GetLabels())
+		if inRelease(have) {
+			delete(marks, v1alpha1.LabelManagedBy) // Helm knows its objects by this label.
+		}
 		patch := slices.Concat([]addition{{"add", "/spec", fieldsOf(want).spec}},
-			addKeys("/metadata/labels", have.GetLabels(), want.GetLabels()),
+			addKeys("/metadata/labels", have.GetLabels(), marks),
 			addKeys("/metadata/annotations", have.GetAnnotations(), want.GetAnnotations()))
+		if owners != nil {
+			patch = append(patch, addition{"add", "/metadata/ownerReferences", owners})
+		}
 		data, unencodable := json.Marshal(patch)
 		utilruntime.Must(unencodable)
 		err = s.client.Patch(ctx, result, client.RawPatch(apitypes.JSONPatchType, data))
+	}
+	if err == nil && inRelease(result) {
+		err = s.disown(ctx, result)
 	}
 	if err != nil {
 		return fmt.Errorf("write %s: %w", refOf(want), err)

@@ -15,6 +15,8 @@ metadata: {namespace: bylaw-system, name: bylaw}
 rules:
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [bylaw-settings], verbs: [get]}
+# The namespace's Pod Security label, which Helm cannot set.
+- {apiGroups: [""], resources: [namespaces], resourceNames: [bylaw-system], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -31,6 +33,8 @@ rules:
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
 - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
 - {apiGroups: [discovery.k8s.io], resources: [endpointslices], resourceNames: [kubernetes], verbs: [get]}
+# Under Helm this role owns the guards, which therefore go with it.
+- {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [bylaw], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
