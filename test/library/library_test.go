@@ -80,7 +80,7 @@ func TestTheSampleManifestsGetTheVerdictsThatTheyClaim(t *testing.T) {
 }
 
 func TestTheLibraryAdmitsBylawsOwnInstallation(t *testing.T) {
-	installed, _ := bylaw(t, 0, "install", "--dry-run")
+	installed, _ := bylaw(t, 0, "install", "--dry-run", "--image=registry.example.com/bylaw:v1")
 	path := filepath.Join(t.TempDir(), "bylaw.yaml")
 	testcluster.Must(t, os.WriteFile(path, installed, 0o600))
 	bylaw(t, 0, "check", "-p", library, path)

@@ -2,6 +2,7 @@ package release_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,8 +12,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
@@ -58,6 +62,7 @@ func byName(t *testing.T, text string) map[string]map[string]any {
 }
 
 func TestTheChartHoldsWhatInstallDoes(t *testing.T) {
+	t.Parallel()
 	offline := helm(t, "")
 	_, err := offline("lint", "--strict", chart)
 	testcluster.Must(t, err)
@@ -82,6 +87,7 @@ func TestTheChartHoldsWhatInstallDoes(t *testing.T) {
 }
 
 func TestTheChartRefusesBadValuesByName(t *testing.T) {
+	t.Parallel()
 	offline := helm(t, "")
 	for values, want := range map[string]string{
 		"features={audit}":      "audit needs enforce",
@@ -98,7 +104,7 @@ func TestTheChartRefusesBadValuesByName(t *testing.T) {
 	}
 }
 
-// testChartOnACluster plays the kubelet: it runs the image's program with the Deployment's arguments and account.
+// testChartOnACluster plays the kubelet: it runs the image's program with the arguments of the Deployment, and of the Job.
 func testChartOnACluster(t *testing.T, packaged, program string) {
 	c := testcluster.Start(t, testcluster.Options{})
 	online := helm(t, c.Kubeconfig)
@@ -107,8 +113,15 @@ func testChartOnACluster(t *testing.T, packaged, program string) {
 		_, err := online(append(args, "--namespace", v1alpha1.SystemNamespace)...)
 		testcluster.Must(t, err)
 	}
-	c.Namespace(t, v1alpha1.SystemNamespace, map[string]string{"pod-security.kubernetes.io/enforce": "restricted"})
-	release("install", "bylaw", packaged)
+	kubectl := func(args string) string {
+		t.Helper()
+		out, err := c.Kubectl(t, "", strings.Fields(args)...)
+		testcluster.Must(t, err)
+		return out
+	}
+	const image = "--set=image.repository=registry.example.com/bylaw"
+	c.Apply(t, "{apiVersion: v1, kind: Node, metadata: {name: idle}}")
+	release("install", "bylaw", packaged, "--create-namespace", image)
 
 	var deployment appsv1.Deployment
 	testcluster.Must(t, c.Client.Get(t.Context(), client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: v1alpha1.ControllerName}, &deployment))
@@ -116,17 +129,11 @@ func testChartOnACluster(t *testing.T, packaged, program string) {
 	if !strings.HasSuffix(spec.Containers[0].Image, ":"+version) {
 		t.Errorf("the image is %s", spec.Containers[0].Image)
 	}
-	testcluster.Eventually(t, func() error {
-		var pods corev1.PodList
-		if err := c.Client.List(t.Context(), &pods, client.InNamespace(v1alpha1.SystemNamespace)); err != nil || len(pods.Items) == 2 {
-			return err
-		}
-		return fmt.Errorf("the restricted namespace has admitted %d Pods", len(pods.Items))
-	})
 
+	// It is given an administrator's credentials, and acts as its ServiceAccount by itself.
 	controller := &testcluster.Process{
 		Path: program, Log: filepath.Join(t.TempDir(), "controller.log"),
-		Args: append(spec.Containers[0].Args, "--kubeconfig", c.AsServiceAccount(t, v1alpha1.SystemNamespace, spec.ServiceAccountName).Kubeconfig,
+		Args: append(spec.Containers[0].Args, "--kubeconfig", c.Kubeconfig,
 			"--metrics-address", testcluster.FreeAddress(t), "--health-address", testcluster.FreeAddress(t)),
 	}
 	controller.Start(t)
@@ -139,7 +146,7 @@ func testChartOnACluster(t *testing.T, packaged, program string) {
 
 	policy, err := os.ReadFile(root + "/examples/library/image-tags/policy.yaml")
 	testcluster.Must(t, err)
-	c.Apply(t, string(policy))
+	c.Apply(t, string(policy)+tree)
 	_, err = c.Kubectl(t, "", "wait", "--for=condition=Enforced", "--timeout=2m", "clusterbylaw/image-tags")
 	testcluster.Must(t, err)
 	refused := func() {
@@ -148,6 +155,13 @@ func testChartOnACluster(t *testing.T, packaged, program string) {
 		testcluster.Must(t, testcluster.Refusal(err, "image-tags/not-latest"))
 	}
 	refused()
+	if level := kubectl(`get namespace bylaw-system -o jsonpath={.metadata.labels.pod-security\.kubernetes\.io/enforce}`); level != "restricted" {
+		t.Errorf("the namespace has the Pod Security level %q", level)
+	}
+	testcluster.Must(t, c.Client.Create(t.Context(), &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, Name: "restricted"}, Spec: spec,
+	}, client.DryRunAll))
+	kubectl("wait -n default subnamespaceanchor/child --for=jsonpath={.metadata.finalizers[0]} --timeout=2m")
 
 	guards := func() string {
 		uids, err := c.Kubectl(t, "", "get", "validatingadmissionpolicies,validatingadmissionpolicybindings",
@@ -156,7 +170,7 @@ func testChartOnACluster(t *testing.T, packaged, program string) {
 		return uids
 	}
 	before := guards()
-	release("upgrade", "bylaw", packaged, "--set=replicas=3,priorityClassName=system-cluster-critical")
+	release("upgrade", "bylaw", packaged, image, "--set=replicas=3,priorityClassName=system-cluster-critical")
 	if before == "" || guards() != before {
 		t.Error("the upgrade did not keep the guards")
 	}
@@ -165,16 +179,55 @@ func testChartOnACluster(t *testing.T, packaged, program string) {
 		t.Errorf("the upgrade left %+v", deployment.Spec)
 	}
 
+	release("rollback", "bylaw", "1")
+	if guards() != before {
+		t.Error("the rollback did not keep the guards")
+	}
+
 	if status := controller.Stop(t); status != 0 {
 		t.Errorf("the controller stopped with the status %d", status)
 	}
-	release("uninstall", "bylaw")
+	uninstalled := make(chan error, 1)
+	go func() {
+		_, err := online("uninstall", "bylaw", "--namespace", v1alpha1.SystemNamespace)
+		uninstalled <- err
+	}()
+	runJob(t, c, program)
+	testcluster.Must(t, <-uninstalled)
+	testcluster.Eventually(t, func() error {
+		if left := guards(); left != "" {
+			return fmt.Errorf("guards are left: %s", left)
+		}
+		return nil
+	})
+	if left := kubectl("get subnamespaceanchors,hierarchyconfigurations -A -o jsonpath={..finalizers}"); left != "" {
+		t.Errorf("finalizers are left: %s", left)
+	}
 	c.WaitForPolicies(t)
 	refused()
-	run(t, ".", program, "uninstall", "--kubeconfig", c.Kubeconfig)
-	if left := guards(); left != "" {
-		t.Errorf("guards are left: %s", left)
-	}
-	_, err = c.Kubectl(t, "", "get", "clusterbylaw/image-tags")
-	testcluster.Must(t, err)
+	kubectl("get clusterbylaw/image-tags")
+}
+
+const tree = `
+---
+{apiVersion: hnc.x-k8s.io/v1alpha2, kind: SubnamespaceAnchor, metadata: {namespace: default, name: child}}
+`
+
+// runJob runs the Pod of the chart's Job with its account, once the restricted namespace has admitted it.
+func runJob(t *testing.T, c *testcluster.Cluster, program string) {
+	t.Helper()
+	var pods corev1.PodList
+	testcluster.Eventually(t, func() error {
+		if err := c.Client.List(t.Context(), &pods, client.HasLabels{batchv1.JobNameLabel}); err != nil || len(pods.Items) > 0 {
+			return err
+		}
+		return errors.New("the Job has no Pod")
+	})
+	pod := &pods.Items[0]
+	account := c.AsServiceAccount(t, pod.Namespace, pod.Spec.ServiceAccountName)
+	testcluster.Eventually(t, func() error {
+		_, err := try(".", nil, program, append(pod.Spec.Containers[0].Args, "--kubeconfig", account.Kubeconfig)...)
+		return err
+	})
+	testcluster.Must(t, c.Client.Status().Patch(t.Context(), pod, client.RawPatch(types.MergePatchType, []byte(`{"status": {"phase": "Succeeded"}}`))))
 }

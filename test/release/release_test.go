@@ -63,6 +63,7 @@ func checkRuns(t *testing.T, bylaw string) {
 }
 
 func TestARelease(t *testing.T) {
+	t.Parallel()
 	if testing.Short() || runtime.GOOS != "linux" {
 		t.Skip("builds bylaw, and runs the binary of its image, which needs Linux and no -short")
 	}
@@ -75,6 +76,7 @@ func TestARelease(t *testing.T) {
 	run(t, root, "make", args...)
 
 	t.Run("has a right checksum for each file", func(t *testing.T) {
+		t.Parallel()
 		sums, err := os.ReadFile(filepath.Join(dist, "checksums.txt"))
 		testcluster.Must(t, err)
 		artifacts, err := filepath.Glob(filepath.Join(dist, "bylaw*"))
@@ -89,18 +91,17 @@ func TestARelease(t *testing.T) {
 			}
 		}
 	})
-	t.Run("has an archive whose binary knows its version and image", func(t *testing.T) {
+	t.Run("has an archive whose binary knows its version", func(t *testing.T) {
+		t.Parallel()
 		dir := unpack(t, filepath.Join(dist, "bylaw_"+version+"_linux_"+runtime.GOARCH+".tar.gz"))
 		bylaw := filepath.Join(dir, "bylaw")
 		checkRuns(t, bylaw)
 		if out := run(t, dir, bylaw, "version"); !strings.HasPrefix(out, "bylaw "+version+" ") {
 			t.Errorf("the version is %s", out)
 		}
-		if !strings.Contains(run(t, dir, bylaw, "install", "--dry-run"), "/bylaw:"+version+"\n") {
-			t.Error("install does not default to the release's image")
-		}
 	})
 	t.Run("has a chart and an image that work together", func(t *testing.T) {
+		t.Parallel()
 		testChartOnACluster(t, filepath.Join(dist, "bylaw-"+version[1:]+".tgz"), entrypoint(t, filepath.Join(dist, "bylaw_"+version+"_image.tar")))
 	})
 }

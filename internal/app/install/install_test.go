@@ -137,6 +137,7 @@ func TestFromInstallingToPurging(t *testing.T) {
 	l.kubectl("delete", "-n", "bylaw-system", "pods", "--all")
 	l.kubectl("wait", "-n", "bylaw-system", "deployment/bylaw", "--for=condition=ReplicaFailure", "--timeout=2m")
 	l.heldUpBy("no-pods")
+	l.kubectl("delete", "-n", "bylaw-system", "quota/no-pods")
 
 	t.Log("a second installation changes nothing, even under a running controller")
 	controller := controllertest.Start(t, c)

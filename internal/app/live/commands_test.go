@@ -43,7 +43,7 @@ func TestCommandsSayWhatIsMissing(t *testing.T) {
 	says(t, stranger, 2, "uninstall", "this takes the rights of a cluster administrator")
 	says(t, stranger, 2, "check --cluster -n default", "name policies with -p instead")
 
-	says(t, c.Kubeconfig, 0, "install --features enforce,hierarchy", "bylaw is installed")
+	says(t, c.Kubeconfig, 0, "install --features enforce,hierarchy --image first", "bylaw is installed")
 	says(t, stranger, 2, "status", "name a namespace of yours with -n")
 	says(t, stranger, 2, "tree", "name a namespace of yours with -n")
 
