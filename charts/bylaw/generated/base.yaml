@@ -40,6 +40,14 @@
     - configmaps
     verbs:
     - get
+  - apiGroups:
+    - ""
+    resourceNames:
+    - bylaw-system
+    resources:
+    - namespaces
+    verbs:
+    - patch
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: RoleBinding
   metadata:
@@ -94,6 +102,14 @@
     - kubernetes
     resources:
     - endpointslices
+    verbs:
+    - get
+  - apiGroups:
+    - rbac.authorization.k8s.io
+    resourceNames:
+    - bylaw
+    resources:
+    - clusterroles
     verbs:
     - get
 - apiVersion: rbac.authorization.k8s.io/v1

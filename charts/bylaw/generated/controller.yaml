@@ -50,7 +50,7 @@
           - controller
           - --metrics-address=:8080
           - --health-address=:8081
-          image: bylaw-dev/bylaw
+          image: set by the chart
           livenessProbe:
             failureThreshold: 6
             httpGet:
