@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/admission"
 )
 
 // inRelease reports whether an object belongs to a Helm release, as the guards of bylaw's chart do.
@@ -30,7 +30,7 @@ func (s *store) disown(ctx context.Context, object client.Object) error {
 // deletes it after `helm uninstall`. The policies of bylaws stay in force, and so do the keepers of their parameters.
 func (s *store) ownersOf(ctx context.Context, object client.Object) ([]metav1.OwnerReference, error) {
 	marks := object.GetLabels()
-	if marks[compile.LabelKeeper] != "" ||
+	if marks[admission.LabelKeeper] != "" ||
 		!slices.Contains([]string{v1alpha1.PartGuards, v1alpha1.PartReservations, v1alpha1.PartAncestors}, marks[v1alpha1.LabelPart]) {
 		return nil, nil
 	}
