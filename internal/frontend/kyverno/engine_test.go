@@ -125,3 +125,11 @@ func TestTheSchemaOfACRDSparesTestsOfType(t *testing.T) {
 	expect(t, judge(t, written, crd(true)), request{object: gate("null"), want: "deny"}, request{object: gate("STRICT"), want: "allow"})
 	expect(t, judge(t, written, crd(false)), request{object: gate("null"), want: "allow"}, request{object: gate("OFF2"), want: "deny"})
 }
+
+func TestExpressionsMayAskTheAuthorizer(t *testing.T) {
+	written := policy("", onConfigMaps+`validate: {cel: {expressions: [{expression: "authorizer.group('').resource('secrets').check('get').allowed()", message: Ask.},
+		{expression: "has(object.data)", message: Fill it.}]}}`)
+	if got := judge(t, written, "").Set().Bylaws[0].Spec.Rules[0].Message; got != "Ask. Or: Fill it." {
+		t.Errorf("the message is %q", got)
+	}
+}

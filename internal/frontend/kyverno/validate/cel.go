@@ -3,6 +3,7 @@ package validate
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"sync"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -84,7 +85,16 @@ func onPodVariables(program convert.Program) convert.Program {
 func asOneRule(r *engine.Rule, body convert.Body) v1alpha1.BylawSpec {
 	d := convert.NewDraft(r.At, r.Name)
 	d.Fill(body)
-	d.Spec.Rules = []v1alpha1.Rule{joinValidations(r.Name, d.Spec.Rules)}
+	joined := joinValidations(r.Name, d.Spec.Rules)
+	// A message has no authorizer, so it cannot find out which expression was false.
+	if len(d.Spec.Rules) > 1 && engine.Mentions(d.Spec, "authorizer.") {
+		var messages []string
+		for _, validation := range r.Validate.CEL.Expressions {
+			messages = engine.Union(messages, []string{strings.TrimSpace(cmp.Or(validation.Message, r.Validate.Message, "failed expression: "+validation.Expression))})
+		}
+		joined.Message = convert.EscapeMessage(strings.Join(messages, " Or: "))
+	}
+	d.Spec.Rules = []v1alpha1.Rule{joined}
 	return d.Spec
 }
 
