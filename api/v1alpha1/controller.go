@@ -29,6 +29,8 @@ const (
 	PartAncestors = "ancestors"
 	// PartGuards protects bylaw's own objects and labels.
 	PartGuards = "guards"
+	// PartGenerate marks the ConfigMap in which the controller records what a bylaw has generated.
+	PartGenerate = "generate"
 	// PartProof shows the controller what an API server has loaded.
 	PartProof = "proof"
 

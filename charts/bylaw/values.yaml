@@ -1,7 +1,7 @@
 # With no value changed, the chart installs what `bylaw install` does.
 
 # audit and attach need enforce.
-features: [enforce, audit, hierarchy, attach]
+features: [enforce, audit, hierarchy, attach, generate]
 
 # The other flags of `bylaw install`, without their dashes. A flag that repeats takes a list.
 settings: {}

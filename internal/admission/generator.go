@@ -2,6 +2,7 @@ package admission
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/google/cel-go/cel"
@@ -27,6 +28,17 @@ type Generator struct {
 	// Lookups holds those that an entry reads.
 	Lookups []Listing
 	Entries []*GenerateEntry
+}
+
+// Listings returns the lookups, and the sources of the copies.
+func (g *Generator) Listings() []Listing {
+	listings := slices.Clone(g.Lookups)
+	for _, entry := range g.Entries {
+		if entry.Source != nil {
+			listings = append(listings, *entry.Source)
+		}
+	}
+	return listings
 }
 
 // GenerateEntry is one compiled entry.

@@ -63,7 +63,7 @@ func (f *compileFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	output, faults := set.Compile(options)
 	indexes, indexFaults := frozenIndexes(set, output, f.now)
-	diagnostics := slices.Concat(set.Diagnostics, faults, indexFaults)
+	diagnostics := slices.Concat(set.Diagnostics, faults, needController(output), indexFaults)
 	if !f.stopped(diagnostics) && !f.now.IsZero() {
 		diagnostics = append(diagnostics, expiryWarning(output)...)
 	}
@@ -87,6 +87,17 @@ func (f *compileFlags) showStage(cmd *cobra.Command, set *frontend.Set, options 
 		return err
 	}
 	return errUndone
+}
+
+// needController refuses the generate entries, for which the output can hold nothing.
+func needController(output compile.Output) (diagnostics diag.List) {
+	for _, g := range output.Generators {
+		diagnostics = append(diagnostics, diag.Diagnostic{
+			ID: "needs-controller", Severity: diag.Unsupported, Policy: g.Bylaw, Message: "only the controller can generate objects",
+			Remedy: "apply the bylaw to a cluster that has it, or apply the output of bylaw generate",
+		})
+	}
+	return diagnostics
 }
 
 func expiryWarning(output compile.Output) diag.List {

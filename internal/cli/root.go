@@ -30,6 +30,7 @@ var commands = []struct {
 	{onFiles, newInitCommand},
 	{onFiles, newCheckCommand},
 	{onFiles, newMutateCommand},
+	{onFiles, newGenerateCommand},
 	{onFiles, newTestCommand},
 	{onFiles, newCompileCommand},
 	{onFiles, newConvertCommand},

@@ -12,6 +12,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/controller/audit"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
+	"github.com/bylaw-dev/bylaw/internal/controller/generate"
 	"github.com/bylaw-dev/bylaw/internal/controller/hierarchy"
 	"github.com/bylaw-dev/bylaw/internal/controller/proof"
 )
@@ -22,6 +23,8 @@ type shared struct {
 	Servers *proof.Servers
 	// Enforcer is nil without the feature enforce.
 	Enforcer *enforce.Reconciler
+	// Generator is nil without the feature generate.
+	Generator *generate.Controller
 }
 
 // features adds the reconcilers of each feature to a manager, in this order. A process may build
@@ -31,9 +34,15 @@ var features = []struct {
 	setUp func(context.Context, manager.Manager, *shared) error
 }{
 	{install.Enforce, setUpEnforce},
+	{install.Generate, setUpGenerate},
 	{install.Audit, setUpAudit},
 	{install.Hierarchy, setUpHierarchy},
 	{install.Attach, setUpAttach},
+}
+
+func setUpGenerate(_ context.Context, mgr manager.Manager, s *shared) (err error) {
+	s.Generator, err = generate.Setup(mgr, s.Enforcer)
+	return err
 }
 
 func setUpAudit(_ context.Context, mgr manager.Manager, s *shared) error {
@@ -47,6 +56,9 @@ func setUpAttach(_ context.Context, mgr manager.Manager, s *shared) error {
 func setUpEnforce(_ context.Context, mgr manager.Manager, s *shared) (err error) {
 	caps := enforce.Caps{Bylaws: s.BylawsPerTree, Bytes: s.BytesPerTree}
 	s.Enforcer, err = enforce.Setup(mgr, enforce.Options{Servers: s.Servers, Guards: s.Guards, Caps: caps, GuardedTrees: s.Has(install.Hierarchy)})
+	if err == nil && !s.Has(install.Generate) {
+		err = generate.SetupOff(mgr, s.Enforcer)
+	}
 	return err
 }
 

@@ -23,6 +23,7 @@ func Enforce(catalog *schema.Catalog) Set {
 		load("params.yaml", map[string]any{"controller": v1alpha1.ControllerUser}),
 		load("rights.yaml", map[string]any{"controller": v1alpha1.ControllerUser}),
 		AuthorReads("bylaw-author", bylaws, catalog, "spec"),
+		clusterAuthor(catalog),
 		Set{Native: []compile.Policy{validating.Keeper("ConfigMap")}},
 	)
 }
@@ -31,7 +32,7 @@ func Enforce(catalog *schema.Catalog) Set {
 // its messages can quote them. The match selects the objects that hold the spec of a Bylaw, and the
 // keys lead to that spec.
 func AuthorReads(name string, match v1alpha1.Match, catalog *schema.Catalog, keys ...string) Set {
-	set := load("author.yaml", resourceTables(catalog))
+	set := load("author.yaml", resourceTables(catalog, func(kind schema.Kind) bool { return kind.Namespaced }))
 	guard := &set.Bylaws[0]
 	guard.Name, guard.Spec.Match = name, match
 	// An empty map stands in for a spec that is absent.
@@ -53,13 +54,13 @@ func AuthorReads(name string, match v1alpha1.Match, catalog *schema.Catalog, key
 }
 
 // resourceTables returns what the guard needs to resolve kinds as the compiler does.
-func resourceTables(catalog *schema.Catalog) map[string]any {
-	groups, irregular := map[string]string{}, map[string]string{}
+func resourceTables(catalog *schema.Catalog, wanted func(schema.Kind) bool) map[string]any {
+	groups, irregular := map[string]any{}, map[string]any{}
 	for _, kind := range catalog.Kinds() {
-		if _, taken := groups[kind.Resource]; kind.BuiltIn && kind.Namespaced && !taken {
+		if _, taken := groups[kind.Resource]; kind.BuiltIn && wanted(kind) && !taken {
 			groups[kind.Kind], groups[kind.Resource] = cmp.Or(kind.Group, "core"), cmp.Or(kind.Group, "core")
 		}
-		if kind.Namespaced && kind.Resource != offer.RegularResource(kind.GroupKind()).Resource {
+		if wanted(kind) && kind.Resource != offer.RegularResource(kind.GroupKind()).Resource {
 			irregular[cmp.Or(kind.Group, "core")+"/"+kind.Kind] = kind.Resource
 		}
 	}

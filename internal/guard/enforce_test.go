@@ -66,6 +66,7 @@ func TestTheGuardsOfBylawsAndParameters(t *testing.T) {
 
 	t.Run("parameters", func(t *testing.T) { testParameters(t, c) })
 	t.Run("authors", func(t *testing.T) { testAuthors(t, c) })
+	t.Run("authors of ClusterBylaws", func(t *testing.T) { testClusterAuthors(t, c) })
 	t.Run("the guard resolves kinds as the compiler does", func(t *testing.T) { testSpellings(t, c, catalog) })
 }
 

@@ -374,7 +374,7 @@
         - grpcroutes
         - httproutes
     validations:
-    - expression: variables.closed_route_stays_closed
+    - expression: variables.closed_route_stays_closed // closed-route/stays-closed
       message: 'closed-route/stays-closed: the route is closed until … is in force;
         keep the annotation bylaw.dev/closed-by and the … filter in every rule, or
         detach the policy'
@@ -466,19 +466,19 @@
         resources:
         - policyoffers
     validations:
-    - expression: variables.offer_kind2
+    - expression: variables.offer_kind2 // offer/kind
       message: 'offer/kind: an offer holds a Bylaw, or a kind whose CRD has the label
         gateway.networking.k8s.io/policy, and not a …'
       messageExpression: variables.summary
-    - expression: variables.offer_author
+    - expression: variables.offer_author // offer/author
       message: 'offer/author: only someone who may create the offered kind in the
         offer''s namespace may offer it (if its plural is irregular and it is not
         installed yet, set spec.policy.resource)'
-    - expression: variables.offer_targets
+    - expression: variables.offer_targets // offer/targets
       message: 'offer/targets: targets attach an offered policy themselves, so its
         spec may hold none of …'
       messageExpression: variables.summary
-    - expression: variables.offer_required
+    - expression: variables.offer_required // offer/required
       message: 'offer/required: a required offer that can reach outside its own subtree
         needs the right to create ClusterBylaws; confine it by listing only the offer''s
         namespace in spec.to.subtrees'
@@ -601,60 +601,9 @@
         resources:
         - policyoffers
     validations:
-    - expression: variables.offer_author_known_kinds
+    - expression: variables.offer_author_known_kinds // offer-author/known-kinds
       message: 'offer-author/known-kinds: a Bylaw matches namespaced kinds only, without
         wildcards, and names a custom kind with its group, as in example.com/Widget'
-    - expression: variables.offer_author_few_kinds
-      message: 'offer-author/few-kinds: a Bylaw matches at most 12 kinds; split this
-        one'
-    - expression: variables.offer_author_kind_1
-      message: 'offer-author/kind-1: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 1 of its kinds, pod templates and resources'
-    - expression: variables.offer_author_kind_2
-      message: 'offer-author/kind-2: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 2 of its kinds, pod templates and resources'
-    - expression: variables.offer_author_kind_3
-      message: 'offer-author/kind-3: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 3 of its kinds, pod templates and resources'
-    - expression: variables.offer_author_kind_4
-      message: 'offer-author/kind-4: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 4 of its kinds, pod templates and resources'
-    - expression: variables.offer_author_kind_5
-      message: 'offer-author/kind-5: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 5 of its kinds, pod templates and resources'
-    - expression: variables.offer_author_kind_6
-      message: 'offer-author/kind-6: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 6 of its kinds, pod templates and resources'
-    - expression: variables.offer_author_kind_7
-      message: 'offer-author/kind-7: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 7 of its kinds, pod templates and resources'
-    - expression: variables.offer_author_kind_8
-      message: 'offer-author/kind-8: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 8 of its kinds, pod templates and resources'
-    - expression: variables.offer_author_kind_9
-      message: 'offer-author/kind-9: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 9 of its kinds, pod templates and resources'
-    - expression: variables.offer_author_kind_10
-      message: 'offer-author/kind-10: messages can quote what a Bylaw matches, so
-        its author needs the right to get each kind in the namespace, and you lack
-        it for number 10 of its kinds, pod templates and resources'
-    - expression: variables.offer_author_kind_11
-      message: 'offer-author/kind-11: messages can quote what a Bylaw matches, so
-        its author needs the right to get each kind in the namespace, and you lack
-        it for number 11 of its kinds, pod templates and resources'
-    - expression: variables.offer_author_kind_12
-      message: 'offer-author/kind-12: messages can quote what a Bylaw matches, so
-        its author needs the right to get each kind in the namespace, and you lack
-        it for number 12 of its kinds, pod templates and resources'
     variables:
     - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
         != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
@@ -709,6 +658,105 @@
     - expression: 'variables.offer_author_applies ? (size(variables.offer_author_unknown)
         == 0) : true'
       name: offer_author_known_kinds
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-1aed3a5f5992
+  spec:
+    policyName: bylaw-guard-offer-author-enforce-policyoffers-1aed3a5f5992
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-0f816aacd3a4
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - policyoffers
+    validations:
+    - expression: variables.offer_author_few_kinds // offer-author/few-kinds
+      message: 'offer-author/few-kinds: a Bylaw matches at most 12 kinds; split this
+        one'
+    variables:
+    - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
+        != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
+      name: offer_author_applies
+    - expression: object.?spec.?policy.?spec.orValue({})
+      name: offer_author_spec
+    - expression: '[variables.offer_author_spec.?match.orValue({})] + variables.offer_author_spec.?match.?anyOf.orValue([])'
+      name: offer_author_selectors
+    - expression: (variables.offer_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.offer_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: offer_author_params
+    - expression: 'variables.offer_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.offer_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: offer_author_qualifiedKinds
+    - expression: variables.offer_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_plurals
+    - expression: 'variables.offer_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.offer_author_params) ? [string(variables.offer_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: offer_author_qualifiedPlurals
     - expression: '(variables.offer_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
         "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
         size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
@@ -718,50 +766,1322 @@
     - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
         <= dyn(12)) : true'
       name: offer_author_few_kinds
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-0f816aacd3a4
+  spec:
+    policyName: bylaw-guard-offer-author-enforce-policyoffers-0f816aacd3a4
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-23e6125ef4af
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - policyoffers
+    validations:
+    - expression: variables.offer_author_kind_1 // offer-author/kind-1
+      message: 'offer-author/kind-1: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 1 of its kinds, pod templates and resources'
+    variables:
+    - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
+        != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
+      name: offer_author_applies
+    - expression: object.?spec.?policy.?spec.orValue({})
+      name: offer_author_spec
+    - expression: '[variables.offer_author_spec.?match.orValue({})] + variables.offer_author_spec.?match.?anyOf.orValue([])'
+      name: offer_author_selectors
+    - expression: (variables.offer_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.offer_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: offer_author_params
+    - expression: 'variables.offer_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.offer_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: offer_author_qualifiedKinds
+    - expression: variables.offer_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_plurals
+    - expression: 'variables.offer_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.offer_author_params) ? [string(variables.offer_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: offer_author_qualifiedPlurals
+    - expression: '(variables.offer_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.offer_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: offer_author_resources
     - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
         <= 0 || variables.offer_author_resources[0].plural == "" || authorizer.group(variables.offer_author_resources[0].group).resource(variables.offer_author_resources[0].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: offer_author_kind_1
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-23e6125ef4af
+  spec:
+    policyName: bylaw-guard-offer-author-enforce-policyoffers-23e6125ef4af
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-1a939d781dee
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - policyoffers
+    validations:
+    - expression: variables.offer_author_kind_2 // offer-author/kind-2
+      message: 'offer-author/kind-2: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 2 of its kinds, pod templates and resources'
+    variables:
+    - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
+        != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
+      name: offer_author_applies
+    - expression: object.?spec.?policy.?spec.orValue({})
+      name: offer_author_spec
+    - expression: '[variables.offer_author_spec.?match.orValue({})] + variables.offer_author_spec.?match.?anyOf.orValue([])'
+      name: offer_author_selectors
+    - expression: (variables.offer_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.offer_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: offer_author_params
+    - expression: 'variables.offer_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.offer_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: offer_author_qualifiedKinds
+    - expression: variables.offer_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_plurals
+    - expression: 'variables.offer_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.offer_author_params) ? [string(variables.offer_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: offer_author_qualifiedPlurals
+    - expression: '(variables.offer_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.offer_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: offer_author_resources
     - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
         <= 1 || variables.offer_author_resources[1].plural == "" || authorizer.group(variables.offer_author_resources[1].group).resource(variables.offer_author_resources[1].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: offer_author_kind_2
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-1a939d781dee
+  spec:
+    policyName: bylaw-guard-offer-author-enforce-policyoffers-1a939d781dee
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-1bc10e1dd245
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - policyoffers
+    validations:
+    - expression: variables.offer_author_kind_3 // offer-author/kind-3
+      message: 'offer-author/kind-3: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 3 of its kinds, pod templates and resources'
+    variables:
+    - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
+        != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
+      name: offer_author_applies
+    - expression: object.?spec.?policy.?spec.orValue({})
+      name: offer_author_spec
+    - expression: '[variables.offer_author_spec.?match.orValue({})] + variables.offer_author_spec.?match.?anyOf.orValue([])'
+      name: offer_author_selectors
+    - expression: (variables.offer_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.offer_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: offer_author_params
+    - expression: 'variables.offer_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.offer_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: offer_author_qualifiedKinds
+    - expression: variables.offer_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_plurals
+    - expression: 'variables.offer_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.offer_author_params) ? [string(variables.offer_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: offer_author_qualifiedPlurals
+    - expression: '(variables.offer_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.offer_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: offer_author_resources
     - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
         <= 2 || variables.offer_author_resources[2].plural == "" || authorizer.group(variables.offer_author_resources[2].group).resource(variables.offer_author_resources[2].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: offer_author_kind_3
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-1bc10e1dd245
+  spec:
+    policyName: bylaw-guard-offer-author-enforce-policyoffers-1bc10e1dd245
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-ce8318088a28
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - policyoffers
+    validations:
+    - expression: variables.offer_author_kind_4 // offer-author/kind-4
+      message: 'offer-author/kind-4: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 4 of its kinds, pod templates and resources'
+    variables:
+    - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
+        != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
+      name: offer_author_applies
+    - expression: object.?spec.?policy.?spec.orValue({})
+      name: offer_author_spec
+    - expression: '[variables.offer_author_spec.?match.orValue({})] + variables.offer_author_spec.?match.?anyOf.orValue([])'
+      name: offer_author_selectors
+    - expression: (variables.offer_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.offer_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: offer_author_params
+    - expression: 'variables.offer_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.offer_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: offer_author_qualifiedKinds
+    - expression: variables.offer_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_plurals
+    - expression: 'variables.offer_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.offer_author_params) ? [string(variables.offer_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: offer_author_qualifiedPlurals
+    - expression: '(variables.offer_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.offer_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: offer_author_resources
     - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
         <= 3 || variables.offer_author_resources[3].plural == "" || authorizer.group(variables.offer_author_resources[3].group).resource(variables.offer_author_resources[3].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: offer_author_kind_4
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-ce8318088a28
+  spec:
+    policyName: bylaw-guard-offer-author-enforce-policyoffers-ce8318088a28
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-58a088f546eb
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - policyoffers
+    validations:
+    - expression: variables.offer_author_kind_5 // offer-author/kind-5
+      message: 'offer-author/kind-5: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 5 of its kinds, pod templates and resources'
+    variables:
+    - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
+        != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
+      name: offer_author_applies
+    - expression: object.?spec.?policy.?spec.orValue({})
+      name: offer_author_spec
+    - expression: '[variables.offer_author_spec.?match.orValue({})] + variables.offer_author_spec.?match.?anyOf.orValue([])'
+      name: offer_author_selectors
+    - expression: (variables.offer_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.offer_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: offer_author_params
+    - expression: 'variables.offer_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.offer_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: offer_author_qualifiedKinds
+    - expression: variables.offer_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_plurals
+    - expression: 'variables.offer_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.offer_author_params) ? [string(variables.offer_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: offer_author_qualifiedPlurals
+    - expression: '(variables.offer_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.offer_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: offer_author_resources
     - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
         <= 4 || variables.offer_author_resources[4].plural == "" || authorizer.group(variables.offer_author_resources[4].group).resource(variables.offer_author_resources[4].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: offer_author_kind_5
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-58a088f546eb
+  spec:
+    policyName: bylaw-guard-offer-author-enforce-policyoffers-58a088f546eb
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-4957489fa8ec
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - policyoffers
+    validations:
+    - expression: variables.offer_author_kind_6 // offer-author/kind-6
+      message: 'offer-author/kind-6: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 6 of its kinds, pod templates and resources'
+    variables:
+    - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
+        != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
+      name: offer_author_applies
+    - expression: object.?spec.?policy.?spec.orValue({})
+      name: offer_author_spec
+    - expression: '[variables.offer_author_spec.?match.orValue({})] + variables.offer_author_spec.?match.?anyOf.orValue([])'
+      name: offer_author_selectors
+    - expression: (variables.offer_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.offer_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: offer_author_params
+    - expression: 'variables.offer_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.offer_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: offer_author_qualifiedKinds
+    - expression: variables.offer_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_plurals
+    - expression: 'variables.offer_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.offer_author_params) ? [string(variables.offer_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: offer_author_qualifiedPlurals
+    - expression: '(variables.offer_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.offer_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: offer_author_resources
     - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
         <= 5 || variables.offer_author_resources[5].plural == "" || authorizer.group(variables.offer_author_resources[5].group).resource(variables.offer_author_resources[5].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: offer_author_kind_6
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-4957489fa8ec
+  spec:
+    policyName: bylaw-guard-offer-author-enforce-policyoffers-4957489fa8ec
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-f1bac2c2578e
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - policyoffers
+    validations:
+    - expression: variables.offer_author_kind_7 // offer-author/kind-7
+      message: 'offer-author/kind-7: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 7 of its kinds, pod templates and resources'
+    variables:
+    - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
+        != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
+      name: offer_author_applies
+    - expression: object.?spec.?policy.?spec.orValue({})
+      name: offer_author_spec
+    - expression: '[variables.offer_author_spec.?match.orValue({})] + variables.offer_author_spec.?match.?anyOf.orValue([])'
+      name: offer_author_selectors
+    - expression: (variables.offer_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.offer_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: offer_author_params
+    - expression: 'variables.offer_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.offer_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: offer_author_qualifiedKinds
+    - expression: variables.offer_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_plurals
+    - expression: 'variables.offer_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.offer_author_params) ? [string(variables.offer_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: offer_author_qualifiedPlurals
+    - expression: '(variables.offer_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.offer_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: offer_author_resources
     - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
         <= 6 || variables.offer_author_resources[6].plural == "" || authorizer.group(variables.offer_author_resources[6].group).resource(variables.offer_author_resources[6].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: offer_author_kind_7
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-f1bac2c2578e
+  spec:
+    policyName: bylaw-guard-offer-author-enforce-policyoffers-f1bac2c2578e
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-d3ec560c83a3
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - policyoffers
+    validations:
+    - expression: variables.offer_author_kind_8 // offer-author/kind-8
+      message: 'offer-author/kind-8: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 8 of its kinds, pod templates and resources'
+    variables:
+    - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
+        != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
+      name: offer_author_applies
+    - expression: object.?spec.?policy.?spec.orValue({})
+      name: offer_author_spec
+    - expression: '[variables.offer_author_spec.?match.orValue({})] + variables.offer_author_spec.?match.?anyOf.orValue([])'
+      name: offer_author_selectors
+    - expression: (variables.offer_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.offer_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: offer_author_params
+    - expression: 'variables.offer_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.offer_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: offer_author_qualifiedKinds
+    - expression: variables.offer_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_plurals
+    - expression: 'variables.offer_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.offer_author_params) ? [string(variables.offer_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: offer_author_qualifiedPlurals
+    - expression: '(variables.offer_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.offer_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: offer_author_resources
     - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
         <= 7 || variables.offer_author_resources[7].plural == "" || authorizer.group(variables.offer_author_resources[7].group).resource(variables.offer_author_resources[7].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: offer_author_kind_8
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-d3ec560c83a3
+  spec:
+    policyName: bylaw-guard-offer-author-enforce-policyoffers-d3ec560c83a3
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-aac62e8839e1
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - policyoffers
+    validations:
+    - expression: variables.offer_author_kind_9 // offer-author/kind-9
+      message: 'offer-author/kind-9: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 9 of its kinds, pod templates and resources'
+    variables:
+    - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
+        != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
+      name: offer_author_applies
+    - expression: object.?spec.?policy.?spec.orValue({})
+      name: offer_author_spec
+    - expression: '[variables.offer_author_spec.?match.orValue({})] + variables.offer_author_spec.?match.?anyOf.orValue([])'
+      name: offer_author_selectors
+    - expression: (variables.offer_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.offer_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: offer_author_params
+    - expression: 'variables.offer_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.offer_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: offer_author_qualifiedKinds
+    - expression: variables.offer_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_plurals
+    - expression: 'variables.offer_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.offer_author_params) ? [string(variables.offer_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: offer_author_qualifiedPlurals
+    - expression: '(variables.offer_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.offer_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: offer_author_resources
     - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
         <= 8 || variables.offer_author_resources[8].plural == "" || authorizer.group(variables.offer_author_resources[8].group).resource(variables.offer_author_resources[8].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: offer_author_kind_9
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-aac62e8839e1
+  spec:
+    policyName: bylaw-guard-offer-author-enforce-policyoffers-aac62e8839e1
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-315719cfcb3d
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - policyoffers
+    validations:
+    - expression: variables.offer_author_kind_10 // offer-author/kind-10
+      message: 'offer-author/kind-10: messages can quote what a Bylaw matches, so
+        its author needs the right to get each kind in the namespace, and you lack
+        it for number 10 of its kinds, pod templates and resources'
+    variables:
+    - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
+        != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
+      name: offer_author_applies
+    - expression: object.?spec.?policy.?spec.orValue({})
+      name: offer_author_spec
+    - expression: '[variables.offer_author_spec.?match.orValue({})] + variables.offer_author_spec.?match.?anyOf.orValue([])'
+      name: offer_author_selectors
+    - expression: (variables.offer_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.offer_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: offer_author_params
+    - expression: 'variables.offer_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.offer_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: offer_author_qualifiedKinds
+    - expression: variables.offer_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_plurals
+    - expression: 'variables.offer_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.offer_author_params) ? [string(variables.offer_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: offer_author_qualifiedPlurals
+    - expression: '(variables.offer_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.offer_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: offer_author_resources
     - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
         <= 9 || variables.offer_author_resources[9].plural == "" || authorizer.group(variables.offer_author_resources[9].group).resource(variables.offer_author_resources[9].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: offer_author_kind_10
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-315719cfcb3d
+  spec:
+    policyName: bylaw-guard-offer-author-enforce-policyoffers-315719cfcb3d
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-b580a8d6381f
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - policyoffers
+    validations:
+    - expression: variables.offer_author_kind_11 // offer-author/kind-11
+      message: 'offer-author/kind-11: messages can quote what a Bylaw matches, so
+        its author needs the right to get each kind in the namespace, and you lack
+        it for number 11 of its kinds, pod templates and resources'
+    variables:
+    - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
+        != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
+      name: offer_author_applies
+    - expression: object.?spec.?policy.?spec.orValue({})
+      name: offer_author_spec
+    - expression: '[variables.offer_author_spec.?match.orValue({})] + variables.offer_author_spec.?match.?anyOf.orValue([])'
+      name: offer_author_selectors
+    - expression: (variables.offer_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.offer_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: offer_author_params
+    - expression: 'variables.offer_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.offer_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: offer_author_qualifiedKinds
+    - expression: variables.offer_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_plurals
+    - expression: 'variables.offer_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.offer_author_params) ? [string(variables.offer_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: offer_author_qualifiedPlurals
+    - expression: '(variables.offer_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.offer_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: offer_author_resources
     - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
         <= 10 || variables.offer_author_resources[10].plural == "" || authorizer.group(variables.offer_author_resources[10].group).resource(variables.offer_author_resources[10].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: offer_author_kind_11
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-b580a8d6381f
+  spec:
+    policyName: bylaw-guard-offer-author-enforce-policyoffers-b580a8d6381f
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: offer-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-offer-author-enforce-policyoffers-5b4a26b0aa77
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - policyoffers
+    validations:
+    - expression: variables.offer_author_kind_12 // offer-author/kind-12
+      message: 'offer-author/kind-12: messages can quote what a Bylaw matches, so
+        its author needs the right to get each kind in the namespace, and you lack
+        it for number 12 of its kinds, pod templates and resources'
+    variables:
+    - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
+        != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
+      name: offer_author_applies
+    - expression: object.?spec.?policy.?spec.orValue({})
+      name: offer_author_spec
+    - expression: '[variables.offer_author_spec.?match.orValue({})] + variables.offer_author_spec.?match.?anyOf.orValue([])'
+      name: offer_author_selectors
+    - expression: (variables.offer_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.offer_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: offer_author_params
+    - expression: 'variables.offer_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.offer_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: offer_author_qualifiedKinds
+    - expression: variables.offer_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: offer_author_plurals
+    - expression: 'variables.offer_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.offer_author_params) ? [string(variables.offer_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: offer_author_qualifiedPlurals
+    - expression: '(variables.offer_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.offer_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: offer_author_resources
     - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
         <= 11 || variables.offer_author_resources[11].plural == "" || authorizer.group(variables.offer_author_resources[11].group).resource(variables.offer_author_resources[11].plural).namespace(request.namespace).check("get").allowed())
         : true'
@@ -775,9 +2095,9 @@
       app.kubernetes.io/managed-by: bylaw
       bylaw.dev/action: Enforce
       bylaw.dev/part: guards
-    name: bylaw-guard-offer-author-enforce-policyoffers-1aed3a5f5992
+    name: bylaw-guard-offer-author-enforce-policyoffers-5b4a26b0aa77
   spec:
-    policyName: bylaw-guard-offer-author-enforce-policyoffers-1aed3a5f5992
+    policyName: bylaw-guard-offer-author-enforce-policyoffers-5b4a26b0aa77
     validationActions:
     - Deny
 - apiVersion: admissionregistration.k8s.io/v1
@@ -829,18 +2149,18 @@
         resources:
         - '*/status'
     validations:
-    - expression: variables.offer_copy_forge
+    - expression: variables.offer_copy_forge // offer-copy/forge
       message: 'offer-copy/forge: only the controller sets the label bylaw.dev/offer-namespace,
         on the copies that it makes'
       messageExpression: variables.summary
-    - expression: variables.offer_copy_edit
+    - expression: variables.offer_copy_edit // offer-copy/edit
       message: 'offer-copy/edit: this is a copy of the PolicyOffer …; edit the offer
         instead'
       messageExpression: variables.summary
-    - expression: variables.offer_copy_answer
+    - expression: variables.offer_copy_answer // offer-copy/answer
       message: 'offer-copy/answer: this is a copy of a PolicyOffer, and only someone
         who may do the same in the offer''s namespace may write to it'
-    - expression: variables.offer_copy_delete
+    - expression: variables.offer_copy_delete // offer-copy/delete
       message: 'offer-copy/delete: this is a copy of the PolicyOffer …; remove the
         attach label from its target instead'
       messageExpression: variables.summary

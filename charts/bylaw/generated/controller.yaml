@@ -8,6 +8,7 @@
       audit
       hierarchy
       attach
+      generate
     included-namespace-regex: ""
     managed-namespace-annotation: ""
     managed-namespace-label: ""
@@ -41,7 +42,7 @@
     template:
       metadata:
         annotations:
-          bylaw.dev/settings: 5422ebb886777735
+          bylaw.dev/settings: bdf3374af7189fc0
         labels:
           app.kubernetes.io/name: bylaw
       spec:

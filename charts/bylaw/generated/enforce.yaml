@@ -4618,60 +4618,9 @@
         resources:
         - bylaws
     validations:
-    - expression: variables.bylaw_author_known_kinds
+    - expression: variables.bylaw_author_known_kinds // bylaw-author/known-kinds
       message: 'bylaw-author/known-kinds: a Bylaw matches namespaced kinds only, without
         wildcards, and names a custom kind with its group, as in example.com/Widget'
-    - expression: variables.bylaw_author_few_kinds
-      message: 'bylaw-author/few-kinds: a Bylaw matches at most 12 kinds; split this
-        one'
-    - expression: variables.bylaw_author_kind_1
-      message: 'bylaw-author/kind-1: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 1 of its kinds, pod templates and resources'
-    - expression: variables.bylaw_author_kind_2
-      message: 'bylaw-author/kind-2: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 2 of its kinds, pod templates and resources'
-    - expression: variables.bylaw_author_kind_3
-      message: 'bylaw-author/kind-3: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 3 of its kinds, pod templates and resources'
-    - expression: variables.bylaw_author_kind_4
-      message: 'bylaw-author/kind-4: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 4 of its kinds, pod templates and resources'
-    - expression: variables.bylaw_author_kind_5
-      message: 'bylaw-author/kind-5: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 5 of its kinds, pod templates and resources'
-    - expression: variables.bylaw_author_kind_6
-      message: 'bylaw-author/kind-6: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 6 of its kinds, pod templates and resources'
-    - expression: variables.bylaw_author_kind_7
-      message: 'bylaw-author/kind-7: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 7 of its kinds, pod templates and resources'
-    - expression: variables.bylaw_author_kind_8
-      message: 'bylaw-author/kind-8: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 8 of its kinds, pod templates and resources'
-    - expression: variables.bylaw_author_kind_9
-      message: 'bylaw-author/kind-9: messages can quote what a Bylaw matches, so its
-        author needs the right to get each kind in the namespace, and you lack it
-        for number 9 of its kinds, pod templates and resources'
-    - expression: variables.bylaw_author_kind_10
-      message: 'bylaw-author/kind-10: messages can quote what a Bylaw matches, so
-        its author needs the right to get each kind in the namespace, and you lack
-        it for number 10 of its kinds, pod templates and resources'
-    - expression: variables.bylaw_author_kind_11
-      message: 'bylaw-author/kind-11: messages can quote what a Bylaw matches, so
-        its author needs the right to get each kind in the namespace, and you lack
-        it for number 11 of its kinds, pod templates and resources'
-    - expression: variables.bylaw_author_kind_12
-      message: 'bylaw-author/kind-12: messages can quote what a Bylaw matches, so
-        its author needs the right to get each kind in the namespace, and you lack
-        it for number 12 of its kinds, pod templates and resources'
     variables:
     - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
       name: bylaw_author_applies
@@ -4725,6 +4674,104 @@
     - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_unknown)
         == 0) : true'
       name: bylaw_author_known_kinds
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-37da4910ab04
+  spec:
+    policyName: bylaw-guard-bylaw-author-enforce-bylaws-37da4910ab04
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-a5971602c4ec
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - bylaws
+    validations:
+    - expression: variables.bylaw_author_few_kinds // bylaw-author/few-kinds
+      message: 'bylaw-author/few-kinds: a Bylaw matches at most 12 kinds; split this
+        one'
+    variables:
+    - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
+      name: bylaw_author_applies
+    - expression: object.?spec.orValue({})
+      name: bylaw_author_spec
+    - expression: '[variables.bylaw_author_spec.?match.orValue({})] + variables.bylaw_author_spec.?match.?anyOf.orValue([])'
+      name: bylaw_author_selectors
+    - expression: (variables.bylaw_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.bylaw_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: bylaw_author_params
+    - expression: 'variables.bylaw_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.bylaw_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: bylaw_author_qualifiedKinds
+    - expression: variables.bylaw_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_plurals
+    - expression: 'variables.bylaw_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.bylaw_author_params) ? [string(variables.bylaw_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: bylaw_author_qualifiedPlurals
     - expression: '(variables.bylaw_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
         "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
         size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
@@ -4734,50 +4781,1310 @@
     - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
         <= dyn(12)) : true'
       name: bylaw_author_few_kinds
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-a5971602c4ec
+  spec:
+    policyName: bylaw-guard-bylaw-author-enforce-bylaws-a5971602c4ec
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-946009f8e846
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - bylaws
+    validations:
+    - expression: variables.bylaw_author_kind_1 // bylaw-author/kind-1
+      message: 'bylaw-author/kind-1: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 1 of its kinds, pod templates and resources'
+    variables:
+    - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
+      name: bylaw_author_applies
+    - expression: object.?spec.orValue({})
+      name: bylaw_author_spec
+    - expression: '[variables.bylaw_author_spec.?match.orValue({})] + variables.bylaw_author_spec.?match.?anyOf.orValue([])'
+      name: bylaw_author_selectors
+    - expression: (variables.bylaw_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.bylaw_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: bylaw_author_params
+    - expression: 'variables.bylaw_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.bylaw_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: bylaw_author_qualifiedKinds
+    - expression: variables.bylaw_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_plurals
+    - expression: 'variables.bylaw_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.bylaw_author_params) ? [string(variables.bylaw_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: bylaw_author_qualifiedPlurals
+    - expression: '(variables.bylaw_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.bylaw_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: bylaw_author_resources
     - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
         <= 0 || variables.bylaw_author_resources[0].plural == "" || authorizer.group(variables.bylaw_author_resources[0].group).resource(variables.bylaw_author_resources[0].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: bylaw_author_kind_1
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-946009f8e846
+  spec:
+    policyName: bylaw-guard-bylaw-author-enforce-bylaws-946009f8e846
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-99afcf87e89d
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - bylaws
+    validations:
+    - expression: variables.bylaw_author_kind_2 // bylaw-author/kind-2
+      message: 'bylaw-author/kind-2: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 2 of its kinds, pod templates and resources'
+    variables:
+    - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
+      name: bylaw_author_applies
+    - expression: object.?spec.orValue({})
+      name: bylaw_author_spec
+    - expression: '[variables.bylaw_author_spec.?match.orValue({})] + variables.bylaw_author_spec.?match.?anyOf.orValue([])'
+      name: bylaw_author_selectors
+    - expression: (variables.bylaw_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.bylaw_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: bylaw_author_params
+    - expression: 'variables.bylaw_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.bylaw_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: bylaw_author_qualifiedKinds
+    - expression: variables.bylaw_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_plurals
+    - expression: 'variables.bylaw_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.bylaw_author_params) ? [string(variables.bylaw_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: bylaw_author_qualifiedPlurals
+    - expression: '(variables.bylaw_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.bylaw_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: bylaw_author_resources
     - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
         <= 1 || variables.bylaw_author_resources[1].plural == "" || authorizer.group(variables.bylaw_author_resources[1].group).resource(variables.bylaw_author_resources[1].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: bylaw_author_kind_2
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-99afcf87e89d
+  spec:
+    policyName: bylaw-guard-bylaw-author-enforce-bylaws-99afcf87e89d
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-61659ae84ede
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - bylaws
+    validations:
+    - expression: variables.bylaw_author_kind_3 // bylaw-author/kind-3
+      message: 'bylaw-author/kind-3: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 3 of its kinds, pod templates and resources'
+    variables:
+    - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
+      name: bylaw_author_applies
+    - expression: object.?spec.orValue({})
+      name: bylaw_author_spec
+    - expression: '[variables.bylaw_author_spec.?match.orValue({})] + variables.bylaw_author_spec.?match.?anyOf.orValue([])'
+      name: bylaw_author_selectors
+    - expression: (variables.bylaw_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.bylaw_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: bylaw_author_params
+    - expression: 'variables.bylaw_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.bylaw_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: bylaw_author_qualifiedKinds
+    - expression: variables.bylaw_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_plurals
+    - expression: 'variables.bylaw_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.bylaw_author_params) ? [string(variables.bylaw_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: bylaw_author_qualifiedPlurals
+    - expression: '(variables.bylaw_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.bylaw_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: bylaw_author_resources
     - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
         <= 2 || variables.bylaw_author_resources[2].plural == "" || authorizer.group(variables.bylaw_author_resources[2].group).resource(variables.bylaw_author_resources[2].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: bylaw_author_kind_3
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-61659ae84ede
+  spec:
+    policyName: bylaw-guard-bylaw-author-enforce-bylaws-61659ae84ede
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-e44d155e6e40
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - bylaws
+    validations:
+    - expression: variables.bylaw_author_kind_4 // bylaw-author/kind-4
+      message: 'bylaw-author/kind-4: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 4 of its kinds, pod templates and resources'
+    variables:
+    - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
+      name: bylaw_author_applies
+    - expression: object.?spec.orValue({})
+      name: bylaw_author_spec
+    - expression: '[variables.bylaw_author_spec.?match.orValue({})] + variables.bylaw_author_spec.?match.?anyOf.orValue([])'
+      name: bylaw_author_selectors
+    - expression: (variables.bylaw_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.bylaw_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: bylaw_author_params
+    - expression: 'variables.bylaw_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.bylaw_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: bylaw_author_qualifiedKinds
+    - expression: variables.bylaw_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_plurals
+    - expression: 'variables.bylaw_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.bylaw_author_params) ? [string(variables.bylaw_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: bylaw_author_qualifiedPlurals
+    - expression: '(variables.bylaw_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.bylaw_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: bylaw_author_resources
     - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
         <= 3 || variables.bylaw_author_resources[3].plural == "" || authorizer.group(variables.bylaw_author_resources[3].group).resource(variables.bylaw_author_resources[3].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: bylaw_author_kind_4
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-e44d155e6e40
+  spec:
+    policyName: bylaw-guard-bylaw-author-enforce-bylaws-e44d155e6e40
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-bee5eb079954
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - bylaws
+    validations:
+    - expression: variables.bylaw_author_kind_5 // bylaw-author/kind-5
+      message: 'bylaw-author/kind-5: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 5 of its kinds, pod templates and resources'
+    variables:
+    - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
+      name: bylaw_author_applies
+    - expression: object.?spec.orValue({})
+      name: bylaw_author_spec
+    - expression: '[variables.bylaw_author_spec.?match.orValue({})] + variables.bylaw_author_spec.?match.?anyOf.orValue([])'
+      name: bylaw_author_selectors
+    - expression: (variables.bylaw_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.bylaw_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: bylaw_author_params
+    - expression: 'variables.bylaw_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.bylaw_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: bylaw_author_qualifiedKinds
+    - expression: variables.bylaw_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_plurals
+    - expression: 'variables.bylaw_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.bylaw_author_params) ? [string(variables.bylaw_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: bylaw_author_qualifiedPlurals
+    - expression: '(variables.bylaw_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.bylaw_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: bylaw_author_resources
     - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
         <= 4 || variables.bylaw_author_resources[4].plural == "" || authorizer.group(variables.bylaw_author_resources[4].group).resource(variables.bylaw_author_resources[4].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: bylaw_author_kind_5
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-bee5eb079954
+  spec:
+    policyName: bylaw-guard-bylaw-author-enforce-bylaws-bee5eb079954
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-83c7ed606181
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - bylaws
+    validations:
+    - expression: variables.bylaw_author_kind_6 // bylaw-author/kind-6
+      message: 'bylaw-author/kind-6: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 6 of its kinds, pod templates and resources'
+    variables:
+    - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
+      name: bylaw_author_applies
+    - expression: object.?spec.orValue({})
+      name: bylaw_author_spec
+    - expression: '[variables.bylaw_author_spec.?match.orValue({})] + variables.bylaw_author_spec.?match.?anyOf.orValue([])'
+      name: bylaw_author_selectors
+    - expression: (variables.bylaw_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.bylaw_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: bylaw_author_params
+    - expression: 'variables.bylaw_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.bylaw_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: bylaw_author_qualifiedKinds
+    - expression: variables.bylaw_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_plurals
+    - expression: 'variables.bylaw_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.bylaw_author_params) ? [string(variables.bylaw_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: bylaw_author_qualifiedPlurals
+    - expression: '(variables.bylaw_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.bylaw_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: bylaw_author_resources
     - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
         <= 5 || variables.bylaw_author_resources[5].plural == "" || authorizer.group(variables.bylaw_author_resources[5].group).resource(variables.bylaw_author_resources[5].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: bylaw_author_kind_6
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-83c7ed606181
+  spec:
+    policyName: bylaw-guard-bylaw-author-enforce-bylaws-83c7ed606181
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-0f9f8ecdb920
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - bylaws
+    validations:
+    - expression: variables.bylaw_author_kind_7 // bylaw-author/kind-7
+      message: 'bylaw-author/kind-7: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 7 of its kinds, pod templates and resources'
+    variables:
+    - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
+      name: bylaw_author_applies
+    - expression: object.?spec.orValue({})
+      name: bylaw_author_spec
+    - expression: '[variables.bylaw_author_spec.?match.orValue({})] + variables.bylaw_author_spec.?match.?anyOf.orValue([])'
+      name: bylaw_author_selectors
+    - expression: (variables.bylaw_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.bylaw_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: bylaw_author_params
+    - expression: 'variables.bylaw_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.bylaw_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: bylaw_author_qualifiedKinds
+    - expression: variables.bylaw_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_plurals
+    - expression: 'variables.bylaw_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.bylaw_author_params) ? [string(variables.bylaw_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: bylaw_author_qualifiedPlurals
+    - expression: '(variables.bylaw_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.bylaw_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: bylaw_author_resources
     - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
         <= 6 || variables.bylaw_author_resources[6].plural == "" || authorizer.group(variables.bylaw_author_resources[6].group).resource(variables.bylaw_author_resources[6].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: bylaw_author_kind_7
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-0f9f8ecdb920
+  spec:
+    policyName: bylaw-guard-bylaw-author-enforce-bylaws-0f9f8ecdb920
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-6e3d590fe5d3
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - bylaws
+    validations:
+    - expression: variables.bylaw_author_kind_8 // bylaw-author/kind-8
+      message: 'bylaw-author/kind-8: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 8 of its kinds, pod templates and resources'
+    variables:
+    - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
+      name: bylaw_author_applies
+    - expression: object.?spec.orValue({})
+      name: bylaw_author_spec
+    - expression: '[variables.bylaw_author_spec.?match.orValue({})] + variables.bylaw_author_spec.?match.?anyOf.orValue([])'
+      name: bylaw_author_selectors
+    - expression: (variables.bylaw_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.bylaw_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: bylaw_author_params
+    - expression: 'variables.bylaw_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.bylaw_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: bylaw_author_qualifiedKinds
+    - expression: variables.bylaw_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_plurals
+    - expression: 'variables.bylaw_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.bylaw_author_params) ? [string(variables.bylaw_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: bylaw_author_qualifiedPlurals
+    - expression: '(variables.bylaw_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.bylaw_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: bylaw_author_resources
     - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
         <= 7 || variables.bylaw_author_resources[7].plural == "" || authorizer.group(variables.bylaw_author_resources[7].group).resource(variables.bylaw_author_resources[7].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: bylaw_author_kind_8
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-6e3d590fe5d3
+  spec:
+    policyName: bylaw-guard-bylaw-author-enforce-bylaws-6e3d590fe5d3
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-0c4a279ab717
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - bylaws
+    validations:
+    - expression: variables.bylaw_author_kind_9 // bylaw-author/kind-9
+      message: 'bylaw-author/kind-9: messages can quote what a Bylaw matches, so its
+        author needs the right to get each kind in the namespace, and you lack it
+        for number 9 of its kinds, pod templates and resources'
+    variables:
+    - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
+      name: bylaw_author_applies
+    - expression: object.?spec.orValue({})
+      name: bylaw_author_spec
+    - expression: '[variables.bylaw_author_spec.?match.orValue({})] + variables.bylaw_author_spec.?match.?anyOf.orValue([])'
+      name: bylaw_author_selectors
+    - expression: (variables.bylaw_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.bylaw_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: bylaw_author_params
+    - expression: 'variables.bylaw_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.bylaw_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: bylaw_author_qualifiedKinds
+    - expression: variables.bylaw_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_plurals
+    - expression: 'variables.bylaw_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.bylaw_author_params) ? [string(variables.bylaw_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: bylaw_author_qualifiedPlurals
+    - expression: '(variables.bylaw_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.bylaw_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: bylaw_author_resources
     - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
         <= 8 || variables.bylaw_author_resources[8].plural == "" || authorizer.group(variables.bylaw_author_resources[8].group).resource(variables.bylaw_author_resources[8].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: bylaw_author_kind_9
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-0c4a279ab717
+  spec:
+    policyName: bylaw-guard-bylaw-author-enforce-bylaws-0c4a279ab717
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-e2722248c2b0
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - bylaws
+    validations:
+    - expression: variables.bylaw_author_kind_10 // bylaw-author/kind-10
+      message: 'bylaw-author/kind-10: messages can quote what a Bylaw matches, so
+        its author needs the right to get each kind in the namespace, and you lack
+        it for number 10 of its kinds, pod templates and resources'
+    variables:
+    - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
+      name: bylaw_author_applies
+    - expression: object.?spec.orValue({})
+      name: bylaw_author_spec
+    - expression: '[variables.bylaw_author_spec.?match.orValue({})] + variables.bylaw_author_spec.?match.?anyOf.orValue([])'
+      name: bylaw_author_selectors
+    - expression: (variables.bylaw_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.bylaw_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: bylaw_author_params
+    - expression: 'variables.bylaw_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.bylaw_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: bylaw_author_qualifiedKinds
+    - expression: variables.bylaw_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_plurals
+    - expression: 'variables.bylaw_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.bylaw_author_params) ? [string(variables.bylaw_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: bylaw_author_qualifiedPlurals
+    - expression: '(variables.bylaw_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.bylaw_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: bylaw_author_resources
     - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
         <= 9 || variables.bylaw_author_resources[9].plural == "" || authorizer.group(variables.bylaw_author_resources[9].group).resource(variables.bylaw_author_resources[9].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: bylaw_author_kind_10
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-e2722248c2b0
+  spec:
+    policyName: bylaw-guard-bylaw-author-enforce-bylaws-e2722248c2b0
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-90694e65d1ca
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - bylaws
+    validations:
+    - expression: variables.bylaw_author_kind_11 // bylaw-author/kind-11
+      message: 'bylaw-author/kind-11: messages can quote what a Bylaw matches, so
+        its author needs the right to get each kind in the namespace, and you lack
+        it for number 11 of its kinds, pod templates and resources'
+    variables:
+    - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
+      name: bylaw_author_applies
+    - expression: object.?spec.orValue({})
+      name: bylaw_author_spec
+    - expression: '[variables.bylaw_author_spec.?match.orValue({})] + variables.bylaw_author_spec.?match.?anyOf.orValue([])'
+      name: bylaw_author_selectors
+    - expression: (variables.bylaw_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.bylaw_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: bylaw_author_params
+    - expression: 'variables.bylaw_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.bylaw_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: bylaw_author_qualifiedKinds
+    - expression: variables.bylaw_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_plurals
+    - expression: 'variables.bylaw_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.bylaw_author_params) ? [string(variables.bylaw_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: bylaw_author_qualifiedPlurals
+    - expression: '(variables.bylaw_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.bylaw_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: bylaw_author_resources
     - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
         <= 10 || variables.bylaw_author_resources[10].plural == "" || authorizer.group(variables.bylaw_author_resources[10].group).resource(variables.bylaw_author_resources[10].plural).namespace(request.namespace).check("get").allowed())
         : true'
       name: bylaw_author_kind_11
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-90694e65d1ca
+  spec:
+    policyName: bylaw-guard-bylaw-author-enforce-bylaws-90694e65d1ca
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: bylaw-author
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-bylaw-author-enforce-bylaws-7acc76b38ec4
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - bylaws
+    validations:
+    - expression: variables.bylaw_author_kind_12 // bylaw-author/kind-12
+      message: 'bylaw-author/kind-12: messages can quote what a Bylaw matches, so
+        its author needs the right to get each kind in the namespace, and you lack
+        it for number 12 of its kinds, pod templates and resources'
+    variables:
+    - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
+      name: bylaw_author_applies
+    - expression: object.?spec.orValue({})
+      name: bylaw_author_spec
+    - expression: '[variables.bylaw_author_spec.?match.orValue({})] + variables.bylaw_author_spec.?match.?anyOf.orValue([])'
+      name: bylaw_author_selectors
+    - expression: (variables.bylaw_author_selectors.map(s, s.?kinds.orValue([]).join("
+        ")) + variables.bylaw_author_spec.?podTemplates.orValue([]).map(t, string(t.kind))).join("
+        ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_kinds
+    - expression: 'dyn({"Binding": "core", "CSIStorageCapacity": "storage.k8s.io",
+        "ConfigMap": "core", "ControllerRevision": "apps", "CronJob": "batch", "DaemonSet":
+        "apps", "Deployment": "apps", "EndpointSlice": "discovery.k8s.io", "Endpoints":
+        "core", "Event": "core", "HorizontalPodAutoscaler": "autoscaling", "Ingress":
+        "networking.k8s.io", "Job": "batch", "Lease": "coordination.k8s.io", "LimitRange":
+        "core", "LocalSubjectAccessReview": "authorization.k8s.io", "NetworkPolicy":
+        "networking.k8s.io", "PersistentVolumeClaim": "core", "Pod": "core", "PodDisruptionBudget":
+        "policy", "PodTemplate": "core", "ReplicaSet": "apps", "ReplicationController":
+        "core", "ResourceClaim": "resource.k8s.io", "ResourceClaimTemplate": "resource.k8s.io",
+        "ResourceQuota": "core", "Role": "rbac.authorization.k8s.io", "RoleBinding":
+        "rbac.authorization.k8s.io", "Secret": "core", "Service": "core", "ServiceAccount":
+        "core", "StatefulSet": "apps", "bindings": "core", "configmaps": "core", "controllerrevisions":
+        "apps", "cronjobs": "batch", "csistoragecapacities": "storage.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "endpoints": "core", "endpointslices": "discovery.k8s.io",
+        "events": "core", "horizontalpodautoscalers": "autoscaling", "ingresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "networkpolicies":
+        "networking.k8s.io", "persistentvolumeclaims": "core", "poddisruptionbudgets":
+        "policy", "pods": "core", "podtemplates": "core", "replicasets": "apps", "replicationcontrollers":
+        "core", "resourceclaims": "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io",
+        "resourcequotas": "core", "rolebindings": "rbac.authorization.k8s.io", "roles":
+        "rbac.authorization.k8s.io", "secrets": "core", "serviceaccounts": "core",
+        "services": "core", "statefulsets": "apps"})'
+      name: bylaw_author_params
+    - expression: 'variables.bylaw_author_kinds.map(p, [(size(p) == 1 || p[0] == "*")
+        ? string(variables.bylaw_author_params[?p[size(p) - 1]].orValue("")) : ((p[0]
+        in ["", "v1"]) ? "core" : (p[0])), p[size(p) - 1]])'
+      name: bylaw_author_qualifiedKinds
+    - expression: variables.bylaw_author_selectors.map(s, s.?resources.orValue([]).join("
+        ")).join(" ").split(" ").filter(text, text != "").map(text, text.split("/"))
+      name: bylaw_author_plurals
+    - expression: 'variables.bylaw_author_plurals.map(p, (size(p) == 1 || size(p)
+        == 2 && p[0] in variables.bylaw_author_params) ? [string(variables.bylaw_author_params[?p[0]].orValue("")),
+        p[0]] : [(p[0] in ["", "v1"]) ? "core" : (p[0]), (size(p) > 2 && p[1].matches("^([*]|v[0-9]+((alpha|beta)[0-9]+)?)$"))
+        ? (p[2]) : (p[1])])'
+      name: bylaw_author_qualifiedPlurals
+    - expression: '(variables.bylaw_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
+        "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
+        size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
+        ? "es" : "s"))))]) + variables.bylaw_author_qualifiedPlurals).map(r, {"group":
+        (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
+      name: bylaw_author_resources
     - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
         <= 11 || variables.bylaw_author_resources[11].plural == "" || authorizer.group(variables.bylaw_author_resources[11].group).resource(variables.bylaw_author_resources[11].plural).namespace(request.namespace).check("get").allowed())
         : true'
@@ -4791,9 +6098,9 @@
       app.kubernetes.io/managed-by: bylaw
       bylaw.dev/action: Enforce
       bylaw.dev/part: guards
-    name: bylaw-guard-bylaw-author-enforce-bylaws-37da4910ab04
+    name: bylaw-guard-bylaw-author-enforce-bylaws-7acc76b38ec4
   spec:
-    policyName: bylaw-guard-bylaw-author-enforce-bylaws-37da4910ab04
+    policyName: bylaw-guard-bylaw-author-enforce-bylaws-7acc76b38ec4
     validationActions:
     - Deny
 - apiVersion: admissionregistration.k8s.io/v1
@@ -4832,14 +6139,14 @@
         - configmaps
         - secrets
     validations:
-    - expression: variables.params_scope
+    - expression: variables.params_scope // params/scope
       message: 'params/scope: the label bylaw.dev/params is cluster, for ClusterBylaws,
         or namespace, for the Bylaws beside it'
       messageExpression: variables.summary
-    - expression: variables.params_cluster
+    - expression: variables.params_cluster // params/cluster
       message: 'params/cluster: parameters with the label bylaw.dev/params=cluster
         are only for those who may update ClusterBylaws'
-    - expression: variables.params_namespace
+    - expression: variables.params_namespace // params/namespace
       message: 'params/namespace: parameters with the label bylaw.dev/params=namespace
         are only for those who may update Bylaws in this namespace'
     variables:
@@ -4936,10 +6243,10 @@
         - bylaws
         - clusterbylaws
     validations:
-    - expression: variables.params_reference_config_map
+    - expression: variables.params_reference_config_map // params-reference/config-map
       message: 'params-reference/config-map: a bylaw may refer only to what its author
         may read, and you may not get the ConfigMap in spec.params'
-    - expression: variables.params_reference_secret
+    - expression: variables.params_reference_secret // params-reference/secret
       message: 'params-reference/secret: a bylaw may refer only to what its author
         may read, and you may not get the Secret in spec.params'
     variables:
@@ -5004,15 +6311,15 @@
         resources:
         - clusterroles
     validations:
-    - expression: variables.rights_only_the_controller
+    - expression: variables.rights_only_the_controller // rights/only-the-controller
       message: 'rights/only-the-controller: the controller keeps the rules of this
         role; to give it other rights, bind a role of your own to its ServiceAccount'
       messageExpression: variables.summary
-    - expression: variables.rights_named_resources
+    - expression: variables.rights_named_resources // rights/named-resources
       message: 'rights/named-resources: this role names each resource and verb, without
         wildcards'
       messageExpression: variables.summary
-    - expression: variables.rights_reports
+    - expression: variables.rights_reports // rights/reports
       message: 'rights/reports: reports only read, and never read Secrets'
       messageExpression: variables.summary
     variables:
@@ -5076,6 +6383,279 @@
     name: bylaw-guard-rights-enforce-clusterroles-124dc609cc23
   spec:
     policyName: bylaw-guard-rights-enforce-clusterroles-124dc609cc23
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    labels:
+      bylaw.dev/part: guards
+    name: bylaw-guard-clusterbylaw-author
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: oldObject == null || oldObject.?spec != object.?spec
+      name: spec-is-written
+    - expression: '!authorizer.group(''*'').resource(''*'').check(''*'').allowed()'
+      name: author-lacks-some-right
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - bylaw.dev
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - clusterbylaws
+    validations:
+    - expression: size(variables.texts) <= size(variables.tables.positions) && size(variables.distinct)
+        <= variables.tables.most
+      message: checking the rights for so many lookups and generate entries costs
+        more than the API server allows; split this bylaw
+    - expression: variables.distinct.all(r, size(r) == 4)
+      message: a kind, a namespace or a name in a lookup or a generate entry holds
+        a character that none can have
+    - expression: size(variables.distinct) <= 0 || authorizer.group(variables.rights[0].group).resource(variables.rights[0].resource).namespace(variables.rights[0]["in"]).name(variables.rights[0].name).check(variables.rights[0].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 0) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[0].verb
+        + " " + variables.rights[0].resource + ((variables.rights[0].name == "") ?
+        "" : (" " + variables.rights[0].name)) + ((variables.rights[0]["in"] == "")
+        ? " cluster-wide" : (" in " + variables.rights[0]["in"])))'
+    - expression: size(variables.distinct) <= 1 || authorizer.group(variables.rights[1].group).resource(variables.rights[1].resource).namespace(variables.rights[1]["in"]).name(variables.rights[1].name).check(variables.rights[1].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 1) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[1].verb
+        + " " + variables.rights[1].resource + ((variables.rights[1].name == "") ?
+        "" : (" " + variables.rights[1].name)) + ((variables.rights[1]["in"] == "")
+        ? " cluster-wide" : (" in " + variables.rights[1]["in"])))'
+    - expression: size(variables.distinct) <= 2 || authorizer.group(variables.rights[2].group).resource(variables.rights[2].resource).namespace(variables.rights[2]["in"]).name(variables.rights[2].name).check(variables.rights[2].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 2) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[2].verb
+        + " " + variables.rights[2].resource + ((variables.rights[2].name == "") ?
+        "" : (" " + variables.rights[2].name)) + ((variables.rights[2]["in"] == "")
+        ? " cluster-wide" : (" in " + variables.rights[2]["in"])))'
+    - expression: size(variables.distinct) <= 3 || authorizer.group(variables.rights[3].group).resource(variables.rights[3].resource).namespace(variables.rights[3]["in"]).name(variables.rights[3].name).check(variables.rights[3].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 3) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[3].verb
+        + " " + variables.rights[3].resource + ((variables.rights[3].name == "") ?
+        "" : (" " + variables.rights[3].name)) + ((variables.rights[3]["in"] == "")
+        ? " cluster-wide" : (" in " + variables.rights[3]["in"])))'
+    - expression: size(variables.distinct) <= 4 || authorizer.group(variables.rights[4].group).resource(variables.rights[4].resource).namespace(variables.rights[4]["in"]).name(variables.rights[4].name).check(variables.rights[4].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 4) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[4].verb
+        + " " + variables.rights[4].resource + ((variables.rights[4].name == "") ?
+        "" : (" " + variables.rights[4].name)) + ((variables.rights[4]["in"] == "")
+        ? " cluster-wide" : (" in " + variables.rights[4]["in"])))'
+    - expression: size(variables.distinct) <= 5 || authorizer.group(variables.rights[5].group).resource(variables.rights[5].resource).namespace(variables.rights[5]["in"]).name(variables.rights[5].name).check(variables.rights[5].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 5) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[5].verb
+        + " " + variables.rights[5].resource + ((variables.rights[5].name == "") ?
+        "" : (" " + variables.rights[5].name)) + ((variables.rights[5]["in"] == "")
+        ? " cluster-wide" : (" in " + variables.rights[5]["in"])))'
+    - expression: size(variables.distinct) <= 6 || authorizer.group(variables.rights[6].group).resource(variables.rights[6].resource).namespace(variables.rights[6]["in"]).name(variables.rights[6].name).check(variables.rights[6].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 6) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[6].verb
+        + " " + variables.rights[6].resource + ((variables.rights[6].name == "") ?
+        "" : (" " + variables.rights[6].name)) + ((variables.rights[6]["in"] == "")
+        ? " cluster-wide" : (" in " + variables.rights[6]["in"])))'
+    - expression: size(variables.distinct) <= 7 || authorizer.group(variables.rights[7].group).resource(variables.rights[7].resource).namespace(variables.rights[7]["in"]).name(variables.rights[7].name).check(variables.rights[7].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 7) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[7].verb
+        + " " + variables.rights[7].resource + ((variables.rights[7].name == "") ?
+        "" : (" " + variables.rights[7].name)) + ((variables.rights[7]["in"] == "")
+        ? " cluster-wide" : (" in " + variables.rights[7]["in"])))'
+    - expression: size(variables.distinct) <= 8 || authorizer.group(variables.rights[8].group).resource(variables.rights[8].resource).namespace(variables.rights[8]["in"]).name(variables.rights[8].name).check(variables.rights[8].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 8) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[8].verb
+        + " " + variables.rights[8].resource + ((variables.rights[8].name == "") ?
+        "" : (" " + variables.rights[8].name)) + ((variables.rights[8]["in"] == "")
+        ? " cluster-wide" : (" in " + variables.rights[8]["in"])))'
+    - expression: size(variables.distinct) <= 9 || authorizer.group(variables.rights[9].group).resource(variables.rights[9].resource).namespace(variables.rights[9]["in"]).name(variables.rights[9].name).check(variables.rights[9].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 9) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[9].verb
+        + " " + variables.rights[9].resource + ((variables.rights[9].name == "") ?
+        "" : (" " + variables.rights[9].name)) + ((variables.rights[9]["in"] == "")
+        ? " cluster-wide" : (" in " + variables.rights[9]["in"])))'
+    - expression: size(variables.distinct) <= 10 || authorizer.group(variables.rights[10].group).resource(variables.rights[10].resource).namespace(variables.rights[10]["in"]).name(variables.rights[10].name).check(variables.rights[10].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 10) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[10].verb
+        + " " + variables.rights[10].resource + ((variables.rights[10].name == "")
+        ? "" : (" " + variables.rights[10].name)) + ((variables.rights[10]["in"] ==
+        "") ? " cluster-wide" : (" in " + variables.rights[10]["in"])))'
+    - expression: size(variables.distinct) <= 11 || authorizer.group(variables.rights[11].group).resource(variables.rights[11].resource).namespace(variables.rights[11]["in"]).name(variables.rights[11].name).check(variables.rights[11].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 11) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[11].verb
+        + " " + variables.rights[11].resource + ((variables.rights[11].name == "")
+        ? "" : (" " + variables.rights[11].name)) + ((variables.rights[11]["in"] ==
+        "") ? " cluster-wide" : (" in " + variables.rights[11]["in"])))'
+    - expression: size(variables.distinct) <= 12 || authorizer.group(variables.rights[12].group).resource(variables.rights[12].resource).namespace(variables.rights[12]["in"]).name(variables.rights[12].name).check(variables.rights[12].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 12) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[12].verb
+        + " " + variables.rights[12].resource + ((variables.rights[12].name == "")
+        ? "" : (" " + variables.rights[12].name)) + ((variables.rights[12]["in"] ==
+        "") ? " cluster-wide" : (" in " + variables.rights[12]["in"])))'
+    - expression: size(variables.distinct) <= 13 || authorizer.group(variables.rights[13].group).resource(variables.rights[13].resource).namespace(variables.rights[13]["in"]).name(variables.rights[13].name).check(variables.rights[13].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 13) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[13].verb
+        + " " + variables.rights[13].resource + ((variables.rights[13].name == "")
+        ? "" : (" " + variables.rights[13].name)) + ((variables.rights[13]["in"] ==
+        "") ? " cluster-wide" : (" in " + variables.rights[13]["in"])))'
+    - expression: size(variables.distinct) <= 14 || authorizer.group(variables.rights[14].group).resource(variables.rights[14].resource).namespace(variables.rights[14]["in"]).name(variables.rights[14].name).check(variables.rights[14].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 14) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[14].verb
+        + " " + variables.rights[14].resource + ((variables.rights[14].name == "")
+        ? "" : (" " + variables.rights[14].name)) + ((variables.rights[14]["in"] ==
+        "") ? " cluster-wide" : (" in " + variables.rights[14]["in"])))'
+    - expression: size(variables.distinct) <= 15 || authorizer.group(variables.rights[15].group).resource(variables.rights[15].resource).namespace(variables.rights[15]["in"]).name(variables.rights[15].name).check(variables.rights[15].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 15) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[15].verb
+        + " " + variables.rights[15].resource + ((variables.rights[15].name == "")
+        ? "" : (" " + variables.rights[15].name)) + ((variables.rights[15]["in"] ==
+        "") ? " cluster-wide" : (" in " + variables.rights[15]["in"])))'
+    - expression: size(variables.distinct) <= 16 || authorizer.group(variables.rights[16].group).resource(variables.rights[16].resource).namespace(variables.rights[16]["in"]).name(variables.rights[16].name).check(variables.rights[16].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 16) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[16].verb
+        + " " + variables.rights[16].resource + ((variables.rights[16].name == "")
+        ? "" : (" " + variables.rights[16].name)) + ((variables.rights[16]["in"] ==
+        "") ? " cluster-wide" : (" in " + variables.rights[16]["in"])))'
+    - expression: size(variables.distinct) <= 17 || authorizer.group(variables.rights[17].group).resource(variables.rights[17].resource).namespace(variables.rights[17]["in"]).name(variables.rights[17].name).check(variables.rights[17].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 17) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[17].verb
+        + " " + variables.rights[17].resource + ((variables.rights[17].name == "")
+        ? "" : (" " + variables.rights[17].name)) + ((variables.rights[17]["in"] ==
+        "") ? " cluster-wide" : (" in " + variables.rights[17]["in"])))'
+    - expression: size(variables.distinct) <= 18 || authorizer.group(variables.rights[18].group).resource(variables.rights[18].resource).namespace(variables.rights[18]["in"]).name(variables.rights[18].name).check(variables.rights[18].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 18) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[18].verb
+        + " " + variables.rights[18].resource + ((variables.rights[18].name == "")
+        ? "" : (" " + variables.rights[18].name)) + ((variables.rights[18]["in"] ==
+        "") ? " cluster-wide" : (" in " + variables.rights[18]["in"])))'
+    - expression: size(variables.distinct) <= 19 || authorizer.group(variables.rights[19].group).resource(variables.rights[19].resource).namespace(variables.rights[19]["in"]).name(variables.rights[19].name).check(variables.rights[19].verb).allowed()
+      messageExpression: '(size(variables.distinct) <= 19) ? "" : ("a ClusterBylaw
+        may use only rights that its author holds, and you may not " + variables.rights[19].verb
+        + " " + variables.rights[19].resource + ((variables.rights[19].name == "")
+        ? "" : (" " + variables.rights[19].name)) + ((variables.rights[19]["in"] ==
+        "") ? " cluster-wide" : (" in " + variables.rights[19]["in"])))'
+    variables:
+    - expression: 'dyn({"groups": dyn({"APIService": "apiregistration.k8s.io", "Binding":
+        "core", "CSIDriver": "storage.k8s.io", "CSINode": "storage.k8s.io", "CSIStorageCapacity":
+        "storage.k8s.io", "CertificateSigningRequest": "certificates.k8s.io", "ClusterRole":
+        "rbac.authorization.k8s.io", "ClusterRoleBinding": "rbac.authorization.k8s.io",
+        "ComponentStatus": "core", "ConfigMap": "core", "ControllerRevision": "apps",
+        "CronJob": "batch", "CustomResourceDefinition": "apiextensions.k8s.io", "DaemonSet":
+        "apps", "Deployment": "apps", "DeviceClass": "resource.k8s.io", "EndpointSlice":
+        "discovery.k8s.io", "Endpoints": "core", "Event": "core", "FlowSchema": "flowcontrol.apiserver.k8s.io",
+        "HorizontalPodAutoscaler": "autoscaling", "IPAddress": "networking.k8s.io",
+        "Ingress": "networking.k8s.io", "IngressClass": "networking.k8s.io", "Job":
+        "batch", "Lease": "coordination.k8s.io", "LimitRange": "core", "LocalSubjectAccessReview":
+        "authorization.k8s.io", "MutatingWebhookConfiguration": "admissionregistration.k8s.io",
+        "Namespace": "core", "NetworkPolicy": "networking.k8s.io", "Node": "core",
+        "PersistentVolume": "core", "PersistentVolumeClaim": "core", "Pod": "core",
+        "PodDisruptionBudget": "policy", "PodTemplate": "core", "PriorityClass": "scheduling.k8s.io",
+        "PriorityLevelConfiguration": "flowcontrol.apiserver.k8s.io", "ReplicaSet":
+        "apps", "ReplicationController": "core", "ResourceClaim": "resource.k8s.io",
+        "ResourceClaimTemplate": "resource.k8s.io", "ResourceQuota": "core", "ResourceSlice":
+        "resource.k8s.io", "Role": "rbac.authorization.k8s.io", "RoleBinding": "rbac.authorization.k8s.io",
+        "RuntimeClass": "node.k8s.io", "Secret": "core", "SelfSubjectAccessReview":
+        "authorization.k8s.io", "SelfSubjectReview": "authentication.k8s.io", "SelfSubjectRulesReview":
+        "authorization.k8s.io", "Service": "core", "ServiceAccount": "core", "ServiceCIDR":
+        "networking.k8s.io", "StatefulSet": "apps", "StorageClass": "storage.k8s.io",
+        "SubjectAccessReview": "authorization.k8s.io", "TokenReview": "authentication.k8s.io",
+        "ValidatingAdmissionPolicy": "admissionregistration.k8s.io", "ValidatingAdmissionPolicyBinding":
+        "admissionregistration.k8s.io", "ValidatingWebhookConfiguration": "admissionregistration.k8s.io",
+        "VolumeAttachment": "storage.k8s.io", "VolumeAttributesClass": "storage.k8s.io",
+        "apiservices": "apiregistration.k8s.io", "bindings": "core", "certificatesigningrequests":
+        "certificates.k8s.io", "clusterrolebindings": "rbac.authorization.k8s.io",
+        "clusterroles": "rbac.authorization.k8s.io", "componentstatuses": "core",
+        "configmaps": "core", "controllerrevisions": "apps", "cronjobs": "batch",
+        "csidrivers": "storage.k8s.io", "csinodes": "storage.k8s.io", "csistoragecapacities":
+        "storage.k8s.io", "customresourcedefinitions": "apiextensions.k8s.io", "daemonsets":
+        "apps", "deployments": "apps", "deviceclasses": "resource.k8s.io", "endpoints":
+        "core", "endpointslices": "discovery.k8s.io", "events": "core", "flowschemas":
+        "flowcontrol.apiserver.k8s.io", "horizontalpodautoscalers": "autoscaling",
+        "ingressclasses": "networking.k8s.io", "ingresses": "networking.k8s.io", "ipaddresses":
+        "networking.k8s.io", "jobs": "batch", "leases": "coordination.k8s.io", "limitranges":
+        "core", "localsubjectaccessreviews": "authorization.k8s.io", "mutatingwebhookconfigurations":
+        "admissionregistration.k8s.io", "namespaces": "core", "networkpolicies": "networking.k8s.io",
+        "nodes": "core", "persistentvolumeclaims": "core", "persistentvolumes": "core",
+        "poddisruptionbudgets": "policy", "pods": "core", "podtemplates": "core",
+        "priorityclasses": "scheduling.k8s.io", "prioritylevelconfigurations": "flowcontrol.apiserver.k8s.io",
+        "replicasets": "apps", "replicationcontrollers": "core", "resourceclaims":
+        "resource.k8s.io", "resourceclaimtemplates": "resource.k8s.io", "resourcequotas":
+        "core", "resourceslices": "resource.k8s.io", "rolebindings": "rbac.authorization.k8s.io",
+        "roles": "rbac.authorization.k8s.io", "runtimeclasses": "node.k8s.io", "secrets":
+        "core", "selfsubjectaccessreviews": "authorization.k8s.io", "selfsubjectreviews":
+        "authentication.k8s.io", "selfsubjectrulesreviews": "authorization.k8s.io",
+        "serviceaccounts": "core", "servicecidrs": "networking.k8s.io", "services":
+        "core", "statefulsets": "apps", "storageclasses": "storage.k8s.io", "subjectaccessreviews":
+        "authorization.k8s.io", "tokenreviews": "authentication.k8s.io", "validatingadmissionpolicies":
+        "admissionregistration.k8s.io", "validatingadmissionpolicybindings": "admissionregistration.k8s.io",
+        "validatingwebhookconfigurations": "admissionregistration.k8s.io", "volumeattachments":
+        "storage.k8s.io", "volumeattributesclasses": "storage.k8s.io"}), "irregular":
+        dyn({"core/Endpoints": "endpoints"}), "most": dyn(20), "positions": dyn([0,
+        1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+        22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32, 33, 34, 35, 36, 37, 38, 39, 40,
+        41, 42, 43, 44, 45, 46, 47, 48, 49, 50, 51, 52, 53, 54, 55, 56, 57, 58, 59,
+        60, 61, 62, 63, 64, 65, 66, 67, 68, 69, 70, 71, 72, 73, 74, 75, 76, 77, 78,
+        79, 80, 81, 82, 83, 84, 85, 86, 87, 88, 89, 90, 91, 92, 93, 94, 95, 96, 97,
+        98, 99])})'
+      name: tables
+    - expression: object.spec
+      name: spec
+    - expression: variables.spec.?generate.orValue([])
+      name: entries
+    - expression: |-
+        size(variables.entries) == 0 && !variables.spec.?rules.orValue([]).exists(r, has(r.unique)) ? dyn([]) : ([variables.spec.match] + variables.spec.match.?anyOf.orValue([])).map(s,
+          (s.?kinds.orValue([]) + s.?resources.orValue([])).map(k, 'list|' + k + '||').join('\n'))
+      name: matched
+    - expression: |-
+        variables.spec.?lookups.orValue([]).map(l, 'list|' + l.?kind.orValue('') + l.?resource.orValue('') + '|' +
+          (l.?scope.orValue('') == 'Cluster' || l.?namespace.orValue('').contains('$') ? '' : l.?namespace.orValue('')) + '|')
+      name: lookedUp
+    - expression: |-
+        variables.entries.filter(e, has(e.copy)).map(e,
+          (e.copy.?name.orValue('') == '' ? 'list|' : 'get|') + e.copy.kind + '|' + e.copy.?namespace.orValue('') + '|' + e.copy.?name.orValue(''))
+      name: copied
+    - expression: |-
+        variables.entries.map(e, {
+          'kind': has(e.copy) ? string(e.copy.kind) : e.?object.?apiVersion.orValue('') + '/' + e.?object.?kind.orValue(''),
+          'in': string((has(e.copy) ? e.copy.?to.?namespace : e.?object.?metadata.?namespace).orValue('')),
+          'role': string(has(e.copy) || type(e.?object.?roleRef.orValue('')) == string ? '$' : e.object.roleRef.?name.orValue('$')),
+          'roleKind': string(has(e.copy) || type(e.?object.?roleRef.orValue('')) == string ? '$' : e.object.roleRef.?kind.orValue('$')),
+          'verbs': 'create' + (e.?sync.orValue(true) || has(e.adopt) ? ' update' : '') + (e.?prune.orValue(false) ? ' delete' : '')})
+      name: made
+    - expression: |-
+        variables.made.map(m, (m.verbs + (m.kind.matches('^(rbac.authorization.k8s.io/.*)?(Cluster)?Role$') ? ' escalate' : '')).split(' ')
+          .map(verb, verb + '|' + m.kind + '|' + (m['in'].contains('$') ? '' : m['in']) + '|').join('\n'))
+      name: written
+    - expression: |-
+        variables.made.filter(m, m.kind.matches('^(rbac.authorization.k8s.io/.*)?(Cluster)?RoleBinding$')).map(m,
+          (m.roleKind in ['Role', 'ClusterRole'] ? [m.roleKind] : ['Role', 'ClusterRole']).map(kind,
+            'bind|' + kind + '|' + (m['in'].contains('$') ? '' : m['in']) + '|' + (m.role.contains('$') ? '' : m.role)).join('\n'))
+      name: granted
+    - expression: (variables.matched + variables.lookedUp + variables.copied + variables.written
+        + variables.granted) .join('\n').split('\n').filter(text, text != '')
+      name: texts
+    - expression: variables.tables.positions.filter(i, i < size(variables.texts) &&
+        variables.texts.indexOf(variables.texts[i]) == i).map(i, variables.texts[i].split('|'))
+      name: distinct
+    - expression: |-
+        variables.distinct.map(r, [r[1].split('/')].map(p, [string(p[size(p) - 1])].map(name,
+          [size(p) == 1 || p[0] == '*' ? string(variables.tables.groups[?name].orValue('*')) : p[0] in ['', 'v1'] ? 'core' : string(p[0])].map(group, {
+            'verb': string(r[0]), 'in': string(r[2]), 'name': string(r[3]), 'group': group == 'core' ? '' : group,
+            'resource': name == '' || group == '*' || name.contains('.') ? '*' : name == name.lowerAscii() ? name : string(variables.tables.irregular[?(group + '/' + name)].orValue(
+              name.endsWith('y') ? name.substring(0, size(name) - 1).lowerAscii() + 'ies' : name.lowerAscii() + (name.endsWith('s') ? 'es' : 's')))
+          })[0])[0])[0])
+      name: rights
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    labels:
+      bylaw.dev/part: guards
+    name: bylaw-guard-clusterbylaw-author
+  spec:
+    policyName: bylaw-guard-clusterbylaw-author
     validationActions:
     - Deny
 - apiVersion: admissionregistration.k8s.io/v1

@@ -491,20 +491,20 @@
         - subnamespaceanchors
         - subnamespaceanchors/status
     validations:
-    - expression: variables.tree_anchor_name
+    - expression: variables.tree_anchor_name // tree-anchor/name
       message: 'tree-anchor/name: the name of an anchor is that of its namespace,
         so it has no dots and at most 63 characters'
       messageExpression: variables.summary
-    - expression: variables.tree_anchor_included
+    - expression: variables.tree_anchor_included // tree-anchor/included
       message: 'tree-anchor/included: the namespace … is excluded from trees'
       messageExpression: variables.summary
-    - expression: variables.tree_anchor_taken
+    - expression: variables.tree_anchor_taken // tree-anchor/taken
       message: 'tree-anchor/taken: … is the name of this namespace, or of one above
         it'
       messageExpression: variables.summary
-    - expression: variables.tree_anchor_status
+    - expression: variables.tree_anchor_status // tree-anchor/status
       message: 'tree-anchor/status: only the controller writes the status of an anchor'
-    - expression: variables.tree_anchor_children
+    - expression: variables.tree_anchor_children // tree-anchor/children
       message: 'tree-anchor/children: … cannot be deleted, because …'
       messageExpression: variables.summary
     variables:
@@ -615,13 +615,13 @@
         resources:
         - hncconfigurations
     validations:
-    - expression: variables.tree_configuration_name
+    - expression: variables.tree_configuration_name // tree-configuration/name
       message: 'tree-configuration/name: an HNCConfiguration must be named config'
       messageExpression: variables.summary
-    - expression: variables.tree_configuration_rbac
+    - expression: variables.tree_configuration_rbac // tree-configuration/rbac
       message: 'tree-configuration/rbac: … always propagate, and take no mode'
       messageExpression: variables.summary
-    - expression: variables.tree_configuration_once
+    - expression: variables.tree_configuration_once // tree-configuration/once
       message: 'tree-configuration/once: … is listed more than once'
       messageExpression: variables.summary
     variables:
@@ -748,13 +748,13 @@
         resources:
         - '*/status'
     validations:
-    - expression: variables.tree_copy_label
+    - expression: variables.tree_copy_label // tree-copy/label
       message: 'tree-copy/label: only the controller sets, changes or removes the
         label hnc.x-k8s.io/inherited-from'
-    - expression: variables.tree_copy_edit
+    - expression: variables.tree_copy_edit // tree-copy/edit
       message: 'tree-copy/edit: this object is inherited; change its source, in the
         namespace …'
-    - expression: variables.tree_copy_delete
+    - expression: variables.tree_copy_delete // tree-copy/delete
       message: 'tree-copy/delete: this object is inherited; delete or annotate its
         source, in the namespace …'
     variables:
@@ -828,10 +828,10 @@
         resources:
         - namespaces
     validations:
-    - expression: variables.tree_deletion_children
+    - expression: variables.tree_deletion_children // tree-deletion/children
       message: 'tree-deletion/children: … cannot be deleted, because …'
       messageExpression: variables.summary
-    - expression: variables.tree_deletion_anchor
+    - expression: variables.tree_deletion_anchor // tree-deletion/anchor
       message: 'tree-deletion/anchor: deleting a subnamespace takes the right to delete
         its anchor, in its parent'
     variables:
@@ -918,16 +918,16 @@
         - hierarchyconfigurations
         - subnamespaceanchors
     validations:
-    - expression: variables.tree_managed_keys_label
+    - expression: variables.tree_managed_keys_label // tree-managed-keys/label
       message: 'tree-managed-keys/label: … is not a managed label; the installation
         lists those with --managed-namespace-label'
       messageExpression: variables.summary
-    - expression: variables.tree_managed_keys_label_value
+    - expression: variables.tree_managed_keys_label_value // tree-managed-keys/label-value
       message: 'tree-managed-keys/label-value: the value of a label has at most 63
         letters, digits, dashes, dots and underscores, with a letter or digit at each
         end'
       messageExpression: variables.summary
-    - expression: variables.tree_managed_keys_annotation
+    - expression: variables.tree_managed_keys_annotation // tree-managed-keys/annotation
       message: 'tree-managed-keys/annotation: … is not a managed annotation; the installation
         lists those with --managed-namespace-annotation'
       messageExpression: variables.summary
@@ -1053,36 +1053,36 @@
         resources:
         - hierarchyconfigurations
     validations:
-    - expression: variables.tree_move_name
+    - expression: variables.tree_move_name // tree-move/name
       message: 'tree-move/name: a HierarchyConfiguration must be named hierarchy'
       messageExpression: variables.summary
-    - expression: variables.tree_move_included
+    - expression: variables.tree_move_included // tree-move/included
       message: 'tree-move/included: the namespace … is excluded from trees'
       messageExpression: variables.summary
-    - expression: variables.tree_move_subnamespace
+    - expression: variables.tree_move_subnamespace // tree-move/subnamespace
       message: 'tree-move/subnamespace: … is a subnamespace of …, and subnamespaces
         never move'
       messageExpression: variables.summary
-    - expression: variables.tree_move_external2
+    - expression: variables.tree_move_external2 // tree-move/external
       message: 'tree-move/external: … is managed by …, so it can have no parent here'
       messageExpression: variables.summary
-    - expression: variables.tree_move_cycle
+    - expression: variables.tree_move_cycle // tree-move/cycle
       message: 'tree-move/cycle: with the parent …, … would be its own ancestor'
       messageExpression: variables.summary
-    - expression: variables.tree_move_new_parent
+    - expression: variables.tree_move_new_parent // tree-move/new-parent
       message: 'tree-move/new-parent: a move takes an admin of the new parent, that
         is, someone who may update its hierarchyconfigurations'
-    - expression: variables.tree_move_old_root
+    - expression: variables.tree_move_old_root // tree-move/old-root
       message: 'tree-move/old-root: clearing the parent, or a move to any but one
         of the namespace''s own ancestors, takes an admin of the root of its tree'
-    - expression: variables.tree_move_unfinished_move
+    - expression: variables.tree_move_unfinished_move // tree-move/unfinished-move
       message: 'tree-move/unfinished-move: the last move is not done yet, and only
         an admin of its destination can call it off'
-    - expression: variables.tree_move_being_deleted
+    - expression: variables.tree_move_being_deleted // tree-move/being-deleted
       message: 'tree-move/being-deleted: this HierarchyConfiguration is being deleted;
         remove its finalizers, and create it again'
       messageExpression: variables.summary
-    - expression: variables.tree_move_garbage_collection
+    - expression: variables.tree_move_garbage_collection // tree-move/garbage-collection
       message: 'tree-move/garbage-collection: a namespace does not leave its tree
         because the owner of its HierarchyConfiguration is gone'
       messageExpression: variables.summary
@@ -1246,40 +1246,25 @@
         - namespaces/finalize
         - namespaces/status
     validations:
-    - expression: variables.tree_namespace_tree_labels
+    - expression: variables.tree_namespace_tree_labels // tree-namespace/tree-labels
       message: 'tree-namespace/tree-labels: tree labels follow from a namespace''s
         place in its tree; to change that, use `bylaw tree move`'
-    - expression: variables.tree_namespace_included_label
+    - expression: variables.tree_namespace_included_label // tree-namespace/included-label
       message: 'tree-namespace/included-label: the label hnc.x-k8s.io/included-namespace
         is "true" on each namespace that trees include, and absent from the others'
       messageExpression: variables.summary
-    - expression: variables.tree_namespace_marks
+    - expression: variables.tree_namespace_marks // tree-namespace/marks
       message: 'tree-namespace/marks: only the controller writes the annotations under
         tree.bylaw.dev/'
       messageExpression: variables.summary
-    - expression: variables.tree_namespace_subnamespace
+    - expression: variables.tree_namespace_subnamespace // tree-namespace/subnamespace
       message: 'tree-namespace/subnamespace: subnamespaces never move, and only an
         admin of its parent makes a namespace into one; it must be a root, or a child
         of that parent, already'
-    - expression: variables.tree_namespace_external2
+    - expression: variables.tree_namespace_external2 // tree-namespace/external
       message: 'tree-namespace/external: only a root can be managed by another system;
         make this namespace a root first'
       messageExpression: variables.summary
-    - expression: variables.tree_namespace_labels2
-      message: 'tree-namespace/labels: without cluster-wide rights on namespaces you
-        may change only the labels that the installation lists with --managed-namespace-label'
-    - expression: variables.tree_namespace_annotations2
-      message: 'tree-namespace/annotations: without cluster-wide rights on namespaces
-        you may change only the annotations that the installation lists with --managed-namespace-annotation'
-    - expression: variables.tree_namespace_inherited
-      message: 'tree-namespace/inherited: the tree sets this label or annotation;
-        change the anchor or the HierarchyConfiguration that declares it'
-    - expression: variables.tree_namespace_attach
-      message: 'tree-namespace/attach: the attach labels of a namespace are for the
-        admins of its parent, and for those with cluster-wide rights on namespaces'
-    - expression: variables.tree_namespace_other_fields
-      message: 'tree-namespace/other-fields: without cluster-wide rights on namespaces
-        you may change only managed labels and annotations'
     variables:
     - expression: request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
       name: tree_namespace_applies
@@ -1366,41 +1351,6 @@
         == "" && variables.tree_namespace_subnamespaceOf == "") ? "" : "tree-namespace/external:
         only a root can be managed by another system; make this namespace a root first\n")'
       name: tree_namespace_external_violations
-    - expression: dyn("^([^/]*\\.)?(hnc\\.x-k8s\\.io|bylaw\\.dev)/|^(kubernetes\\.io/metadata\\.name|kubectl\\.kubernetes\\.io/last-applied-configuration)$")
-      name: tree_namespace_params
-    - expression: variables.tree_namespace_changedLabels.filter(key, !key.contains(".attach.bylaw.dev/")
-        && (!key.matches(dyn("^(?:)$")) || key.matches(variables.tree_namespace_params)))
-      name: tree_namespace_unmanagedLabels
-    - expression: '!variables.tree_namespace_created && variables.tree_namespace_included
-        && !variables.tree_namespace_clusterWide'
-      name: tree_namespace_tenant
-    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_unmanagedLabels)
-        == 0 || !variables.tree_namespace_tenant) : true'
-      name: tree_namespace_labels2
-    - expression: variables.tree_namespace_changedAnnotations.filter(key, !key.matches(dyn("^(?:)$"))
-        || key.matches(variables.tree_namespace_params))
-      name: tree_namespace_unmanagedAnnotations
-    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_unmanagedAnnotations)
-        == 0 || !variables.tree_namespace_tenant) : true'
-      name: tree_namespace_annotations2
-    - expression: variables.tree_namespace_oldAnnotations[?"tree.bylaw.dev/labels"].orValue("").split(",").filter(key,
-        key in variables.tree_namespace_changedLabels) + variables.tree_namespace_oldAnnotations[?"tree.bylaw.dev/annotations"].orValue("").split(",").filter(key,
-        key in variables.tree_namespace_changedAnnotations)
-      name: tree_namespace_inheritedKeys
-    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_inheritedKeys)
-        == 0 || !variables.tree_namespace_tenant) : true'
-      name: tree_namespace_inherited
-    - expression: authorizer.group("hnc.x-k8s.io").resource("hierarchyconfigurations").namespace(variables.tree_namespace_parent).check("update").allowed()
-      name: tree_namespace_adminOfParent
-    - expression: '(variables.tree_namespace_applies && variables.tree_namespace_changedLabels.exists(key,
-        key.contains(".attach.bylaw.dev/"))) ? (!variables.tree_namespace_tenant ||
-        variables.tree_namespace_adminOfParent) : true'
-      name: tree_namespace_attach
-    - expression: 'variables.tree_namespace_applies ? (variables.tree_namespace_created
-        || ["spec", "status"].all(key, dyn(object)[?key] == dyn(oldObject)[?key])
-        && ["finalizers", "ownerReferences", "generateName"].all(key, dyn(object.metadata)[?key]
-        == dyn(oldObject.metadata)[?key]) || !variables.tree_namespace_tenant) : true'
-      name: tree_namespace_other_fields
     - expression: '[variables.tree_namespace_included_label_violations, variables.tree_namespace_marks_violations,
         variables.tree_namespace_external_violations].join().trim().replace("\n",
         ";\n")'
@@ -1427,6 +1377,261 @@
     name: bylaw-guard-tree-namespace-enforce-namespaces-a4e022a4287b
   spec:
     policyName: bylaw-guard-tree-namespace-enforce-namespaces-a4e022a4287b
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: tree-namespace
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-tree-namespace-enforce-namespaces-a5b4135f5b23
+  spec:
+    failurePolicy: Fail
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - namespaces
+        - namespaces/finalize
+        - namespaces/status
+    validations:
+    - expression: variables.tree_namespace_labels2 // tree-namespace/labels
+      message: 'tree-namespace/labels: without cluster-wide rights on namespaces you
+        may change only the labels that the installation lists with --managed-namespace-label'
+    - expression: variables.tree_namespace_annotations2 // tree-namespace/annotations
+      message: 'tree-namespace/annotations: without cluster-wide rights on namespaces
+        you may change only the annotations that the installation lists with --managed-namespace-annotation'
+    variables:
+    - expression: request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
+      name: tree_namespace_applies
+    - expression: object.metadata.?labels.orValue({})
+      name: tree_namespace_labels
+    - expression: '(oldObject == null) ? {} : oldObject.metadata.?labels.orValue({})'
+      name: tree_namespace_oldLabels
+    - expression: variables.tree_namespace_labels.filter(key, !(key in variables.tree_namespace_oldLabels)
+        || variables.tree_namespace_oldLabels[key] != variables.tree_namespace_labels[key])
+        + variables.tree_namespace_oldLabels.filter(key, !(key in variables.tree_namespace_labels))
+      name: tree_namespace_changedLabels
+    - expression: dyn("^([^/]*\\.)?(hnc\\.x-k8s\\.io|bylaw\\.dev)/|^(kubernetes\\.io/metadata\\.name|kubectl\\.kubernetes\\.io/last-applied-configuration)$")
+      name: tree_namespace_params
+    - expression: variables.tree_namespace_changedLabels.filter(key, !key.contains(".attach.bylaw.dev/")
+        && (!key.matches(dyn("^(?:)$")) || key.matches(variables.tree_namespace_params)))
+      name: tree_namespace_unmanagedLabels
+    - expression: oldObject == null
+      name: tree_namespace_created
+    - expression: '!(object.metadata.name in dyn(["bylaw-system", "hnc-system", "kube-node-lease",
+        "kube-public", "kube-system"])) && object.metadata.name.matches(dyn("^(?:(?:.*))$"))'
+      name: tree_namespace_included
+    - expression: '["update", "patch"].exists(verb, authorizer.group("").resource("namespaces").subresource(request.?subResource.orValue("")).check(verb).allowed())'
+      name: tree_namespace_clusterWide
+    - expression: '!variables.tree_namespace_created && variables.tree_namespace_included
+        && !variables.tree_namespace_clusterWide'
+      name: tree_namespace_tenant
+    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_unmanagedLabels)
+        == 0 || !variables.tree_namespace_tenant) : true'
+      name: tree_namespace_labels2
+    - expression: object.metadata.?annotations.orValue({})
+      name: tree_namespace_annotations
+    - expression: '(oldObject == null) ? {} : oldObject.metadata.?annotations.orValue({})'
+      name: tree_namespace_oldAnnotations
+    - expression: variables.tree_namespace_annotations.filter(key, !(key in variables.tree_namespace_oldAnnotations)
+        || variables.tree_namespace_oldAnnotations[key] != variables.tree_namespace_annotations[key])
+        + variables.tree_namespace_oldAnnotations.filter(key, !(key in variables.tree_namespace_annotations))
+      name: tree_namespace_changedAnnotations
+    - expression: variables.tree_namespace_changedAnnotations.filter(key, !key.matches(dyn("^(?:)$"))
+        || key.matches(variables.tree_namespace_params))
+      name: tree_namespace_unmanagedAnnotations
+    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_unmanagedAnnotations)
+        == 0 || !variables.tree_namespace_tenant) : true'
+      name: tree_namespace_annotations2
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: tree-namespace
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-tree-namespace-enforce-namespaces-a5b4135f5b23
+  spec:
+    policyName: bylaw-guard-tree-namespace-enforce-namespaces-a5b4135f5b23
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: tree-namespace
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-tree-namespace-enforce-namespaces-9a677e03dc0f
+  spec:
+    failurePolicy: Fail
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - namespaces
+        - namespaces/finalize
+        - namespaces/status
+    validations:
+    - expression: variables.tree_namespace_inherited // tree-namespace/inherited
+      message: 'tree-namespace/inherited: the tree sets this label or annotation;
+        change the anchor or the HierarchyConfiguration that declares it'
+    variables:
+    - expression: request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
+      name: tree_namespace_applies
+    - expression: '(oldObject == null) ? {} : oldObject.metadata.?annotations.orValue({})'
+      name: tree_namespace_oldAnnotations
+    - expression: object.metadata.?labels.orValue({})
+      name: tree_namespace_labels
+    - expression: '(oldObject == null) ? {} : oldObject.metadata.?labels.orValue({})'
+      name: tree_namespace_oldLabels
+    - expression: variables.tree_namespace_labels.filter(key, !(key in variables.tree_namespace_oldLabels)
+        || variables.tree_namespace_oldLabels[key] != variables.tree_namespace_labels[key])
+        + variables.tree_namespace_oldLabels.filter(key, !(key in variables.tree_namespace_labels))
+      name: tree_namespace_changedLabels
+    - expression: object.metadata.?annotations.orValue({})
+      name: tree_namespace_annotations
+    - expression: variables.tree_namespace_annotations.filter(key, !(key in variables.tree_namespace_oldAnnotations)
+        || variables.tree_namespace_oldAnnotations[key] != variables.tree_namespace_annotations[key])
+        + variables.tree_namespace_oldAnnotations.filter(key, !(key in variables.tree_namespace_annotations))
+      name: tree_namespace_changedAnnotations
+    - expression: variables.tree_namespace_oldAnnotations[?"tree.bylaw.dev/labels"].orValue("").split(",").filter(key,
+        key in variables.tree_namespace_changedLabels) + variables.tree_namespace_oldAnnotations[?"tree.bylaw.dev/annotations"].orValue("").split(",").filter(key,
+        key in variables.tree_namespace_changedAnnotations)
+      name: tree_namespace_inheritedKeys
+    - expression: oldObject == null
+      name: tree_namespace_created
+    - expression: '!(object.metadata.name in dyn(["bylaw-system", "hnc-system", "kube-node-lease",
+        "kube-public", "kube-system"])) && object.metadata.name.matches(dyn("^(?:(?:.*))$"))'
+      name: tree_namespace_included
+    - expression: '["update", "patch"].exists(verb, authorizer.group("").resource("namespaces").subresource(request.?subResource.orValue("")).check(verb).allowed())'
+      name: tree_namespace_clusterWide
+    - expression: '!variables.tree_namespace_created && variables.tree_namespace_included
+        && !variables.tree_namespace_clusterWide'
+      name: tree_namespace_tenant
+    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_inheritedKeys)
+        == 0 || !variables.tree_namespace_tenant) : true'
+      name: tree_namespace_inherited
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: tree-namespace
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-tree-namespace-enforce-namespaces-9a677e03dc0f
+  spec:
+    policyName: bylaw-guard-tree-namespace-enforce-namespaces-9a677e03dc0f
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: tree-namespace
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-tree-namespace-enforce-namespaces-b57110eba3fa
+  spec:
+    failurePolicy: Fail
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - namespaces
+        - namespaces/finalize
+        - namespaces/status
+    validations:
+    - expression: variables.tree_namespace_attach // tree-namespace/attach
+      message: 'tree-namespace/attach: the attach labels of a namespace are for the
+        admins of its parent, and for those with cluster-wide rights on namespaces'
+    - expression: variables.tree_namespace_other_fields // tree-namespace/other-fields
+      message: 'tree-namespace/other-fields: without cluster-wide rights on namespaces
+        you may change only managed labels and annotations'
+    variables:
+    - expression: request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
+      name: tree_namespace_applies
+    - expression: object.metadata.?labels.orValue({})
+      name: tree_namespace_labels
+    - expression: '(oldObject == null) ? {} : oldObject.metadata.?labels.orValue({})'
+      name: tree_namespace_oldLabels
+    - expression: variables.tree_namespace_labels.filter(key, !(key in variables.tree_namespace_oldLabels)
+        || variables.tree_namespace_oldLabels[key] != variables.tree_namespace_labels[key])
+        + variables.tree_namespace_oldLabels.filter(key, !(key in variables.tree_namespace_labels))
+      name: tree_namespace_changedLabels
+    - expression: oldObject == null
+      name: tree_namespace_created
+    - expression: '!(object.metadata.name in dyn(["bylaw-system", "hnc-system", "kube-node-lease",
+        "kube-public", "kube-system"])) && object.metadata.name.matches(dyn("^(?:(?:.*))$"))'
+      name: tree_namespace_included
+    - expression: '["update", "patch"].exists(verb, authorizer.group("").resource("namespaces").subresource(request.?subResource.orValue("")).check(verb).allowed())'
+      name: tree_namespace_clusterWide
+    - expression: '!variables.tree_namespace_created && variables.tree_namespace_included
+        && !variables.tree_namespace_clusterWide'
+      name: tree_namespace_tenant
+    - expression: '(oldObject == null) ? {} : oldObject.metadata.?annotations.orValue({})'
+      name: tree_namespace_oldAnnotations
+    - expression: '!(variables.tree_namespace_oldAnnotations[?"hnc.x-k8s.io/managed-by"].orValue("")
+        in ["", "hnc.x-k8s.io"])'
+      name: tree_namespace_wasExternal
+    - expression: 'variables.tree_namespace_wasExternal ? "" : variables.tree_namespace_oldLabels.filter(key,
+        key.endsWith(".tree.hnc.x-k8s.io/depth") && variables.tree_namespace_oldLabels[key]
+        == "1").map(key, key.split(".")[0])[?0].orValue("")'
+      name: tree_namespace_parent
+    - expression: authorizer.group("hnc.x-k8s.io").resource("hierarchyconfigurations").namespace(variables.tree_namespace_parent).check("update").allowed()
+      name: tree_namespace_adminOfParent
+    - expression: '(variables.tree_namespace_applies && variables.tree_namespace_changedLabels.exists(key,
+        key.contains(".attach.bylaw.dev/"))) ? (!variables.tree_namespace_tenant ||
+        variables.tree_namespace_adminOfParent) : true'
+      name: tree_namespace_attach
+    - expression: 'variables.tree_namespace_applies ? (variables.tree_namespace_created
+        || ["spec", "status"].all(key, dyn(object)[?key] == dyn(oldObject)[?key])
+        && ["finalizers", "ownerReferences", "generateName"].all(key, dyn(object.metadata)[?key]
+        == dyn(oldObject.metadata)[?key]) || !variables.tree_namespace_tenant) : true'
+      name: tree_namespace_other_fields
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: tree-namespace
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-tree-namespace-enforce-namespaces-b57110eba3fa
+  spec:
+    policyName: bylaw-guard-tree-namespace-enforce-namespaces-b57110eba3fa
     validationActions:
     - Deny
 - apiVersion: rbac.authorization.k8s.io/v1

@@ -2,4 +2,5 @@
 attach: enforce
 audit: enforce
 enforce: ""
+generate: enforce
 hierarchy: ""

@@ -37,6 +37,7 @@ type Checker struct {
 	holders    map[claim][]holder
 	described  Policies
 	mutating   []admission.MutatingPolicy
+	generation generation
 	// now is the creationTimestamp of new objects.
 	now string
 }
@@ -82,6 +83,7 @@ type Object struct {
 	Findings    []Finding         `json:"findings"`
 	Assumptions []eval.Assumption `json:"-"`
 	Mutation
+	Generated []Generated `json:"-"`
 }
 
 // Finding is a finding, with the line of its path or else of the nearest field that was written.
@@ -128,7 +130,7 @@ func NewAmong(set *frontend.Set, now time.Time, others Others) (*Checker, diag.L
 	}
 	c.evaluator = eval.New(c.policies, eval.Context{Catalog: set.Catalog, Version: set.Options.Version, Params: params, Mutating: c.mutating})
 
-	diagnostics := slices.Concat(set.Diagnostics, faults, contextFaults, indexFaults)
+	diagnostics := slices.Concat(set.Diagnostics, faults, c.loadGenerators(output.Generators, others), contextFaults, indexFaults)
 	for _, fault := range c.evaluator.Validate() {
 		id := "invalid-policy"
 		if fault.InCEL {
@@ -191,7 +193,8 @@ func (c *Checker) Judge(r Request) Object {
 		Namespace: namespace, Name: cmp.Or(written.GetName(), written.GetGenerateName()),
 		File: start.File, Line: start.Line, Kustomization: r.Rendering.Kustomization,
 		Verdict: eval.Decide(findings), Findings: c.described.Guide(Locate(findings, r.Locate)), Assumptions: result.Assumptions,
-		Mutation: mutation,
+		Mutation:  mutation,
+		Generated: c.generate(request.Kind, written, request.Object),
 	}
 }
 

@@ -21,6 +21,7 @@ const (
 	Audit     = "audit"
 	Hierarchy = "hierarchy"
 	Attach    = "attach"
+	Generate  = "generate"
 )
 
 // feature is a part of bylaw that an installation can leave out. Its roles, and whatever else it
@@ -74,6 +75,13 @@ var features = []feature{
 		crds:    []string{"policyoffers.bylaw.dev"},
 		guards:  func(_ Settings, catalog *schema.Catalog) guard.Set { return guard.Attach(catalog) },
 		release: nameClosedRoutes,
+	},
+
+	{
+		name:    Generate,
+		needs:   Enforce,
+		guards:  func(Settings, *schema.Catalog) guard.Set { return guard.Generate() },
+		release: deleteRecords,
 	},
 }
 

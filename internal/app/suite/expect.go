@@ -23,6 +23,8 @@ type expectation struct {
 	Findings []expectedFinding `json:"findings"`
 	// Object is what mutating rules must make of the case's.
 	Object map[string]any `json:"object"`
+	// Generated must be exactly the objects that the controller would make.
+	Generated []map[string]any `json:"generated"`
 }
 
 // expectedFinding matches a finding in the fields that it has.
@@ -42,6 +44,11 @@ func (e expectedFinding) matches(f check.Finding) bool {
 }
 
 func (e expectation) compare(object check.Object) (Status, string) {
+	if e.Generated != nil {
+		if status, reason := compareGenerated(e.Generated, object.Generated); status != Passed {
+			return status, reason
+		}
+	}
 	violated := slices.ContainsFunc(object.Findings, func(f check.Finding) bool { return f.Verdict() == eval.Deny || f.Verdict() == eval.Warn })
 	switch differs := e.compareObject(object); {
 	case !e.violates && violated:

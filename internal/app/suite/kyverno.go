@@ -137,7 +137,7 @@ func (s *Suite) addKyvernoTest(at convert.Source, test kyvernoTest) {
 		} else if missing != nil {
 			s.fault(at.Key("resources"), diag.Warning, "the test has no resource named "+strings.Join(missing, ", "))
 		}
-		expect := s.expectPatched(at, result)
+		expect := s.expectGenerated(at, result, s.expectPatched(at, result))
 		for _, o := range chosen {
 			s.Cases = append(s.Cases, Case{
 				Name: fmt.Sprintf("%s on %s %s", result.title(), o.GetKind(), convert.At(o).Policy()), Position: at.Position(),

@@ -95,6 +95,10 @@ func (c *compiler) selection() v1alpha1.BylawSpec {
 		PodControllers: v1alpha1.PodControllersNone, ControlPlane: v1alpha1.ControlPlaneJudge,
 	}
 	spec.Match.Operations = []admissionv1.OperationType{admissionv1.Create}
+	spec.Match.AnyOf = slices.Clone(spec.Match.AnyOf)
+	for i := range spec.Match.AnyOf {
+		spec.Match.AnyOf[i].Operations = nil
+	}
 	if len(c.Values) > 0 {
 		raw, _ := json.Marshal(c.Values) // They were read from JSON.
 		spec.Params = &v1alpha1.Params{Values: &runtime.RawExtension{Raw: raw}}
@@ -127,6 +131,9 @@ func (c *compiler) selection() v1alpha1.BylawSpec {
 func (c *compiler) checkCondition(at fieldpath.Path, condition expr.Expr) {
 	if c.Reads(condition, nameLookups, "now") {
 		c.Errorf("invalid-generate", at, "the match of a bylaw that generates can read neither lookups nor now").Remedy = "test a lookup in the entry's `when`"
+	}
+	if len(c.Rules) > 0 && at.HasPrefix(policy.SpecPath.Key("exclude")) {
+		return // It exempts some users from the rules, and no stored object.
 	}
 	c.checkStored(at, condition)
 	for _, v := range c.Variables {

@@ -32,7 +32,7 @@ func (l *linter) kinds() {
 		}
 	}
 	for _, v := range l.views {
-		if cause, _ := l.whyUnserved(v.Target); cause == "" && v.Resource == policy.Wildcard && v.Kind != "" && !l.Offline {
+		if cause, _ := l.whyUnserved(v.Target); cause == "" && v.Resource == policy.Wildcard && v.Kind != "" && !l.Offline && len(l.Rules) > 0 {
 			l.Warnf("unknown-kind", matchPath, "the kind %s is not known, so its policy is bound to %s", v.Kind, v.Target).Remedy =
 				"give its CRD to narrow that"
 		}

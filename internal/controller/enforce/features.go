@@ -100,6 +100,8 @@ type Finding struct {
 	// Version is the one in InForce.Versions that it speaks of.
 	Version string
 	Ready   bool
+	// Advisory keeps the bylaw Enforced although the condition is false, as when a tenant is the cause.
+	Advisory bool
 	// Reason and Message are those of the condition.
 	Reason, Message string
 }
@@ -178,7 +180,7 @@ func (all findings) qualify(c *candidate, proven rollout.State) rollout.State {
 		}
 		if finding, found := f.on(c); !found {
 			proven = rollout.State{Reason: rollout.Pending, Message: "waiting for the condition " + f.Condition, Inherited: proven.Inherited}
-		} else if !finding.Ready {
+		} else if !finding.Ready && !finding.Advisory {
 			return rollout.State{Reason: reasonNotReady, Message: finding.Message}
 		}
 	}

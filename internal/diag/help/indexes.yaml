@@ -22,7 +22,3 @@
   means: An expression reads a lookup that the bylaw lacks.
   example: lookups.budget, where the name is budgets
   fix: Correct the name.
-- id: invalid-generate
-  means: A generate entry is incomplete, or has parts that exclude each other.
-  example: '{name: a, object: {…}, copy: {…}}'
-  fix: Correct the field that the message names.

@@ -65,7 +65,7 @@ func (d *Draft) Fill(body Body) {
 
 // Keep adds a finished bylaw to the result, unless it was left without rules.
 func (r *Result) Keep(d *Draft) {
-	if len(d.Spec.Rules) > 0 {
+	if len(d.Spec.Rules)+len(d.Spec.Generate) > 0 {
 		d.Locate = d.Origins.Locate
 		r.Bylaws = append(r.Bylaws, d.Bylaw)
 	}

@@ -22,6 +22,12 @@ import (
 
 // joinRules joins variants that differ only in their rules, and in the variables and exceptions for those.
 func joinRules(a, b engine.Variant) (engine.Variant, bool) {
+	if len(b.Rules) == 0 && len(b.Generate) > 0 && len(b.Exceptions) == 0 {
+		a.Generate = slices.Concat(a.Generate, b.Generate)
+		joins := a.Name != b.Name && !slices.ContainsFunc(a.Generate[:len(a.Generate)-len(b.Generate)], func(g v1alpha1.Generate) bool { return g.Name == b.Generate[0].Name })
+		b.Name, b.Generate = a.Name, a.Generate
+		return a, joins && reflect.DeepEqual(a, b)
+	}
 	if len(b.Rules) == 0 || slices.ContainsFunc(a.Rules, func(r v1alpha1.Rule) bool { return r.Name == b.Rules[0].Name }) ||
 		len(a.Variables) > 0 && len(b.Variables) > 0 && !slices.Equal(a.Variables, b.Variables) {
 		return a, false
@@ -49,14 +55,18 @@ func assemble(p *engine.Policy, names convert.Names) (differences []string) {
 			variants = joinInOrder(variants, v)
 		}
 	}
+	var previous string
 	for i, v := range variants {
 		name := p.At.Object.GetName()
 		if i > 0 && slices.ContainsFunc(variants, func(other *engine.Variant) bool { return mayMeet(v, other) }) {
 			name += fmt.Sprintf("-%02d", i+1) // Bylaws change an object in the order of their names.
 		}
-		if i > 0 {
+		if v.Follows {
+			name = names.Take(previous + "-" + v.Type)
+		} else if i > 0 {
 			name = names.Take(name + "-" + qualifier(v, variants[0]))
 		}
+		previous = name
 		d := convert.NewDraft(p.At, name)
 		d.Spec = polish(v.BylawSpec)
 		if slices.Contains(d.Spec.Match.Operations, admissionv1.Delete) && !slices.ContainsFunc(p.Parts, wroteDelete) {

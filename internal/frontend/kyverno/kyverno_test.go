@@ -25,7 +25,7 @@ func TestARuleIsRefusedByNameAndTheOthersConvert(t *testing.T) {
 	const deny = "validate: {deny: {}}"
 	for _, test := range []struct{ rule, id, path string }{
 		{onPods + "mutate: {patchStrategicMerge: {}, targets: [{kind: Secret}]}", "unsupported-mutation", "mutate.targets"},
-		{onPods + "generate: {kind: Secret}", "unsupported-generation", "generate"},
+		{onPods + "generate: {kind: '{{ request.name }}', name: a, data: {}}", "unsupported-generation", "generate"},
 		{onPods + "verifyImages: [{}]", "unsupported-signature", "verifyImages"},
 		{onPods + "validate: {manifests: {}}", "unsupported-signature", "validate.manifests"},
 		{onPods + "validate: {assert: {object: {}}}", "unsupported-assert", "validate.assert"},

@@ -3,6 +3,7 @@ package kyverno
 import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/generate"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/mutate"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/validate"
 )
@@ -11,8 +12,7 @@ import (
 var ruleTypes = []engine.RuleType{
 	mutate.Type,
 
-	refused("generate", func(r engine.RuleSpec) bool { return len(r.Generate) > 0 },
-		"unsupported-generation", "generate creates objects, which a ValidatingAdmissionPolicy cannot do"),
+	generate.Type,
 
 	refused("verifyImages", func(r engine.RuleSpec) bool { return len(r.VerifyImages) > 0 },
 		"unsupported-signature", "verifyImages fetches image signatures from a registry, which the API server cannot do"),

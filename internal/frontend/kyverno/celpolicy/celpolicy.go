@@ -21,7 +21,6 @@ const (
 
 // otherKinds holds the kinds that no bylaw can stand for. Each has a Namespaced form too.
 var otherKinds = map[string]struct{ id, purpose string }{
-	"GeneratingPolicy":      {"unsupported-generation", "generating resources"},
 	"ImageValidatingPolicy": {"unsupported-signature", "verifying image signatures in a registry"},
 	"DeletingPolicy":        {"unsupported-deletion", "deleting objects by the clock"},
 }
@@ -65,6 +64,12 @@ func Translate(in convert.Input) convert.Result {
 		result.Append(p.Result)
 	}
 	objects = append(objects, mutating...)
+	for _, object := range slices.Concat(result.Distinct(in.Policies, kindGenerating), result.Distinct(in.Policies, kindNamespacedGenerating)) {
+		generating := t.translateGenerating(object)
+		generating.AvoidNames(result.Bylaws, "generatingpolicy")
+		result.Append(generating)
+		objects = append(objects, object)
+	}
 	t.settings.Apply(&result, in.Catalog)
 	for _, e := range t.exceptions {
 		if slices.ContainsFunc(objects, e.names) {
@@ -73,7 +78,7 @@ func Translate(in convert.Input) convert.Result {
 			result.Skipped(e.at, "", "the exception names none of the validating policies that were given")
 		}
 	}
-	known := []string{kindPolicy, kindNamespaced, kindMutating, kindNamespacedMutating, kindException}
+	known := []string{kindPolicy, kindNamespaced, kindMutating, kindNamespacedMutating, kindGenerating, kindNamespacedGenerating, kindException}
 	for _, object := range in.Policies {
 		if other, ok := otherKinds[strings.TrimPrefix(object.GetKind(), "Namespaced")]; ok {
 			result.RefuseKind(object, other.id, other.purpose)

@@ -46,6 +46,8 @@ type RuleType struct {
 	// Applies, if set, tests whether a rule whose preconditions hold goes on to give a result.
 	// Under applyRules: One that ends the policy. Without it, such a rule always does.
 	Applies func(Scope) expr.Expr
+	// InController is true if the controller runs the rule, and not the API server.
+	InController bool
 }
 
 // ContextSource is one source of context entries, beyond variable.

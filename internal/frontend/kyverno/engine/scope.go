@@ -26,6 +26,8 @@ type Scope struct {
 	Item symbolic.Value
 	// Depth counts the loops around the place.
 	Depth int
+	// Bind, if set, may give the value of a context variable a name of its own.
+	Bind func(name string, value jmespath.Result) jmespath.Result
 }
 
 // load is a context entry that may fail. Kyverno loads it once a query mentions its name.
@@ -71,6 +73,7 @@ func (s Scope) Variables() jmespath.Context {
 			return fails, missing
 		},
 		Respell:         respell,
+		InController:    s.Type.InController,
 		DefaultRegistry: s.Settings.DefaultRegistry,
 		Deleting:        s.Operation == admissionv1.Delete,
 		Differs:         func(difference string) { s.Differs("%s", difference) },
@@ -93,6 +96,9 @@ func (s Scope) WithContext(at fieldpath.Path, entries []ContextEntry) Scope {
 			}
 			if source := s.sourceOf(entry); source != nil {
 				return source.Load(s, entry)
+			}
+			if s.Bind != nil {
+				return s.Bind(entry.Name, s.variable(entry))
 			}
 			return s.variable(entry)
 		})

@@ -65,6 +65,11 @@ type Target struct {
 	Controllers []string
 }
 
+// Has reports whether requests for the target can have an operation.
+func (t *Target) Has(operation admissionv1.OperationType) bool {
+	return slices.Contains(t.operations, operation)
+}
+
 // IsPod reports whether the target is Pods themselves.
 func (t *Target) IsPod() bool { return t.BuiltIn && t.Kind == KindPod && t.Subresource == "" }
 

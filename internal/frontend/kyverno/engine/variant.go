@@ -26,6 +26,8 @@ type Variant struct {
 	Type string
 	// Name is that of the first rule.
 	Name string
+	// Follows gives the bylaw a name that sorts just after that of the variant before it, as the order of mutations may need.
+	Follows bool
 }
 
 // Expand sets the variants of the rule. It calls a function for each kind and operation that the

@@ -96,7 +96,10 @@ func lookUp(name string) function {
 
 func (t *translator) function(node jp.ASTNode, current symbolic.Value) outcome {
 	name, _ := node.Value.(string)
-	f := lookUp(name)
+	f, replaced := controllerFunctions[name]
+	if !replaced || !t.inController {
+		f = lookUp(name)
+	}
 	if n := len(node.Children); n < len(f.takes) || n > len(f.takes) && !f.variadic {
 		symbolic.Reject("invalid-jmespath", "%s() takes %d arguments, and has %d", name, len(f.takes), n)
 	}

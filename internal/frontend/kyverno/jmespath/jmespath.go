@@ -82,8 +82,9 @@ type translator struct {
 	steps           int
 	defaultRegistry string
 	// last is the node that gives the result.
-	last  jp.ASTNode
-	asSet func(difference string)
+	last         jp.ASTNode
+	asSet        func(difference string)
+	inController bool
 }
 
 func (t *translator) eval(node jp.ASTNode, current symbolic.Value) outcome {

@@ -26,6 +26,8 @@ type Context struct {
 	DefaultRegistry string
 	// Differs is told how a translation departs from the interpreter. Only ForSet needs it.
 	Differs func(difference string)
+	// InController is true if the controller runs the CEL, and not the API server.
+	InController bool
 
 	asSet func(difference string)
 }
@@ -43,7 +45,7 @@ func (c Context) query(query string, h *holes) Result {
 	if c.Respell != nil {
 		query = c.Respell(query)
 	}
-	result := (&translator{defaultRegistry: c.DefaultRegistry, holes: h, asSet: c.asSet}).search(query, c.Root)
+	result := (&translator{defaultRegistry: c.DefaultRegistry, inController: c.InController, holes: h, asSet: c.asSet}).search(query, c.Root)
 	if c.Load != nil {
 		fails, missing := c.Load(query)
 		result.Fails, result.Missing = expr.Or(fails, result.Fails), simplify.If(fails, missing, result.Missing)
@@ -58,7 +60,7 @@ func (c Context) Search(query string, on *symbolic.Value) (Result, expr.Expr) {
 	if on == nil {
 		return c.query(h.spell(marked), h), h.fails
 	}
-	return (&translator{defaultRegistry: c.DefaultRegistry, holes: h}).search(h.spell(marked), *on), h.fails
+	return (&translator{defaultRegistry: c.DefaultRegistry, inController: c.InController, holes: h}).search(h.spell(marked), *on), h.fails
 }
 
 // Template is a text taken apart at its variables.
