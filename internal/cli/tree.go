@@ -16,7 +16,7 @@ func newTreeCommand() *cobra.Command {
 	format := report.TreeFormats[0]
 	cmd := &cobra.Command{
 		Use:   "tree [NAMESPACE...]",
-		Short: "Draw the namespace trees; create, move and delete namespaces",
+		Short: "Draw the namespace trees; open, create, move and delete namespaces",
 		Long: `Draw the namespace trees, with the conditions and the bylaws at each level.
 
 Without a namespace it draws every tree, or, for a user who may not list them all, the subtree
@@ -54,7 +54,7 @@ of the kubeconfig's namespace.`,
 		}
 		return report.Tree(cmd.OutOrStdout(), format, styleOf(cmd.OutOrStdout()), outline)
 	}
-	cmd.AddCommand(newTreeCreateCommand(), newTreeMoveCommand(), newTreeDeleteCommand())
+	cmd.AddCommand(newTreeOpenCommand(), newTreeCreateCommand(), newTreeMoveCommand(), newTreeDeleteCommand())
 	return cmd
 }
 

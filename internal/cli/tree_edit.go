@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/app/live"
 	"github.com/bylaw-dev/bylaw/internal/app/report"
 )
@@ -43,6 +44,19 @@ func (e *treeEdit) bind(cmd *cobra.Command, edit func(ctx context.Context, name 
 		return err
 	}
 	return cmd
+}
+
+func newTreeOpenCommand() *cobra.Command {
+	var e treeEdit
+	return e.bind(&cobra.Command{
+		Use:   "open NAME",
+		Short: "Let tenants create subnamespaces below a namespace",
+		Long: `Let tenants create subnamespaces in a namespace and below it. It takes the right to create namespaces.
+
+It names the namespace's quotas, limits and network policies that a subnamespace would not inherit.
+To close the namespace again, remove its label ` + v1alpha1.LabelSelfService + ".",
+		Example: "  bylaw tree open team-a",
+	}, func(ctx context.Context, name string) (string, error) { return e.Open(ctx, name) })
 }
 
 func newTreeCreateCommand() *cobra.Command {

@@ -41,6 +41,9 @@ type Options struct {
 	// InTree holds the namespaces that are known to carry their own tree label. A Bylaw in one
 	// needs one binding instead of two, and every binding adds to every request for its resources.
 	InTree sets.Set[string]
+	// Subnamespaces is for a cluster with trees. A match that selects a namespace by name or label
+	// then also selects its subnamespaces.
+	Subnamespaces bool
 	// Cache, if there is one, saves work from one call to the next.
 	Cache *Cache
 	// Offline leaves out what only an API server needs and no verdict depends on: the fast path that

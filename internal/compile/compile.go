@@ -147,6 +147,8 @@ func inputOf(b Bylaw, options Options, f *diag.Collector) policy.Input {
 		Name: b.Name, ReportAs: b.ReportedName(), Tenant: b.Namespace != "", Spec: b.Spec, Lenient: b.Lenient,
 		Catalog: options.Catalog, Version: options.Version, Offline: options.Offline, Preview: options.Preview,
 	}
+	// A Bylaw governs its whole subtree anyway, so it can name its own namespace only to leave out the rest.
+	in.Subnamespaces = options.Subnamespaces && !slices.Equal(b.Spec.Match.Namespaces, []string{b.Namespace})
 	in.Values, in.Reference = parse.Params(b, options.ConfigMaps, f)
 	in.ParamsFailed = f.Failed()
 	in.Timeless = options.Now.IsZero()

@@ -58,7 +58,6 @@ func Convert(policies, with []*manifest.Object, options Options, now time.Time) 
 			continue
 		}
 		c.Objects, c.bylaws = append(c.Objects, asObject(b)), append(c.bylaws, b)
-		c.warnOfGlobs(b)
 	}
 	return c
 }
@@ -98,24 +97,6 @@ func (c *Conversion) withdraw(b compile.Bylaw, fault diag.Diagnostic) {
 		if o.PolicyName() == b.ReportedName() && o.Object == b.Locate.At(nil) && (o.Status == convert.Exact || o.Status == convert.Differs) {
 			c.Rules[i].Status, c.Rules[i].Position, c.Rules[i].Notes = convert.Invalid, fault.Position, []string{convert.Note(fault)}
 		}
-	}
-}
-
-func (c *Conversion) warnOfGlobs(b compile.Bylaw) {
-	matches := slices.Clone(b.Spec.Exclude)
-	for _, override := range b.Spec.ActionOverrides {
-		matches = append(matches, override.Match)
-	}
-	for _, exception := range b.Spec.Exceptions {
-		matches = append(matches, exception.Match)
-	}
-	keepsGlobs := func(s v1alpha1.Selector) bool { return s.GlobsMatchSubnamespaces }
-	if slices.ContainsFunc(matches, func(m v1alpha1.Match) bool { return keepsGlobs(m.Selector) || slices.ContainsFunc(m.AnyOf, keepsGlobs) }) {
-		c.Diagnostics = append(c.Diagnostics, diag.Diagnostic{
-			ID: "glob-relaxes", Severity: diag.Warning, Position: b.Locate.At(nil), Policy: b.Key(),
-			Message: "a glob of namespaces relaxes the policy, so a tenant who names a subnamespace to fit it escapes",
-			Remedy:  "with namespace trees, remove globsMatchSubnamespaces or use subtrees",
-		})
 	}
 }
 

@@ -14,7 +14,11 @@ import (
 func Attach(catalog *schema.Catalog) Set {
 	ownGroups := sets.New(v1alpha1.GroupVersion.Group, hnc.GroupVersion.Group)
 	irregular := map[string]string{}
+	policyKinds := sets.New[string]()
 	for _, kind := range catalog.Kinds() {
+		if (offer.Kind{Kind: kind, CRD: catalog.CRD(kind)}).IsPolicy() {
+			policyKinds.Insert(kind.Group + "/" + kind.Kind)
+		}
 		if kind.BuiltIn {
 			ownGroups.Insert(kind.Group)
 		} else if kind.Namespaced && kind.Resource != offer.RegularResource(kind.GroupKind()).Resource {
@@ -29,6 +33,7 @@ func Attach(catalog *schema.Catalog) Set {
 		load("attach.yaml", map[string]any{
 			"ownGroups":    sets.List(ownGroups),
 			"irregular":    irregular,
+			"policyKinds":  sets.List(policyKinds),
 			"targetFields": offer.TargetFields,
 
 			"controller": v1alpha1.ControllerUser,
@@ -42,6 +47,7 @@ func Attach(catalog *schema.Catalog) Set {
 
 			"byPolicy":      offer.HoldByPolicy,
 			"whileCritical": offer.HoldWhileCritical,
+			"closedGroup":   offer.ClosedGroup,
 			"filterGroup":   offer.FilterGroup,
 			"filterKind":    offer.FilterKind,
 		}),

@@ -37,6 +37,8 @@ type Input struct {
 
 	Catalog *schema.Catalog `json:"-"`
 	Version expr.Version
+	// Subnamespaces is true if a match that selects a namespace also selects its subnamespaces.
+	Subnamespaces bool
 	// Offline is true if the output is for the evaluator alone.
 	Offline bool
 	// Preview is that of compile.Options.

@@ -23,6 +23,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
 
 // SchemaPolicy is the policy of the findings for which the API server needs no policy.
@@ -117,7 +118,7 @@ func New(set *frontend.Set, now time.Time) (*Checker, diag.List) { return NewAmo
 
 // NewAmong is New for a cluster that holds more objects than the set's context.
 func NewAmong(set *frontend.Set, now time.Time, others Others) (*Checker, diag.List) {
-	output, faults := set.Compile(compile.Options{Now: now, Offline: true})
+	output, faults := set.Compile(compile.Options{Now: now, Offline: true, Subnamespaces: tree.HasSubnamespaces(set.Context)})
 	c := &Checker{set: set, policies: slices.Concat(output.Policies, set.Native), mutating: output.Mutating, now: now.UTC().Format(time.RFC3339)}
 	c.described = Describe(set.Bylaws)
 	c.described.Count += len(set.Native)

@@ -53,7 +53,7 @@ func (in *inventory) compiled(bylaw compile.Bylaw) program {
 	return in.program(func() (compile.Output, diag.List) {
 		alone := *in.set
 		alone.Bylaws = []compile.Bylaw{bylaw}
-		output, diagnostics := alone.Compile(compile.Options{Now: in.options.Now, Offline: true, Preview: true, Cache: &in.cache})
+		output, diagnostics := alone.Compile(compile.Options{Now: in.options.Now, Offline: true, Preview: true, Cache: &in.cache, Subnamespaces: in.hasSubnamespaces})
 		return output, diagnostics
 	})
 }

@@ -47,6 +47,8 @@ type inventory struct {
 	world      *offer.World
 	subjects   map[offer.Ref]*subject
 	namespaces map[string]*corev1.Namespace
+	// hasSubnamespaces is true if any of those is one.
+	hasSubnamespaces bool
 	// byTarget holds the vendors' policies by what they name.
 	byTarget map[offer.Ref][]*unstructured.Unstructured
 	cache    compile.Cache
@@ -123,6 +125,7 @@ func (in *inventory) isVendorPolicy(s *subject) bool {
 
 // placeNamespaces gives namespaces what the controller would, also as objects that policies judge.
 func (in *inventory) placeNamespaces(objects []*manifest.Object) diag.List {
+	in.hasSubnamespaces = tree.HasSubnamespaces(objects)
 	diagnostics := tree.Grow(in.namespaces, objects, in.set.Options.Namespace)
 	for name, namespace := range in.namespaces {
 		if s := in.subjects[offer.Ref{GroupKind: offer.NamespaceKind, Name: name}]; s != nil {

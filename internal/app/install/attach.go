@@ -23,7 +23,7 @@ func nameClosedRoutes(ctx context.Context, c client.Client, _ *Options, progress
 		}
 		for _, route := range routes {
 			if metav1.HasAnnotation(route.ObjectMeta, v1alpha1.AnnotationClosedBy) {
-				fmt.Fprintf(progress, "%s %s/%s stays closed; to reopen it, remove its %s filters\n", kind, route.Namespace, route.Name, offer.FilterKind)
+				fmt.Fprintf(progress, "%s %s/%s stays closed; to reopen it, apply its manifest again with `kubectl replace`\n", kind, route.Namespace, route.Name)
 			}
 		}
 	}

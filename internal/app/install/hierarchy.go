@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -45,9 +46,9 @@ func releaseTrees(ctx context.Context, c client.Client, _ *Options, progress io.
 			}
 		}
 	}
-	for _, grants := range []client.Object{&rbacv1.ClusterRoleBinding{}, &rbacv1.ClusterRole{}} {
+	for _, grants := range []client.Object{&rbacv1.ClusterRoleBinding{}, &rbacv1.ClusterRole{}, &admissionv1.ValidatingAdmissionPolicyBinding{}} {
 		if err := c.DeleteAllOf(ctx, grants, client.HasLabels{tree.LabelAccess}); err != nil {
-			return fmt.Errorf("delete the roles for subnamespaces: %w", err)
+			return fmt.Errorf("delete the roles and bindings for subnamespaces: %w", err)
 		}
 	}
 	return remove(ctx, c, []client.Object{named(rbacv1.SchemeGroupVersion.WithKind("ClusterRole"), tree.ResourcesRole)}, progress)
@@ -71,7 +72,8 @@ func unmarkNamespaces(ctx context.Context, c client.Client) error {
 	for _, marked := range namespaces {
 		namespace := marked.DeepCopy()
 		maps.DeleteFunc(namespace.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, tree.MarkPrefix) })
-		if len(namespace.Annotations) == len(marked.Annotations) {
+		delete(namespace.Labels, v1alpha1.LabelSubnamespace)
+		if len(namespace.Annotations)+len(namespace.Labels) == len(marked.Annotations)+len(marked.Labels) {
 			continue
 		}
 		if err := c.Patch(ctx, namespace, client.MergeFrom(&marked)); client.IgnoreNotFound(err) != nil {

@@ -47,6 +47,10 @@ func takeOver(ctx context.Context, c client.Client, options *Options, progress i
 			return err
 		}
 	}
+	if len(found.managers)+len(found.validating) > 0 && options.Tree.SelfService == "" {
+		options.Tree.SelfService = tree.SelfServiceEverywhere
+		fmt.Fprintf(progress, "As under HNC, tenants may create subnamespaces anywhere: --self-service=%s\n", tree.SelfServiceEverywhere)
+	}
 	scope, err := options.Tree.Scope()
 	if err != nil {
 		return fmt.Errorf("HNC's flags: %w", err)

@@ -69,6 +69,9 @@ func nodeNotes(node *tree.Node) string {
 	if len(node.Ancestors) > 0 {
 		notes = append(notes, "below "+strings.Join(node.Ancestors, " < "))
 	}
+	if node.SelfService {
+		notes = append(notes, "open")
+	}
 	if node.AllowCascadingDeletion {
 		notes = append(notes, "allows cascading deletion")
 	}

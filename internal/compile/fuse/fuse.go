@@ -33,6 +33,8 @@ type Bucket struct {
 	FailOpen   bool
 	Reference  policy.Reference
 	AttachedBy string
+	// Inherited is true for the units that apply in subnamespaces alone.
+	Inherited bool
 }
 
 // Group is the units of one policy, with the resources that they judge.
@@ -54,7 +56,7 @@ func Fuse(bylaws []Bylaw, separate bool) []Group {
 			if p.Unit.Mutation != nil {
 				continue
 			}
-			b := Bucket{Owner: e.Namespace, Action: p.Unit.Action, Reference: e.Reference, AttachedBy: e.AttachedBy}
+			b := Bucket{Owner: e.Namespace, Action: p.Unit.Action, Reference: e.Reference, AttachedBy: e.AttachedBy, Inherited: p.Unit.Inherited}
 			b.FailOpen = b.Action != v1alpha1.Enforce || e.Spec.OnError == v1alpha1.OnErrorAllow
 			if separate || b.AttachedBy != "" || b.FailOpen && b.Action == v1alpha1.Enforce {
 				b.Alone = e.Name

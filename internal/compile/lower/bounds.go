@@ -66,5 +66,8 @@ func (b *ObjectBuilder) NamespaceBounds() []Requirement {
 	case len(excluded) <= mostNames:
 		bounds = append(bounds, Named(metav1.LabelSelectorOpNotIn, excluded...))
 	}
+	if b.inherits {
+		return inheritedBounds(bounds)
+	}
 	return bounds
 }

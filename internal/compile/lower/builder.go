@@ -35,6 +35,8 @@ type ObjectBuilder struct {
 	prefix string
 	// old is the builder for the object before an update. It is nil on that builder, and where there are no updates.
 	old *ObjectBuilder
+	// inherits is true if a match that selects a namespace also selects its subnamespaces.
+	inherits bool
 	// bound holds the id in the pool of each of the bylaw's variables.
 	bound map[string]string
 	// What every rule needs is made once.
@@ -44,9 +46,9 @@ type ObjectBuilder struct {
 
 // NewObjectBuilder returns a builder for the evaluator's policy, which puts shared expressions in the pool.
 func NewObjectBuilder(evaluator *partial.Evaluator, v *view.View, p pool.Pool) *ObjectBuilder {
-	b := &ObjectBuilder{Policy: evaluator.Policy, partial: evaluator, view: v, pool: p, bound: map[string]string{}}
+	b := &ObjectBuilder{Policy: evaluator.Policy, partial: evaluator, view: v, pool: p, inherits: evaluator.Policy.Subnamespaces, bound: map[string]string{}}
 	if slices.Contains(v.Operations, admissionv1.Update) {
-		b.old = &ObjectBuilder{Policy: evaluator.Policy, partial: evaluator, view: v, pool: p, prefix: pool.OldPrefix, bound: map[string]string{}}
+		b.old = &ObjectBuilder{Policy: evaluator.Policy, partial: evaluator, view: v, pool: p, prefix: pool.OldPrefix, inherits: b.inherits, bound: map[string]string{}}
 	}
 	return b
 }

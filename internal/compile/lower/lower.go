@@ -43,11 +43,7 @@ func place(p *policy.Policy, views []*view.View, checker *expr.Checker, work *bu
 	for _, v := range slices.Concat(views, view.Detours(p, views)) {
 		key := distinguish(p, v)
 		if _, done := units[key]; !done {
-			b := NewObjectBuilder(evaluator, v, variables)
-			if b.budget = work; b.old != nil {
-				b.old.budget = work
-			}
-			units[key] = b.units()
+			units[key] = NewObjectBuilder(evaluator, v, variables).allUnits(work)
 		}
 		for _, target := range v.Targets() {
 			for _, u := range units[key] {
@@ -88,10 +84,10 @@ func distinguish(p *policy.Policy, v *view.View) string {
 	return digest.OfValues(subject, expr.Print(expr.List(tests...)))
 }
 
-// units returns the units of all rules in the builder's view.
-func (b *ObjectBuilder) units() []*Unit {
+// units returns the units of some rules in the builder's view.
+func (b *ObjectBuilder) units(rules []*policy.Rule, appliesAs func(*policy.Rule, v1alpha1.Action) expr.Expr) []*Unit {
 	var units []*Unit
-	for _, r := range b.Rules {
+	for _, r := range rules {
 		if !b.budget.startRule() {
 			break
 		}
@@ -109,12 +105,17 @@ func (b *ObjectBuilder) units() []*Unit {
 		body := b.body(r, walks)
 		b.budget.spend(body.Lines)
 		for _, action := range policy.Actions {
-			if applies := expr.And(b.Takes(action), b.Judges(r)); !expr.IsBool(applies, false) {
+			if applies := appliesAs(r, action); !expr.IsBool(applies, false) {
 				units = append(units, b.unit(r, action, applies, body))
 			}
 		}
 	}
 	return units
+}
+
+// applies tests whether a rule applies with an action.
+func (b *ObjectBuilder) applies(r *policy.Rule, action v1alpha1.Action) expr.Expr {
+	return expr.And(b.Takes(action), b.Judges(r))
 }
 
 // Judges tests whether a rule applies, whatever the action.

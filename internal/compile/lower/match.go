@@ -77,7 +77,7 @@ func (b *ObjectBuilder) selects(sel policy.Selector, main bool) expr.Expr {
 	}
 	if len(sel.NamespaceLabels) > 0 {
 		// As in Kubernetes, a cluster-scoped object passes the main selector. Nothing exempts it.
-		selected := labelled(b.namespaceMetadata("labels"), sel.NamespaceLabels)
+		selected := b.namespaceLabelled(sel)
 		if main {
 			tests = append(tests, expr.Or(expr.Not(b.view.HasNamespace()), selected))
 		} else {
@@ -96,7 +96,7 @@ func (b *ObjectBuilder) selects(sel policy.Selector, main bool) expr.Expr {
 func (b *ObjectBuilder) inNamespaces(sel policy.Selector) expr.Expr {
 	name := b.namespaceName()
 	if !sel.Relaxes || sel.GlobsMatchSubnamespaces {
-		return expr.Glob(name, sel.Namespaces...)
+		return expr.Or(expr.Glob(name, sel.Namespaces...), b.parentNamed(sel))
 	}
 	// Tenants name their subnamespaces, and could otherwise name one into an exemption.
 	exact := slices.DeleteFunc(slices.Clone(sel.Namespaces), expr.IsGlob)

@@ -47,9 +47,12 @@ type Unit struct {
 	Variables pool.Pool
 	// Namespaces is what the labels of a namespace must meet if the unit is to apply in it.
 	Namespaces []Requirement
+	// Inherited is true if the unit applies only in the subnamespaces of what its bylaw selects.
+	Inherited bool
 	// Pod is nil if the unit cannot stand behind a fast path.
-	Pod            *Pod
-	AsksAuthorizer bool
+	Pod *Pod
+	// AsksAuthorizer is true if any part of the unit does, and LinesAskAuthorizer if its Lines do.
+	AsksAuthorizer, LinesAskAuthorizer bool
 	// Size is the length of the unit's text, FastPathSize that of its part of a fast path, and Weight its cost on a large object.
 	Size, FastPathSize, Weight int
 	// Worst holds the cost on the largest object of the unit and of each variable that it needs, by their ids.
@@ -78,6 +81,9 @@ func (b *ObjectBuilder) unit(r *policy.Rule, action v1alpha1.Action, applies exp
 		Namespaces: b.NamespaceBounds(),
 	}
 	b.budget.spend(expr.List(u.Applies, u.Holds))
+	if u.Inherited = b.inherits && !r.Mutates(); u.Inherited {
+		u.Namespaces = append(u.Namespaces, inSubnamespace)
+	}
 	whole := pool.NewVariable("", expr.List(u.Applies, u.Holds, u.Lines))
 	strict := b.pool.Measure("", expr.List(u.Applies, u.Strict))
 	u.ID = digest.OfValues(b.Name, b.Title(r), r.Fallback, action, u.Operations, b.view.SeesPod(), u.Namespaces, u.Exemptions, whole.ID)
@@ -92,6 +98,7 @@ func (b *ObjectBuilder) unit(r *policy.Rule, action v1alpha1.Action, applies exp
 	for _, v := range u.Variables {
 		readsNamespace, u.AsksAuthorizer = readsNamespace || v.ReadsNamespace, u.AsksAuthorizer || v.ReadsAuthorizer
 	}
+	u.LinesAskAuthorizer = u.AsksAuthorizer && b.asksAuthorizer(u.Lines)
 	if b.hasPod() && !readsNamespace && u.FastPathSize < cost.MaxFastPath/2 {
 		u.Pod = b.pod()
 	}
@@ -118,4 +125,13 @@ func (b *ObjectBuilder) worst(u *Unit) map[string]int {
 		worst[ids[i]] = largest.Cost(tree)
 	}
 	return worst
+}
+
+func (b *ObjectBuilder) asksAuthorizer(e expr.Expr) bool {
+	whole := pool.NewVariable("", e)
+	asks := whole.ReadsAuthorizer
+	for _, v := range b.pool.Closure(whole.Needs) {
+		asks = asks || v.ReadsAuthorizer
+	}
+	return asks
 }

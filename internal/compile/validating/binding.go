@@ -60,7 +60,11 @@ func (g writer) slot(options Options) string {
 	if options.NameBySources {
 		identity = append(identity, g.bylaws(g.Owner))
 	}
-	return objectName(options.Prefix, []string{g.Owner, g.Alone, g.title()}, digest.OfValues(identity...))
+	words := []string{g.Owner, g.Alone, g.title()}
+	if g.Inherited {
+		identity, words = append(identity, g.Inherited), append(words, "subnamespaces")
+	}
+	return objectName(options.Prefix, words, digest.OfValues(identity...))
 }
 
 func (g writer) title() string {

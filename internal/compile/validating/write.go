@@ -97,7 +97,7 @@ func (g writer) write() *Written {
 			Expression: signed(d, holds, u.Source),
 			Message:    policy.OneLine(u.Source.Policy + "/" + u.Source.Rule + ": " + u.Source.Message),
 		})
-		// Messages are evaluated without the authorizer, so a rule that asks it keeps its fixed message.
+		// Messages are evaluated without the authorizer, so a rule that asks it stays out of the summary.
 		if !u.AsksAuthorizer {
 			lines[i] = d.Share(u.Hint+"_violations", expr.If(holds, expr.String(""), u.Lines))
 		}
@@ -141,8 +141,12 @@ func (g writer) messages(d *pool.Declarations, lines []expr.Expr) []expr.Expr {
 		all = summary(d, given)
 	}
 	for i, own := range lines {
-		if own != nil {
-			messages[i] = cmp.Or(all, expr.Template(`_0.trim().replace("\n", "; ")`, own))
+		const joined = `_0.trim().replace("\n", "; ")`
+		if u := g.Units[i]; own != nil {
+			messages[i] = cmp.Or(all, expr.Template(joined, own))
+		} else if !u.LinesAskAuthorizer {
+			// Only whether the rule applies is up to the authorizer, and a message is shown only if it does.
+			messages[i] = expr.Template(joined, u.Lines)
 		}
 	}
 	return messages

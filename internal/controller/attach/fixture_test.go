@@ -74,7 +74,7 @@ func newFixture(t *testing.T, c *testcluster.Cluster, name string) *fixture {
 	f := &fixture{T: t, admin: c, security: name + "-security", shop: name + "-shop", auth: gatewaytest.Auth(name + ".example.com")}
 	f.names = strings.NewReplacer("SECURITY", f.security, "SHOP", f.shop, "GROUP", f.auth.Kind.Group)
 	for _, namespace := range []string{f.security, f.shop} {
-		c.Namespace(t, namespace, nil)
+		c.Namespace(t, namespace, map[string]string{v1alpha1.LabelSelfService: "true"})
 		c.Apply(t, fmt.Sprintf(tenantRoles, namespace, f.auth.Kind.Group))
 	}
 	f.owner, f.tenant = c.As(t, f.security), c.As(t, f.shop)

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
@@ -74,6 +75,18 @@ func closesTraffic(f *fixture, url string) {
 		return differ([]int32{2, 0, 1}, []int32{status.Attached, status.Enforced, status.Closed})
 	})
 	f.told("checkout", "RouteClosed", "sso")
+
+	// A gateway that skips the filter sees no more than this route has.
+	skipped := f.object(route("skipped", ""))
+	rules, _, _ := unstructured.NestedSlice(f.closed("checkout", true).Object, "spec", "rules")
+	for _, rule := range rules {
+		delete(rule.(map[string]any), "filters")
+	}
+	f.apply(f.tenant, route("skipped", ""))
+	f.eventually(func() error { return f.responds(url, "skipped", http.StatusOK) })
+	f.must(unstructured.SetNestedSlice(skipped.Object, rules, "spec", "rules"))
+	f.tenant.ApplyObjects(f, skipped)
+	f.eventually(func() error { return f.responds(url, "skipped", http.StatusInternalServerError) })
 	f.told("blog", "PolicyNotEnforced", "is optional and not in force (Invalid)")
 
 	f.answer(f.auth, 2, "Accepted")

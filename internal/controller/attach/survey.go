@@ -157,4 +157,6 @@ func sameKinds(a, b *snapshot) bool {
 }
 
 // terms returns all of an offer that its attachments depend on.
-func terms(o *offer.Offer) string { return fmt.Sprint(o.Revision(), o.Fault, o.TargetKinds()) }
+func terms(o *offer.Offer) string {
+	return fmt.Sprint(o.Revision(), o.Fault, o.TargetKinds(), o.Unclaimed())
+}

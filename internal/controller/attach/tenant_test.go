@@ -2,28 +2,25 @@ package attach_test
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/controller/controllertest"
 	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 )
 
 func TestNoTenantCan(t *testing.T) {
 	c, _ := start(t, endless)
 	scenarios(t, c, map[string]func(*fixture){
-		"attach without consent":                           attachWithoutConsent,
-		"name a subnamespace into consent":                 nameIntoConsent,
-		"reserve a name elsewhere, if offers are confined": reserveElsewhere,
-		"edit, attest, delete or forge a copy":             tamperWithCopy,
-		"reopen a closed route but by detaching":           reopen,
-		"leave out or drop a required offer":               dropRequired,
-		"close or block someone else's route":              harmAnother,
-		"get an object created that they could not make":   borrowRights,
+		"attach without consent":                         attachWithoutConsent,
+		"name a subnamespace into consent":               nameIntoConsent,
+		"edit, attest, delete or forge a copy":           tamperWithCopy,
+		"reopen a closed route but by detaching":         reopen,
+		"leave out or drop a required offer":             dropRequired,
+		"close or block someone else's route":            harmAnother,
+		"get an object created that they could not make": borrowRights,
 	})
 }
 
@@ -50,35 +47,30 @@ func attachWithoutConsent(f *fixture) {
 }
 
 func nameIntoConsent(f *fixture) {
-	f.publish(strings.Replace(sso(issuer), "[SHOP]", `[SHOP-pay, "SHOP*"]`, 1))
-	f.refuses(f.try(f.tenant, strings.Replace(devAnchor, "-dev", "-pay", 1)), "a PolicyOffer gives its consent to")
+	f.publish(strings.Replace(sso(issuer), "[SHOP]", `[SHOP-dev, "SHOP*"]`, 1))
+	f.apply(f.owner, strings.NewReplacer("name: sso", "name: waf", "namespaces: [SHOP]", "subtrees: [SHOP-dev]").Replace(sso(issuer)))
+	f.accepted("waf", offer.ReasonAccepted)
 
+	// The offers keep nobody from the name.
 	f.apply(f.tenant, devAnchor)
 	inDev := func(text string) string { return strings.Replace(text, "namespace: SHOP", "namespace: SHOP-dev", 1) }
 	f.apply(f.tenant, inDev(route("web", "")))
 	f.refuses(f.try(f.tenant, inDev(route("web", "critical"))), "no PolicyOffer")
 	f.must(f.try(f.tenant, route("web", "critical")))
+	f.apply(f.tenant, inDev(route("web", "optional, SECURITY.attach.bylaw.dev/waf: optional")))
+	for _, status := range []v1alpha1.PolicyOfferStatus{f.attests("sso", 1, 0, offer.ReasonNoStatus, offer.ReasonNoConsent), f.attests("waf", 0, 0, offer.ReasonNoConsent)} {
+		f.must(differ([]string{f.shop + "-dev"}, status.Unclaimed))
+	}
+	f.refuses(f.try(f.tenant, inDev(route("web", "optional, SECURITY.attach.bylaw.dev/waf: critical"))), "no PolicyOffer")
+
+	// A name that is listed while a subnamespace has it means that one.
+	f.apply(f.owner, strings.NewReplacer("name: sso", "name: late", "[SHOP]", "[SHOP-dev]").Replace(sso(issuer)))
+	f.accepted("late", offer.ReasonAccepted)
+	f.must(f.dryRun(f.tenant, inDev(strings.Replace(route("other", "critical"), "/sso", "/late", 1))))
 
 	f.apply(f.owner, strings.Replace(sso(issuer), "namespaces: [SHOP]", "subtrees: [SHOP]", 1))
 	f.apply(f.tenant, inDev(route("web", "critical")))
 	f.policies(f.auth, f.shop+"-dev", 1)
-}
-
-// reserveElsewhere follows the manual, with its ClusterBylaw narrowed to the fixture.
-func reserveElsewhere(f *fixture) {
-	page, err := os.ReadFile("../../../docs/security.md")
-	f.must(err)
-	_, confine, _ := strings.Cut(string(page), "```yaml\n")
-	confine, _, _ = strings.Cut(confine, "```")
-	f.apply(f.admin.User, strings.Replace(confine, "match: {", "match: {namespaces: [SECURITY], ", 1))
-	controllertest.AwaitEnforced(f, f.admin, "confined-offers")
-	offered := func(to string) string { return strings.Replace(sso(issuer), "namespaces: [SHOP]", to, 1) }
-	f.publish(offered("subtrees: [SECURITY], namespaces: [SHOP-dev]"))
-	for _, to := range []string{"namespaces: [SHOP-dev]", "subtrees: [SECURITY, SHOP-dev]", "namespaceSelector: {}"} {
-		f.refuses(f.try(f.owner, offered(to)), "confined-offers/")
-	}
-	f.must(f.dryRun(f.admin.User, strings.Replace(sso(issuer), "name: sso", "name: wide", 1)))
-	f.apply(f.tenant, devAnchor)
 }
 
 func tamperWithCopy(f *fixture) {
@@ -126,6 +118,8 @@ func reopen(f *fixture) {
 		`[{"op": "remove", "path": "/spec/rules/0/filters"}]`,
 		`[{"op": "replace", "path": "/spec/rules/0/filters/0/extensionRef/kind", "value": "Middleware"}]`,
 		`[{"op": "add", "path": "/spec/rules/-", "value": {"backendRefs": [{"name": "web", "port": 80}]}}]`,
+		`[{"op": "replace", "path": "/spec/rules/0/backendRefs", "value": [{"name": "web", "port": 80}]}]`,
+		`[{"op": "add", "path": "/spec/rules/0/filters/-", "value": {"type": "RequestMirror", "requestMirror": {"backendRef": {"name": "web", "port": 80}}}}]`,
 		`{"spec": {"rules": null}}`,
 		`{"metadata": {"annotations": null}}`,
 	} {
@@ -214,7 +208,7 @@ func borrowRights(f *fixture) {
 		"{apiVersion: v1, kind: ConfigMap}",
 		"{apiVersion: bylaw.dev/v1alpha1, kind: ClusterBylaw}",
 	} {
-		f.refuses(f.try(f.admin.User, offering(policy)), "an offer holds a Bylaw, or a kind whose CRD has the label")
+		f.refuses(f.try(f.admin.User, offering(policy)), "an offer holds a Bylaw, or a vendor's policy kind")
 	}
 
 	// A right on one resource of a group is no right on another.
@@ -230,7 +224,7 @@ func borrowRights(f *fixture) {
 	f.policies(foreign, f.shop, 0)
 
 	// Nor is a kind copied that is no policy, though both the author and the controller may create it.
-	f.admin.Apply(f, strings.Replace(f.auth.CRD(), offer.LabelPolicy, "example.com/unrelated", 1)+"---"+f.auth.Grant())
+	f.admin.Apply(f, withoutTargets(f.auth)+"---"+f.auth.Grant())
 	f.apply(f.owner, offering("{apiVersion: GROUP/v1, kind: AuthPolicy}"))
 	f.attests("sso", 1, 0, offer.ReasonNotAPolicyKind)
 	f.policies(f.auth, f.shop, 0)

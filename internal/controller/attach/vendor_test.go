@@ -23,7 +23,8 @@ func TestVendorsPolicies(t *testing.T) {
 		"an edit that the kind refuses closes and leaves the last copy":       brokenEdit,
 		"withdrawing either side detaches":                                    withdrawal,
 		"a vendor's own policy that is labelled critical closes its route":    labelledCritical,
-		"a route with no spare filter slot is reported":                       noSpareSlot,
+		"the label on a kind that is no policy gets a warning":                criticalOnAnotherKind,
+		"a rule with no spare filter slot and no backend is reported":         noSpareSlot,
 		"a GRPCRoute closes too":                                              grpcRoute,
 		"the owner's server-side apply meets no conflict after a closure":     appliesAfterClosure,
 		"an object with the name of a copy is never overwritten":              nameTaken,
@@ -183,8 +184,28 @@ spec:
   targetRefs: [{group: gateway.networking.k8s.io, kind: HTTPRoute, name: web}]
 `
 
+// unlabelled returns a vendor's CRD without Gateway API's label, as Istio and Envoy Gateway ship theirs.
+func unlabelled(vendor gatewaytest.Vendor) string {
+	return strings.Replace(vendor.CRD(), offer.LabelPolicy, "example.com/unrelated", 1)
+}
+
+func withoutTargets(vendor gatewaytest.Vendor) string {
+	return strings.ReplaceAll(unlabelled(vendor), "targetRefs", "subjects")
+}
+
+func criticalOnAnotherKind(f *fixture) {
+	f.admin.Apply(f, withoutTargets(f.auth))
+	f.eventually(func() error {
+		warnings, err := f.tenant.DryRun(f, f.object(strings.Replace(ownPolicy, "targetRefs", "subjects", 1)))
+		if !strings.Contains(fmt.Sprint(warnings), "bylaw.dev/critical has no effect on a AuthPolicy") {
+			return fmt.Errorf("want a warning that the kind is not watched, got %v, %w", warnings, err)
+		}
+		return nil
+	})
+}
+
 func labelledCritical(f *fixture) {
-	f.admin.Apply(f, f.auth.CRD())
+	f.admin.Apply(f, unlabelled(f.auth))
 	f.eventually(func() error {
 		warnings, err := f.tenant.DryRun(f, f.object(ownPolicy))
 		if !strings.Contains(fmt.Sprint(warnings), "kubectl create clusterrole bylaw-attach-"+f.auth.Resource()) {
@@ -208,7 +229,7 @@ func labelledCritical(f *fixture) {
 func noSpareSlot(f *fixture) {
 	f.publish(sso(issuer))
 	filters := strings.Repeat("{type: ExtensionRef, extensionRef: {group: example.com, kind: Filter, name: f}},", 16)
-	f.apply(f.tenant, strings.Replace(route("web", "critical"), "filters: []", "filters: ["+filters+"]", 1))
+	f.apply(f.tenant, strings.Replace(route("web", "critical"), "filters: []\n    backendRefs: [{name: web, port: 80}]", "filters: ["+filters+"]", 1))
 	f.answer(f.auth, 1, "Invalid")
 	f.closed("web", true)
 	status := f.attests("sso", 1, 0, "Invalid")

@@ -50,6 +50,7 @@ func (r *reconciler) changed(kind offer.Kind, old, object metav1.Object) {
 		return
 	}
 	relabelled := old == nil || object == nil || !maps.Equal(old.GetLabels(), object.GetLabels()) ||
+		!old.GetDeletionTimestamp().Equal(object.GetDeletionTimestamp()) ||
 		old.GetAnnotations()[hnc.AnnotationSubnamespaceOf] != object.GetAnnotations()[hnc.AnnotationSubnamespaceOf]
 	for _, version := range []metav1.Object{old, object} {
 		if version == nil {

@@ -55,7 +55,7 @@ func (r *Reconciler) decide(ctx context.Context) error {
 		return err
 	}
 	r.Caps.apply(declared, places, r.records.lastGood)
-	options.InTree = r.inTree(places)
+	options.InTree, options.Subnamespaces = r.inTree(places), r.GuardedTrees
 	guards, err := r.compileGuards(ctx, options.Catalog)
 	if err != nil {
 		return err
@@ -140,7 +140,7 @@ func (r *Reconciler) accept(ctx context.Context, next *intent, part string, cand
 	jobs := map[string]*job{}
 	for _, c := range candidates {
 		if jobs[c.Namespace] == nil {
-			jobs[c.Namespace] = &job{owner: owner{part, c.Namespace}, tree: places[c.Namespace].root, options: next.options}
+			jobs[c.Namespace] = &job{owner: owner{part, c.Namespace}, tree: places[c.Namespace].Root, options: next.options}
 		}
 		c.lastGood = r.records.lastGoodOrOwn(c)
 		jobs[c.Namespace].candidates = append(jobs[c.Namespace].candidates, c)

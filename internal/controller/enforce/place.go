@@ -9,22 +9,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
 
-// place is where a namespace stands, by its tree labels.
-type place struct {
-	// root is its farthest ancestor, or else itself.
-	root string
-	// labelled is true if it carries its own tree label.
-	labelled bool
-}
-
-func placeOf(namespace client.Object) place {
-	_, labelled := namespace.GetLabels()[hnc.TreeLabel(namespace.GetName())]
-	return place{root: tree.RootOf(namespace), labelled: labelled}
-}
+// place is where a namespace stands.
+type place = tree.Level
 
 // readPlaces returns the places of the namespaces that hold Bylaws, and watches them from now on.
 func (r *Reconciler) readPlaces(ctx context.Context, declared []*candidate) (map[string]place, error) {
@@ -41,16 +30,17 @@ func (r *Reconciler) readPlaces(ctx context.Context, declared []*candidate) (map
 		if err := r.cache.Get(ctx, client.ObjectKeyFromObject(namespace), namespace); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
-		places[name] = placeOf(namespace)
+		places[name] = tree.LevelOf(namespace)
 	}
 	return places, nil
 }
 
-// inTree returns the namespaces whose Bylaws can be bound by the tree label alone.
+// inTree returns the namespaces whose Bylaws can be bound by the tree label alone. A root is not
+// among them, since `kubectl replace` takes its label away for a moment.
 func (r *Reconciler) inTree(places map[string]place) sets.Set[string] {
 	names := sets.New[string]()
 	for name, p := range places {
-		if p.labelled && r.GuardedTrees {
+		if p.Depth > 0 && r.GuardedTrees {
 			names.Insert(name)
 		}
 	}
@@ -63,6 +53,6 @@ func (r *Reconciler) ownerMoved() predicate.Predicate {
 		owners := r.owners.Load()
 		return owners != nil && owners.Has(namespace.GetName())
 	})
-	moved := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return placeOf(e.ObjectOld) != placeOf(e.ObjectNew) }}
+	moved := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool { return tree.LevelOf(e.ObjectOld) != tree.LevelOf(e.ObjectNew) }}
 	return predicate.And[client.Object](isOwner, moved)
 }

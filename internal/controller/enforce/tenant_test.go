@@ -105,8 +105,16 @@ func TestABylawCannotHoldUpGarbageCollection(t *testing.T) {
 func TestATreeHoldsOnlySoManyBylawsAndWhatIsInForceKeepsItsPlace(t *testing.T) {
 	f := setUp(t, "--max-bylaws-per-tree=2", "--max-bylaw-bytes-per-tree=2000")
 	child := f.child()
+	f.enforce(child+"/one", atMost(4))
+	f.enforce(child+"/two", atMost(4))
+	f.apply(f.bylaw(child+"/three", atMost(4)))
+	f.await(child+"/three", accepted, "OverCap", "the tree of NAMESPACE may hold 2 Bylaws")
+
+	// The child has filled the tree, and its parent still has room.
 	f.apply(f.bylaw("NAMESPACE/first", atMost(3)))
-	f.enforce(child+"/second", atMost(4))
+	f.enforce("NAMESPACE/second", atMost(4))
+	f.await("NAMESPACE/first", enforced, "Proven")
+	f.await(child+"/two", enforced, "Proven")
 	f.apply(f.bylaw("NAMESPACE/a-third", atMost(1)))
 	f.await("NAMESPACE/a-third", accepted, "OverCap", "the tree of NAMESPACE may hold 2 Bylaws")
 
@@ -115,7 +123,7 @@ func TestATreeHoldsOnlySoManyBylawsAndWhatIsInForceKeepsItsPlace(t *testing.T) {
 	f.await("NAMESPACE/first", enforced, "LastGoodEnforced")
 	f.must(f.limitIs(3))
 
-	f.remove(child + "/second")
+	f.remove("NAMESPACE/second")
 	f.await("NAMESPACE/a-third", enforced, "Proven")
 	f.must(f.limitIs(1))
 }
@@ -135,16 +143,18 @@ func TestTenantsWithEqualBylawsShareAPolicyAndPartWithoutHarm(t *testing.T) {
 	f.awaitGenerated(2 + 2*3)
 }
 
-func TestABylawNeedsOneBindingOnceItsNamespaceIsInATreeAndHoldsMeanwhile(t *testing.T) {
+func TestABylawNeedsOneBindingOnceItsNamespaceHasAParentAndHoldsMeanwhile(t *testing.T) {
 	f := alone(t, testcluster.Options{}, "--features=enforce,hierarchy")
+	f.Namespace(t, "mall", nil)
 	f.start("--features=enforce")
 	f.enforce("NAMESPACE/limit", atMost(2))
 	f.awaitGenerated(4)
+	f.apply("{apiVersion: hnc.x-k8s.io/v1alpha2, kind: HierarchyConfiguration, metadata: {namespace: NAMESPACE, name: hierarchy}, spec: {parent: mall}}")
 
 	stop := f.stream(f.sized(3))
 	f.controller.Kill()
 	f.start()
-	f.awaitGenerated(3)
+	f.awaitGenerated(3 + 2) // Its match names namespaces, so their subnamespaces get a policy and a binding too.
 	f.WaitForPolicies(t)
 	stop()
 	f.await("NAMESPACE/limit", enforced, "Proven")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -81,14 +82,15 @@ func (c *Controller) createNamespace(ctx context.Context, anchor *hnc.Subnamespa
 
 	var newborn, parent *corev1.Namespace
 	var parentsAnchor *hnc.SubnamespaceAnchor
-	var cascade bool
+	var cascade, early bool
 	c.read(func(f *tree.Forest) {
 		if f.PlanAnchor(anchor).Step == tree.CreateNamespace {
 			newborn, parent = f.Newborn(anchor), f.Namespace(anchor.Namespace)
 			parentsAnchor, cascade = f.Anchor(parent.Name), f.CascadeAllowed(parent.Name)
+			early = parentsAnchor != nil && !parentsAnchor.Status.AwaitsCascade && f.NeedsOnlyCascade(parent.Name)
 		}
 	})
-	if newborn == nil {
+	if newborn == nil || early && time.Since(anchor.CreationTimestamp.Time).Abs() < cascadePatience {
 		return replicate.ErrStale
 	}
 	current := []client.Object{anchor, parent}

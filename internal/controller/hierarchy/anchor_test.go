@@ -31,6 +31,7 @@ func TestSubnamespaces(t *testing.T) {
 
 func readyWhenOk(w world) {
 	w.grow("ready")
+	w.open("ready")
 	tenant := w.tenant("rita", "admin", "ready")
 	w.must(tenant.create(anchor("ready", "ready-a")))
 	tenant.awaitAnchor("ready", "ready-a", hnc.AnchorOk)
@@ -64,6 +65,7 @@ func governedFromBirth(w world) {
 
 func conflictingAnchor(w world) {
 	w.grow("clash", "clash-taken", "clash-other", "clash-other/clash-sub")
+	w.open("clash")
 	tenant := w.tenant("carl", "admin", "clash")
 	for _, name := range []string{"clash-taken", "clash-sub"} {
 		w.must(tenant.create(anchor("clash", name)))
@@ -161,7 +163,9 @@ func managedKeys(w world) {
 }
 
 func reservedNames(w world) {
-	w.grow("names", "names/names-team", "names-elsewhere")
+	w.grow("names", "names-elsewhere")
+	w.open("names", "names-elsewhere")
+	w.grow("names/names-team")
 	owner, tenant := w.tenant("olga", "admin", "names"), w.tenant("nick", "admin", "names-team", "names-elsewhere")
 	const policy = `
 apiVersion: bylaw.dev/v1alpha1
@@ -170,7 +174,7 @@ metadata: {name: spare, namespace: %q}
 spec:
   action: Enforce
   match: {kinds: [ConfigMap], names: [spare]}
-  exclude: [{namespaces: [%[3]s-excluded, "%[3]s-glob-*"]}]
+  exclude: [{namespaces: [%[3]s-excluded, "%[3]s-glob-*"]}, {namespaces: ["%[3]s-translated-*"], globsMatchSubnamespaces: true}]
   actionOverrides: [{action: Warn, match: {subtrees: [%[3]s-overridden]}}]
   exceptions: [{name: one, match: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[3]s-excepted}}}}]
   rules: [{name: never, require: "false"}]`
@@ -178,10 +182,11 @@ spec:
 	w.apply(policy, "Bylaw", "names", "local")
 	w.awaitEnforced("spare", "names/spare")
 
-	try := func(who world, parent, name string) error {
-		return who.Client.Create(w.Context(), anchor(parent, name), client.DryRunAll)
+	try := world.tryAnchor
+	for parent, name := range map[string]string{"names-elsewhere": "wide-excluded", "names-team": "local-excluded"} {
+		w.eventually(func() error { return testcluster.Refusal(try(tenant, parent, name), "is relaxed") })
 	}
-	for _, suffix := range []string{"-excluded", "-overridden", "-excepted"} {
+	for _, suffix := range []string{"-excluded", "-overridden", "-excepted", "-translated-1"} {
 		w.refused(try(tenant, "names-elsewhere", "wide"+suffix), "the bylaw spare is relaxed")
 		w.refused(try(owner, "names", "wide"+suffix), "the bylaw spare is relaxed")
 		w.must(try(w, "names", "wide"+suffix))
@@ -193,12 +198,17 @@ spec:
 	w.awaitAnchor("names-elsewhere", "wide-glob-1", hnc.AnchorOk)
 	w.refused(w.create(configMap("wide-glob-1", "spare")), "spare/never")
 
+	// A name brings nothing where the parent is exempt by the same glob.
+	w.grow("names-elsewhere/wide-translated-a")
+	w.eventually(func() error { return try(tenant, "wide-translated-a", "wide-translated-b") })
+
 	w.grow("names-elsewhere/wide-overridden", "wide-overridden/names-deep")
 	w.must(w.create(configMap("names-deep", "spare")))
 }
 
 func awaitedName(w world) {
 	w.grow("await", "await-orphan")
+	w.open("await")
 	tenant := w.tenant("abe", "admin", "await")
 	w.must(w.setParent("await-orphan", "await-parent"))
 	w.awaitReasons("await-orphan", hnc.ReasonParentMissing)

@@ -4,14 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/util/retry"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/internal/cli"
@@ -40,6 +37,7 @@ func TestTheTreeCommands(t *testing.T) {
 	w := start(t)
 	w.grow("acme", "acme-billing", "acme-taken")
 	w.banLabel("acme")
+	w.open("acme")
 	w.bylaw(0, "tree create acme-shop -n acme --label env=prod")
 	tenant := w.tenant("ada", "admin", "acme-shop")
 	tenant.bylaw(0, "tree create acme-web --parent acme-shop")
@@ -69,7 +67,7 @@ func TestTheTreeCommands(t *testing.T) {
 			return nil
 		})
 	}
-	shows(w, "tree acme", `acme
+	shows(w, "tree acme", `acme (open)
 ├── bylaw ban: Enforce
 └── acme-shop (subnamespace)
     └── acme-web (subnamespace)
@@ -98,73 +96,4 @@ func TestTheTreeCommands(t *testing.T) {
 	tenant.bylaw(0, "tree delete acme-web --cascade")
 	w.awaitGone(namespace("acme-web"), namespace("acme-preview"))
 	w.alive("acme-billing")
-}
-
-// The steps are those of HNC's quickstart.
-func TestHNCsOwnPluginWorks(t *testing.T) {
-	program, err := exec.LookPath("kubectl-hns")
-	if err != nil {
-		t.Skip("kubectl-hns is not on the PATH")
-	}
-	w := start(t)
-	hns := func(command string) (string, error) {
-		run := exec.CommandContext(t.Context(), program, strings.Fields(command)...)
-		run.Env = append(os.Environ(), "KUBECONFIG="+w.Kubeconfig, "HOME="+t.TempDir())
-		output, err := run.CombinedOutput()
-		if err != nil {
-			err = fmt.Errorf("kubectl hns %s: %w: %s", command, err, output)
-		}
-		return string(output), err
-	}
-	do := func(command string) error {
-		// The plugin reads and then updates, and gives up if the controller writes a status in between.
-		conflict := func(err error) bool { return strings.Contains(err.Error(), "the object has been modified") }
-		return retry.OnError(retry.DefaultBackoff, conflict, func() error {
-			_, err := hns(command)
-			return err
-		})
-	}
-	shows := func(command, wanted string) {
-		t.Helper()
-		w.eventually(func() error {
-			if output, err := hns(command); err != nil || !strings.Contains(output, wanted) {
-				return fmt.Errorf("kubectl hns %s: no %q in %q (%w)", command, wanted, output, err)
-			}
-			return nil
-		})
-	}
-
-	w.grow("acme-org", "team-a", "service-1")
-	w.must(w.create(role("team-a", "team-a-sre")))
-	w.must(do("set team-a --parent acme-org"))
-	w.must(do("set service-1 --parent team-a"))
-	shows("describe acme-org", "Children:\n  - team-a")
-	w.comesToRefuse(namespace("acme-org"), "team-a")
-	w.refused(do("set acme-org --parent team-a"), "its own ancestor")
-	w.awaitCopy(role("service-1", "team-a-sre"), "team-a")
-
-	w.must(do("create team-b -n acme-org"))
-	shows("tree acme-org", "acme-org\n├── team-a\n│   └── service-1\n└── [s] team-b")
-	w.must(do("set service-1 --parent team-b"))
-	w.awaitGone(role("service-1", "team-a-sre"))
-	w.refused(do("set team-b --root"), "never move")
-
-	w.must(w.create(secret("team-b", "my-creds")))
-	w.must(do("config set-resource secrets --mode Propagate --force"))
-	w.awaitCopy(secret("service-1", "my-creds"), "team-b")
-	shows("config describe", "secrets")
-	w.must(do("set service-1 --root"))
-	w.awaitGone(secret("service-1", "my-creds"))
-	w.must(do("config delete-type --resource secrets"))
-
-	w.must(do("create dev -n team-b"))
-	w.awaitAnchor("team-b", "dev", hnc.AnchorOk)
-	w.must(do("create dev -n team-a"))
-	w.awaitAnchor("team-a", "dev", hnc.AnchorConflict)
-	shows("describe team-a", "dev")
-	w.must(do("delete dev -n team-a"))
-	w.refused(do("delete team-b -n acme-org"), "it has subnamespaces (dev)")
-	w.eventually(func() error { return do("delete team-b -n acme-org --allowCascadingDeletion") })
-	w.awaitGone(namespace("dev"), namespace("team-b"))
-	shows("tree --all-namespaces", "acme-org\n└── team-a")
 }

@@ -75,13 +75,13 @@ func copiesAreGuarded(w world) {
 	w.must(w.create(configMap("guard", "one")))
 	for _, copied := range []client.Object{role("guard-a", "one"), configMap("guard-a", "one")} {
 		w.awaitCopy(copied, "guard")
-		w.refused(w.delete(copied), "inherited", "guard")
+		w.refused(w.delete(copied), "delete or annotate its source, in the namespace guard")
 		w.refused(w.Client.DeleteAllOf(w.Context(), copied, client.InNamespace("guard-a")), "inherited")
 		w.refused(w.patch(copied, `{"metadata": {"annotations": {"a": "b"}}}`), "inherited")
 		w.refused(w.patch(copied, `{"metadata": {"labels": {"hnc.x-k8s.io/inherited-from": null}}}`), "tree-copy/")
 		w.must(w.patch(copied, `{}`))
 	}
-	w.refused(w.patch(configMap("guard-a", "one"), `{"data": {"a": "b"}}`), "change its source")
+	w.refused(w.patch(configMap("guard-a", "one"), `{"data": {"a": "b"}}`), "change its source, in the namespace guard")
 	w.refused(w.patch(role("guard-a", "one"), `{"metadata": {"finalizers": ["example.com/stay"]}}`), "inherited")
 	w.must(w.patch(configMap("guard-a", "one"), `{"metadata": {"finalizers": ["example.com/stay"]}}`))
 

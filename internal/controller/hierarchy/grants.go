@@ -1,11 +1,14 @@
 package hierarchy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -25,22 +28,26 @@ func (c *Controller) indexGrants(ctx context.Context) error {
 	return errors.Join(
 		c.cache.IndexField(ctx, &rbacv1.ClusterRole{}, tree.LabelAccess, bySubnamespace),
 		c.cache.IndexField(ctx, &rbacv1.ClusterRoleBinding{}, tree.LabelAccess, bySubnamespace),
+		c.cache.IndexField(ctx, &admissionv1.ValidatingAdmissionPolicyBinding{}, tree.LabelAccess, bySubnamespace),
 	)
 }
 
-// keepGrants keeps the ClusterRoles and bindings that open a subnamespace, and removes those of a
-// name that is no subnamespace.
-func (c *Controller) keepGrants(ctx context.Context, name string) error {
+// keepGrants keeps the ClusterRoles and bindings that open a subnamespace or record where a namespace
+// stands, and removes those that a name no longer needs. Placed, unless nil, is newer than the cache.
+func (c *Controller) keepGrants(ctx context.Context, name string, placed *corev1.Namespace) error {
 	var grants []tree.Grant
 	var frozen bool
 	var err error
 	c.read(func(f *tree.Forest) {
-		namespace := f.Namespace(name)
+		namespace := cmp.Or(placed, f.Namespace(name))
 		// Whoever deleted it is still watching it go.
-		frozen = namespace != nil && namespace.DeletionTimestamp != nil
-		if !frozen && f.Granted(name) {
+		if frozen = namespace != nil && namespace.DeletionTimestamp != nil; frozen || namespace == nil {
+			return
+		}
+		if f.Granted(name) {
 			grants, err = c.rights.Grants(namespace, c.stores[0].objects.In, c.stores[1].objects.In)
 		}
+		grants = append(grants, tree.Membership(namespace, c.boundaries)...)
 	})
 	if frozen || err != nil {
 		return err
@@ -55,7 +62,7 @@ func (c *Controller) keepGrants(ctx context.Context, name string) error {
 	)
 }
 
-// keepAll makes the wanted objects the only ones of their kind that open a subnamespace.
+// keepAll makes the wanted objects the only ones of their kind that are kept for a name.
 func (c *Controller) keepAll(ctx context.Context, name string, actual client.ObjectList, wanted []client.Object) error {
 	if err := c.client.List(ctx, actual, client.MatchingFields{tree.LabelAccess: name}); err != nil {
 		return err
@@ -74,7 +81,7 @@ func (c *Controller) keepAll(ctx context.Context, name string, actual client.Obj
 	return errors.Join(errs...)
 }
 
-// keep creates or corrects a ClusterRole or a ClusterRoleBinding.
+// keep creates or corrects a ClusterRole, a ClusterRoleBinding or the binding of a policy.
 func (c *Controller) keep(ctx context.Context, wanted client.Object) error {
 	actual := wanted.DeepCopyObject().(client.Object)
 	err := c.client.Get(ctx, client.ObjectKeyFromObject(wanted), actual)
@@ -99,6 +106,9 @@ func sameGrant(actual, wanted client.Object) bool {
 	}
 	if role, ok := actual.(*rbacv1.ClusterRole); ok {
 		return same(role.Rules, wanted.(*rbacv1.ClusterRole).Rules)
+	}
+	if binding, ok := actual.(*admissionv1.ValidatingAdmissionPolicyBinding); ok {
+		return same(binding.Spec, wanted.(*admissionv1.ValidatingAdmissionPolicyBinding).Spec)
 	}
 	return same(actual.(*rbacv1.ClusterRoleBinding).Subjects, wanted.(*rbacv1.ClusterRoleBinding).Subjects)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -56,6 +57,8 @@ type Controller struct {
 	mutex  sync.RWMutex
 	forest *tree.Forest
 	rights *tree.Rights
+	// boundaries holds the subtrees that bylaws name. It is nil until the enforcer has read those.
+	boundaries sets.Set[string]
 	// stores starts with those of Roles and RoleBindings.
 	stores []*store
 
@@ -93,7 +96,9 @@ func Setup(mgr manager.Manager, settings tree.Settings, enforcer *enforce.Reconc
 		scope: scope, forest: tree.NewForest(scope), rights: tree.NewRights(), seed: maphash.MakeSeed(),
 		awaited: awaited{changed: follow.NewSignal()},
 	}
-	if enforcer != nil {
+	if enforcer == nil {
+		c.boundaries = sets.New[string]()
+	} else {
 		for _, supplier := range c.suppliers() {
 			err = errors.Join(err, enforcer.Supply(supplier))
 		}
@@ -103,7 +108,9 @@ func Setup(mgr manager.Manager, settings tree.Settings, enforcer *enforce.Reconc
 
 // Start runs the controller until the context ends. It changes no tree before its caches are full.
 func (c *Controller) Start(ctx context.Context) error {
+	c.mutex.Lock()
 	c.names, c.configuration = newQueue("hierarchy"), newQueue("hierarchy-configuration")
+	c.mutex.Unlock()
 	defer c.names.ShutDown()
 	defer c.configuration.ShutDown()
 	// `kubectl hns describe` shows only the events with this source, which the manager's recorder cannot give.
@@ -117,6 +124,7 @@ func (c *Controller) Start(ctx context.Context) error {
 		}
 		return err
 	}
+	c.awaitBoundaries(ctx)
 	// This fills the stores of the configured resources. The queue repeats it, and reports any error.
 	_, _ = c.reconcileConfiguration(ctx, hnc.ConfigurationName)
 	c.configuration.Add(hnc.ConfigurationName)

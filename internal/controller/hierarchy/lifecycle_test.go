@@ -120,7 +120,8 @@ spec:
       containers:
       - name: manager
         image: hnc-manager
-        args: [--max-reconciles=10, --excluded-namespace=kube-system, --excluded-namespace=legacy, -unpropagated-label, private]
+        args: [--max-reconciles=10, --excluded-namespace=kube-system, --excluded-namespace=legacy, -unpropagated-label, private,
+          "--included-namespace-regex=or|eam"]
 ---
 # Its Service does not exist, so it refuses all that it matches.
 apiVersion: admissionregistration.k8s.io/v1
@@ -148,7 +149,7 @@ func TestInstallTakesOverFromHNC(t *testing.T) {
 		w.must(w.Client.Status().Patch(t.Context(), manager, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status": {"replicas": 1, "readyReplicas": %d}}`, n))))
 	}
 	webhooks := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "hnc-validating-webhook-configuration"}}
-	untouched := []client.Object{namespace("team"), namespace("legacy"), anchor("org", "team"), configMap("team", "shared")}
+	untouched := []client.Object{namespace("legacy"), anchor("org", "team"), configMap("team", "shared")}
 	for _, object := range untouched {
 		w.must(w.get(object))
 	}
@@ -161,7 +162,8 @@ func TestInstallTakesOverFromHNC(t *testing.T) {
 	w.must(w.get(webhooks))
 	w.absent(namespace("bylaw-system"))
 
-	w.bylaw(0, "install --features=hierarchy --skip-unsupported", "org/budget", "--excluded-namespace='legacy' --unpropagated-label='private'", "scaled to 0")
+	w.bylaw(0, "install --features=hierarchy --skip-unsupported", "org/budget", "--excluded-namespace='legacy' --unpropagated-label='private'", "scaled to 0",
+		"--self-service=everywhere")
 	w.absent(webhooks)
 	w.refused(w.setParent("team", ""), "never move")
 
@@ -176,6 +178,17 @@ func TestInstallTakesOverFromHNC(t *testing.T) {
 			t.Errorf("%T %s was written: %+v", now, now.GetName(), now)
 		}
 	}
+	w.awaitAncestors("team", "org")
+	w.apply(`
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {namespace: org, name: anchors}, rules: [{apiGroups: [hnc.x-k8s.io], resources: ["*"], verbs: [create]}]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {namespace: org, name: anchors}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: anchors}
+subjects: [{kind: User, name: tina}]`)
+	tenant := w.tenant("tina", "")
+	w.eventually(func() error { return tenant.tryAnchor("org", "org-new") })
 	w.must(w.delete(anchor("org", "team")))
 	await(w, namespace("team"), "its deletion", func(n *corev1.Namespace) bool { return n.DeletionTimestamp != nil })
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,15 +39,15 @@ func (c *Controller) reconcileName(ctx context.Context, name string) (reconcile.
 		result.RequeueAfter = lookAgain
 	}
 	if namespace == nil {
-		return result, errors.Join(placing, claiming, c.keepGrants(ctx, name))
+		return result, errors.Join(placing, claiming, c.keepGrants(ctx, name, nil), c.bindCascade(ctx, name))
 	}
-	return result, errors.Join(placing, claiming, c.furnish(ctx, namespace))
+	return result, errors.Join(placing, claiming, c.furnish(ctx, namespace), c.bindCascade(ctx, name))
 }
 
 // furnish writes the grants, copies and hierarchy object of a namespace. Its anchor turns Ok only once
 // they are there, or the hierarchy object says which are not.
 func (c *Controller) furnish(ctx context.Context, namespace *corev1.Namespace) error {
-	granting := c.keepGrants(ctx, namespace.Name)
+	granting := c.keepGrants(ctx, namespace.Name, namespace)
 	lacks, copying := c.propagate(ctx, namespace)
 	if failed(granting) {
 		c.events.Event(namespace, corev1.EventTypeWarning, "CannotGrantAccess", note(granting.Error()))
@@ -111,21 +110,37 @@ func (c *Controller) label(ctx context.Context, actual, wanted *corev1.Namespace
 	}
 	c.events.Event(actual, corev1.EventTypeWarning, "CannotUpdateNamespace", note(err.Error()))
 
-	// What a tenant declares can be too large, or break a policy. That must not hold up the tree labels.
-	bare := actual.DeepCopy()
-	isTreeLabel := func(key, _ string) bool { return strings.HasSuffix(key, hnc.LabelTreeSuffix) }
-	maps.DeleteFunc(bare.Labels, isTreeLabel)
-	for key, value := range wanted.Labels {
-		if isTreeLabel(key, value) {
-			metav1.SetMetaDataLabel(&bare.ObjectMeta, key, value)
+	// What a tenant declares can be too large, or break a policy. That must not hold up what says which
+	// rules govern the namespace, and least of all the tree labels.
+	err = fmt.Errorf("label the namespace: %w", err)
+	var again error
+	for _, needed := range []func(string) bool{tree.Confines, tree.IsTreeLabel} {
+		bare := actual.DeepCopy()
+		bare.Labels, bare.Annotations = overlay(actual.Labels, wanted.Labels, needed), overlay(actual.Annotations, wanted.Annotations, needed)
+		if maps.Equal(bare.Labels, actual.Labels) && maps.Equal(bare.Annotations, actual.Annotations) {
+			return bare, err
+		}
+		if again = c.client.Patch(ctx, bare, since(actual)); again == nil {
+			return bare, err
 		}
 	}
-	if !maps.Equal(bare.Labels, actual.Labels) {
-		if err := c.client.Patch(ctx, bare, since(actual)); err != nil {
-			return nil, err
+	return nil, again
+}
+
+// overlay returns the actual labels or annotations, with the needed keys as they are wanted.
+func overlay(actual, wanted map[string]string, needed func(key string) bool) map[string]string {
+	result := map[string]string{}
+	for key, value := range actual {
+		if !needed(key) {
+			result[key] = value
 		}
 	}
-	return bare, fmt.Errorf("label the namespace: %w", err)
+	for key, value := range wanted {
+		if needed(key) {
+			result[key] = value
+		}
+	}
+	return result
 }
 
 // holdCascade adds or removes the finalizer of the hierarchy object.

@@ -21,6 +21,7 @@ func TestPlacement(t *testing.T) {
 	w.run("a long cycle halts its members and keeps their labels", cycles)
 	w.run("a tenant changes nothing on a namespace but managed keys", tenantEdits)
 	w.run("not even a cluster's admin forges tree labels or marks", adminEdits)
+	w.run("a cluster's admin can replace a root, whose Bylaws hold throughout", replacedNamespace)
 	w.run("an external root hands down its own hierarchy", externalRoot)
 	w.run("annotations that are too large do not hold up the tree labels", bloatedAnnotations)
 }
@@ -229,4 +230,17 @@ func bloatedAnnotations(w world) {
 	w.must(w.create(role("bloat", "inherited")))
 	w.awaitCopy(role("bloat-a", "inherited"), "bloat")
 	w.must(w.delete(namespace("bloat-a")))
+}
+
+func replacedNamespace(w world) {
+	w.grow("swap", "swap-parent", "swap-parent>swap-child")
+	w.banLabel("swap")
+	replace := func(name string) error {
+		_, err := w.Kubectl(w, "{apiVersion: v1, kind: Namespace, metadata: {name: "+name+", labels: {team: a}}}", "replace", "-f", "-")
+		return err
+	}
+	w.must(replace("swap"))
+	w.refused(w.tryBanned("swap", "swap"), "banned by swap")
+	w.awaitParent("swap", "")
+	w.eventually(func() error { return testcluster.Refusal(replace("swap-child"), "tree labels follow") })
 }

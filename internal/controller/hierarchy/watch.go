@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -37,6 +38,7 @@ func (c *Controller) watch(ctx context.Context) error {
 		{&hnc.SubnamespaceAnchor{}, c.onTree},
 		{&rbacv1.ClusterRole{}, c.onRights},
 		{&rbacv1.ClusterRoleBinding{}, c.onRights},
+		{&admissionv1.ValidatingAdmissionPolicyBinding{}, c.onRights},
 		{&hnc.HNCConfiguration{}, func(_, _ metav1.Object) { c.configuration.Add(hnc.ConfigurationName) }},
 	}
 	var synced []toolscache.InformerSynced
@@ -155,7 +157,7 @@ func (c *Controller) queueBelow(after time.Duration, names ...string) {
 	}
 }
 
-// onRights takes in a ClusterRole or a ClusterRoleBinding.
+// onRights takes in a ClusterRole, a ClusterRoleBinding or the binding of a policy.
 func (c *Controller) onRights(before, after metav1.Object) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

@@ -138,6 +138,21 @@ func (w world) grow(paths ...string) {
 	}
 }
 
+// open opens namespaces for self-service, and waits until admission knows.
+func (w world) open(names ...string) {
+	w.Helper()
+	for _, name := range names {
+		w.bylaw(0, "tree open "+name)
+		tenant := w.tenant("opener-of-"+name, "edit", name)
+		w.eventually(func() error { return tenant.tryAnchor(name, name+"-probe") })
+		w.must(w.delete(binding(name, "opener-of-"+name, "")))
+	}
+}
+
+func (w world) tryAnchor(parent, name string) error {
+	return w.Client.Create(w.Context(), anchor(parent, name), client.DryRunAll)
+}
+
 // configure merges into the spec of a hierarchy object, which it makes if need be.
 func (w world) configure(name string, spec hnc.HierarchyConfigurationSpec, patch string) error {
 	hierarchy := hierarchyOf(name)

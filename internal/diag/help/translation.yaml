@@ -10,10 +10,6 @@
   means: A PolicyException reaches beyond its namespace, and Kyverno may not be heeding it.
   example: an exception in shop for Pods in prod
   fix: Pass --exception-namespace as Kyverno has it.
-- id: glob-relaxes
-  means: A glob of namespaces relaxes a converted policy, so a tenant could name a subnamespace to fit it.
-  example: 'excludedNamespaces: [kube-*]'
-  fix: With namespace trees, remove globsMatchSubnamespaces or use subtrees.
 - id: idle-exclusion
   means: An exclusion from a Pod Security Standard exempts nothing, and is left out.
   example: a control that the level does not have

@@ -48,7 +48,7 @@ type Generator struct {
 // New prepares a compiled generator. The catalog and the version are those that it was compiled for.
 func New(compiled *admission.Generator, catalog *schema.Catalog, version expr.Version) (*Generator, error) {
 	selection := compile.Bylaw{Name: compiled.Bylaw, Spec: compiled.Selection, Lenient: true}
-	output, diagnostics := compile.Compile([]compile.Bylaw{selection}, compile.Options{Catalog: catalog, Version: version, Offline: true})
+	output, diagnostics := compile.Compile([]compile.Bylaw{selection}, compile.Options{Catalog: catalog, Version: version, Offline: true, Subnamespaces: true})
 	if i := slices.IndexFunc(diagnostics, func(d diag.Diagnostic) bool { return d.Severity == diag.Error }); i >= 0 {
 		return nil, fmt.Errorf("the match of %s cannot select stored objects: %s", compiled.Bylaw, diagnostics[i].Message)
 	}

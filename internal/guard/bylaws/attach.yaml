@@ -31,7 +31,7 @@ spec:
   rules:
   - name: kind
     require: variables.isBylaw || !(variables.group in params.ownGroups)
-    message: an offer holds a Bylaw, or a kind whose CRD has the label gateway.networking.k8s.io/policy, and not a ${variables.kind}
+    message: an offer holds a Bylaw, or a vendor's policy kind, and not a ${variables.kind}
   - name: author
     require: authorizer.group(variables.group).resource(variables.plural).namespace(request.namespace).check('create').allowed()
     message: >-
@@ -121,13 +121,35 @@ spec:
   rules:
   - name: stays-closed
     when: size(variables.holds) > 0
-    # A rule that had no room for the filter may stay as it is.
+    # A rule that the controller could not close may stay as it is.
     require: >-
       object.metadata.?annotations[?'bylaw.dev/closed-by'] == oldObject.metadata.?annotations[?'bylaw.dev/closed-by'] &&
       object.spec.?rules.orValue([]).all(rule,
         rule.?filters.orValue([]).exists(filter,
-          filter.?extensionRef.?group.orValue('') == params.filterGroup && filter.extensionRef.kind == params.filterKind) ||
+          filter.?extensionRef.?group.orValue('') == params.filterGroup && filter.extensionRef.kind == params.filterKind) &&
+        rule.?backendRefs.orValue([]).all(backend, ('.' + backend.?group.orValue('')).endsWith('.' + params.closedGroup)) &&
+        ([dyn(rule)] + rule.?backendRefs.orValue([]).map(backend, dyn(backend))).all(holder, holder.?filters.orValue([]).all(filter,
+          !has(filter.requestMirror) || ('.' + filter.requestMirror.backendRef.?group.orValue('')).endsWith('.' + params.closedGroup))) ||
         rule in oldObject.spec.?rules.orValue([]))
     message: >-
-      the route is closed until ${variables.holds.join(' and ').replace('=critical', '')} is in force; keep the annotation bylaw.dev/closed-by
-      and the ${params.filterKind} filter in every rule, or detach the policy
+      the route is closed until ${variables.holds.join(' and ').replace('=critical', '')} is in force; keep the annotation bylaw.dev/closed-by,
+      the ${params.filterKind} filter in every rule and the group ${params.closedGroup} on every backend, or detach the policy
+---
+apiVersion: bylaw.dev/v1alpha1
+kind: ClusterBylaw
+metadata: {name: critical-label}
+spec:
+  action: Warn
+  existing: Deny
+  podControllers: None
+  match:
+    resources: ["*/*/*"]
+    objectSelector:
+      matchLabels: {bylaw.dev/critical: "true"}
+  rules:
+  - name: kind
+    when: object.metadata.?labels[?'bylaw.dev/critical'].hasValue()
+    require: (request.kind.group + '/' + request.kind.kind) in params.policyKinds
+    message: >-
+      the label bylaw.dev/critical has no effect on a ${request.kind.kind}; the controller watches only the kinds whose CRD has
+      spec.targetRefs in its schema, or the label gateway.networking.k8s.io/policy

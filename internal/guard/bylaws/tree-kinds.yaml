@@ -9,6 +9,9 @@ spec:
     operations: [CREATE, UPDATE, DELETE]
   exclude:
   - conditions: ["request.userInfo.username == params.controller"]
+  variables:
+  - {name: labels, expression: "namespaceObject.metadata.?labels.orValue({})"}
+  - {name: byTenant, expression: "request.operation == 'CREATE' && !authorizer.group('').resource('namespaces').check('create').allowed()"}
   rules:
   - name: name
     when: request.operation == 'CREATE'
@@ -24,8 +27,26 @@ spec:
     when: request.operation == 'CREATE'
     require: >-
       object.metadata.name != request.namespace &&
-      !(object.metadata.name + '.tree.hnc.x-k8s.io/depth' in namespaceObject.metadata.?labels.orValue({}))
+      !(object.metadata.name + '.tree.hnc.x-k8s.io/depth' in variables.labels)
     message: ${object.metadata.name} is the name of this namespace, or of one above it
+  - name: self-service
+    when: variables.byTenant
+    require: >-
+      params.selfService.everywhere || variables.labels[?'tree.bylaw.dev/self-service'].orValue('') == 'true' ||
+      namespaceObject.metadata.?annotations[?'tree.bylaw.dev/self-service-by'].orValue('') == 'ancestor'
+    message: >-
+      ${request.namespace} is not open for subnamespaces; someone who may create namespaces can open it with
+      `bylaw tree open ${request.namespace}`
+  - name: system-name
+    when: variables.byTenant
+    require: "!object.metadata.name.matches(params.selfService.systemNames)"
+    message: >-
+      ${object.metadata.name} is a name for the namespaces of Kubernetes and its add-ons; choose another name,
+      or ask someone who may create namespaces
+  - name: depth
+    when: variables.byTenant
+    require: size(variables.labels.filter(key, key.endsWith('.tree.hnc.x-k8s.io/depth'))) <= params.selfService.maxDepth
+    message: a subnamespace may have at most ${params.selfService.maxDepth} ancestors; create it further up
   # An anchor that is not Ok makes its namespace, so the status is not for the owners of the parent.
   - name: status
     when: request.?subResource.orValue('') == 'status'
@@ -34,8 +55,44 @@ spec:
   - name: children
     when: >-
       request.operation == 'DELETE' && !has(oldObject.metadata.deletionTimestamp) && !has(namespaceObject.metadata.deletionTimestamp)
-    require: oldObject.?status.?deletionBlocked.orValue('') == ''
+    # The bindings of tree-cascade go by name, and a request to delete a collection has none.
+    require: >-
+      oldObject.?status.?deletionBlocked.orValue('') == '' ||
+      oldObject.status.?awaitsCascade.orValue(false) && request.?name.orValue('') != ''
     message: ${oldObject.metadata.name} cannot be deleted, because ${oldObject.status.deletionBlocked}
+---
+# This reads allowCascadingDeletion itself, through a binding that the controller keeps for each subnamespace
+# with children. A server may need half a minute after its start to find a parameter's CRD, hence Ignore.
+# A deletion that passes then takes no namespace along.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: bylaw-guard-tree-cascade
+  labels: {app.kubernetes.io/managed-by: bylaw}
+spec:
+  failurePolicy: Ignore
+  paramKind: {apiVersion: hnc.x-k8s.io/v1alpha2, kind: HierarchyConfiguration}
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [hnc.x-k8s.io], apiVersions: [v1alpha2], resources: [subnamespaceanchors], operations: [DELETE]}
+  matchConditions:
+  - {name: unless-allowed, expression: "params != null && !params.?spec.?allowCascadingDeletion.orValue(false)"}
+  - name: unless-controller
+    expression: request.userInfo.username != 'system:serviceaccount:bylaw-system:bylaw' || request.?dryRun.orValue(false)
+  validations:
+  - expression: >-
+      oldObject.?status.?deletionBlocked.orValue('') == '' ||
+      has(oldObject.metadata.deletionTimestamp) || has(namespaceObject.metadata.deletionTimestamp)
+    message: "tree-anchor/children: it has subnamespaces"
+    messageExpression: "'tree-anchor/children: ' + oldObject.metadata.name + ' cannot be deleted, because ' + oldObject.status.deletionBlocked"
+---
+# This one has no parameter, and so refuses nothing. It keeps the policy while no subnamespace has children.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: bylaw-guard-tree-cascade
+  labels: {app.kubernetes.io/managed-by: bylaw}
+spec: {policyName: bylaw-guard-tree-cascade, validationActions: [Deny]}
 ---
 # A move changes which bylaws govern a namespace, and whose roles and Secrets it inherits.
 apiVersion: bylaw.dev/v1alpha1

@@ -58,6 +58,12 @@ spec:
     expression: >-
       variables.oldAnnotations[?'tree.bylaw.dev/labels'].orValue('').split(',').filter(key, key in variables.changedLabels) +
       variables.oldAnnotations[?'tree.bylaw.dev/annotations'].orValue('').split(',').filter(key, key in variables.changedAnnotations)
+  # `kubectl replace` drops the labels that the controller has added. No rule depends on those of a root.
+  - name: replacesRoot
+    expression: >-
+      !variables.created && variables.wasSubnamespaceOf == '' &&
+      !variables.oldLabels.exists(key, key.endsWith('.tree.hnc.x-k8s.io/depth') && variables.oldLabels[key] != '0') &&
+      !variables.labels.exists(key, key.endsWith('.tree.hnc.x-k8s.io/depth')) && variables.clusterWide
   rules:
   - name: tree-labels
     when: >-
@@ -65,18 +71,26 @@ spec:
       !(variables.created && key == object.metadata.name + '.tree.hnc.x-k8s.io/depth' && variables.labels[key] == '0'))
     # An external manager writes those of its root, and a subnamespace that is restored brings its own.
     require: >-
-      (variables.external || !variables.included) && variables.clusterWide ||
+      (variables.external || !variables.included) && variables.clusterWide || variables.replacesRoot ||
       variables.created && variables.subnamespaceOf != '' && variables.adminOfAll
     message: tree labels follow from a namespace's place in its tree; to change that, use `bylaw tree move`
   - name: included-label
-    when: "'hnc.x-k8s.io/included-namespace' in variables.changedLabels"
+    when: >-
+      'hnc.x-k8s.io/included-namespace' in variables.changedLabels &&
+      ('hnc.x-k8s.io/included-namespace' in variables.labels || !variables.replacesRoot)
     require: >-
       variables.included ? variables.labels[?'hnc.x-k8s.io/included-namespace'].orValue('') == 'true' :
       !('hnc.x-k8s.io/included-namespace' in variables.labels)
     message: the label hnc.x-k8s.io/included-namespace is "true" on each namespace that trees include, and absent from the others
   - name: marks
-    require: variables.created || !variables.changedAnnotations.exists(key, key.startsWith('tree.bylaw.dev/'))
-    message: only the controller writes the annotations under tree.bylaw.dev/
+    require: >-
+      variables.created ||
+      !variables.changedAnnotations.exists(key, key.startsWith('tree.bylaw.dev/')) && !('tree.bylaw.dev/subnamespace' in variables.changedLabels)
+    message: only the controller writes the annotations under tree.bylaw.dev/, and the label tree.bylaw.dev/subnamespace
+  - name: self-service
+    when: "'tree.bylaw.dev/self-service' in variables.changedLabels && variables.labels[?'tree.bylaw.dev/self-service'].orValue('') == 'true'"
+    require: authorizer.group('').resource('namespaces').check('create').allowed()
+    message: only someone who may create namespaces can open one for self-service
   - name: subnamespace
     when: variables.subnamespaceOf != '' && variables.subnamespaceOf != variables.wasSubnamespaceOf
     require: >-

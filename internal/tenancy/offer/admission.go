@@ -18,6 +18,9 @@ import (
 // shardBytes is how much CEL one check of consent holds, well within the API server's limit on an expression.
 const shardBytes = 32 << 10
 
+// maxLabels bounds the copies and events that one object can ask for.
+const maxLabels = 64
+
 // shard is the offers whose label keys lie in [from, to). It answers for every key in that range,
 // so that any number of offers fits, and no shard needs to know another's.
 type shard struct {
@@ -71,6 +74,10 @@ func (w *World) consentBylaws(s *shard) []compile.Bylaw {
 		Rules: []v1alpha1.Rule{
 			{Name: "critical", Require: "size(variables.lacking) == 0", Message: message + "; ask the offer's owner to add it to spec.to"},
 			{Name: "value", Require: "size(variables.misspelt) == 0", Message: "the label ${variables.misspelt.join(', ')} must be critical or optional"},
+			{
+				Name: "count", Require: fmt.Sprintf("size(variables.added) == 0 || size(variables.carried) <= %d", maxLabels),
+				Message: fmt.Sprintf("an object may have at most %d attach labels", maxLabels),
+			},
 		},
 	}
 	warn := enforce
@@ -82,8 +89,8 @@ func (w *World) consentBylaws(s *shard) []compile.Bylaw {
 	}
 }
 
-// consentScope returns the requests that a shard judges, and the variables `added` and `unconsented`:
-// the keys of the labels that the request sets, and those among them that no offer agrees to.
+// consentScope returns the requests that a shard judges, and the variables `carried`, `added` and `unconsented`:
+// the keys of the object's labels, of those that the request sets, and of those among them that no offer agrees to.
 func (w *World) consentScope(s *shard) (v1alpha1.Match, []v1alpha1.Variable) {
 	var match v1alpha1.Match
 	var standard []schema.GroupKind
@@ -140,6 +147,7 @@ func (w *World) consentScope(s *shard) (v1alpha1.Match, []v1alpha1.Variable) {
 		variable("needs", expr.Map(needs...)),
 		variable("forbids", expr.Map(forbids...)),
 		variable("globs", expr.Map(globs...)),
+		variable("carried", expr.Loop(objectLabels(), "filter", "k", ours)),
 		variable("added", expr.Loop(objectLabels(), "filter", "k", judged)),
 		variable("unconsented", expr.Loop(expr.Template("variables.added"), "filter", "k",
 			expr.Not(expr.And(expr.Template("k in variables.needs"), consents)))),

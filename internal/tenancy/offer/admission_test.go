@@ -49,13 +49,14 @@ func TestAdmissionConsentsExactlyWhereTheControllerDoes(t *testing.T) {
 		strings.Replace(namespace("shop-dev", "", "shop"), "labels:", "annotations: {"+hnc.AnnotationSubnamespaceOf+": shop}, labels:", 1),
 	}
 	for i := range 200 {
-		documents = append(documents, offerNamed(pick("shop", "blog", "security"), fmt.Sprint("offer-", i), authPolicy+", to: {"+
+		documents = append(documents, offerNamed(pick("shop", "blog", "security", "security"), fmt.Sprint("offer-", i), authPolicy+", to: {"+
 			pick("", "kinds: [HTTPRoute], ", "kinds: [Namespace, Service], ")+
 			pick("", "", "namespaces: [shop-dev, blog], ", `namespaces: ["shop*"], `, `namespaces: ["s?op-*", blog], `)+
 			pick("", "", "subtrees: [shop], ", "subtrees: [blog, shop-eu], ")+
-			pick("", "", "namespaceSelector: {}", "namespaceSelector: {matchLabels: {tier: gold}}",
+			pick("", "", "namespaceSelector: {}", "namespaceSelector: {matchExpressions: [{key: shop-dev.tree.hnc.x-k8s.io/depth, operator: Exists}]}", "namespaceSelector: {matchLabels: {tier: gold}}",
 				`namespaceSelector: {matchExpressions: [{key: tier, operator: NotIn, values: ["", silver]}]}`,
-				"namespaceSelector: {matchExpressions: [{key: tier, operator: DoesNotExist}]}")+"}"))
+				"namespaceSelector: {matchExpressions: [{key: tier, operator: DoesNotExist}]}")+"}")+
+			pick("", "\nstatus: {unclaimed: [shop-dev, blog]}"))
 	}
 	w := newWorld(t, documents...)
 	if len(w.shards) < 2 {
@@ -88,11 +89,17 @@ func TestAdmission(t *testing.T) {
 	}
 	const critical, unknown = attachesSSO + ": critical", "nobody.attach.bylaw.dev/none: critical"
 	required := authPolicy + ", required: true, to: {kinds: [HTTPRoute], namespaces: [shop]}"
+	var many string
+	for i := range maxLabels {
+		many += fmt.Sprintf(", nobody.attach.bylaw.dev/n%d: optional", i)
+	}
 	edited := strings.Replace(route("web", ""), "[{}]", "[]", 1)
 	for name, test := range map[string]struct {
 		offer, old, object string
 		want               eval.Verdict
 	}{
+		"one label too many":                       {authPolicy + toShop, "", route("web", critical+many), eval.Deny},
+		"too many labels that were there":          {authPolicy + toShop, route("web", critical+many), route("web", critical+many+", a: b"), eval.Allow},
 		"no such offer":                            {authPolicy, "", route("web", unknown), eval.Deny},
 		"an empty value":                           {authPolicy + toShop, route("web", ""), route("web", attachesSSO+`: ""`), eval.Deny},
 		"a label that was there":                   {authPolicy, route("web", critical), route("web", critical+", a: b"), eval.Allow},

@@ -81,7 +81,7 @@ func (s Standing) Explanation() string {
 // Attest returns the status of an offer. Its size does not depend on the number of targets.
 // A condition that does not change keeps the time that it has in before.
 func (w *World) Attest(o *Offer, standings []Standing, before []metav1.Condition, now metav1.Time) v1alpha1.PolicyOfferStatus {
-	status := v1alpha1.PolicyOfferStatus{ObservedGeneration: o.Generation, Conditions: slices.Clone(before)}
+	status := v1alpha1.PolicyOfferStatus{ObservedGeneration: o.Generation, Unclaimed: o.unclaimed, Conditions: slices.Clone(before)}
 	for _, s := range standings {
 		switch {
 		case s.Consented:

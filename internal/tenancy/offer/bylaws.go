@@ -18,7 +18,7 @@ import (
 func (w *World) Bylaws() []compile.Bylaw {
 	var bylaws []compile.Bylaw
 	for _, s := range w.shards {
-		bylaws = slices.Concat(bylaws, w.consentBylaws(s), s.reservedNames())
+		bylaws = append(bylaws, w.consentBylaws(s)...)
 	}
 	bylaws = append(bylaws, w.unseenPolicies()...)
 	for _, o := range w.SortedOffers() {
@@ -35,9 +35,6 @@ func (w *World) Bylaws() []compile.Bylaw {
 // admissionKeys returns the keys of the bylaws that must be in force before a sound offer is ready.
 func admissionKeys(o *Offer) []string {
 	keys := []string{o.shard.consentName()}
-	if len(o.listed()) > 0 {
-		keys = append(keys, o.shard.reservationName())
-	}
 	if o.Spec.Required {
 		keys = append(keys, requirementName(o).Key())
 	}

@@ -30,11 +30,13 @@ type consent struct {
 	glob         *regexp.Regexp
 	subtrees     []string
 	selector     labels.Requirements
+	// unclaimed holds the names, in any of those, that count only for an ordinary namespace.
+	unclaimed []string
 }
 
 func (w *World) readConsent(o *Offer) (*consent, error) {
 	to := o.Spec.To
-	c := &consent{subtrees: to.Subtrees}
+	c := &consent{subtrees: to.Subtrees, unclaimed: o.unclaimed}
 	if len(to.Namespaces)+len(to.Subtrees) == 0 && to.NamespaceSelector == nil {
 		c.subtrees = []string{o.Namespace}
 	}
@@ -125,6 +127,9 @@ func (c *consent) refusal(kind schema.GroupKind, namespace metav1.Object) string
 		return fmt.Sprintf("%s is not in the subtree of %s", name, strings.Join(c.subtrees, " or "))
 	case !labels.NewSelector().Add(c.selector...).Matches(labels.Set(namespace.GetLabels())):
 		return fmt.Sprintf("to.namespaceSelector does not select %s", name)
+	case len(c.unclaimed) > 0 && !c.isMetBy(namespace, globbed):
+		return fmt.Sprintf("%s fits only by a name that was free when the offer listed it, and a subnamespace gains nothing by taking one; "+
+			"list its parent too, or remove the name and add it again", name)
 	}
 	return ""
 }

@@ -66,9 +66,21 @@ type Kind struct {
 	CRD *apiextensionsv1.CustomResourceDefinition
 }
 
-// IsPolicy reports whether the kind is one that can be offered.
+// IsPolicy reports whether the kind is one that can be offered, or labelled critical. Many vendors
+// leave out the label, so the schema counts too.
 func (k Kind) IsPolicy() bool {
-	return k.CRD != nil && k.Namespaced && k.class() != "" && k.class() != "false"
+	return k.CRD != nil && k.Namespaced && k.class() != "false" && (k.class() != "" || slices.ContainsFunc(k.CRD.Spec.Versions, hasTargets))
+}
+
+// hasTargets recognises Gateway API's references. An autoscaler's targetRef has an apiVersion in place of the group.
+func hasTargets(version apiextensionsv1.CustomResourceDefinitionVersion) bool {
+	if version.Schema == nil || version.Schema.OpenAPIV3Schema == nil {
+		return false
+	}
+	fields := version.Schema.OpenAPIV3Schema.Properties["spec"].Properties
+	_, many := fields["targetRefs"]
+	_, grouped := fields["targetRef"].Properties["group"]
+	return many || grouped
 }
 
 // IsInherited reports whether policies of the kind reach the objects below their target.

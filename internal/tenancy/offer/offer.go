@@ -34,6 +34,8 @@ type Offer struct {
 
 	// consent is nil if it is not known whom the offer is for.
 	consent *consent
+	// unclaimed is what Unclaimed returns.
+	unclaimed []string
 	// consentBytes is what the consent adds to admission, and shard where.
 	consentBytes int
 	shard        *shard
@@ -81,6 +83,7 @@ func (w *World) read(source *v1alpha1.PolicyOffer) *Offer {
 	} else {
 		policyErr = o.readSpec(text)
 	}
+	o.unclaimed = w.findUnclaimed(o)
 	o.consent, consentErr = w.readConsent(o)
 	if o.consent != nil {
 		o.consentBytes = len(LabelKey(o.Key())) + o.consent.terms().size()
@@ -127,7 +130,7 @@ func (w *World) kindFault(o *Offer) *Verdict {
 	case !installed:
 		return new(rejected(ReasonKindNotInstalled, "the kind %s is not installed", o.Kind.GroupKind()))
 	case !kind.IsPolicy():
-		return new(rejected(ReasonNotAPolicyKind, "%s cannot be offered: that needs a namespaced CRD with the label %s", kind.GroupKind(), LabelPolicy))
+		return new(rejected(ReasonNotAPolicyKind, "%s cannot be offered: that needs a namespaced CRD with spec.targetRefs or the label %s", kind.GroupKind(), LabelPolicy))
 	case kind.version(o.Kind.Version) == nil:
 		return new(rejected(ReasonKindNotInstalled, "%s is not served at %s; its version is %s", kind.GroupKind(), o.Kind.Version, kind.Version))
 	case !w.authorWasChecked(o, kind):

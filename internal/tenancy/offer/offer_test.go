@@ -11,7 +11,8 @@ import (
 
 func TestFaults(t *testing.T) {
 	kinds := []string{
-		crd("example.com", "Plain", "plains", "", "targetRefs"),
+		crd("example.com", "Plain", "plains", "", "targetRef"),
+		crd("example.com", "OptedOut", "optedouts", "false", "targetRefs"),
 		crd("example.com", "Throttle", "throttling", "INHERITED", "targetRef"),
 		crd("example.com", "Quota", "quotae", "Direct", "targetRefs"),
 		crd("example.com", "Decoy", "quotas", "Direct", "targetRefs"),
@@ -28,7 +29,8 @@ func TestFaults(t *testing.T) {
 		"a wrong plural":                      {vendor("kind: AuthPolicy, resource: plains"), ReasonInvalid, "is authpolicies"},
 		"an absent kind":                      {vendor("kind: Absent"), ReasonKindNotInstalled, "Absent.example.com"},
 		"an absent version":                   {"policy: {apiVersion: example.com/v2, kind: AuthPolicy}", ReasonKindNotInstalled, "its version is v1"},
-		"a kind without the label":            {vendor("kind: Plain"), ReasonNotAPolicyKind, LabelPolicy},
+		"a kind whose label says false":       {vendor("kind: OptedOut"), ReasonNotAPolicyKind, LabelPolicy},
+		"a targetRef of another shape":        {vendor("kind: Plain"), ReasonNotAPolicyKind, LabelPolicy},
 		"a cluster-scoped kind":               {vendor("kind: Global"), ReasonNotAPolicyKind, "namespaced"},
 		"a built-in kind":                     {"policy: {apiVersion: v1, kind: ConfigMap}", ReasonNotAPolicyKind, "ConfigMap"},
 		"targets of its own":                  {vendor("kind: AuthPolicy, spec: {targetSelectors: []}"), ReasonInvalid, "spec.policy.spec.targetSelectors"},

@@ -81,10 +81,10 @@ func Parents(route *unstructured.Unstructured) []Ref {
 	return parents
 }
 
-// Backends returns the Services, or other objects, that a route sends to.
+// Backends returns the Services, or other objects, that a route sends to while it is open.
 func Backends(route *unstructured.Unstructured) []Ref {
 	var backends []Ref
-	for _, rule := range rulesOf(route) {
+	for _, rule := range rulesOf(WithClosure(route, "")) {
 		for _, ref := range references(rule["backendRefs"]) {
 			backends = appendNew(backends, ref.resolve(route.GetNamespace(), schema.GroupKind{Kind: "Service"}))
 		}

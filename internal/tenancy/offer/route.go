@@ -24,14 +24,7 @@ const (
 
 // rulesOf returns the rules of a route themselves, not copies.
 func rulesOf(route *unstructured.Unstructured) []map[string]any {
-	items, _ := specField(route, "rules").([]any)
-	var rules []map[string]any
-	for _, item := range items {
-		if rule, ok := item.(map[string]any); ok {
-			rules = append(rules, rule)
-		}
-	}
-	return rules
+	return mapsIn(specField(route, "rules"))
 }
 
 // closingName returns the name in a filter, if it is one that closes.
@@ -48,7 +41,7 @@ func closes(filter any) bool {
 }
 
 // WithClosure returns a copy of a route that is closed for the reasons in closedBy, or open if that is
-// empty. Opening undoes closing exactly. A rule with no spare filter slot stays as it is.
+// empty. Opening undoes closing exactly. A rule with no spare filter slot is closed by its backends alone.
 func WithClosure(route *unstructured.Unstructured, closedBy string) *unstructured.Unstructured {
 	route = route.DeepCopy()
 	if closedBy == "" {
@@ -69,6 +62,9 @@ func WithClosure(route *unstructured.Unstructured, closedBy string) *unstructure
 }
 
 func closeRule(rule map[string]any) {
+	for _, backend := range backendsOf(rule) {
+		closeBackend(backend)
+	}
 	filters, listed := rule["filters"].([]any)
 	if len(filters) >= maxFilters || slices.ContainsFunc(filters, closes) {
 		return
@@ -85,6 +81,9 @@ func closeRule(rule map[string]any) {
 }
 
 func openRule(rule map[string]any) {
+	for _, backend := range backendsOf(rule) {
+		openBackend(backend)
+	}
 	filters, _ := rule["filters"].([]any)
 	at := slices.IndexFunc(filters, closes)
 	if at < 0 {
@@ -104,13 +103,20 @@ func (t Target) Route() (*unstructured.Unstructured, bool) {
 	return route, whole && CanClose(t.Kind.GroupKind())
 }
 
-// IsClosed reports whether the target is a route whose every rule fails its requests.
+// IsClosed reports whether the target is a route whose every rule fails its requests, and no gateway says otherwise.
 func (t Target) IsClosed() bool {
 	route, ok := t.Route()
-	return ok && len(holdsOf(t)) > 0 && !slices.ContainsFunc(rulesOf(route), func(rule map[string]any) bool {
-		filters, _ := rule["filters"].([]any)
-		return !slices.ContainsFunc(filters, closes)
-	})
+	if !ok || len(holdsOf(t)) == 0 {
+		return false
+	}
+	_, serving := stillServing(route)
+	return !serving && !slices.ContainsFunc(rulesOf(route), isOpenRule)
+}
+
+func isOpenRule(rule map[string]any) bool {
+	filters, _ := rule["filters"].([]any)
+	return slices.ContainsFunc(backendsOf(rule), func(backend map[string]any) bool { return !isClosedBackend(backend) }) ||
+		len(mapsIn(rule["backendRefs"])) == 0 && !slices.ContainsFunc(filters, closes)
 }
 
 // WhyNotClosable says why the target cannot be closed, or is empty if it can.
@@ -119,10 +125,11 @@ func (t Target) WhyNotClosable() string {
 	if !ok {
 		return fmt.Sprintf("the %s cannot be closed: only an HTTPRoute or GRPCRoute can", t.Kind.Kind)
 	}
-	for i, rule := range rulesOf(route) {
-		if filters, _ := rule["filters"].([]any); len(filters) >= maxFilters && !slices.ContainsFunc(filters, closes) {
-			return fmt.Sprintf("the route cannot be closed: spec.rules[%d] has no spare filter slot", i)
-		}
+	if gateway, serving := stillServing(route); serving && len(holdsOf(t)) > 0 {
+		return fmt.Sprintf("the route cannot be closed: %s reports ResolvedRefs=True, and so may still serve a rule that has no backend", gateway)
+	}
+	if i := slices.IndexFunc(rulesOf(WithClosure(route, HoldByPolicy)), isOpenRule); i >= 0 {
+		return fmt.Sprintf("the route cannot be closed: spec.rules[%d] has no spare filter slot, or a backend whose kind is too long to rename", i)
 	}
 	return ""
 }

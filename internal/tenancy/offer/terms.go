@@ -1,8 +1,14 @@
 package offer
 
 import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
@@ -11,8 +17,8 @@ import (
 // terms is a consent as CEL constants, which one fixed expression reads. CEL's type checker takes
 // time that grows with the square of the comparisons in an expression, and only linearly with its strings.
 //
-// They speak of the facts of a request: "kind:GROUP/KIND", "name:NAMESPACE", and "KEY" and "KEY=VALUE"
-// for each label of the namespace.
+// They speak of the facts of a request: "kind:GROUP/KIND", "name:NAMESPACE", "ordinary:NAMESPACE" unless
+// that is a subnamespace, and "KEY" and "KEY=VALUE" for each label of the namespace.
 type terms struct {
 	// needs holds lists of facts. One of each list must be true.
 	needs expr.Expr
@@ -22,7 +28,10 @@ type terms struct {
 	glob expr.Expr
 }
 
-const globbed = "name:*"
+const (
+	globbed  = "name:*"
+	ordinary = "ordinary:"
+)
 
 // requestKind is the fact of a request's kind.
 func requestKind() expr.Expr {
@@ -38,7 +47,17 @@ func kindFacts(kinds ...schema.GroupKind) []string {
 }
 
 func (c *consent) terms() terms {
-	var names, subtrees, forbids []string
+	wanted, forbids := c.namespaceFacts()
+	var needs []expr.Expr
+	for _, facts := range append([][]string{kindFacts(c.kinds...)}, wanted...) {
+		needs = append(needs, expr.Strings(facts...))
+	}
+	return terms{needs: expr.List(needs...), forbids: expr.Strings(forbids...), glob: expr.String(c.glob.String())}
+}
+
+// namespaceFacts returns the terms that are about the namespace.
+func (c *consent) namespaceFacts() (needs [][]string, forbids []string) {
+	var names, subtrees []string
 	for _, name := range c.names {
 		names = append(names, "name:"+name)
 	}
@@ -48,13 +67,14 @@ func (c *consent) terms() terms {
 	for _, root := range c.subtrees {
 		subtrees = append(subtrees, "name:"+root, hnc.TreeLabel(root))
 	}
-	var needs []expr.Expr
 	need := func(facts []string) {
+		for i, fact := range facts {
+			facts[i] = c.narrowed(fact)
+		}
 		if len(facts) > 0 {
-			needs = append(needs, expr.Strings(facts...))
+			needs = append(needs, slices.Compact(facts))
 		}
 	}
-	need(kindFacts(c.kinds...))
 	need(names)
 	need(subtrees)
 	for _, requirement := range c.selector {
@@ -71,7 +91,37 @@ func (c *consent) terms() terms {
 			need(facts)
 		}
 	}
-	return terms{needs: expr.List(needs...), forbids: expr.Strings(forbids...), glob: expr.String(c.glob.String())}
+	return needs, forbids
+}
+
+// narrowed turns a fact about an unclaimed name into one that no subnamespace has, nor any namespace below one.
+func (c *consent) narrowed(fact string) string {
+	name, depth, _ := strings.Cut(fact, hnc.LabelTreeSuffix)
+	if name == fact {
+		name = strings.TrimPrefix(strings.TrimPrefix(fact, "name:"), corev1.LabelMetadataName+"=")
+	}
+	switch {
+	case name == fact || !slices.Contains(c.unclaimed, name):
+		return fact
+	case depth == "" || depth == "=0":
+		return ordinary + name
+	}
+	return "never:"
+}
+
+// isMetBy tests a namespace's facts against the needs.
+func (c *consent) isMetBy(namespace metav1.Object, fitsGlob bool) bool {
+	facts := sets.New("name:" + namespace.GetName())
+	if _, isSubnamespace := namespace.GetAnnotations()[hnc.AnnotationSubnamespaceOf]; !isSubnamespace {
+		if facts.Insert(ordinary + namespace.GetName()); fitsGlob {
+			facts.Insert(globbed)
+		}
+	}
+	for key, value := range namespace.GetLabels() {
+		facts.Insert(key, key+"="+value)
+	}
+	needs, _ := c.namespaceFacts()
+	return !slices.ContainsFunc(needs, func(need []string) bool { return !facts.HasAny(need...) })
 }
 
 // hold tests the terms against the request.
@@ -83,7 +133,8 @@ func (t terms) hold() expr.Expr {
 		expr.List(requestKind(), expr.Template("'name:' + string(_0.name)", home)),
 		expr.Template("_0.?labels.orValue({}).map(key, string(key))", home),
 		expr.Template("_0.?labels.orValue({}).map(key, string(key) + '=' + string(_0.labels[key]))", home),
-		expr.Template("_0.name.matches(_1) && !_2 ? [_3] : []", home, t.glob, expr.Has(home, "annotations", hnc.AnnotationSubnamespaceOf), expr.String(globbed)))
+		expr.Template("_2 ? [] : [_4 + string(_0.name)] + (_0.name.matches(_1) ? [_3] : [])",
+			home, t.glob, expr.Has(home, "annotations", hnc.AnnotationSubnamespaceOf), expr.String(globbed), expr.String(ordinary)))
 	test := expr.Template("_0.all(need, need.exists(fact, fact in _2)) && !_1.exists(fact, fact in _2)", t.needs, t.forbids, expr.Ident("facts"))
 	return expr.Let("home", requestHome, expr.Let("facts", facts, test))
 }

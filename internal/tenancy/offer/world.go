@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -17,7 +18,7 @@ import (
 )
 
 // What the offers of one tree may add to admission. The oldest offers come first, so a new one
-// never displaces another.
+// never displaces another, and those of deeper namespaces take none of an offer's room.
 const (
 	MaxOffersPerTree = 200
 	// MaxConsentBytesPerTree bounds the sum of their spec.to, as CEL.
@@ -53,6 +54,8 @@ type World struct {
 
 	catalog *catalog.Catalog
 	shards  []*shard
+	// ancestors returns the names that any namespace has above it.
+	ancestors func() sets.Set[string]
 }
 
 // NewWorld reads offers against the kinds in a catalog. The offers must not change afterwards.
@@ -68,16 +71,26 @@ func NewWorld(cluster Cluster, kinds *catalog.Catalog, offers []*v1alpha1.Policy
 	for _, kind := range slices.Backward(kinds.Kinds()) {
 		w.Kinds[kind.GroupKind()] = Kind{Kind: kind, CRD: kinds.CRD(kind)}
 	}
-	used := map[string]usage{}
+	w.ancestors = sync.OnceValue(func() sets.Set[string] {
+		names := sets.New[string]()
+		for _, namespace := range w.Targets(NamespaceKind) {
+			names.Insert(Lineage(namespace)[1:]...)
+		}
+		return names
+	})
+	count, consentBytes, bylawBytes := tree.Usage{}, tree.Usage{}, tree.Usage{}
 	for _, source := range slices.SortedFunc(slices.Values(offers), CompareAge) {
 		o := w.read(source)
-		root := w.rootOf(o.Namespace)
-		if total := used[root].plus(o); total.fits() {
-			used[root] = total
+		level := w.levelOf(o.Namespace)
+		if count.At(level) < MaxOffersPerTree && consentBytes.At(level)+o.consentBytes <= MaxConsentBytesPerTree &&
+			(!o.IsBylaw() || bylawBytes.At(level)+o.bylawBytes() <= MaxBylawBytesPerTree) {
+			count[level]++
+			consentBytes[level] += o.consentBytes
+			bylawBytes[level] += o.bylawBytes()
 		} else {
 			o.consent, o.Fault = nil, new(rejected(ReasonOverLimit,
 				"the tree of %s may hold %d offers, with %d KiB of spec.to and %d KiB of Bylaws in all",
-				root, MaxOffersPerTree, MaxConsentBytesPerTree>>10, MaxBylawBytesPerTree>>10))
+				level.Root, MaxOffersPerTree, MaxConsentBytesPerTree>>10, MaxBylawBytesPerTree>>10))
 		}
 		w.Offers[o.Key()] = o
 	}
@@ -92,26 +105,18 @@ func CompareAge[T metav1.Object](a, b T) int {
 		cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 }
 
-func (w *World) rootOf(name string) string {
+func (w *World) levelOf(name string) tree.Level {
 	if namespace := w.Namespace(name); namespace != nil {
-		return tree.RootOf(namespace)
+		return tree.LevelOf(namespace)
 	}
-	return name
+	return tree.Level{Root: name}
 }
 
-type usage struct{ offers, consentBytes, bylawBytes int }
-
-func (u usage) plus(o *Offer) usage {
-	u.offers++
-	u.consentBytes += o.consentBytes
-	if o.IsBylaw() && o.Spec.Policy.Spec != nil {
-		u.bylawBytes += len(o.Spec.Policy.Spec.Raw)
+func (o *Offer) bylawBytes() int {
+	if !o.IsBylaw() || o.Spec.Policy.Spec == nil {
+		return 0
 	}
-	return u
-}
-
-func (u usage) fits() bool {
-	return u.offers <= MaxOffersPerTree && u.consentBytes <= MaxConsentBytesPerTree && u.bylawBytes <= MaxBylawBytesPerTree
+	return len(o.Spec.Policy.Spec.Raw)
 }
 
 // SortedOffers returns the offers by namespace and name.

@@ -142,13 +142,14 @@ func same[T any](t *testing.T, want, got T) {
 	}
 }
 
-func TestANewOfferNeverDisplacesAnotherOfItsTree(t *testing.T) {
-	cluster := objects{object(t, namespace("child", "", "root"))}
+func TestANewOfferNeverDisplacesAnotherOfItsTreeAndAnAncestorHasRoom(t *testing.T) {
+	cluster := objects{object(t, namespace("child", "", "root")), object(t, namespace("sibling", "", "root"))}
 	offers := []*v1alpha1.PolicyOffer{{ObjectMeta: metav1.ObjectMeta{Namespace: "other", Name: "late", CreationTimestamp: metav1.Now()}}}
+	offers = append(offers, &v1alpha1.PolicyOffer{ObjectMeta: metav1.ObjectMeta{Namespace: "root", Name: "later", CreationTimestamp: metav1.Now()}})
 	for i := range MaxOffersPerTree + 1 {
 		created := metav1.NewTime(time.Unix(int64(1000-i), 0))
 		offers = append(offers, &v1alpha1.PolicyOffer{ObjectMeta: metav1.ObjectMeta{
-			Namespace: []string{"root", "child"}[i%2], Name: fmt.Sprint("offer-", i), CreationTimestamp: created,
+			Namespace: []string{"child", "sibling"}[i%2], Name: fmt.Sprint("offer-", i), CreationTimestamp: created,
 		}})
 	}
 	var over []string
@@ -157,5 +158,5 @@ func TestANewOfferNeverDisplacesAnotherOfItsTree(t *testing.T) {
 			over = append(over, o.Key().String())
 		}
 	}
-	same(t, []string{"root/offer-0"}, over)
+	same(t, []string{"child/offer-0"}, over)
 }

@@ -15,8 +15,8 @@ import (
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 )
 
-// LabelAccess marks the ClusterRoles and bindings that open a subnamespace to those who hold its
-// anchor, and names the subnamespace.
+// LabelAccess marks the cluster-scoped objects that the controller keeps for one namespace, and names it.
+// Most are the ClusterRoles and bindings that open a subnamespace to those who hold its anchor.
 const LabelAccess = "tree.bylaw.dev/access-to"
 
 // mirroredVerbs are the verbs that carry over from an anchor to its subnamespace.
@@ -139,22 +139,30 @@ func (h holders) grants(namespace *corev1.Namespace) []Grant {
 		slices.SortFunc(subjects, func(a, b rbacv1.Subject) int {
 			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 		})
-		meta := metav1.ObjectMeta{
-			Name:            "bylaw:subnamespace:" + namespace.Name + ":" + key,
-			Labels:          map[string]string{LabelAccess: namespace.Name},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID}},
-		}
-		grants = append(grants, Grant{
-			Role: &rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{
-				APIGroups: []string{""}, Resources: []string{"namespaces"}, ResourceNames: []string{namespace.Name}, Verbs: verbs,
-			}}},
-			Binding: &rbacv1.ClusterRoleBinding{
-				ObjectMeta: *meta.DeepCopy(), Subjects: subjects,
-				RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: meta.Name},
-			},
-		})
+		grants = append(grants, newGrant(namespace, "bylaw:subnamespace:"+namespace.Name+":"+key, subjects, rbacv1.PolicyRule{
+			APIGroups: []string{""}, Resources: []string{"namespaces"}, ResourceNames: []string{namespace.Name}, Verbs: verbs,
+		}))
 	}
 	return grants
+}
+
+func newGrant(namespace *corev1.Namespace, name string, subjects []rbacv1.Subject, rule rbacv1.PolicyRule) Grant {
+	return Grant{
+		Role: &rbacv1.ClusterRole{ObjectMeta: keptFor(namespace, name), Rules: []rbacv1.PolicyRule{rule}},
+		Binding: &rbacv1.ClusterRoleBinding{
+			ObjectMeta: keptFor(namespace, name), Subjects: subjects,
+			RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: name},
+		},
+	}
+}
+
+// keptFor returns the metadata of a cluster-scoped object that goes with a namespace.
+func keptFor(namespace *corev1.Namespace, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name:            name,
+		Labels:          map[string]string{LabelAccess: namespace.Name},
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID}},
+	}
 }
 
 // verbsOn returns those of the mirrored verbs that some rules allow on an object.

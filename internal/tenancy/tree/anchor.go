@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -48,6 +49,7 @@ func (f *Forest) PlanAnchor(anchor *hnc.SubnamespaceAnchor) AnchorPlan {
 	case owns && !going(namespace):
 		return AnchorPlan{Finalizer: true, Status: hnc.SubnamespaceAnchorStatus{
 			State: hnc.AnchorOk, DeletionBlocked: f.DeletionBlocked(anchor.Name),
+			AwaitsCascade: anchor.Status.AwaitsCascade && f.NeedsOnlyCascade(anchor.Name),
 		}}
 	case owns && (state == hnc.AnchorOk || slices.Contains(namespace.Finalizers, FinalizerNewborn)),
 		namespace == nil && state == hnc.AnchorOk:
@@ -58,6 +60,9 @@ func (f *Forest) PlanAnchor(anchor *hnc.SubnamespaceAnchor) AnchorPlan {
 		return conflict("the namespace that had this name is gone; delete this anchor and create it again to claim the name")
 	case namespace != nil:
 		return missing(Rest, "waiting for an earlier namespace of this name to go")
+	}
+	if reason := f.full(anchor.Namespace); reason != "" {
+		return AnchorPlan{Status: hnc.SubnamespaceAnchorStatus{State: hnc.AnchorForbidden, Message: reason}}
 	}
 	if reason := f.unready(anchor.Namespace); reason != "" {
 		return missing(Rest, reason)
@@ -108,6 +113,28 @@ func (f *Forest) forbids(anchor *hnc.SubnamespaceAnchor) string {
 		}
 	}
 	return ""
+}
+
+// full says why the tree has no room for a subnamespace of a parent, or nothing if it has. As for Bylaws,
+// what lies deeper does not count, so no descendant takes the room of an ancestor.
+func (f *Forest) full(parent string) string {
+	lineage, limit := f.Lineage(parent), cmp.Or(f.scope.settings.MaxSubnamespaces, DefaultMaxSubnamespaces)
+	level, count := []string{lineage.Root()}, 0
+	for range lineage.Names {
+		var next []string
+		for _, name := range level {
+			for child, namespace := range f.children[name] {
+				if next = append(next, child); SubnamespaceOf(namespace) != "" && !going(namespace) {
+					count++
+				}
+			}
+		}
+		level = next
+	}
+	if count < limit {
+		return ""
+	}
+	return fmt.Sprintf("the tree of %s may hold %d subnamespaces, and is full; delete some, or ask for a higher --%s", lineage.Root(), limit, flagMaxSubnamespaces)
 }
 
 // unready says why a namespace cannot get a new subnamespace yet, or nothing if it can. It can once

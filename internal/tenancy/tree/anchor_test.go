@@ -70,3 +70,13 @@ func TestASubnamespaceThatWasDeletedDoesNotComeBack(t *testing.T) {
 		}
 	}
 }
+
+func TestAFullTreeStillHasRoomNearerToItsRoot(t *testing.T) {
+	f := plant("r r/a r/b a/a1 a/a2 a?a3 b?b1 r?c").settle()
+	f.scope = scopeOf(Settings{MaxSubnamespaces: 4})
+	for name, want := range map[string]hnc.AnchorState{"a3": hnc.AnchorForbidden, "b1": hnc.AnchorForbidden, "c": hnc.AnchorMissing} {
+		if plan := f.PlanAnchor(f.Claims(name)[0]); plan.Status.State != want {
+			t.Errorf("%s: %+v, want %s", name, plan, want)
+		}
+	}
+}

@@ -23,14 +23,7 @@ const (
 func (f *Forest) DeletionBlocked(name string) string {
 	subnamespaces, others := f.dependants(name)
 	if f.cascadeAllowedBy(name) != nil {
-		// The cascade takes every subnamespace below, and must strand no other namespace on its way.
-		for seen := sets.New(name); len(subnamespaces) > 0; subnamespaces = subnamespaces[1:] {
-			if next := subnamespaces[0]; !seen.Has(next) {
-				seen.Insert(next)
-				below, stranded := f.dependants(next)
-				subnamespaces, others = append(subnamespaces, below...), append(others, stranded...)
-			}
-		}
+		subnamespaces, others = nil, f.stranded(name)
 	}
 	var reasons []string
 	if len(subnamespaces) > 0 {
@@ -42,6 +35,23 @@ func (f *Forest) DeletionBlocked(name string) string {
 			"delete them first, or move them with `bylaw tree move`", named(others)))
 	}
 	return strings.Join(reasons, "; and ")
+}
+
+// stranded returns the namespaces that a cascade would leave without a parent.
+func (f *Forest) stranded(name string) (others []string) {
+	for queue, seen := []string{name}, sets.New[string](); len(queue) > 0; queue = queue[1:] {
+		if next := queue[0]; !seen.Has(next) {
+			seen.Insert(next)
+			below, left := f.dependants(next)
+			queue, others = append(queue, below...), append(others, left...)
+		}
+	}
+	return others
+}
+
+// NeedsOnlyCascade reports whether a namespace may not be deleted, and may once a cascade is allowed.
+func (f *Forest) NeedsOnlyCascade(name string) bool {
+	return f.DeletionBlocked(name) != "" && len(f.stranded(name)) == 0
 }
 
 // dependants returns the children that are not being deleted, in no order: the subnamespaces,
@@ -61,7 +71,8 @@ func (f *Forest) dependants(name string) (subnamespaces, others []string) {
 		return subnamespaces, others
 	}
 	for child, anchor := range f.anchors[name] {
-		if f.namespaces[child] == nil && !going(anchor) && anchor.Status.State != hnc.AnchorConflict && f.forbids(anchor) == "" {
+		hopeless := anchor.Status.State == hnc.AnchorConflict || anchor.Status.State == hnc.AnchorForbidden
+		if f.namespaces[child] == nil && !going(anchor) && !hopeless && f.forbids(anchor) == "" {
 			subnamespaces = append(subnamespaces, child)
 		}
 	}

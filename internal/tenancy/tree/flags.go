@@ -14,9 +14,11 @@ const (
 	flagManagedLabel      = "managed-namespace-label"
 	flagManagedAnnotation = "managed-namespace-annotation"
 	flagNoPropagation     = "nopropagation-label"
+	flagSelfService       = "self-service"
+	flagMaxSubnamespaces  = "max-subnamespaces-per-tree"
 )
 
-// AddFlags binds the settings to flags that have the names which HNC gave them.
+// AddFlags binds the settings to flags. Those that HNC has too keep its names.
 func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&s.ExcludedNamespaces, flagExcluded, nil,
 		"keep this `NAMESPACE` out of all trees, as the system's own are (repeatable)")
@@ -32,6 +34,9 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 		"leave the annotation `KEY` out of copies (repeatable)")
 	flags.StringArrayVar(&s.NoPropagationLabels, flagNoPropagation, nil,
 		"never copy an object that has the label `KEY=VALUE` (repeatable)")
+	flags.StringVar(&s.SelfService, flagSelfService, "",
+		"`WHERE` tenants may create subnamespaces: opened, the default, is below the namespaces that were opened; or everywhere")
+	flags.IntVar(&s.MaxSubnamespaces, flagMaxSubnamespaces, DefaultMaxSubnamespaces, "the most subnamespaces in one tree")
 }
 
 // Adopt fills each setting that is empty from the command line of HNC's manager, and returns the
@@ -56,6 +61,10 @@ func (s *Settings) Adopt(commandLine []string) ([]string, error) {
 	err := flags.ParseAll(args, func(flag *pflag.Flag, value string) error {
 		if given[flag.Name] || flag.Name == flagExcluded && slices.Contains(systemNamespaces, value) {
 			return nil
+		}
+		if slices.Contains([]string{flagIncluded, flagManagedLabel, flagManagedAnnotation}, flag.Name) && strings.Contains(value, "|") {
+			// HNC puts ^ and $ around a pattern without a group, so its team|prod matches team-a too.
+			value = ".*(?:^" + value + "$).*"
 		}
 		adopted = append(adopted, fmt.Sprintf("--%s='%s'", flag.Name, strings.ReplaceAll(value, "'", `'\''`)))
 		return flag.Value.Set(value)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
@@ -28,6 +29,13 @@ var (
 func Declares(object *manifest.Object) bool {
 	anchors, hierarchies, faults := readDeclarations([]*manifest.Object{object}, "")
 	return len(anchors)+len(hierarchies) > 0 && len(faults) == 0
+}
+
+// HasSubnamespaces reports whether some objects hold a subnamespace or the anchor of one.
+func HasSubnamespaces(objects []*manifest.Object) bool {
+	return slices.ContainsFunc(objects, func(o *manifest.Object) bool {
+		return o.GroupVersionKind() == AnchorKind || o.GetKind() == "Namespace" && o.GetAnnotations()[hnc.AnnotationSubnamespaceOf] != ""
+	})
 }
 
 // Grow does to namespaces what the controller would, given the anchors and hierarchy objects among
@@ -138,9 +146,10 @@ func impliedHierarchies(namespaces map[string]*corev1.Namespace) []*hnc.Hierarch
 }
 
 // adopt gives a namespace the keys of its placed copy. It removes none but tree labels, and leaves the
-// marks as they are, since both may come of objects that were not supplied.
+// marks as they are, since both may come of objects that were not supplied. For the same reason, the
+// labels of its parents are added to those that it came with.
 func adopt(namespace, placed *corev1.Namespace) {
-	maps.DeleteFunc(namespace.Labels, func(key, _ string) bool { return strings.HasSuffix(key, hnc.LabelTreeSuffix) })
+	maps.DeleteFunc(namespace.Labels, func(key, _ string) bool { return IsTreeLabel(key) })
 	for key, value := range placed.Labels {
 		metav1.SetMetaDataLabel(&namespace.ObjectMeta, key, value)
 	}
@@ -148,5 +157,9 @@ func adopt(namespace, placed *corev1.Namespace) {
 		if !strings.HasPrefix(key, MarkPrefix) {
 			metav1.SetMetaDataAnnotation(&namespace.ObjectMeta, key, value)
 		}
+	}
+	const key = v1alpha1.AnnotationSelectedAs
+	if given, found := namespace.Annotations[key], placed.Annotations[key]; given != found {
+		metav1.SetMetaDataAnnotation(&namespace.ObjectMeta, key, given+found)
 	}
 }

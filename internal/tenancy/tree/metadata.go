@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 )
 
 // Marks are annotations on a namespace that tell the guards what they cannot look up.
@@ -29,6 +30,10 @@ const (
 	MarkAnnotations = MarkPrefix + "annotations"
 	// MarkRoot names its root, where the tree labels go on into an external hierarchy.
 	MarkRoot = MarkPrefix + "root"
+	// MarkSelfService is SelfServiceInherited below an open namespace, and else SelfServiceOwn on one that has children.
+	MarkSelfService = MarkPrefix + "self-service-by"
+	// MarkPodSecurity holds the Pod Security labels that a subnamespace last took from its parent.
+	MarkPodSecurity = MarkPrefix + "pod-security"
 )
 
 // FinalizerNewborn keeps a new subnamespace until its anchor says that it was made. Without it, a
@@ -44,8 +49,12 @@ func (f *Forest) Place(name string) *corev1.Namespace {
 	case going(namespace):
 	case !f.scope.Includes(name):
 		delete(namespace.Labels, hnc.LabelIncluded)
+		delete(namespace.Labels, v1alpha1.LabelSubnamespace)
 		maps.DeleteFunc(namespace.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, MarkPrefix) })
 	default:
+		if f.awaitsOpening(name) {
+			metav1.SetMetaDataLabel(&namespace.ObjectMeta, v1alpha1.LabelSelfService, "true")
+		}
 		f.place(namespace, f.Lineage(name), f.declared(name))
 		subnamespaces, others := f.dependants(name)
 		children := slices.Sorted(slices.Values(append(subnamespaces, others...)))
@@ -60,7 +69,7 @@ func (f *Forest) Place(name string) *corev1.Namespace {
 func (f *Forest) Newborn(anchor *hnc.SubnamespaceAnchor) *corev1.Namespace {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		Name:        anchor.Name,
-		Annotations: map[string]string{hnc.AnnotationSubnamespaceOf: anchor.Namespace},
+		Annotations: map[string]string{hnc.AnnotationSubnamespaceOf: anchor.Namespace, MarkPodSecurity: noLabels},
 		Finalizers:  []string{FinalizerNewborn},
 	}}
 	lineage := f.Lineage(anchor.Namespace)
@@ -73,6 +82,7 @@ func (f *Forest) Newborn(anchor *hnc.SubnamespaceAnchor) *corev1.Namespace {
 func (f *Forest) place(namespace *corev1.Namespace, lineage Lineage, own hnc.SubnamespaceAnchorSpec) {
 	metav1.SetMetaDataLabel(&namespace.ObjectMeta, hnc.LabelIncluded, "true")
 	namespace.Labels[hnc.TreeLabel(namespace.Name)] = "0"
+	f.markSelfService(namespace, lineage)
 	if lineage.Halt != nil {
 		return
 	}
@@ -87,7 +97,7 @@ func (f *Forest) place(namespace *corev1.Namespace, lineage Lineage, own hnc.Sub
 	}
 	root, externalRoot := f.namespaces[lineage.Root()], ""
 	if !IsExternal(namespace) {
-		maps.DeleteFunc(namespace.Labels, func(key, _ string) bool { return strings.HasSuffix(key, hnc.LabelTreeSuffix) })
+		maps.DeleteFunc(namespace.Labels, func(key, _ string) bool { return IsTreeLabel(key) })
 		if IsExternal(root) {
 			externalRoot = root.Name
 			for name, depth := range depths(root.Labels) {
@@ -101,6 +111,9 @@ func (f *Forest) place(namespace *corev1.Namespace, lineage Lineage, own hnc.Sub
 		namespace.Labels[hnc.TreeLabel(name)] = strconv.Itoa(depth)
 	}
 	mark(namespace, MarkRoot, externalRoot)
+	parents := f.parentsOf(namespace)
+	markParents(namespace, parents)
+	maps.Copy(labels, inheritPodSecurity(namespace, parents))
 	replaceManaged(namespace, namespace.Labels, labels, f.scope.Labels, MarkLabels)
 	replaceManaged(namespace, namespace.Annotations, annotations, f.scope.Annotations, MarkAnnotations)
 }

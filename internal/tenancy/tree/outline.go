@@ -21,10 +21,12 @@ type Outline struct {
 type Node struct {
 	Name string `json:"name"`
 	// Ancestors is set on the top of a subtree, nearest first.
-	Ancestors              []string `json:"ancestors,omitempty"`
-	Subnamespace           bool     `json:"subnamespace"`
-	AllowCascadingDeletion bool     `json:"allowCascadingDeletion,omitempty"`
-	Deleting               bool     `json:"deleting,omitempty"`
+	Ancestors    []string `json:"ancestors,omitempty"`
+	Subnamespace bool     `json:"subnamespace"`
+	// SelfService is true if the namespace was opened, which holds for those below it too.
+	SelfService            bool `json:"selfService,omitempty"`
+	AllowCascadingDeletion bool `json:"allowCascadingDeletion,omitempty"`
+	Deleting               bool `json:"deleting,omitempty"`
 	// Anchor is the status of the anchor, if there is one.
 	Anchor     *hnc.SubnamespaceAnchorStatus `json:"anchor,omitempty"`
 	Conditions []metav1.Condition            `json:"conditions,omitempty"`
@@ -79,7 +81,7 @@ type outliner struct {
 
 func (o outliner) node(name string) *Node {
 	o.seen.Insert(name)
-	node := &Node{Name: name, Bylaws: o.policies[name], Deleting: o.doomed(name)}
+	node := &Node{Name: name, Bylaws: o.policies[name], Deleting: o.doomed(name), SelfService: o.isOpened(name)}
 	if namespace := o.namespaces[name]; namespace != nil {
 		node.Subnamespace = SubnamespaceOf(namespace) != ""
 	}

@@ -72,6 +72,14 @@ func (f *Forest) Propagate(namespace *corev1.Namespace, mode hnc.Mode, objectsIn
 	return plan
 }
 
+// ReachesAll reports whether a namespace's object would be copied to every new subnamespace.
+func (o *Object) ReachesAll(mode hnc.Mode) bool {
+	if o.IsCopy {
+		return mode == hnc.ModePropagate || mode == hnc.ModeAllowPropagate
+	}
+	return o.reach != nil && o.reach.selector.Empty() && o.reach.covers(mode, nil)
+}
+
 // ConflictCondition reports conflicts, which are given by resource. It is nil if there are none.
 func ConflictCondition(conflicts map[string][]Change) *metav1.Condition {
 	var entries []string

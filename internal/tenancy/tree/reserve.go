@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -15,118 +16,149 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile"
 )
 
-// reservationName is the policy that a refusal names. The bylaws have it as a prefix, followed by a
-// colon, which the name of no API object has.
-const reservationName = "reserved-names"
+// entitled names the variable of a reservation that is true for those whom it does not bind.
+const entitled = "entitled"
 
-// Reservations returns cluster-wide bylaws that keep tenants from naming a subnamespace after a
-// namespace for which one of the given bylaws is relaxed. For a Bylaw they hold in its subtree only,
-// and not for its owners.
+// Reservations returns cluster-wide bylaws that keep tenants from escaping one of the given bylaws by
+// the name of a subnamespace, or by a move. For a Bylaw they hold in its subtree only, and not for its owners.
 func Reservations(bylaws []compile.Bylaw) []compile.Bylaw {
 	var reservations []compile.Bylaw
 	for _, bylaw := range bylaws {
-		names := relaxedNames(bylaw.Spec)
-		if len(names) == 0 {
-			continue
-		}
-		reservation := reserve(strings.ReplaceAll(bylaw.Key(), "/", ":"), names, "the bylaw "+bylaw.Key()+" is relaxed for a namespace of this name")
-		if bylaw.Namespace != "" {
-			rule := &reservation.Spec.Rules[0]
-			reservation.Spec.Match.Subtrees = []string{bylaw.Namespace}
-			rule.Require = expr.Print(expr.Template(
-				"variables.createsNamespaces || authorizer.group(_0).resource('bylaws').namespace(_1).check('update').allowed()",
-				expr.String(v1alpha1.GroupVersion.Group), expr.String(bylaw.Namespace)))
-			rule.Message += ", or update that bylaw"
-		}
-		reservations = append(reservations, reservation)
+		names, globs := relaxedNames(bylaw.Spec)
+		reservations = slices.Concat(reservations,
+			reserveNames(bylaw, names, globs, "the bylaw "+bylaw.Key()+" is relaxed for a namespace of this name"), reserveMoves(bylaw))
 	}
 	return reservations
 }
 
 // ReserveAwaited returns the bylaws that keep tenants from taking the names that Forest.Awaited gives.
 func ReserveAwaited(names []string) []compile.Bylaw {
-	if len(names) == 0 {
+	return reserveNames(compile.Bylaw{Name: ":awaited"}, names, nil, "other namespaces have an ancestor of this name")
+}
+
+// reserve returns a bylaw without rules, on a resource of trees. A refusal names it reserved-WHAT.
+// Its own name has a colon, which that of no API object has.
+func reserve(of compile.Bylaw, what, resource string, operations ...admissionv1.OperationType) compile.Bylaw {
+	name := "reserved-" + what
+	reservation := compile.Bylaw{
+		Name:        name + ":" + strings.ReplaceAll(of.Key(), "/", ":"),
+		Annotations: map[string]string{v1alpha1.AnnotationReportAs: name},
+		Spec:        v1alpha1.BylawSpec{Action: v1alpha1.Enforce},
+	}
+	match := &reservation.Spec.Match
+	match.Resources, match.Operations = []string{hnc.GroupVersion.String() + "/" + resource}, operations
+	may := expr.Template("authorizer.group('').resource('namespaces').check('create').allowed()")
+	if of.Namespace != "" {
+		match.Subtrees = []string{of.Namespace}
+		may = expr.Or(may, expr.Template("authorizer.group(_0).resource('bylaws').namespace(_1).check('update').allowed()",
+			expr.String(v1alpha1.GroupVersion.Group), expr.String(of.Namespace)))
+	}
+	reservation.Spec.Variables = []v1alpha1.Variable{{Name: entitled, Expression: expr.Print(may)}}
+	return reservation
+}
+
+func askEntitled(of compile.Bylaw) string {
+	if of.Namespace != "" {
+		return "ask someone who may create namespaces, or update that bylaw"
+	}
+	return "ask someone who may create namespaces"
+}
+
+func reserveNames(of compile.Bylaw, names, globs []string, reason string) []compile.Bylaw {
+	if len(names)+len(globs) == 0 {
 		return nil
 	}
-	return []compile.Bylaw{reserve(":awaited", names, "other namespaces have an ancestor of this name")}
-}
-
-func reserve(suffix string, names []string, reason string) compile.Bylaw {
-	return compile.Bylaw{
-		Name:        reservationName + ":" + suffix,
-		Annotations: map[string]string{v1alpha1.AnnotationReportAs: reservationName},
-		Spec: v1alpha1.BylawSpec{
-			Action: v1alpha1.Enforce,
-			Match: v1alpha1.Match{Selector: v1alpha1.Selector{
-				Resources:  []string{hnc.GroupVersion.String() + "/" + hnc.ResourceAnchors},
-				Operations: []admissionv1.OperationType{admissionv1.Create},
-				Names:      names,
-			}},
-			Variables: []v1alpha1.Variable{{
-				Name:       "createsNamespaces",
-				Expression: "authorizer.group('').resource('namespaces').check('create').allowed()",
-			}},
-			Rules: []v1alpha1.Rule{{
-				Name:    "subnamespace",
-				Require: "variables.createsNamespaces",
-				Message: reason + "; choose another name, or ask someone who may create namespaces",
-			}},
-		},
+	reservation := reserve(of, "names", hnc.ResourceAnchors, admissionv1.Create)
+	rule := v1alpha1.Rule{Name: "subnamespace", Require: "variables." + entitled, Message: reason + "; choose another name, or " + askEntitled(of)}
+	reservation.Spec.Match.Names = slices.Concat(names, globs)
+	if len(globs) > 0 {
+		// A name brings nothing by a glob that its parent fits too.
+		patterns := make([]string, len(globs))
+		for i, glob := range globs {
+			patterns[i] = expr.GlobRegexp(glob)
+		}
+		rule.When = expr.Print(expr.Or(expr.OneOf(expr.Template("object.metadata.name"), names...), expr.Template(
+			"_0.exists(glob, object.metadata.name.matches(glob) && !request.namespace.matches(glob))", expr.Strings(patterns...))))
 	}
+	reservation.Spec.Rules = []v1alpha1.Rule{rule}
+	return []compile.Bylaw{reservation}
 }
 
-// relaxedNames returns, in order, the namespaces that a bylaw names in order to spare them.
-func relaxedNames(spec v1alpha1.BylawSpec) []string {
-	relaxing := slices.Clone(spec.Exclude)
+// selectors yields each selector of a bylaw, and whether it relaxes the rules for what it selects.
+// An override may do either, depending on those before it, unless it has the strictest action.
+func selectors(spec v1alpha1.BylawSpec) iter.Seq2[v1alpha1.Selector, bool] {
+	tightening, relaxing := []v1alpha1.Match{spec.Match}, slices.Clone(spec.Exclude)
 	for _, override := range spec.ActionOverrides {
-		relaxing = append(relaxing, override.Match)
+		if override.Action != v1alpha1.Enforce {
+			relaxing = append(relaxing, override.Match)
+		}
+		if override.Action != v1alpha1.Audit && spec.Action != v1alpha1.Enforce {
+			tightening = append(tightening, override.Match)
+		}
 	}
 	for _, exception := range spec.Exceptions {
 		relaxing = append(relaxing, exception.Match)
 	}
-	names := sets.New[string]()
-	for _, match := range relaxing {
-		for _, selector := range append([]v1alpha1.Selector{match.Selector}, match.AnyOf...) {
-			names.Insert(Listed(selector)...)
+	return func(yield func(v1alpha1.Selector, bool) bool) {
+		for i, match := range slices.Concat(tightening, relaxing) {
+			for _, selector := range append([]v1alpha1.Selector{match.Selector}, match.AnyOf...) {
+				if !yield(selector, i >= len(tightening)) {
+					return
+				}
+			}
 		}
 	}
-	for _, selector := range append([]v1alpha1.Selector{spec.Match.Selector}, spec.Match.AnyOf...) {
-		names.Insert(selectedNames(selector.NamespaceSelector, metav1.LabelSelectorOpNotIn, metav1.LabelSelectorOpDoesNotExist)...)
+}
+
+// relaxedNames returns, in order, the names and the globs by which a subnamespace would be exempt from a bylaw.
+func relaxedNames(spec v1alpha1.BylawSpec) (names, globs []string) {
+	exact, patterns := sets.New[string](), sets.New[string]()
+	for selector, relaxes := range selectors(spec) {
+		if !relaxes {
+			names, roots := singledOut(selector.NamespaceSelector, metav1.LabelSelectorOpNotIn, metav1.LabelSelectorOpDoesNotExist)
+			exact.Insert(names...).Insert(roots...)
+			continue
+		}
+		exact.Insert(Listed(selector)...)
+		for _, name := range selector.Namespaces {
+			if selector.GlobsMatchSubnamespaces && expr.IsGlob(name) {
+				patterns.Insert(name)
+			}
+		}
 	}
-	return takeable(names)
+	return takeable(exact), sets.List(patterns)
 }
 
 // Listed returns, in order, the namespaces that a selector matches by their names, as far as a
 // subnamespace can have those.
 func Listed(selector v1alpha1.Selector) []string {
-	return takeable(sets.New(slices.Concat(selector.Namespaces, selector.Subtrees,
-		selectedNames(selector.NamespaceSelector, metav1.LabelSelectorOpIn, metav1.LabelSelectorOpExists))...))
+	names, roots := singledOut(selector.NamespaceSelector, metav1.LabelSelectorOpIn, metav1.LabelSelectorOpExists)
+	return takeable(sets.New(slices.Concat(selector.Namespaces, selector.Subtrees, names, roots)...))
 }
 
 func takeable(names sets.Set[string]) []string {
 	return slices.DeleteFunc(sets.List(names), func(name string) bool { return expr.IsGlob(name) || slices.Contains(systemNamespaces, name) })
 }
 
-// selectedNames returns the namespaces that a selector singles out, by their name label or a tree
-// label, with one of the operators.
-func selectedNames(selector *metav1.LabelSelector, operators ...metav1.LabelSelectorOperator) []string {
+// singledOut returns the namespaces that a selector tests for with one of the operators: by their name
+// label, and as the roots of subtrees.
+func singledOut(selector *metav1.LabelSelector, operators ...metav1.LabelSelectorOperator) (names, roots []string) {
 	if selector == nil {
-		return nil
+		return nil, nil
 	}
 	requirements := slices.Clone(selector.MatchExpressions)
 	for key, value := range selector.MatchLabels {
 		requirements = append(requirements, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{value}})
 	}
-	var names []string
 	for _, requirement := range requirements {
 		if !slices.Contains(operators, requirement.Operator) {
 			continue
 		}
 		if root, ok := strings.CutSuffix(requirement.Key, hnc.LabelTreeSuffix); ok {
-			names = append(names, root)
+			roots = append(roots, root)
 		} else if requirement.Key == corev1.LabelMetadataName {
 			names = append(names, requirement.Values...)
 		}
 	}
-	return names
+	return names, roots
 }

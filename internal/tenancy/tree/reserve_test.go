@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,6 +14,8 @@ func TestRelaxedNames(t *testing.T) {
 	for spec, want := range map[string]string{
 		`match: {namespaces: [a], subtrees: [b]}`:                                                                                "",
 		`exclude: [{namespaces: [b, "a-*", kube-system]}, {subtrees: [a]}]`:                                                      "a b",
+		`exclude: [{namespaces: [b, "a-*"], globsMatchSubnamespaces: true}]`:                                                     "b a-*",
+		`actionOverrides: [{action: Enforce, match: {namespaces: [a]}}]`:                                                         "",
 		`exceptions: [{match: {anyOf: [{namespaces: [a]}]}}]`:                                                                    "a",
 		`actionOverrides: [{match: {namespaceSelector: {matchLabels: {env: dev}}}}]`:                                             "",
 		`exclude: [{namespaceSelector: {matchExpressions: [{key: a.tree.hnc.x-k8s.io/depth, operator: Exists}]}}]`:               "a",
@@ -23,7 +26,7 @@ func TestRelaxedNames(t *testing.T) {
 		if err := yaml.UnmarshalStrict([]byte(spec), &parsed); err != nil {
 			t.Fatal(err)
 		}
-		if have := strings.Join(relaxedNames(parsed), " "); have != want {
+		if have := strings.Join(slices.Concat(relaxedNames(parsed)), " "); have != want {
 			t.Errorf("%s: have %q, want %q", spec, have, want)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Settings are an installation's choices about trees. Each is a flag of HNC's manager.
+// Settings are an installation's choices about trees. Most are flags of HNC's manager.
 // Every regular expression must match a whole name or key.
 type Settings struct {
 	// ExcludedNamespaces stay out of all trees, as the system's own namespaces always do.
@@ -29,7 +29,26 @@ type Settings struct {
 	UnpropagatedAnnotations []string `json:"unpropagatedAnnotations,omitempty"`
 	// NoPropagationLabels holds KEY=VALUE. An object with such a label is never copied.
 	NoPropagationLabels []string `json:"noPropagationLabels,omitempty"`
+
+	// SelfService says where tenants may create subnamespaces. Empty is SelfServiceOpened.
+	SelfService string `json:"selfService,omitempty"`
+	// MaxSubnamespaces caps the subnamespaces of one tree. Zero is DefaultMaxSubnamespaces.
+	MaxSubnamespaces int `json:"maxSubnamespaces,omitempty"`
 }
+
+// The values of Settings.SelfService.
+const (
+	SelfServiceOpened     = "opened"
+	SelfServiceEverywhere = "everywhere"
+)
+
+// The bounds on what tenants can add to a tree.
+const (
+	// DefaultMaxSubnamespaces is the default of Settings.MaxSubnamespaces.
+	DefaultMaxSubnamespaces = 1000
+	// MaxDepth is the most ancestors that a tenant's new subnamespace may have.
+	MaxDepth = 10
+)
 
 var systemNamespaces = []string{"bylaw-system", "hnc-system", "kube-node-lease", "kube-public", "kube-system"}
 
@@ -47,6 +66,8 @@ type Scope struct {
 	Included *regexp.Regexp
 	// Labels and Annotations match the managed keys.
 	Labels, Annotations Keys
+	// OpenEverywhere is true if tenants may create subnamespaces below any namespace.
+	OpenEverywhere bool
 
 	settings Settings
 }
@@ -79,6 +100,14 @@ func (s Settings) Scope() (*Scope, error) {
 		Labels:      Keys{whole(flagManagedLabel, s.ManagedLabels...)},
 		Annotations: Keys{whole(flagManagedAnnotation, s.ManagedAnnotations...)},
 		settings:    s,
+
+		OpenEverywhere: s.SelfService == SelfServiceEverywhere,
+	}
+	if !slices.Contains([]string{"", SelfServiceOpened, SelfServiceEverywhere}, s.SelfService) {
+		faults = append(faults, fmt.Errorf("--%s is %s or %s, not %q", flagSelfService, SelfServiceOpened, SelfServiceEverywhere, s.SelfService))
+	}
+	if s.MaxSubnamespaces < 0 {
+		faults = append(faults, fmt.Errorf("--%s cannot be negative", flagMaxSubnamespaces))
 	}
 	for _, name := range s.ExcludedNamespaces {
 		if len(content.IsDNS1123Label(name)) > 0 {

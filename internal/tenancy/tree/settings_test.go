@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -31,9 +32,10 @@ func TestAPatternMatchesWholeKeysAndNeverAReservedOne(t *testing.T) {
 func TestEachFaultySettingIsNamedByItsFlag(t *testing.T) {
 	_, err := Settings{
 		ExcludedNamespaces: []string{"a,b"}, IncludedNamespaceRegex: "(", ManagedLabels: []string{"a)(b"}, NoPropagationLabels: []string{"key"},
+		SelfService: "anywhere", MaxSubnamespaces: -1,
 	}.Scope()
-	for _, flag := range []string{flagExcluded, flagIncluded, flagManagedLabel, flagNoPropagation} {
-		if err == nil || !strings.Contains(err.Error(), "--"+flag+":") {
+	for _, flag := range []string{flagExcluded, flagIncluded, flagManagedLabel, flagNoPropagation, flagSelfService, flagMaxSubnamespaces} {
+		if err == nil || !strings.Contains(err.Error(), "--"+flag) {
 			t.Errorf("no --%s in %v", flag, err)
 		}
 	}
@@ -52,5 +54,20 @@ func TestHNCsFlagsFillOnlyWhatIsEmpty(t *testing.T) {
 	}
 	if diff := cmp.Diff(`--excluded-namespace='a' --excluded-namespace='b' --included-namespace-regex='it'\''s.*'`, strings.Join(adopted, " ")); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestAnAdoptedPatternMatchesWhatItDidUnderHNC(t *testing.T) {
+	for _, pattern := range []string{"team|prod", "team.*", "(team|prod)-.", "team|-|prod"} {
+		var settings Settings
+		if _, err := settings.Adopt([]string{"--included-namespace-regex", pattern, "--managed-namespace-label", pattern}); err != nil {
+			t.Fatal(err)
+		}
+		scope, theirs := scopeOf(settings), regexp.MustCompile("^"+pattern+"$")
+		for _, name := range []string{"team", "team-a", "a-team", "prod", "preprod", "prod-a", "other"} {
+			if want := theirs.MatchString(name); scope.Includes(name) != want || scope.Labels.Has(name) != want {
+				t.Errorf("%s, %s: want %t", pattern, name, want)
+			}
+		}
 	}
 }

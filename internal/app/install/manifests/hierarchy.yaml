@@ -6,6 +6,8 @@ rules:
 - {apiGroups: [hnc.x-k8s.io], resources: [subnamespaceanchors], verbs: [get, list, watch, patch, delete]}
 - {apiGroups: [hnc.x-k8s.io], resources: [hierarchyconfigurations, hncconfigurations], verbs: [get, list, watch, create, patch]}
 - {apiGroups: [hnc.x-k8s.io], resources: [subnamespaceanchors/status, hierarchyconfigurations/status, hncconfigurations/status], verbs: [patch]}
+# Each subnamespace that has children of its own gets a binding of the guard tree-cascade.
+- {apiGroups: [admissionregistration.k8s.io], resources: [validatingadmissionpolicybindings], verbs: [get, list, watch, create, update, delete]}
 # Copying any Role or RoleBinding takes bind and escalate, which amount to all rights in the cluster.
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [roles, clusterroles]
