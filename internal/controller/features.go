@@ -14,6 +14,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/controller/generate"
 	"github.com/bylaw-dev/bylaw/internal/controller/hierarchy"
+	"github.com/bylaw-dev/bylaw/internal/controller/lookup"
 	"github.com/bylaw-dev/bylaw/internal/controller/proof"
 )
 
@@ -21,8 +22,9 @@ import (
 type shared struct {
 	Options
 	Servers *proof.Servers
-	// Enforcer is nil without the feature enforce.
+	// Enforcer and Indexes are nil without the feature enforce.
 	Enforcer *enforce.Reconciler
+	Indexes  *lookup.Keeper
 	// Generator is nil without the feature generate.
 	Generator *generate.Controller
 }
@@ -46,7 +48,7 @@ func setUpGenerate(_ context.Context, mgr manager.Manager, s *shared) (err error
 }
 
 func setUpAudit(_ context.Context, mgr manager.Manager, s *shared) error {
-	return audit.Setup(mgr, s.Enforcer)
+	return audit.Setup(mgr, s.Enforcer, s.Indexes)
 }
 
 func setUpAttach(_ context.Context, mgr manager.Manager, s *shared) error {
@@ -58,6 +60,9 @@ func setUpEnforce(_ context.Context, mgr manager.Manager, s *shared) (err error)
 	s.Enforcer, err = enforce.Setup(mgr, enforce.Options{Servers: s.Servers, Guards: s.Guards, Caps: caps, GuardedTrees: s.Has(install.Hierarchy)})
 	if err == nil && !s.Has(install.Generate) {
 		err = generate.SetupOff(mgr, s.Enforcer)
+	}
+	if err == nil {
+		s.Indexes, err = lookup.Setup(mgr, s.Enforcer)
 	}
 	return err
 }

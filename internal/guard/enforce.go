@@ -21,6 +21,7 @@ func Enforce(catalog *schema.Catalog) Set {
 	bylaws := v1alpha1.Match{Selector: v1alpha1.Selector{Resources: []string{"bylaw.dev/bylaws"}}}
 	return Join(
 		load("params.yaml", map[string]any{"controller": v1alpha1.ControllerUser}),
+		load("index.yaml", map[string]any{"controller": v1alpha1.ControllerUser}),
 		load("rights.yaml", map[string]any{"controller": v1alpha1.ControllerUser}),
 		AuthorReads("bylaw-author", bylaws, catalog, "spec"),
 		clusterAuthor(catalog),

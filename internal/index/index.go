@@ -2,6 +2,7 @@ package index
 
 import (
 	"cmp"
+	"reflect"
 	"regexp"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 )
 
@@ -24,6 +26,7 @@ type table struct {
 	selector labels.Selector
 	pattern  *regexp.Regexp
 	entries  map[types.NamespacedName]*entry
+	turns    int
 	// problem is why the objects are not known, if they are not.
 	problem *Problem
 }
@@ -34,13 +37,16 @@ type entry struct {
 	// values holds the object's values in the key column.
 	values []string
 	row    string
+	// turn counts the changes to the table up to the one that gave the object its values.
+	turn    int
+	created time.Time
+	version string
 }
 
 // Object identifies an object of an index.
 type Object struct {
 	types.NamespacedName
-	UID     types.UID
-	Created time.Time
+	UID types.UID
 }
 
 func byName(a, b Object) int {
@@ -108,13 +114,34 @@ func (x *Index) Delete(source Source, name types.NamespacedName) (changed bool) 
 	return changed
 }
 
-// Reset forgets the objects of a source. With a problem, its tables are unavailable until the next Reset.
-func (x *Index) Reset(source Source, problem *Problem) {
+// Replace takes the objects of a source from another index of the same plan, which must not be used again.
+// The order in which they were put there says nothing of who held a value first.
+func (x *Index) Replace(source Source, listed *Index) {
+	for i, t := range x.tables {
+		if t.Source != source {
+			continue
+		}
+		for name, e := range listed.tables[i].entries {
+			if e.turn = 0; e.holdsTheSame(t.entries[name]) {
+				e.turn = t.entries[name].turn
+			} else if len(t.entries) > 0 {
+				e.turn = t.turns + 1
+			}
+		}
+		t.entries, t.problem, t.turns = listed.tables[i].entries, nil, t.turns+1
+	}
+}
+
+// Clear forgets the objects of a source, and reports whether that changed the index. With a
+// problem, its tables are unavailable until they are replaced.
+func (x *Index) Clear(source Source, problem *Problem) (changed bool) {
 	for _, t := range x.tables {
 		if t.Source == source {
+			changed = changed || len(t.entries) > 0 || !reflect.DeepEqual(t.problem, problem)
 			t.entries, t.problem = map[types.NamespacedName]*entry{}, problem
 		}
 	}
+	return changed
 }
 
 // withoutSecrets returns a Secret without its data, and without the copy of that which kubectl keeps.
@@ -132,8 +159,24 @@ func (t *table) set(name types.NamespacedName, e *entry) (changed bool) {
 		delete(t.entries, name)
 		return old != nil
 	}
-	t.entries[name] = e
-	return old == nil || old.UID != e.UID || old.row != e.row || !slices.Equal(old.values, e.values)
+	if t.entries[name] = e; e.holdsTheSame(old) {
+		e.turn = old.turn
+		return old.row != e.row
+	}
+	t.turns++
+	e.turn = t.turns
+	return true
+}
+
+func (e *entry) holdsTheSame(old *entry) bool {
+	return old != nil && old.UID == e.UID && slices.Equal(old.values, e.values)
+}
+
+// bySeniority orders entries by when they came to hold their values, as far as that is known.
+// Timestamps have only seconds, so the resource version decides between objects made together.
+func bySeniority(a, b *entry) int {
+	later, _ := resourceversion.CompareResourceVersion(a.version, b.version) // Objects from files have none, and are equal.
+	return cmp.Or(cmp.Compare(a.turn, b.turn), a.created.Compare(b.created), later)
 }
 
 // project returns nil for an object that is not in the table.
@@ -148,8 +191,10 @@ func (t *table) project(name types.NamespacedName, object *unstructured.Unstruct
 			return nil
 		}
 	}
-	identity := Object{NamespacedName: name, UID: object.GetUID(), Created: object.GetCreationTimestamp().Time}
-	return &entry{Object: identity, values: values, row: t.Row.encode(object.Object, 0)}
+	return &entry{
+		Object: Object{name, object.GetUID()}, values: values, row: t.Row.encode(object.Object, 0),
+		created: object.GetCreationTimestamp().Time, version: object.GetResourceVersion(),
+	}
 }
 
 func (t *table) passes(value string) bool {
@@ -168,7 +213,7 @@ func (t *table) key(e *entry, value string) string {
 	return key
 }
 
-// Claim is a value that must be unique, with the objects that hold it, the oldest first.
+// Claim is a value that must be unique, with the objects that hold it, starting with the one that held it first.
 type Claim struct {
 	Table   Table
 	Value   string
@@ -176,27 +221,25 @@ type Claim struct {
 }
 
 // Claims returns the values of the unique tables.
-func (x *Index) Claims() []Claim { return x.claims(1) }
-
-// Duplicates returns the claims of more than one object.
-func (x *Index) Duplicates() []Claim { return x.claims(2) }
-
-func (x *Index) claims(leastHolders int) (claims []Claim) {
+func (x *Index) Claims() (claims []Claim) {
 	for _, t := range x.tables {
-		if !t.Unique {
+		if t.Unique {
+			claims = append(claims, t.claims(t.groups(), 1)...)
+		}
+	}
+	return claims
+}
+
+func (t *table) claims(groups []group, leastHolders int) (claims []Claim) {
+	for _, g := range groups {
+		if !t.Unique || len(g.entries) < leastHolders {
 			continue
 		}
-		for _, g := range t.groups() {
-			if len(g.entries) < leastHolders {
-				continue
-			}
-			d := Claim{Table: t.Table, Value: g.value}
-			for _, e := range g.entries {
-				d.Holders = append(d.Holders, e.Object)
-			}
-			slices.SortStableFunc(d.Holders, func(a, b Object) int { return a.Created.Compare(b.Created) })
-			claims = append(claims, d)
+		claim := Claim{Table: t.Table, Value: g.value}
+		for _, e := range slices.SortedStableFunc(slices.Values(g.entries), bySeniority) {
+			claim.Holders = append(claim.Holders, e.Object)
 		}
+		claims = append(claims, claim)
 	}
 	return claims
 }

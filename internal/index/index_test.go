@@ -96,11 +96,11 @@ func TestOnlyAChangeToWhatIsKeptCounts(t *testing.T) {
 	if web.SetLabels(map[string]string{"app": "web"}); x.Put(hosts, web) {
 		t.Error("a label changed an index of hosts")
 	}
-	if !x.Put(hosts, holding("blog", "web", "a")) || len(x.Duplicates()) != 1 {
-		t.Errorf("got the duplicates %v, want one", x.Duplicates())
+	if !x.Put(hosts, holding("blog", "web", "a")) || len(x.Snapshot(time.Time{}).Duplicates) != 1 {
+		t.Errorf("got the duplicates %v, want one", x.Snapshot(time.Time{}).Duplicates)
 	}
-	if !x.Delete(hosts, types.NamespacedName{Namespace: "shop", Name: "web"}) || x.Duplicates() != nil {
-		t.Errorf("after the deletion got the duplicates %v", x.Duplicates())
+	if !x.Delete(hosts, types.NamespacedName{Namespace: "shop", Name: "web"}) || x.Snapshot(time.Time{}).Duplicates != nil {
+		t.Errorf("after the deletion got the duplicates %v", x.Snapshot(time.Time{}).Duplicates)
 	}
 }
 

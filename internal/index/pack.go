@@ -35,23 +35,31 @@ type Snapshot struct {
 	// Objects counts the objects in the tables, and Bytes the size of the ConfigMap's data.
 	Objects, Bytes int
 	Problems       []Problem
+	// Duplicates holds the claims of more than one object.
+	Duplicates []Claim
 }
 
 // Snapshot packs the index into a ConfigMap. What does not fit is left out so that reading it is
 // an error: the largest namespaces of a table that is read by namespace, or else the whole table.
-func (x *Index) Snapshot(now time.Time) Snapshot {
+func (x *Index) Snapshot(now time.Time) Snapshot { return x.snapshot(x.Plan, now, false) }
+
+// FirstHolders is a Snapshot in which each unique value has only the object that held it first.
+// It is for a plan with the same tables, which may differ in its clock.
+func (x *Index) FirstHolders(plan Plan, now time.Time) Snapshot { return x.snapshot(plan, now, true) }
+
+func (x *Index) snapshot(plan Plan, now time.Time, firstHolders bool) Snapshot {
 	s := Snapshot{ConfigMap: &corev1.ConfigMap{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: v1alpha1.SystemNamespace, Name: x.Plan.Name(),
+			Namespace: v1alpha1.SystemNamespace, Name: plan.Name(),
 			Labels:      map[string]string{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy, v1alpha1.LabelIndex: "true"},
-			Annotations: map[string]string{AnnotationPlan: x.Plan.JSON()},
+			Annotations: map[string]string{AnnotationPlan: plan.JSON()},
 		},
 		Data: map[string]string{},
 	}}
 	// The API server drops an empty `data`, and the error on reading that would explain nothing.
 	s.ConfigMap.Data[keyTables] = strconv.Itoa(len(x.tables))
-	if x.Plan.Clock {
+	if plan.Clock {
 		s.ConfigMap.Data[keyNow] = now.UTC().Format(time.RFC3339)
 	}
 	var tables []*packed
@@ -61,7 +69,12 @@ func (x *Index) Snapshot(now time.Time) Snapshot {
 			s.Problems = append(s.Problems, *t.problem)
 			continue
 		}
-		tables = append(tables, (&packed{table: t, number: i, groups: t.groups()}).pack())
+		groups := t.groups()
+		s.Duplicates = append(s.Duplicates, t.claims(groups, 2)...)
+		for j := 0; firstHolders && t.Unique && j < len(groups); j++ {
+			groups[j].entries = []*entry{slices.MinFunc(groups[j].entries, bySeniority)}
+		}
+		tables = append(tables, (&packed{table: t, number: i, groups: groups}).pack())
 		objects[t.Source] = max(objects[t.Source], len(t.entries))
 	}
 	for _, count := range objects {

@@ -12,6 +12,7 @@ package index
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 
@@ -82,6 +83,15 @@ func (p Plan) IsZero() bool { return len(p.Tables) == 0 && !p.Clock }
 func (p Plan) JSON() string {
 	text, _ := json.Marshal(p) // It holds only strings, numbers and containers of them.
 	return string(text)
+}
+
+// ParsePlan is the reverse of JSON.
+func ParsePlan(text string) (plan Plan, err error) {
+	err = json.Unmarshal([]byte(text), &plan)
+	for _, planned := range plan.Tables {
+		err = errors.Join(err, (&table{Table: planned}).parse())
+	}
+	return plan, err
 }
 
 // Name returns the name of the plan's ConfigMap. It changes with the plan, so that a policy never

@@ -10,6 +10,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	admissionv1beta1 "k8s.io/api/admissionregistration/v1beta1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -37,6 +38,9 @@ func Uninstall(ctx context.Context, c client.Client, removal Removal, progress i
 	if err := settings.Load(ctx, c, func(string) bool { return false }); client.IgnoreNotFound(err) != nil {
 		return err
 	}
+	if err := checkKeepable(ctx, c, removal); err != nil {
+		return err
+	}
 	// The controller goes first, and its rights with it, or it would restore what is deleted next.
 	objects := append(embedded(controller), embedded(secretParams)...)
 	for _, f := range features {
@@ -53,6 +57,19 @@ func Uninstall(ctx context.Context, c client.Client, removal Removal, progress i
 		return err
 	}
 	return nameOtherGrants(ctx, c, progress)
+}
+
+// checkKeepable refuses to keep policies whose indexes would go with the namespace, since they would then refuse every request.
+func checkKeepable(ctx context.Context, c client.Client, removal Removal) error {
+	if !removal.KeepPolicies {
+		return nil
+	}
+	var indexes corev1.ConfigMapList
+	if err := c.List(ctx, &indexes, client.InNamespace(v1alpha1.SystemNamespace), client.HasLabels{v1alpha1.LabelIndex}); err != nil || len(indexes.Items) == 0 {
+		return err
+	}
+	return fmt.Errorf("policies that read an index, such as %s, cannot be kept without the controller; "+
+		"delete the ClusterBylaws that have a status.index, wait until their indexes are gone, and try again", indexes.Items[0].Name)
 }
 
 func removeRest(ctx context.Context, c client.Client, settings Settings, removal Removal, progress io.Writer) error {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
@@ -28,6 +29,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
+	"github.com/bylaw-dev/bylaw/internal/controller/lookup"
 	"github.com/bylaw-dev/bylaw/internal/eval/ownership"
 )
 
@@ -35,6 +37,8 @@ const (
 	// settle is how long changes gather before a namespace is looked at. It bounds the writes to a
 	// report under churn, and lets the feeds of owners catch up with those of their Pods.
 	settle = time.Second
+	// clockStep is how often the objects are judged again for a rule that reads the clock.
+	clockStep = time.Minute
 	// workers lets the other namespaces go on while a large one is judged.
 	workers = 3
 	// policiesKey stands in the queue for a change of the policies. No namespace can have the name.
@@ -46,6 +50,7 @@ type Auditor struct {
 	client   client.Client
 	cluster  *live.Cluster
 	enforcer *enforce.Reconciler
+	indexes  *lookup.Keeper
 
 	// These are set when the controller starts.
 	feeds *feeds
@@ -59,13 +64,13 @@ type Auditor struct {
 }
 
 // Setup adds the auditor to a manager. It reports on the policies that the enforcer has in force.
-func Setup(mgr manager.Manager, enforcer *enforce.Reconciler) error {
+func Setup(mgr manager.Manager, enforcer *enforce.Reconciler, indexes *lookup.Keeper) error {
 	cluster, err := live.Connect(mgr.GetConfig())
 	if err != nil {
 		return err
 	}
 	a := &Auditor{
-		client: mgr.GetClient(), cluster: cluster, enforcer: enforcer,
+		client: mgr.GetClient(), cluster: cluster, enforcer: enforcer, indexes: indexes,
 		caches: map[string]*compile.Cache{v1alpha1.PartBylaws: {}, v1alpha1.PartOffers: {}},
 	}
 	c, err := controller.NewTyped("audit", mgr, controller.TypedOptions[string]{
@@ -97,6 +102,7 @@ func (a *Auditor) start(ctx context.Context, queue workqueue.TypedDelayingInterf
 		clusterReportKind.Kind: a.feeds.start(&ownership.Kind{Kind: clusterReportKind}, true, ours),
 	}
 	queue.Add(policiesKey)
+	go a.indexes.Changed().Listen(ctx, func() { queue.AddAfter(policiesKey, settle) })
 	go func() {
 		edits.Listen(ctx, func() { queue.AddAfter(policiesKey, settle) })
 		violations.Reset()
@@ -116,11 +122,13 @@ func (a *Auditor) loadPolicies(ctx context.Context) error {
 	var policies []compile.Policy
 	var options compile.Options
 	var params []corev1.ConfigMap
+	var indexes []*unstructured.Unstructured
 	for _, part := range a.enforcer.InForce() {
 		if cache := a.caches[part.Part]; cache != nil {
 			options, params = part.Options, append(params, part.Options.ConfigMaps...)
 			options.Offline, options.Cache = true, cache
-			policies = append(policies, compileForReports(part.Bylaws, options)...)
+			output := compileForReports(part.Bylaws, options)
+			policies, indexes = append(policies, output.Policies...), append(indexes, a.indexes.Stored(output.Indexes, time.Now().Truncate(clockStep))...)
 		}
 	}
 	if options.Catalog == nil {
@@ -134,7 +142,7 @@ func (a *Auditor) loadPolicies(ctx context.Context) error {
 	} else if readable, err = readableKinds(a.cluster, options.Catalog); err != nil {
 		return err
 	}
-	fresh, err := newRules(policies, options, readable)
+	fresh, err := newRules(policies, options, readable, indexes)
 	if err != nil {
 		return err
 	}

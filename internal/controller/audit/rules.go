@@ -54,6 +54,8 @@ type rules struct {
 	// judged holds the kinds that some policy matches.
 	judged   []*ownership.Kind
 	bindings []binding
+	// indexes holds, for a kind, a digest of the indexes that its verdicts depend on.
+	indexes map[runtimeschema.GroupKind]string
 }
 
 // binding is what tells whether a change of policy reaches a namespace.
@@ -64,7 +66,7 @@ type binding struct {
 }
 
 // newRules takes the options that the policies were compiled with.
-func newRules(policies []compile.Policy, options compile.Options, readable kinds) (*rules, error) {
+func newRules(policies []compile.Policy, options compile.Options, readable kinds, indexes []*unstructured.Unstructured) (*rules, error) {
 	r := &rules{catalog: options.Catalog, kinds: readable}
 	for _, p := range policies {
 		bindings, err := bindingsOf(p, options.ConfigMaps)
@@ -84,13 +86,30 @@ func newRules(policies []compile.Policy, options compile.Options, readable kinds
 		param.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("ConfigMap"))
 		params = append(params, param)
 	}
-	r.evaluator = eval.New(policies, eval.Context{Catalog: options.Catalog, Version: options.Version, Params: params})
+	r.evaluator = eval.New(policies, eval.Context{Catalog: options.Catalog, Version: options.Version, Params: append(params, indexes...)})
+	r.noteIndexes(policies, options, indexes)
 	for _, kind := range readable {
 		if r.evaluator.MatchesKind(kind.Kind) {
 			r.judged = append(r.judged, kind)
 		}
 	}
 	return r, nil
+}
+
+// noteIndexes sees to it that a change of an index has only the kinds judged again whose policies read it.
+func (r *rules) noteIndexes(policies []compile.Policy, options compile.Options, indexes []*unstructured.Unstructured) {
+	r.indexes = map[runtimeschema.GroupKind]string{}
+	for _, index := range indexes {
+		readers := slices.DeleteFunc(slices.Clone(policies), func(p compile.Policy) bool {
+			return p.Bindings[0].Spec.ParamRef == nil || p.Bindings[0].Spec.ParamRef.Name != index.GetName()
+		})
+		evaluator, contents := eval.New(readers, eval.Context{Catalog: options.Catalog, Version: options.Version}), digest.OfJSON(index.Object["data"])
+		for name, kind := range r.kinds {
+			if evaluator.MatchesKind(kind.Kind) {
+				r.indexes[name] += contents
+			}
+		}
+	}
 }
 
 // needs reports whether a feed is still of use. One that serves only to find owners is cheap, and
@@ -105,7 +124,7 @@ var podOnly = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`
 
 // compileForReports extends the rules on Pods to every template that Pods are made from. Where
 // admission judges only the Pod, its owner would otherwise fail with nothing to show for it.
-func compileForReports(bylaws []compile.Bylaw, options compile.Options) []compile.Policy {
+func compileForReports(bylaws []compile.Bylaw, options compile.Options) compile.Output {
 	wide := slices.Clone(bylaws)
 	options.Preview = true
 	for i, b := range wide {
@@ -115,7 +134,7 @@ func compileForReports(bylaws []compile.Bylaw, options compile.Options) []compil
 	}
 	output, diagnostics := compile.Compile(wide, options)
 	if !diagnostics.Has(diag.Error) {
-		return output.Policies
+		return output
 	}
 	for i, b := range bylaws {
 		if slices.ContainsFunc(diagnostics, func(d diag.Diagnostic) bool { return d.Severity == diag.Error && d.Policy == b.Key() }) {
@@ -124,7 +143,7 @@ func compileForReports(bylaws []compile.Bylaw, options compile.Options) []compil
 	}
 	// The status of a bylaw that still does not compile says why.
 	output, _ = compile.Compile(wide, options)
-	return output.Policies
+	return output
 }
 
 func bindingsOf(p compile.Policy, configMaps []corev1.ConfigMap) ([]binding, error) {

@@ -10,11 +10,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/controller/rollout"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/digest"
+	"github.com/bylaw-dev/bylaw/internal/index"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
@@ -128,6 +130,9 @@ func (j *job) start() *result {
 func (r *result) add(j *job, output compile.Output) {
 	var lost []client.ObjectKey
 	for _, c := range r.candidates {
+		if i := slices.IndexFunc(output.Indexes, func(x admission.Index) bool { return slices.Contains(x.Bylaws, c.id().Key) }); i >= 0 {
+			c.index, c.indexName = output.Indexes[i].Plan, output.Indexes[i].Name()
+		}
 		lost = append(lost, c.lostSecrets...)
 		if c.inForce != nil {
 			c.edition = fmt.Sprint(c.inForce.hash, c.inForce.expired(j.options.Now), c.lostSecrets)
@@ -154,8 +159,11 @@ func (j *job) safely(compile func(*job) *result) (r *result) {
 }
 
 func gather(part string, candidates []*candidate, options compile.Options) InForce {
-	inForce := InForce{Part: part, Versions: map[string]string{}, Options: options}
+	inForce := InForce{Part: part, Versions: map[string]string{}, Indexes: map[string]index.Plan{}, Options: options}
 	for _, c := range candidates {
+		if c.indexName != "" {
+			inForce.Indexes[c.id().Key] = c.index
+		}
 		if c.inForce != nil && !c.outdated {
 			inForce.add(c)
 			inForce.Versions[c.id().Key] = c.inForce.hash

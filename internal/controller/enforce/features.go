@@ -12,6 +12,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/controller/rollout"
+	"github.com/bylaw-dev/bylaw/internal/index"
 )
 
 // InForce is some bylaws as they are enforced: a broken one is replaced by its last good version, or
@@ -22,7 +23,9 @@ type InForce struct {
 	Bylaws []compile.Bylaw
 	// Versions holds, by key, a text that changes with each edit of a bylaw or its parameters.
 	Versions map[string]string
-	Options  compile.Options
+	// Indexes holds, by key, the plan of each index that the policies read.
+	Indexes map[string]index.Plan
+	Options compile.Options
 }
 
 // InForce returns the bylaws of each part, starting with the ClusterBylaws and Bylaws. It is nil until
@@ -90,9 +93,9 @@ type Contributor struct {
 	Condition string
 	// Concerns reports whether a bylaw needs the feature.
 	Concerns func(*v1alpha1.BylawSpec) bool
-	// Precedes is for a feature that writes a ConfigMap which the bylaw's policies read. Those policies are
-	// then written only once there is a Finding for the bylaw's version, ready or not.
-	Precedes bool
+	// Indexes stands instead of Concerns, for the feature that writes InForce.Indexes. The policies
+	// that read an index are written only once a Finding says that it exists, ready or not.
+	Indexes bool
 }
 
 // Finding is what a contributor has to say of one bylaw.
@@ -104,6 +107,9 @@ type Finding struct {
 	Advisory bool
 	// Reason and Message are those of the condition.
 	Reason, Message string
+	// Index names the index that it speaks of, which a new CRD can change. Unwritten is true if that does not exist.
+	Index     string
+	Unwritten bool
 }
 
 // Contribution takes the findings of one contributor.
@@ -147,13 +153,13 @@ func (r *Reconciler) findings() findings {
 }
 
 func (f contributed) concerns(c *candidate) bool {
-	return c.Part == v1alpha1.PartBylaws && c.inForce != nil && f.Concerns(&c.inForce.Spec)
+	return c.Part == v1alpha1.PartBylaws && c.inForce != nil && (f.Indexes && c.indexName != "" || !f.Indexes && f.Concerns(&c.inForce.Spec))
 }
 
 // on returns the finding for the candidate's version in force, if there is one yet.
 func (f contributed) on(c *candidate) (Finding, bool) {
 	finding, found := f.byKey[c.id().Key]
-	return finding, found && finding.Version == c.inForce.hash
+	return finding, found && (f.Indexes && finding.Index == c.indexName || !f.Indexes && finding.Version == c.inForce.hash)
 }
 
 // early returns the bylaws whose policies must wait for a contributor.
@@ -161,10 +167,10 @@ func (all findings) early(candidates []*candidate) sets.Set[id] {
 	early := sets.New[id]()
 	for _, f := range all {
 		for _, c := range candidates {
-			if !f.Precedes || !f.concerns(c) {
+			if !f.Indexes || !f.concerns(c) {
 				continue
 			}
-			if _, found := f.on(c); !found {
+			if finding, found := f.on(c); !found || finding.Unwritten {
 				early.Insert(c.id())
 			}
 		}

@@ -104,17 +104,23 @@ func TestAPanicRefusesTheBylawsOfOneOwnerAndKeepsItsPolicies(t *testing.T) {
 
 func TestABylawIsEnforcedOnlyOnceEachContributorIsReadyForItsVersion(t *testing.T) {
 	c := jobOf("shop", 1).start().candidates[0]
+	c.indexName = "index"
+	indexer := Contributor{Condition: "Indexed", Indexes: true}
+	other := Contributor{Condition: "Other", Concerns: func(*v1alpha1.BylawSpec) bool { return true }}
 	for name, test := range map[string]struct {
+		from    Contributor
 		finding Finding
 		reason  string
 		early   bool
 	}{
-		"a finding on another version": {Finding{Version: "older", Ready: true}, rollout.Pending, true},
-		"a finding that is not ready":  {Finding{Version: c.hash}, reasonNotReady, false},
-		"a finding that is ready":      {Finding{Version: c.hash, Ready: true}, rollout.Proven, false},
+		"a finding on another version": {other, Finding{Version: "older", Ready: true}, rollout.Pending, false},
+		"a finding that is not ready":  {other, Finding{Version: c.hash}, reasonNotReady, false},
+		"a finding that is ready":      {other, Finding{Version: c.hash, Ready: true}, rollout.Proven, false},
+		"a finding on another index":   {indexer, Finding{Index: "older", Ready: true}, rollout.Pending, true},
+		"an index that is not written": {indexer, Finding{Index: "index", Unwritten: true}, reasonNotReady, true},
+		"an index that is not ready":   {indexer, Finding{Index: "index"}, reasonNotReady, false},
 	} {
-		indexer := Contributor{Condition: "Indexed", Precedes: true, Concerns: func(*v1alpha1.BylawSpec) bool { return true }}
-		all := findings{{indexer, map[string]Finding{"shop/images": test.finding}}}
+		all := findings{{test.from, map[string]Finding{"shop/images": test.finding}}}
 		reason, early := all.qualify(c, rollout.State{Reason: rollout.Proven}).Reason, all.early([]*candidate{c}).Has(c.id())
 		if reason != test.reason || early != test.early {
 			t.Errorf("%s: the reason is %s, and early is %t; want %s and %t", name, reason, early, test.reason, test.early)

@@ -19,6 +19,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/controller/rollout"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/digest"
+	"github.com/bylaw-dev/bylaw/internal/index"
 )
 
 // id names a bylaw among those of all parts.
@@ -110,6 +111,9 @@ type candidate struct {
 	inForce *version
 	// edition changes whenever its rules in force do.
 	edition string
+	// index is the plan of the index that its policies read, if they have an indexName.
+	index     index.Plan
+	indexName string
 	// outdated is true if the last good version is in force, and does not fit the cluster's CRDs.
 	outdated bool
 	// stuck is true if not even the last good version compiles, so its policies must be left alone.

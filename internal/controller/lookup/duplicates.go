@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
@@ -46,9 +47,18 @@ func duplicatesIn(s *index.Snapshot) sets.Set[duplicate] {
 // Changed is raised when Stored may give something new. It is for one listener.
 func (k *Keeper) Changed() follow.Signal { return k.changed }
 
-// Stored returns the parameter by which to judge the objects that a cluster already holds. In it, a unique
-// value is taken only by its first holder, so that the fault lies with the others. It is nil if that is not known yet.
-func (k *Keeper) Stored(plan index.Plan, now time.Time) *unstructured.Unstructured {
+// Stored returns the parameters by which to judge the objects that a cluster already holds. In them, a unique
+// value is taken only by its first holder, so that the fault lies with the others. An index that is not filled yet is left out.
+func (k *Keeper) Stored(indexes []admission.Index, now time.Time) (params []*unstructured.Unstructured) {
+	for _, x := range indexes {
+		if param := k.firstHolders(x.Plan, now); param != nil {
+			params = append(params, param)
+		}
+	}
+	return params
+}
+
+func (k *Keeper) firstHolders(plan index.Plan, now time.Time) *unstructured.Unstructured {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
 	// Compiled for the evaluator, a policy may have a clock in its plan that the API server does without.
@@ -94,13 +104,7 @@ func (r *reporter) announce(ctx context.Context, inForce enforce.InForce, states
 func (r *reporter) evaluatorFor(b compile.Bylaw, options compile.Options) *eval.Evaluator {
 	options.Offline, options.Cache = true, nil
 	output, _ := compile.Compile([]compile.Bylaw{b}, options) // It is in force, and so compiles.
-	var params []*unstructured.Unstructured
-	for _, x := range output.Indexes {
-		if param := r.Stored(x.Plan, time.Now()); param != nil {
-			params = append(params, param)
-		}
-	}
-	return eval.New(output.Policies, eval.Context{Catalog: options.Catalog, Version: options.Version, Params: params})
+	return eval.New(output.Policies, eval.Context{Catalog: options.Catalog, Version: options.Version, Params: r.Stored(output.Indexes, time.Now())})
 }
 
 func (r *reporter) judge(ctx context.Context, b compile.Bylaw, evaluator *eval.Evaluator, options compile.Options, d duplicate) error {

@@ -96,7 +96,7 @@ func (f *feed) run(ctx context.Context) {
 		if err == nil {
 			version, err = f.watch(ctx, version)
 		}
-		pause := firstRetry
+		pause := firstRetry / 10
 		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 			version = ""
 		} else if err != nil {

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/metadata/metadatainformer"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -46,7 +47,7 @@ const tick = 5 * time.Second
 // Keeper keeps the indexes.
 type Keeper struct {
 	client       client.Client
-	cache, live  client.Reader
+	cache        client.Reader
 	dynamic      dynamic.Interface
 	mapper       meta.RESTMapper
 	events       events.EventRecorder
@@ -71,7 +72,7 @@ type Keeper struct {
 // Setup adds the keeper to a manager.
 func Setup(mgr manager.Manager, enforcer *enforce.Reconciler) (*Keeper, error) {
 	k := &Keeper{
-		client: mgr.GetClient(), cache: mgr.GetCache(), live: mgr.GetAPIReader(), mapper: mgr.GetRESTMapper(),
+		client: mgr.GetClient(), cache: mgr.GetCache(), mapper: mgr.GetRESTMapper(),
 		events: mgr.GetEventRecorder(v1alpha1.ControllerName), role: rights.Of("lookup", mgr.GetAPIReader(), mgr.GetClient()),
 		enforcer: enforcer, written: follow.NewSignal(), changed: follow.NewSignal(),
 		granted: true, unwanted: map[string]time.Time{}, kept: map[string]*kept{}, feeds: map[index.Source]*feed{},
@@ -86,7 +87,9 @@ func Setup(mgr manager.Manager, enforcer *enforce.Reconciler) (*Keeper, error) {
 	if k.contribution, err = enforcer.Contribute(enforce.Contributor{Condition: Condition, Indexes: true}); err != nil {
 		return nil, err
 	}
-	ours := func(options *metav1.ListOptions) { options.LabelSelector = labels.Set{v1alpha1.LabelPart: part}.String() }
+	ours := func(options *metav1.ListOptions) {
+		options.LabelSelector = labels.Set{v1alpha1.LabelPart: part}.String()
+	}
 	informer := metadatainformer.NewFilteredMetadataInformer(metadataClient, corev1.SchemeGroupVersion.WithResource("configmaps"), v1alpha1.SystemNamespace, 0, nil, ours)
 	k.stored = follow.New[*metav1.PartialObjectMetadata](informer.Informer(), follow.Hooks{Changed: k.storedChanged})
 
@@ -131,10 +134,7 @@ func (k *Keeper) storedChanged(before, after metav1.Object) {
 // plan starts and stops feeds and writers, so that they keep the indexes that some policy reads.
 func (k *Keeper) plan(ctx context.Context) error {
 	inForce := k.enforcer.InForce()
-	if inForce == nil || !k.stored.HasSynced() {
-		if inForce != nil && ctx.Err() == nil && k.awaitStored(ctx) {
-			return k.plan(ctx)
-		}
+	if inForce == nil || !cache.WaitForCacheSync(ctx.Done(), k.stored.HasSynced) {
 		return nil
 	}
 	plans := map[string]index.Plan{}

@@ -85,9 +85,8 @@ func (r *reporter) report(ctx context.Context) error {
 		if states[key], observed[plan.Name()] = s, r.observed[plan.Name()]; s.current {
 			observed[plan.Name()] = time.Now()
 		}
-		// A finding lets the policies go out, so there is none for an index that does not exist.
 		if _, exists := r.stored.Get(v1alpha1.SystemNamespace, plan.Name()); s.snapshot != nil || s.problem != nil {
-			findings[key] = s.finding(inForce.Versions[key], plan, s.snapshot != nil || exists)
+			findings[key] = s.finding(plan, s.snapshot != nil || exists)
 		}
 	}
 	r.observed = observed
@@ -101,8 +100,8 @@ func (r *reporter) report(ctx context.Context) error {
 	return err
 }
 
-func (s state) finding(version string, plan index.Plan, exists bool) enforce.Finding {
-	f := enforce.Finding{Version: version, Ready: true, Reason: "Current", Message: "the index is whole and current"}
+func (s state) finding(plan index.Plan, exists bool) enforce.Finding {
+	f := enforce.Finding{Ready: true, Reason: "Current", Message: "the index is whole and current"}
 	if s.problem != nil {
 		f.Ready, f.Reason, f.Message = false, s.problem.Reason, s.problem.Message
 	}

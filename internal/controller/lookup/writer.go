@@ -59,21 +59,14 @@ func (k *Keeper) keep(ctx context.Context, x *kept) {
 	if x.index.Plan.Clock {
 		clock = time.Tick(clockInterval)
 	}
-	for version, due := "", false; ctx.Err() == nil; due = false {
-		select {
-		case <-clock:
-			due = true
-		default:
-		}
+	for version, due := "", false; ctx.Err() == nil; {
 		snapshot := k.snapshot(x, due || version != "" && k.hasDrifted(x.key, version))
-		if snapshot == nil {
+		if due = false; snapshot == nil {
 			select {
 			case <-ctx.Done():
 			case <-x.wake:
 			case <-clock:
-				k.mutex.Lock()
-				x.changes++
-				k.mutex.Unlock()
+				due = true
 			}
 			continue
 		}
@@ -93,10 +86,10 @@ func (k *Keeper) keep(ctx context.Context, x *kept) {
 }
 
 // snapshot returns nil if there is nothing to write.
-func (k *Keeper) snapshot(x *kept, drifted bool) *index.Snapshot {
+func (k *Keeper) snapshot(x *kept, evenIfUnchanged bool) *index.Snapshot {
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
-	if x.changes == 0 && !drifted || len(x.listed) < len(x.index.Plan.Sources()) {
+	if x.changes == 0 && !evenIfUnchanged || len(x.listed) < len(x.index.Plan.Sources()) {
 		return nil
 	}
 	x.changes = 0

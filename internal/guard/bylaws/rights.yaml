@@ -28,3 +28,7 @@ spec:
       variables.rules.all(rule, rule.verbs.all(verb, verb in ['get', 'list', 'watch']) &&
         !('' in rule.?apiGroups.orValue([]) && 'secrets' in rule.?resources.orValue([])))
     message: reports only read, and never read Secrets
+  - name: lookups
+    when: object.metadata.name == 'bylaw-lookup-kinds'
+    require: variables.rules.all(rule, rule.verbs.all(verb, verb in ['list', 'watch']))
+    message: lookups only list and watch
