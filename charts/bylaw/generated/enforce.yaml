@@ -6107,6 +6107,99 @@
   kind: ValidatingAdmissionPolicy
   metadata:
     annotations:
+      bylaw.dev/sources: index
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-index-enforce-configmaps-8570cb38b956
+  spec:
+    failurePolicy: Fail
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      namespaceSelector:
+        matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values:
+          - bylaw-system
+      resourceRules:
+      - apiGroups:
+        - ""
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        - DELETE
+        resources:
+        - configmaps
+    validations:
+    - expression: variables.index_only_the_controller
+      message: 'index/only-the-controller: the controller keeps this index, and deletes
+        it when no ClusterBylaw reads it any more'
+      messageExpression: variables.summary
+    variables:
+    - expression: request.?namespace.orValue("")
+      name: namespaceName
+    - expression: '(request.operation == "DELETE") ? oldObject : object'
+      name: subject
+    - expression: variables.subject.?metadata.?labels.orValue({})
+      name: labels
+    - expression: oldObject.?metadata.?labels.orValue({})
+      name: old_labels
+    - expression: variables.namespaceName == "bylaw-system" && (variables.labels[?"bylaw.dev/part"].orValue("")
+        == "indexes" || request.operation == "UPDATE" && variables.old_labels[?"bylaw.dev/part"].orValue("")
+        == "indexes") && !(request.operation == "DELETE" && namespaceObject.metadata.?deletionTimestamp.hasValue())
+      name: index_applies
+    - expression: 'variables.index_applies ? (request.userInfo.username == dyn("system:serviceaccount:bylaw-system:bylaw"))
+        : true'
+      name: index_only_the_controller
+    - expression: 'variables.index_only_the_controller ? "" : ((request.userInfo.username
+        == dyn("system:serviceaccount:bylaw-system:bylaw")) ? "" : "index/only-the-controller:
+        the controller keeps this index, and deletes it when no ClusterBylaw reads
+        it any more\n")'
+      name: index_only_the_controller_violations
+    - expression: '[variables.index_only_the_controller_violations].join().trim().replace("\n",
+        ";\n")'
+      name: violations
+    - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
+        && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,
+        n))[0]].map(head, head.contains("\n") ? (head.substring(0, head.lastIndexOf("\n")))
+        : (head + "…"))[0]'
+      name: violationsShown
+    - expression: '((size(bytes(variables.violations)) <= 5120) ? variables.violations
+        : (variables.violationsShown + [size(variables.violations.split("\n")) - size(variables.violationsShown.split("\n"))].map(more,
+        (more > 0) ? (" and " + string(more) + " more") : "")[0])).replace("\n", "
+        ")'
+      name: summary
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: index
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Enforce
+      bylaw.dev/part: guards
+    name: bylaw-guard-index-enforce-configmaps-8570cb38b956
+  spec:
+    policyName: bylaw-guard-index-enforce-configmaps-8570cb38b956
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
       bylaw.dev/sources: params
     labels:
       app.kubernetes.io/managed-by: bylaw
@@ -6322,6 +6415,9 @@
     - expression: variables.rights_reports // rights/reports
       message: 'rights/reports: reports only read, and never read Secrets'
       messageExpression: variables.summary
+    - expression: variables.rights_lookups
+      message: 'rights/lookups: lookups only list and watch'
+      messageExpression: variables.summary
     variables:
     - expression: request.?name.orValue("").matches("(?s)^bylaw-.*-kinds$")
       name: rights_applies
@@ -6358,8 +6454,17 @@
         && "secrets" in rule.?resources.orValue([])))) ? "" : "rights/reports: reports
         only read, and never read Secrets\n")'
       name: rights_reports_violations
+    - expression: '(variables.rights_applies && object.metadata.name == "bylaw-lookup-kinds")
+        ? (variables.rights_rules.all(rule, rule.verbs.all(verb, verb in ["list",
+        "watch"]))) : true'
+      name: rights_lookups
+    - expression: 'variables.rights_lookups ? "" : ((variables.rights_rules.all(rule,
+        rule.verbs.all(verb, verb in ["list", "watch"]))) ? "" : "rights/lookups:
+        lookups only list and watch\n")'
+      name: rights_lookups_violations
     - expression: '[variables.rights_only_the_controller_violations, variables.rights_named_resources_violations,
-        variables.rights_reports_violations].join().trim().replace("\n", ";\n")'
+        variables.rights_reports_violations, variables.rights_lookups_violations].join().trim().replace("\n",
+        ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
         && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,
@@ -6693,6 +6798,94 @@
     policyName: bylaw-keeper-configmap
     validationActions:
     - Audit
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata:
+    labels:
+      app.kubernetes.io/name: bylaw
+      bylaw.dev/feature: enforce
+    name: bylaw-lookup
+    namespace: bylaw-system
+  rules:
+  - apiGroups:
+    - ""
+    resources:
+    - configmaps
+    verbs:
+    - create
+    - update
+    - delete
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: bylaw
+      bylaw.dev/feature: enforce
+    name: bylaw-lookup
+    namespace: bylaw-system
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: Role
+    name: bylaw-lookup
+  subjects:
+  - kind: ServiceAccount
+    name: bylaw
+    namespace: bylaw-system
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/name: bylaw
+      bylaw.dev/feature: enforce
+    name: bylaw-lookup
+  rules:
+  - apiGroups:
+    - rbac.authorization.k8s.io
+    resourceNames:
+    - bylaw-lookup-kinds
+    resources:
+    - clusterroles
+    verbs:
+    - get
+    - update
+    - escalate
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: bylaw
+      bylaw.dev/feature: enforce
+    name: bylaw-lookup
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: ClusterRole
+    name: bylaw-lookup
+  subjects:
+  - kind: ServiceAccount
+    name: bylaw
+    namespace: bylaw-system
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/name: bylaw
+      bylaw.dev/feature: enforce
+    name: bylaw-lookup-kinds
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: bylaw
+      bylaw.dev/feature: enforce
+    name: bylaw-lookup-kinds
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: ClusterRole
+    name: bylaw-lookup-kinds
+  subjects:
+  - kind: ServiceAccount
+    name: bylaw
+    namespace: bylaw-system
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole
   metadata:
