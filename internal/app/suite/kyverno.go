@@ -24,27 +24,27 @@ type kyvernoTest struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 
-	Name             string          `json:"name"`
-	Policies         []string        `json:"policies"`
-	Exceptions       []string        `json:"exceptions"`
-	Resources        []string        `json:"resources"`
-	ParamResources   []string        `json:"paramResources"`
-	ClusterResources []string        `json:"clusterResources"`
-	Context          string          `json:"context"`
-	UserInfo         string          `json:"userinfo"`
-	Variables        string          `json:"variables"`
-	Values           kyvernoValues   `json:"values"`
-	Results          []kyvernoResult `json:"results"`
-	Checks           []any           `json:"checks"`
+	Name                 string           `json:"name"`
+	Policies             []string         `json:"policies"`
+	Exceptions           []string         `json:"exceptions"`
+	Resources            []string         `json:"resources"`
+	ParamResources       []string         `json:"paramResources"`
+	ClusterResources     []string         `json:"clusterResources"`
+	Context              string           `json:"context"`
+	UserInfo             string           `json:"userinfo"`
+	Variables            string           `json:"variables"`
+	Values               kyvernoValues    `json:"values"`
+	Results              []kyvernoResult  `json:"results"`
+	APICallResponses     []map[string]any `json:"apiCallResponses"`
+	GlobalContextEntries []map[string]any `json:"globalContextEntries"`
+	Checks               []any            `json:"checks"`
 
 	// These serve only policies that cannot be translated, and are refused for themselves.
-	TargetResources      []string `json:"targetResources"`
-	JSONPayload          string   `json:"jsonPayload"`
-	JSONPayloads         []string `json:"jsonPayloads"`
-	HTTPPayloads         []string `json:"httpPayloads"`
-	EnvoyPayloads        []string `json:"envoyPayloads"`
-	APICallResponses     []any    `json:"apiCallResponses"`
-	GlobalContextEntries []any    `json:"globalContextEntries"`
+	TargetResources []string `json:"targetResources"`
+	JSONPayload     string   `json:"jsonPayload"`
+	JSONPayloads    []string `json:"jsonPayloads"`
+	HTTPPayloads    []string `json:"httpPayloads"`
+	EnvoyPayloads   []string `json:"envoyPayloads"`
 }
 
 type kyvernoResult struct {
@@ -120,7 +120,7 @@ func (s *Suite) addKyvernoTest(at convert.Source, test kyvernoTest) {
 	}
 	s.With = slices.Concat(s.readBeside(at.Key("paramResources"), test.ParamResources...),
 		s.readCluster(at.Key("clusterResources"), test.ClusterResources...), s.readCluster(at.Key("context"), test.Context),
-		values.namespaces())
+		values.namespaces(), values.bindings, s.readMocks(at, test))
 	if len(test.Checks) > 0 {
 		s.fault(at.Key("checks"), diag.Unsupported, "checks assert on Kyverno's own reports, and are not run")
 	}

@@ -46,6 +46,8 @@ type kyvernoValues struct {
 
 	at   convert.Source
 	user *authenticationv1.UserInfo
+	// bindings give the user its roles.
+	bindings []*manifest.Object
 }
 
 type namedValues struct {
@@ -85,13 +87,13 @@ func (s *Suite) readKyvernoValues(at convert.Source, test kyvernoTest) kyvernoVa
 			metav1.TypeMeta   `json:",inline"`
 			metav1.ObjectMeta `json:"metadata"`
 
-			UserInfo authenticationv1.UserInfo `json:"userInfo"`
-			// A policy that reads roles is refused for itself.
-			Roles        []string `json:"roles"`
-			ClusterRoles []string `json:"clusterRoles"`
+			UserInfo     authenticationv1.UserInfo `json:"userInfo"`
+			Roles        []string                  `json:"roles"`
+			ClusterRoles []string                  `json:"clusterRoles"`
 		}
 		if s.decodeAnyCase(o, &written) {
 			values.user = &written.UserInfo
+			values.bindings = bindingsOf(convert.At(o), written.UserInfo.Username, written.Roles, written.ClusterRoles)
 		}
 	}
 	return values

@@ -55,6 +55,8 @@ func (v kyvernoValues) adaptRules(policy *manifest.Object) {
 			for _, filter := range slices.Concat(mapsAt(match, "any"), mapsAt(match, "all"), []map[string]any{match}) {
 				if filter["resources"] != nil {
 					delete(filter, "subjects")
+					delete(filter, "roles")
+					delete(filter, "clusterRoles")
 				}
 			}
 		}

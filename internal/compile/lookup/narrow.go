@@ -3,6 +3,7 @@ package lookup
 import (
 	"slices"
 
+	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
@@ -75,11 +76,19 @@ func (p *planner) asLoop(e expr.Expr) (loop, bool) {
 	return loop{}, false
 }
 
-// definition returns what an expression stands for, if it only reads a variable.
+// definition returns what an expression stands for, if it only reads a variable, or unwraps a map of one entry.
 func (p *planner) definition(e expr.Expr) expr.Expr {
 	e = withoutDyn(e)
 	if access, ok := expr.AsVariable(e); ok && p.written[access.Key] != nil {
 		return p.definition(p.written[access.Key].Expr)
+	}
+	if operand, access, ok := expr.AsAccess(e); ok && !access.Optional {
+		if fields := p.definition(operand); fields.Kind() == ast.MapKind && fields.AsMap().Size() == 1 {
+			entry := fields.AsMap().Entries()[0].AsMapEntry()
+			if key, constant := expr.AsString(entry.Key()); constant && key == access.Key && !entry.IsOptional() {
+				return p.definition(entry.Value())
+			}
+		}
 	}
 	return e
 }

@@ -135,7 +135,11 @@ func (s *stage) resolve(l *policy.Lookup) *source {
 // checkHasNamespace refuses a lookup in the namespace of requests that never have one.
 func (s *stage) checkHasNamespace(l *policy.Lookup) {
 	if len(s.views) > 0 && !slices.ContainsFunc(s.views, func(v *view.View) bool { return !expr.IsBool(v.HasNamespace(), false) }) {
-		s.Errorf("invalid-lookup", l.At, "the lookup is in the request's namespace, and the matched kinds have none").Remedy =
+		report := s.Errorf
+		if s.Spec.Lint == v1alpha1.LintWarn {
+			report = s.Warnf
+		}
+		report("invalid-lookup", l.At, "the lookup is in the request's namespace, and the matched kinds have none").Remedy =
 			"write scope: Cluster, or name a namespace"
 	}
 }

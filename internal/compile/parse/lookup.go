@@ -73,6 +73,8 @@ func (p *parser) checkLookupNames(at fieldpath.Path, tree expr.Expr) {
 	}
 	for _, c := range expr.Chains(tree, policy.NameLookups) {
 		switch {
+		case p.Tenant:
+			p.Errorf("tenant-limit", at, "a Bylaw cannot look up other objects").Remedy = "use a ClusterBylaw"
 		case len(c.Steps) == 0 || c.Steps[0].Optional:
 			p.Errorf("invalid-cel", at, "lookups can only be read one by one, as lookups.NAME")
 		case !known[c.Steps[0].Key]:

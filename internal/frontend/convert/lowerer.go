@@ -14,6 +14,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/dialect"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // Lowerer rewrites and checks CEL for one version of Kubernetes. It is safe for concurrent use.
@@ -24,7 +25,7 @@ type Lowerer struct {
 
 // NewLowerer returns a lowerer. Its first use is costly, so keep it for a whole translation.
 func NewLowerer(version expr.Version) *Lowerer {
-	return &Lowerer{version: version, checkers: sync.Pool{New: func() any { return expr.NewChecker(version) }}}
+	return &Lowerer{version: version, checkers: sync.Pool{New: func() any { return expr.NewChecker(version, policy.NameLookups, policy.NameNow) }}}
 }
 
 // session is the lowering of one program.
@@ -126,7 +127,7 @@ func (s *session) rewrite(original expr.Expr, result *lowered) error {
 
 // explain says why the server would reject an expression: it is wrong, or merely too new.
 func (s *session) explain(tree expr.Expr, err error) error {
-	newest := expr.NewChecker(expr.NewestVersion)
+	newest := expr.NewChecker(expr.NewestVersion, policy.NameLookups, policy.NameNow)
 	for name := range s.faultsOf {
 		newest.Declare(name, cel.DynType)
 	}

@@ -9,24 +9,27 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/lookup"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 	"github.com/bylaw-dev/bylaw/internal/parallel"
 )
 
 // Reads reports whether a kind is for Translate.
-func Reads(kind runtimeschema.GroupVersionKind) bool { return kind.Group == "kyverno.io" }
+func Reads(kind runtimeschema.GroupVersionKind) bool {
+	return kind.Group == "kyverno.io" && kind.Kind != lookup.GlobalKind
+}
 
 // otherKinds says what Kyverno's remaining kinds are for, by the id of the refusal and in words.
 var otherKinds = map[string][2]string{
 	"CleanupPolicy":        {"unsupported-deletion", "deleting objects"},
 	"ClusterCleanupPolicy": {"unsupported-deletion", "deleting objects"},
-	"GlobalContextEntry":   {"unsupported-lookup", "looking up other objects"},
 	"UpdateRequest":        {"unsupported-generation", "generating objects"},
 }
 
 // Translate turns the policies of the input into bylaws.
 func Translate(in convert.Input) convert.Result {
 	var result convert.Result
+	in.Lookups = &convert.Lookups{}
 	known := []string{engine.KindClusterPolicy, engine.KindPolicy, engine.KindException}
 	for _, object := range in.Policies {
 		if why, ok := otherKinds[object.GetKind()]; ok {
@@ -46,6 +49,7 @@ func Translate(in convert.Input) convert.Result {
 		p.Account(assemble(p, names))
 		result.Append(p.Result)
 	}
+	in.Lookups.Declare(result.Bylaws)
 	t.Settings.Apply(&result, in.Catalog)
 	for _, e := range t.Exceptions {
 		e.Account(&result, policies)

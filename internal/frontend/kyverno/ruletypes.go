@@ -4,6 +4,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/generate"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/lookup"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/mutate"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/validate"
 )
@@ -21,9 +22,7 @@ var ruleTypes = []engine.RuleType{
 }
 
 // contextSources lists where a context entry can come from. An entry is for the first that takes it.
-var contextSources = []engine.ContextSource{
-	engine.ConfigMapSource,
-}
+var contextSources = lookup.Sources
 
 // refused returns a type of rule that is not translated.
 func refused(key string, is func(engine.RuleSpec) bool, id, why string) engine.RuleType {

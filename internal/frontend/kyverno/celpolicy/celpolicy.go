@@ -39,6 +39,7 @@ type translator struct {
 // Translate turns validating policies into bylaws, with the exceptions that name them.
 func Translate(in convert.Input) convert.Result {
 	var result convert.Result
+	in.Lookups = &convert.Lookups{}
 	t := &translator{Input: in, lowerer: convert.NewLowerer(in.Version)}
 	var faults diag.List
 	t.settings, faults = settings.Of(in)
@@ -70,6 +71,7 @@ func Translate(in convert.Input) convert.Result {
 		result.Append(generating)
 		objects = append(objects, object)
 	}
+	in.Lookups.Declare(result.Bylaws)
 	t.settings.Apply(&result, in.Catalog)
 	for _, e := range t.exceptions {
 		if slices.ContainsFunc(objects, e.names) {

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	lookup = dialect.Refuse("unsupported-lookup", "is a lookup of other objects, an API call that the API server cannot make during admission", "")
+	otherLookup = dialect.Refuse("unsupported-lookup", "is no get, list or access review, and the API server can make no other call during admission", "")
 	// serviceAccount gives empty names for any other user.
 	serviceAccount = dialect.As(1, `[_0].map(user, user.matches("^system:serviceaccount:[^:]*:")
 		? {"Namespace": user.split(":", 4)[2], "Name": user.split(":", 4)[3]} : {"Namespace": "", "Name": ""})[0]`)
@@ -20,11 +20,11 @@ var (
 
 // library holds the functions that Kyverno adds to CEL.
 var library = withImages(dialect.Library{
-	"resource.":      lookup,
-	"globalContext.": lookup,
+	"resource.":      otherLookup,
+	"globalContext.": otherLookup,
 	"http.":          dialect.Refuse("unsupported-lookup", "is a lookup over HTTP, an API call that the API server cannot make during admission", ""),
 	"image.":         dialect.Refuse("unsupported-registry", "reads an image registry, which the API server cannot do", ""),
-	"time.now":       dialect.Refuse("unsupported-clock", "reads the clock, which the API server's CEL cannot do", ""),
+	"time.now":       dialect.As(0, "now"),
 	"time.toCron": dialect.As(1, `[_0].map(t, [t.getMinutes(), t.getHours(), t.getDate(), t.getMonth() + 1, t.getDayOfWeek()]
 		.map(n, string(n)).join(" "))[0]`),
 

@@ -11,6 +11,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/lookup"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 	bylawpolicy "github.com/bylaw-dev/bylaw/internal/policy"
@@ -137,14 +138,18 @@ func (p *policy) differences() []string {
 
 // program returns the policy's CEL as Kyverno runs it on the holders of a pod template, or else on the matched objects.
 func (p *policy) program(template []string) convert.Program {
-	return convert.Program{
+	cluster := lookup.Cluster{Input: p.Input}
+	if strings.HasPrefix(p.at.Object.GetKind(), "Namespaced") {
+		cluster.Home = p.NamespaceOf(p.at.Object)
+	}
+	return cluster.Extend(convert.Program{
 		Conditions: p.MatchConditions, Variables: p.Variables, Validations: p.Validations, AuditAnnotations: p.AuditAnnotations,
 		ConditionsAt: p.at.Key("matchConditions"), VariablesAt: p.at.Key("variables"), ValidationsAt: p.at.Key("validations"),
 		Prelude: allowances(p.excepted), Library: library,
 		Rewrite: func(e expr.Expr) expr.Expr {
 			return intoTemplate(readAllowances(emptyOldObject(unwrapRequest(e))), template)
 		},
-	}
+	})
 }
 
 func (p *policy) draft(constraints admissionv1.MatchResources) (d *convert.Draft, matches bool) {

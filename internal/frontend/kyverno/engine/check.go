@@ -38,10 +38,6 @@ func (t *Translator) CheckContext(at convert.Source, entries []ContextEntry) dia
 		}
 		switch {
 		case entry.Name != "" && t.sourceOf(entry) != nil:
-		case entry.APICall != nil:
-			refuse("apiCall", "unsupported-lookup", "an apiCall, and so looks up other objects or calls a service")
-		case entry.GlobalReference != nil:
-			refuse("globalReference", "unsupported-lookup", "a globalReference, and so looks up other objects or calls a service")
 		case entry.ImageRegistry != nil:
 			refuse("imageRegistry", "unsupported-registry", "an imageRegistry, and so asks a registry about an image")
 		case entry.Name == "" || entry.Variable == nil:
@@ -67,16 +63,6 @@ func (m MatchSpec) check(at convert.Source) diag.List {
 
 func (f Filter) check(at convert.Source) diag.List {
 	var faults diag.List
-	for _, roles := range []struct {
-		key   string
-		names []string
-	}{{"roles", f.Roles}, {"clusterRoles", f.ClusterRoles}} {
-		if len(roles.names) > 0 {
-			faults = append(faults, at.Key(roles.key).Diagnostic(diag.Unsupported, "unsupported-lookup",
-				"matching on the user's "+roles.key+" needs a lookup of role bindings, which the API server cannot do during admission",
-				"match on the user's groups with subjects, or ask the authorizer in a bylaw's conditions"))
-		}
-	}
 	for i, subject := range f.Subjects {
 		faults = append(faults, convert.OneOf(at.Key("subjects").Index(i).Key("kind"), subject.Kind, "User", "Group", "ServiceAccount")...)
 	}

@@ -202,7 +202,7 @@ func (v View) Demands(f Filter) Demands {
 		labels := metadata.Field("labels")
 		d = d.and(selects(exact, labels), v1alpha1.Selector{ObjectSelector: exact}).and(hasEntries(labels, globs), none)
 	}
-	return append(d.and(isSubject(f.Subjects), none), v.namespaceDemands(resources.NamespaceSelector)...)
+	return append(d.and(isSubject(f.Subjects), none).and(v.hasRoles(f), none), v.namespaceDemands(resources.NamespaceSelector)...)
 }
 
 // namespaceDemands follows Kyverno, for which a cluster-scoped object is in a namespace without

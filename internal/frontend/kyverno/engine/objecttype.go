@@ -168,3 +168,11 @@ func hasField(t *schema.Type) func(string) bool {
 		return found && t.Shape() == schema.Object
 	}
 }
+
+// StoredType returns the type of the objects that a cluster holds of a kind, which is zero if it is not known.
+func StoredType(kind schema.Kind, catalog *schema.Catalog) symbolic.Type {
+	if t := catalog.Type(kind); kind.BuiltIn && t != nil {
+		return objectType(t, kind.Group)
+	}
+	return withField(customType, "metadata", valueType(metadata), symbolic.Always)
+}

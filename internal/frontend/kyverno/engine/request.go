@@ -112,7 +112,7 @@ func (v View) request(key string) (symbolic.Value, expr.Expr) {
 	case "userInfo":
 		return userInfo(), expr.True
 	case "roles", "clusterRoles":
-		symbolic.Refuse("unsupported-lookup", "request.%s needs a lookup of role bindings, which the API server cannot do during admission", key)
+		return v.roles(key)
 	case "uid":
 		symbolic.Refuse("unsupported-variable", "the API server does not show request.uid to a policy")
 	}
@@ -193,4 +193,10 @@ func (v View) images() (symbolic.Value, expr.Expr) {
 		lists = append(lists, symbolic.One(symbolic.Entry{Key: symbolic.Const(list), Value: symbolic.NewObject(images)}).If(present)...)
 	}
 	return symbolic.NewObject(lists), holder.Field("spec").Has(symbolic.Const("containers"))
+}
+
+// LacksNamespace tests whether the request is for an object that is in no namespace.
+func (v View) LacksNamespace() expr.Expr {
+	_, present := v.request("namespace")
+	return expr.Not(present)
 }

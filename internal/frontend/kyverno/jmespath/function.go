@@ -33,8 +33,6 @@ var functions = []map[string]function{collectionFunctions, textFunctions, number
 type refusal struct{ id, why string }
 
 var refusals = map[string]refusal{
-	"time_now":        {"unsupported-clock", "reads the clock, which the API server's CEL cannot"},
-	"time_now_utc":    {"unsupported-clock", "reads the clock, which the API server's CEL cannot"},
 	"is_external_url": {"unsupported-lookup", "looks up a host name, which the API server's CEL cannot"},
 	"random":          {"unsupported-function", "has no counterpart in the API server's CEL"},
 	"x509_decode":     {"unsupported-function", "has no counterpart in the API server's CEL"},
@@ -105,7 +103,7 @@ func (t *translator) function(node jp.ASTNode, current symbolic.Value) outcome {
 	}
 	c := &call{name: name, defaultRegistry: t.defaultRegistry, fails: expr.False}
 	// Nodes are values, so one is known by where its arguments are.
-	if len(t.last.Children) > 0 && &node.Children[0] == &t.last.Children[0] {
+	if len(t.last.Children) > 0 && len(node.Children) > 0 && &node.Children[0] == &t.last.Children[0] {
 		c.asSet = t.asSet
 	}
 	for i, child := range node.Children {

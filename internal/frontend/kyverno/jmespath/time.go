@@ -9,8 +9,12 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
 )
 
-// timeFunctions holds those that do not read the clock.
+// present is the time in whole seconds. Kyverno's image has no time zone, so its local time is UTC.
+var present = symbolic.Text(expr.Template("string(timestamp(int(now)))"), symbolic.Plain)
+
 var timeFunctions = map[string]function{
+	"time_now":      {translate: func(*call) symbolic.Value { return present }},
+	"time_now_utc":  {translate: func(*call) symbolic.Value { return present }},
 	"time_before":   {takes: takes(str, str), translate: onTimes(2, symbolic.Bool, "timestamp(_0) < timestamp(_1)")},
 	"time_after":    {takes: takes(str, str), translate: onTimes(2, symbolic.Bool, "timestamp(_0) > timestamp(_1)")},
 	"time_between":  {takes: takes(str, str, str), translate: onTimes(3, symbolic.Bool, "timestamp(_0) > timestamp(_1) && timestamp(_0) < timestamp(_2)")},
@@ -33,6 +37,9 @@ func inZone(seconds string) string {
 const timeSyntax = `^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3])(:[0-5][0-9]){2}([.][0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$`
 
 func isTime(v symbolic.Value) expr.Expr {
+	if simplify.Same(v.Expr(), present.Expr()) {
+		return expr.True
+	}
 	valid := simplify.Matches(v.Expr(), timeSyntax)
 	if text, ok := v.ConstantText(); ok {
 		parsed, err := time.Parse(time.RFC3339, text)
@@ -61,7 +68,7 @@ func timeDiff(c *call) symbolic.Value {
 
 func timeSince(c *call) symbolic.Value {
 	if end, constant := c.args[2].ConstantText(); constant && end == "" {
-		symbolic.Refuse("unsupported-clock", "time_since() without an end reads the clock, which the API server's CEL cannot")
+		c.args[2] = present
 	}
 	if layout := c.constant(0, "layout"); layout != "" && layout != time.RFC3339 {
 		c.refuse("can be translated only for times in the layout of RFC 3339")

@@ -86,7 +86,7 @@ func setExisting(v engine.View, spec *v1alpha1.BylawSpec, s engine.Scope) (spare
 	allowed := v.Validate.AllowExistingViolations
 	// The old object is matched as if by nobody.
 	bySubject := !slices.ContainsFunc(v.Match.Alternatives(), func(set []engine.Filter) bool {
-		return !slices.ContainsFunc(set, func(f engine.Filter) bool { return len(f.Subjects) > 0 })
+		return !slices.ContainsFunc(set, func(f engine.Filter) bool { return len(f.Subjects)+len(f.Roles)+len(f.ClusterRoles) > 0 })
 	})
 	if allowed != nil && !*allowed || v.BaseAction() != v1alpha1.Enforce || bySubject {
 		return expr.False
