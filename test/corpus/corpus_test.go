@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -65,29 +64,17 @@ func (s suite) context() []string {
 
 // reasons maps each need that the API server cannot meet to the id of the diagnostic that says so.
 var reasons = map[string]string{
-	"apiCall":            "unsupported-lookup",
-	"resource-lookup":    "unsupported-lookup",
 	"imageRegistry":      "unsupported-registry",
 	"manifest-signature": "unsupported-signature",
-	"clock":              "unsupported-clock",
 }
 
-// The index counts a user's roles as userInfo, although only a lookup can tell them.
-var roles = regexp.MustCompile(`(?m)^\s*(- )?(roles|clusterRoles):|request\.(roles|clusterRoles)`)
-
 // obstacles returns the ids of the diagnostics with which the suite's policy must be refused, if it must.
-func (s suite) obstacles(t *testing.T) []string {
-	t.Helper()
+func (s suite) obstacles() []string {
 	var ids []string
 	for _, need := range s.Needs {
 		if id, ok := reasons[need]; ok {
 			ids = append(ids, id)
 		}
-	}
-	text, err := os.ReadFile(s.policy())
-	testcluster.Must(t, err)
-	if roles.Match(text) {
-		ids = append(ids, "unsupported-lookup")
 	}
 	return ids
 }
@@ -158,9 +145,9 @@ func TestEachCaseGetsItsVerdict(t *testing.T) {
 	}
 }
 
-func TestWhatNeedsALookupIsRefusedForThatReason(t *testing.T) {
+func TestWhatNeedsARegistryIsRefusedForThatReason(t *testing.T) {
 	for _, s := range suites(t) {
-		obstacles := s.obstacles(t)
+		obstacles := s.obstacles()
 		if obstacles == nil {
 			continue
 		}
@@ -178,7 +165,7 @@ func TestWhatNeedsALookupIsRefusedForThatReason(t *testing.T) {
 
 func TestConvertingChangesNoFinding(t *testing.T) {
 	for _, s := range suites(t) {
-		if s.obstacles(t) != nil {
+		if s.obstacles() != nil {
 			continue
 		}
 		t.Run(s.name(), func(t *testing.T) {

@@ -41,11 +41,11 @@ func (s suite) compile(t *testing.T, flags ...string) string {
 }
 
 func TestTheServerAcceptsWhatIsCompiled(t *testing.T) {
-	all := slices.DeleteFunc(suites(t), func(s suite) bool { return s.obstacles(t) != nil })
+	all := slices.DeleteFunc(suites(t), func(s suite) bool { return s.obstacles() != nil })
 	accepts := func(t *testing.T, cluster *testcluster.Cluster, suites []suite, flags ...string) {
 		for _, s := range suites {
 			t.Run(s.name(), func(t *testing.T) {
-				for _, object := range testcluster.Objects(t, s.compile(t, flags...)) {
+				for _, object := range testcluster.Objects(t, s.compile(t, append(flags, "--now", "2027-01-01T00:00:00Z")...)) {
 					if _, err := cluster.DryRun(t, object); err != nil && object.GetNamespace() == "" {
 						t.Error(err)
 					}

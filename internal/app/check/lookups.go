@@ -73,6 +73,9 @@ func (c *Checker) buildIndexes(indexes []admission.Index, now time.Time, others 
 	return snapshots, diagnostics
 }
 
+// AssumedNoObjects is the id of the warning that a looked-up kind was not supplied.
+const AssumedNoObjects = "assumed-no-objects"
+
 // unsupplied warns of the lookups that find nothing only because nobody supplied an object of their kind.
 func unsupplied(x admission.Index, found map[index.Source][]*unstructured.Unstructured, others Others) diag.List {
 	var kinds []string
@@ -85,7 +88,7 @@ func unsupplied(x admission.Index, found map[index.Source][]*unstructured.Unstru
 		return nil
 	}
 	return diag.List{{
-		ID: "assumed-no-objects", Severity: diag.Warning, Policy: x.Bylaws[0],
+		ID: AssumedNoObjects, Severity: diag.Warning, Policy: x.Bylaws[0],
 		Message: "the policy looks up " + strings.Join(kinds, " and ") + ", of which the cluster is taken to have none",
 		Remedy:  "supply them with --with, or in a suite in " + frontend.SuiteContext,
 	}}

@@ -66,6 +66,10 @@ func RunAll(suites []Suite, options Options) []Result {
 // Run judges each case alone.
 func (s Suite) Run(options Options) Result {
 	checker, faults := s.checker(Given{}, options)
+	if slices.ContainsFunc(s.Cases, func(c Case) bool { return c.Given != nil }) {
+		// The cases have values in place of what the policies look up.
+		faults = slices.DeleteFunc(faults, func(d diag.Diagnostic) bool { return d.ID == check.AssumedNoObjects })
+	}
 	result := Result{Name: s.Name, Status: Broken, Cases: []CaseResult{}, Diagnostics: diag.List{}}
 	result.Diagnostics = append(result.Diagnostics, slices.Concat(s.Diagnostics, faults, s.faults(checker))...)
 	partial := result.Diagnostics.Has(diag.Unsupported)

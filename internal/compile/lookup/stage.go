@@ -40,6 +40,7 @@ func Run(p *policy.Policy, views []*view.View, f *diag.Collector) (plan index.Pl
 		return index.Plan{}
 	}
 
+	s.fillInTexts()
 	lookups := s.referenceAsLookup()
 	for _, l := range p.Lookups {
 		lookups = append(lookups, s.resolve(l))
@@ -113,7 +114,7 @@ func (s *stage) resolve(l *policy.Lookup) *source {
 		resolved.Version, resolved.t, namespaced = known[0].Version, s.Catalog.Type(known[0]), known[0].Namespaced
 	}
 	var constant bool
-	if resolved.Name, constant = expr.AsString(l.CEL.ObjectName); !constant {
+	if resolved.Name, constant = expr.AsString(withoutDyn(l.CEL.ObjectName)); !constant {
 		resolved.objectName = l.CEL.ObjectName
 	}
 	switch namespace, constant := expr.AsString(l.CEL.Namespace); {

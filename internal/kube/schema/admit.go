@@ -9,7 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/bylaw-dev/bylaw/internal/digest"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
@@ -104,7 +106,6 @@ func (e *entry) hasStatus() bool {
 
 // Stand-ins for what a server makes up at random.
 const (
-	standInUID        = "00000000-0000-0000-0000-000000000000"
 	standInNameSuffix = "xxxxx"
 )
 
@@ -121,7 +122,8 @@ func (e *entry) prepareMetadata(object metav1.Object, old *unstructured.Unstruct
 	if old != nil {
 		object.SetUID(old.GetUID())
 	} else if object.GetUID() == "" {
-		object.SetUID(standInUID)
+		// Each object has its own, since a policy may tell it from the others that it looks up by that.
+		object.SetUID(types.UID("00000000-0000-0000-0000-" + digest.OfValues(e.Kind.Kind, object.GetNamespace(), object.GetName())[:12]))
 	}
 	object.SetSelfLink("")
 	object.SetDeletionTimestamp(nil)

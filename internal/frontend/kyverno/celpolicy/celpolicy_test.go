@@ -137,12 +137,11 @@ func TestALoopOverAListThatIsNullStaysAnError(t *testing.T) {
 
 func TestEachRuleIsAccountedFor(t *testing.T) {
 	for want, text := range map[string]string{
-		"p/validation-1 exact 4: \np/validation-2 unsupported 4: spec.variables[0].expression: resource.List() is a lookup": policy(pods +
-			`variables: [{name: v, expression: "resource.List('v1', 'pods', '')"}], validations: [{expression: "true"}, {expression: "variables.v.items == []"}]`),
+		"p/validation-1 exact 4: \np/validation-2 unsupported 4: spec.variables[0].expression: resource.List() cannot be translated": policy(pods +
+			`variables: [{name: v, expression: "resource.List('v1', request.name, '')"}], validations: [{expression: "true"}, {expression: "variables.v.items == []"}]`),
 		"image.GetMetadata() reads an image registry":    policy(pods + validate(`image.GetMetadata("a").config == {}`)),
 		"http.Get() is a lookup":                         policy(pods + validate(`http.Get("a").ok == true`)),
-		"globalContext.Get() is a lookup":                policy(pods + validate(`globalContext.Get("a", "") == 1`)),
-		"time.now() reads the clock":                     policy(pods + validate(`time.now() > timestamp(0)`)),
+		"GlobalContextEntry a was not supplied":          policy(pods + validate(`globalContext.Get("a", "") == 1`)),
 		"json.unmarshal() has no counterpart":            policy(pods + validate(`json.unmarshal(request.name) == 1`)),
 		"p/validation-1 exact":                           policy(pods + validate(`object.spec.containers.all(image, image.name.startsWith("a"))`)),
 		"the evaluation mode JSON":                       policy(`evaluation: {mode: JSON}, ` + noInit),

@@ -115,8 +115,6 @@ func TestTheCELIsWhatAPersonWouldWrite(t *testing.T) {
 
 func TestFaults(t *testing.T) {
 	for text, want := range map[string]string{
-		"{{ time_now_utc() }}":                           "unsupported-clock",
-		"{{ time_since('', a, '') }}":                    "unsupported-clock",
 		"{{ is_external_url(a) }}":                       "unsupported-lookup",
 		"{{ base64_encode(a) }}":                         "unsupported-function",
 		"{{ a[].x509_decode(@) }}":                       "unsupported-function",
