@@ -31,8 +31,6 @@ func ingress(name, host string) *networkingv1.Ingress {
 	}
 }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
 // BenchmarkIndex compares a cluster that has few Ingresses with one that has many, under a rule that
 // their hosts are unique. The requests take turns, so that a change in the machine's speed hits both alike.
 func BenchmarkIndex(b *testing.B) {
@@ -40,7 +38,9 @@ func BenchmarkIndex(b *testing.B) {
 	clusters, controllers := make([]*testcluster.Cluster, len(sizes)), make([]*testcluster.Process, len(sizes))
 	for i, size := range sizes {
 		c := installed(b, "--features=enforce")
-		createMany(b, c, teams, func(n int) string { return fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: team-%d}}", n) })
+		createMany(b, c, teams, func(n int) string {
+			return fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: team-%d}}", n)
+		})
 		createMany(b, c, size, func(n int) string {
 			return fmt.Sprintf("{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {namespace: team-%d, name: ingress-%d}, spec: {rules: [{host: %s}]}}", n%teams, n, hostOf(n))
 		})

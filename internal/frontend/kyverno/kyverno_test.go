@@ -62,7 +62,8 @@ func TestAMisspeltKeyIsAnError(t *testing.T) {
 
 func TestAnExceptionThatCannotBeKeptIsTold(t *testing.T) {
 	set := load(t, policy("", onPods+needsTeam)+
-		exception("roles", "exceptions: [{policyName: p, ruleNames: [r]}], match: {any: [{roles: [a]}]}")+
+		exception("random", "exceptions: [{policyName: p, ruleNames: [r]}], match: {any: [{resources: {kinds: [Pod]}}]}, "+
+			"conditions: {all: [{key: '{{random(request.name)}}', operator: Equals, value: a}]}")+
 		exception("stray", "exceptions: [{policyName: q, ruleNames: [r]}], match: {any: [{resources: {names: [a]}}]}"), "", 0)
 	if got := fmt.Sprint(set.Outcomes[0].Status, " ", set.Outcomes[1].Status, " ", set.Outcomes[2].Status); got != "exact unsupported inactive" {
 		t.Errorf("got %+v", set.Outcomes)
