@@ -121,7 +121,7 @@ func TestRolesComeFromTheBindings(t *testing.T) {
 
 func TestTheClockIsNow(t *testing.T) {
 	for condition, want := range map[string]string{
-		denies("{{ time_after(time_now_utc(), '2026-12-31T00:00:00Z') }}", "Equals", "true"):         "denied",
+		denies("{{ time_after(time_now_utc(), '2026-12-31T00:00:00Z') }}", "Equals", "true"):             "denied",
 		denies("{{ time_since('', request.object.metadata.annotations.at, '') }}", "GreaterThan", "23h"): "denied",
 		denies("{{ time_since('', request.object.metadata.annotations.at, '') }}", "GreaterThan", "25h"): "",
 	} {
