@@ -184,12 +184,12 @@ func TestManyRulesLeaveRoomForALargePod(t *testing.T) {
 			`{podControllers: None, %s}`, podRule(fmt.Sprintf(`field: "containers[*].env[*].name", pattern: "^[A-Z]+[0-9]{0,%d}$"`, 4+i)))))
 	}
 	policies := mustCompile(t, compile.Options{}, bylaws...)
-	if len(policies) < 2 || !hasGate(policies[0]) {
-		t.Fatalf("got %d policies, want several, with gates", len(policies))
+	if len(policies) < 2 || !hasFastPath(policies[0]) {
+		t.Fatalf("got %d policies, want several, with fast paths", len(policies))
 	}
 	oracle, err := evaltest.New(policies, eval.Context{Catalog: schema.BuiltIn()})
 	must(t, err)
-	// The first is the largest that a gate examines, and the second goes past it.
+	// The first is the largest that a fast path examines, and the second goes past it.
 	for _, size := range [][2]int{{8, 64}, {2, 600}} {
 		large := pod("large", containers(size[0], "image")...)
 		for i := range size[0] * size[1] {
@@ -202,7 +202,7 @@ func TestManyRulesLeaveRoomForALargePod(t *testing.T) {
 	}
 }
 
-func TestAGateRefusesNoPodThatItsRulesAdmit(t *testing.T) {
+func TestAFastPathRefusesNoPodThatItsRulesAdmit(t *testing.T) {
 	for name, test := range map[string]struct {
 		variables, require string
 		grow               func(pod *corev1.Pod, size int)

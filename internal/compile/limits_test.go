@@ -236,8 +236,8 @@ func TestAnErrorOnTheServerNamesItsRule(t *testing.T) {
 		oracle, err := evaltest.New(policies, eval.Context{Catalog: schema.BuiltIn()})
 		must(t, err)
 		refusals := strings.Join(oracle.Judge(creation(t, pod("p", containers(1, "image")...))).Refusals, "\n")
-		if !hasGate(policies[0]) || !strings.Contains(refusals, "my-bylaw/my-rule") || len(refusals) > 500 {
-			t.Errorf("%s: with a fast path: %t, got %.600q", require, hasGate(policies[0]), refusals)
+		if !hasFastPath(policies[0]) || !strings.Contains(refusals, "my-bylaw/my-rule") || len(refusals) > 500 {
+			t.Errorf("%s: with a fast path: %t, got %.600q", require, hasFastPath(policies[0]), refusals)
 		}
 	}
 }

@@ -131,7 +131,7 @@ func newJudges(t *testing.T, bylaws []compile.Bylaw) (j judges, gated bool) {
 	must(t, err)
 	j.separateServers, err = evaltest.New(mustCompile(t, compile.Options{Offline: true, Separate: true}, bylaws...), context)
 	must(t, err)
-	return j, slices.ContainsFunc(fused, hasGate)
+	return j, slices.ContainsFunc(fused, hasFastPath)
 }
 
 func (j judges) agree(request eval.Request) (eval.Result, error) {

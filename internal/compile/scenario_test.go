@@ -78,13 +78,13 @@ func (s scenario) compile(t *testing.T, options compile.Options) []compile.Polic
 	}
 	options.ConfigMaps = []corev1.ConfigMap{*s.params()}
 	policies := mustCompile(t, options, bylaws...)
-	if !options.Offline && s.Gated != hasGate(policies[0]) {
+	if !options.Offline && s.Gated != hasFastPath(policies[0]) {
 		t.Errorf("gated: got %t, want %t", !s.Gated, s.Gated)
 	}
 	return policies
 }
 
-func hasGate(p compile.Policy) bool {
+func hasFastPath(p compile.Policy) bool {
 	return slices.ContainsFunc(p.VAP.Spec.MatchConditions, func(c admissionv1.MatchCondition) bool { return c.Name == admission.FastPathName })
 }
 

@@ -95,7 +95,9 @@ func (l *linter) whyUnserved(t policy.Target) (cause, remedy string) {
 // meant returns the known kind for which a target is a slip.
 func (l *linter) meant(t policy.Target) (schema.Kind, bool) {
 	name := cmp.Or(t.Kind, t.Resource)
-	for _, k := range l.Catalog.Kinds() {
+	// A kind of the same group is the likeliest.
+	sameGroup := slices.DeleteFunc(slices.Clone(l.Catalog.Kinds()), func(k schema.Kind) bool { return k.Group != t.Group })
+	for _, k := range append(sameGroup, l.Catalog.Kinds()...) {
 		known := k.Resource
 		if t.Kind != "" {
 			known = k.Kind

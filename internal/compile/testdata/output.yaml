@@ -178,7 +178,7 @@ spec:
       - deployments/scale
       scope: Namespaced
   validations:
-  - expression: variables.replicas_most
+  - expression: variables.replicas_most // replicas/most
     message: 'replicas/most: spec.replicas breaks the rule'
     messageExpression: variables.replicas_most_violations.trim().replace("\n", "; ")
   failurePolicy: Ignore

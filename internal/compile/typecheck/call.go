@@ -47,6 +47,13 @@ func (c *checker) call(e expr.Expr, operands []value) value {
 	case c.misusesQuantity(function, operands):
 		return value{}
 	}
+	for i, operand := range operands {
+		if operand.every && len(operand.choices) > 1 && !c.asksTypes {
+			for _, each := range operand.choices {
+				c.overload(e, slices.Replace(slices.Clone(operands), i, i+1, value{choices: []choice{each}}))
+			}
+		}
+	}
 	return c.overload(e, operands)
 }
 

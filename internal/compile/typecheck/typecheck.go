@@ -36,6 +36,8 @@ type checker struct {
 	variables scope
 	// at is where the expression was written.
 	at fieldpath.Path
+	// asksTypes is true once an expression has called type(), and may so tell values of mixed types apart.
+	asksTypes bool
 }
 
 // scope holds the value of each name.
@@ -62,6 +64,7 @@ func Run(p *policy.Policy, views []*view.View, environment *expr.Checker, f *dia
 			names[policy.NameSelf], names[policy.NameOldSelf] = self, self
 		}
 		c.at = e.At
+		c.asksTypes = c.asksTypes || expr.Contains(*e.Tree, func(node expr.Expr) bool { return expr.IsCall(node, "type") })
 		if result := c.check(*e.Tree, names); e.Variable != nil {
 			c.variables[e.Variable.Name] = result
 		}

@@ -20,6 +20,8 @@ type value struct {
 	path fieldpath.Path
 	// optional is true if the choices are inside an optional.
 	optional bool
+	// every is true if each of the choices does occur, as the items of a parameter do.
+	every bool
 }
 
 // choice is one type that a value can have: that of a field, or one that CEL computes.
@@ -87,7 +89,11 @@ func ofParam(given any) value {
 		for i, item := range given {
 			items[i] = ofParam(item)
 		}
-		return collection(listType, items...)
+		list := collection(listType, items...)
+		if len(items) > 0 {
+			list.choices[0].items.every = true
+		}
+		return list
 	}
 	return value{}
 }
@@ -106,6 +112,7 @@ func union(values ...value) (all value) {
 				all.choices = append(all.choices, c)
 			}
 		}
+		all.every = v.every && len(values) == 1
 		if all.optional = v.optional; all.path == nil {
 			all.path = v.path
 		}

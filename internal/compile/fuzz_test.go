@@ -3,31 +3,10 @@ package compile_test
 import (
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
-	"github.com/bylaw-dev/bylaw/internal/policy"
 )
-
-func TestSplitMessage(t *testing.T) {
-	type parts = []policy.MessagePart
-	for template, want := range map[string]parts{
-		"$5 {a}":              {{Text: "$5 {a}"}},
-		"a ${b} c":            {{Text: "a "}, {Text: "b", CEL: true}, {Text: " c"}},
-		"$${a}":               {{Text: "${"}, {Text: "a}"}},
-		`${{"a": "}"}.a}`:     {{Text: `{"a": "}"}.a`, CEL: true}},
-		`${'\'}' + r"\"}`:     {{Text: `'\'}' + r"\"`, CEL: true}},
-		`${"""a"}"""}`:        {{Text: `"""a"}"""`, CEL: true}},
-		"${a // it's }\n+ b}": {{Text: "a // it's }\n+ b", CEL: true}},
-	} {
-		got, err := policy.SplitMessage(template)
-		if diff := cmp.Diff(want, got); diff != "" || err != nil {
-			t.Errorf("%s: %v (-want +got):\n%s", template, err, diff)
-		}
-	}
-}
 
 // FuzzRule holds that a rule is refused for a fault of its own, or else compiles for the API server.
 func FuzzRule(f *testing.F) {

@@ -1,4 +1,4 @@
-package compile_test
+package policy_test
 
 import (
 	"testing"

@@ -48,8 +48,8 @@ var grammar = map[string][]string{
 	},
 }
 
-// gateRules is enough rules for a gate.
-const gateRules = 10
+// fastPathRules is enough rules for a fast path.
+const fastPathRules = 10
 
 var placeholder = regexp.MustCompile(`<[A-Z]>`)
 
@@ -80,7 +80,7 @@ func (g generator) template() v1alpha1.BylawSpec {
 		},
 	}
 	spec.Match.Kinds = []string{"Pod"}
-	for i := range gateRules {
+	for i := range fastPathRules {
 		spec.Rules = append(spec.Rules, v1alpha1.Rule{Name: fmt.Sprint("validation-", i+1), Require: g.derive("B", 1+i%3)})
 	}
 	return spec
@@ -90,14 +90,14 @@ func (g generator) template() v1alpha1.BylawSpec {
 func asWritten(t *testing.T, spec v1alpha1.BylawSpec, like compile.Policy) compile.Policy {
 	var values any
 	must(t, json.Unmarshal(spec.Params.Values.Raw, &values))
-	vap, unsettled := like.VAP.DeepCopy(), strings.NewReplacer("params", "variables.values")
+	vap, asIs := like.VAP.DeepCopy(), strings.NewReplacer("params", "variables.values")
 	vap.Spec.MatchConditions, vap.Spec.Validations = nil, nil
 	vap.Spec.Variables = []admissionv1.Variable{{Name: "values", Expression: expr.Print(expr.Dyn(expr.Literal(values)))}}
 	for _, v := range spec.Variables {
-		vap.Spec.Variables = append(vap.Spec.Variables, admissionv1.Variable{Name: v.Name, Expression: unsettled.Replace(v.Expression)})
+		vap.Spec.Variables = append(vap.Spec.Variables, admissionv1.Variable{Name: v.Name, Expression: asIs.Replace(v.Expression)})
 	}
 	for _, r := range spec.Rules {
-		vap.Spec.Validations = append(vap.Spec.Validations, admissionv1.Validation{Expression: "bool(" + unsettled.Replace(r.Require) + ")"})
+		vap.Spec.Validations = append(vap.Spec.Validations, admissionv1.Validation{Expression: "bool(" + asIs.Replace(r.Require) + ")"})
 	}
 	return compile.Policy{VAP: vap, Bindings: like.Bindings}
 }
@@ -109,7 +109,7 @@ func outcomes(result eval.Result) (all []string) {
 	return all
 }
 
-func TestSettlingChangesNoOutcome(t *testing.T) {
+func TestPartialEvaluationChangesNoOutcome(t *testing.T) {
 	seeds, compared := uint64(25), 0
 	if testcluster.Full() {
 		seeds = 400
@@ -126,7 +126,7 @@ func TestSettlingChangesNoOutcome(t *testing.T) {
 			t.Fatalf("seed %d: %v\n%s\n%+v\n%+v", seed, faults, spec.Params.Values.Raw, spec.Variables, spec.Rules)
 		}
 		written := []compile.Policy{asWritten(t, spec, output.Policies[0])}
-		reference, settled := eval.New(written, context), eval.New(mustCompile(t, compile.Options{Offline: true}, b), context)
+		reference, evaluated := eval.New(written, context), eval.New(mustCompile(t, compile.Options{Offline: true}, b), context)
 		if len(reference.Validate()) > 0 {
 			continue // It converts a constant that does not convert, which only a bylaw may.
 		}
@@ -134,7 +134,7 @@ func TestSettlingChangesNoOutcome(t *testing.T) {
 		must(t, err)
 		for range 4 {
 			request := write{New: g.pod(t)}.request(t)
-			want, got := reference.Judge(request), settled.Judge(request)
+			want, got := reference.Judge(request), evaluated.Judge(request)
 			if !slices.Equal(outcomes(want), outcomes(got)) || server.Judge(request).Verdict != want.Verdict {
 				t.Fatalf("seed %d: got %q, want %q\n%s\n%+v\n%+v", seed, got.Findings, want.Findings, spec.Params.Values.Raw, spec.Variables, spec.Rules)
 			}
@@ -146,37 +146,37 @@ func TestSettlingChangesNoOutcome(t *testing.T) {
 	}
 }
 
-func TestAGateComputesOnceOnlyWhatCannotFail(t *testing.T) {
+func TestAFastPathComputesOnceOnlyWhatCannotFail(t *testing.T) {
 	const all = `(object.spec.containers + object.spec.?initContainers.orValue([]))`
 	for definition, want := range map[string]int{
 		all + `.filter(c, c.name == "marked" || ["a/"].exists(p, string(c.image).startsWith(p))).map(c, c.image)`: 1,
-		all + `.filter(c, c.workingDir == "marked").map(c, c.image)`:                                              gateRules,
-		all + `.filter(c, c.name == "marked").map(c, c.env[0].name)`:                                              2 * gateRules, // Once more to ask for the item.
-		`object.spec.initContainers.filter(c, c.name == "marked").map(c, c.image)`:                                gateRules,
+		all + `.filter(c, c.workingDir == "marked").map(c, c.image)`:                                              fastPathRules,
+		all + `.filter(c, c.name == "marked").map(c, c.env[0].name)`:                                              2 * fastPathRules, // Once more to ask for the item.
+		`object.spec.initContainers.filter(c, c.name == "marked").map(c, c.image)`:                                fastPathRules,
 	} {
 		var rules []string
-		for i := range gateRules {
+		for i := range fastPathRules {
 			rules = append(rules, fmt.Sprintf(`{name: r%d, field: "containers[*].image", require: "self != 'i%d' || self in variables.exempt"}`, i, i))
 		}
 		spec := fmt.Sprintf(`{match: {kinds: [Pod]}, variables: [{name: exempt, expression: %q}], rules: [%s]}`, definition, strings.Join(rules, ", "))
 		conditions := mustCompile(t, compile.Options{}, bylaw(t, "p", spec))[0].VAP.Spec.MatchConditions
 		if got := strings.Count(conditions[len(conditions)-1].Expression, "marked"); got != want {
-			t.Errorf("%s stands %d times in the gate, want %d", definition, got, want)
+			t.Errorf("%s stands %d times in the fast path, want %d", definition, got, want)
 		}
 	}
 }
 
-func TestAGateTakesAContainerWithoutAnImage(t *testing.T) {
+func TestAFastPathTakesAContainerWithoutAnImage(t *testing.T) {
 	var rules []string
-	for i := range gateRules {
+	for i := range fastPathRules {
 		rules = append(rules, fmt.Sprintf(`{name: r%d, require: "object.kind != 'k%d' || 'a' in variables.images"}`, i, i))
 	}
 	policies := mustCompile(t, compile.Options{}, bylaw(t, "p", `{match: {kinds: [Pod]}, rules: [`+strings.Join(rules, ", ")+`],
 		variables: [{name: images, expression: "(object.spec.containers + object.spec.?initContainers.orValue([])).map(c, c.image)"}]}`))
 	server, err := evaltest.New(policies, eval.Context{Catalog: schema.BuiltIn()})
 	must(t, err)
-	if answer := server.Judge(creation(t, pod("p", containers(1, "")...))); !hasGate(policies[0]) || answer.Verdict != eval.Allow {
-		t.Errorf("gated: %t, refusals: %.200q", hasGate(policies[0]), answer.Refusals)
+	if answer := server.Judge(creation(t, pod("p", containers(1, "")...))); !hasFastPath(policies[0]) || answer.Verdict != eval.Allow {
+		t.Errorf("with a fast path: %t, refusals: %.200q", hasFastPath(policies[0]), answer.Refusals)
 	}
 }
 
