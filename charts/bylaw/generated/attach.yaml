@@ -376,8 +376,8 @@
     validations:
     - expression: variables.closed_route_stays_closed // closed-route/stays-closed
       message: 'closed-route/stays-closed: the route is closed until … is in force;
-        keep the annotation bylaw.dev/closed-by and the … filter in every rule, or
-        detach the policy'
+        keep the annotation bylaw.dev/closed-by, the … filter in every rule and the
+        group … on every backend, or detach the policy'
       messageExpression: variables.summary
     variables:
     - expression: oldObject.metadata.?annotations[?"bylaw.dev/closed-by"].hasValue()
@@ -392,18 +392,27 @@
         > 0) ? (object.metadata.?annotations[?"bylaw.dev/closed-by"] == oldObject.metadata.?annotations[?"bylaw.dev/closed-by"]
         && object.spec.?rules.orValue([]).all(rule, rule.?filters.orValue([]).exists(filter,
         filter.?extensionRef.?group.orValue("") == dyn("bylaw.dev") && filter.extensionRef.kind
-        == dyn("UnmetCriticalPolicy")) || rule in oldObject.spec.?rules.orValue([])))
-        : true'
+        == dyn("UnmetCriticalPolicy")) && rule.?backendRefs.orValue([]).all(backend,
+        ("." + backend.?group.orValue("")).endsWith("." + dyn("closed.bylaw.dev")))
+        && ([dyn(rule)] + rule.?backendRefs.orValue([]).map(backend, dyn(backend))).all(holder,
+        holder.?filters.orValue([]).all(filter, !has(filter.requestMirror) || ("."
+        + filter.requestMirror.backendRef.?group.orValue("")).endsWith("." + dyn("closed.bylaw.dev"))))
+        || rule in oldObject.spec.?rules.orValue([]))) : true'
       name: closed_route_stays_closed
     - expression: 'variables.closed_route_stays_closed ? "" : ((object.metadata.?annotations[?"bylaw.dev/closed-by"]
         == oldObject.metadata.?annotations[?"bylaw.dev/closed-by"] && object.spec.?rules.orValue([]).all(rule,
         rule.?filters.orValue([]).exists(filter, filter.?extensionRef.?group.orValue("")
         == dyn("bylaw.dev") && filter.extensionRef.kind == dyn("UnmetCriticalPolicy"))
-        || rule in oldObject.spec.?rules.orValue([]))) ? "" : ("closed-route/stays-closed:
-        " + ("the route is closed until " + variables.closed_route_holds.join(" and
-        ").replace("=critical", "") + " is in force; keep the annotation bylaw.dev/closed-by
-        and the " + "%s".format([dyn(dyn("UnmetCriticalPolicy"))]) + " filter in every
-        rule, or detach the policy").replace("\n", " ") + "\n"))'
+        && rule.?backendRefs.orValue([]).all(backend, ("." + backend.?group.orValue("")).endsWith("."
+        + dyn("closed.bylaw.dev"))) && ([dyn(rule)] + rule.?backendRefs.orValue([]).map(backend,
+        dyn(backend))).all(holder, holder.?filters.orValue([]).all(filter, !has(filter.requestMirror)
+        || ("." + filter.requestMirror.backendRef.?group.orValue("")).endsWith("."
+        + dyn("closed.bylaw.dev")))) || rule in oldObject.spec.?rules.orValue([])))
+        ? "" : ("closed-route/stays-closed: " + ("the route is closed until " + variables.closed_route_holds.join("
+        and ").replace("=critical", "") + " is in force; keep the annotation bylaw.dev/closed-by,
+        the " + "%s".format([dyn(dyn("UnmetCriticalPolicy"))]) + " filter in every
+        rule and the group " + "%s".format([dyn(dyn("closed.bylaw.dev"))]) + " on
+        every backend, or detach the policy").replace("\n", " ") + "\n"))'
       name: closed_route_stays_closed_violations
     - expression: '[variables.closed_route_stays_closed_violations].join().trim().replace("\n",
         ";\n")'
@@ -467,8 +476,8 @@
         - policyoffers
     validations:
     - expression: variables.offer_kind2 // offer/kind
-      message: 'offer/kind: an offer holds a Bylaw, or a kind whose CRD has the label
-        gateway.networking.k8s.io/policy, and not a …'
+      message: 'offer/kind: an offer holds a Bylaw, or a vendor''s policy kind, and
+        not a …'
       messageExpression: variables.summary
     - expression: variables.offer_author // offer/author
       message: 'offer/author: only someone who may create the offered kind in the
@@ -505,8 +514,8 @@
       name: offer_kind2
     - expression: 'variables.offer_kind2 ? "" : ((variables.offer_isBylaw || !(variables.offer_group
         in variables.offer_params)) ? "" : ("offer/kind: " + ("an offer holds a Bylaw,
-        or a kind whose CRD has the label gateway.networking.k8s.io/policy, and not
-        a " + variables.offer_kind).replace("\n", " ") + "\n"))'
+        or a vendor''s policy kind, and not a " + variables.offer_kind).replace("\n",
+        " ") + "\n"))'
       name: offer_kind_violations
     - expression: 'variables.offer_isBylaw ? "bylaws" : (has(object.spec.policy.resource)
         ? string(object.spec.policy.resource) : ((variables.offer_group + "/" + variables.offer_kind
@@ -604,6 +613,10 @@
     - expression: variables.offer_author_known_kinds // offer-author/known-kinds
       message: 'offer-author/known-kinds: a Bylaw matches namespaced kinds only, without
         wildcards, and names a custom kind with its group, as in example.com/Widget'
+      messageExpression: '((size(variables.offer_author_unknown) == 0) ? "" : "offer-author/known-kinds:
+        a Bylaw matches namespaced kinds only, without wildcards, and names a custom
+        kind with its group, as in example.com/Widget\n").trim().replace("\n", ";
+        ")'
     variables:
     - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
         != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
@@ -709,6 +722,9 @@
     - expression: variables.offer_author_few_kinds // offer-author/few-kinds
       message: 'offer-author/few-kinds: a Bylaw matches at most 12 kinds; split this
         one'
+      messageExpression: '((size(variables.offer_author_resources) <= dyn(12)) ? ""
+        : "offer-author/few-kinds: a Bylaw matches at most 12 kinds; split this one\n").trim().replace("\n",
+        "; ")'
     variables:
     - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
         != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
@@ -2251,6 +2267,81 @@
     policyName: bylaw-guard-offer-copy-enforce-all-1646ffb03452
     validationActions:
     - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    annotations:
+      bylaw.dev/sources: critical-label
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Warn
+      bylaw.dev/part: guards
+    name: bylaw-guard-critical-label-warn-all-a31e6a2d5d1c
+  spec:
+    failurePolicy: Ignore
+    matchConditions:
+    - expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null)
+        != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers)
+        < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer,
+        finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields,
+        fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) &&
+        [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers",
+        "managedFields", "resourceVersion", "generation"] || object.metadata[?key]
+        == oldObject.metadata[?key])))'
+      name: unless-onlyRemovesFinalizers
+    matchConstraints:
+      objectSelector:
+        matchLabels:
+          bylaw.dev/critical: "true"
+      resourceRules:
+      - apiGroups:
+        - '*'
+        apiVersions:
+        - '*'
+        operations:
+        - CREATE
+        - UPDATE
+        resources:
+        - '*'
+    validations:
+    - expression: variables.critical_label_kind // critical-label/kind
+      message: 'critical-label/kind: the label bylaw.dev/critical has no effect on
+        a …; the controller watches only the kinds whose CRD has spec.targetRefs in
+        its schema, or the label gateway.networking.k8s.io/policy'
+      messageExpression: variables.critical_label_kind_violations.trim().replace("\n",
+        "; ")
+    variables:
+    - expression: object.?metadata.?labels.orValue({})
+      name: labels
+    - expression: oldObject.?metadata.?labels.orValue({})
+      name: old_labels
+    - expression: variables.labels[?"bylaw.dev/critical"].orValue("") == "true" ||
+        request.operation == "UPDATE" && variables.old_labels[?"bylaw.dev/critical"].orValue("")
+        == "true"
+      name: critical_label_applies
+    - expression: '(variables.critical_label_applies && object.metadata.?labels[?"bylaw.dev/critical"].hasValue())
+        ? (request.kind.group + "/" + request.kind.kind in dyn([])) : true'
+      name: critical_label_kind
+    - expression: 'variables.critical_label_kind ? "" : ((request.kind.group + "/"
+        + request.kind.kind in dyn([])) ? "" : ("critical-label/kind: " + ("the label
+        bylaw.dev/critical has no effect on a " + request.kind.kind + "; the controller
+        watches only the kinds whose CRD has spec.targetRefs in its schema, or the
+        label gateway.networking.k8s.io/policy").replace("\n", " ") + "\n"))'
+      name: critical_label_kind_violations
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    annotations:
+      bylaw.dev/sources: critical-label
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/action: Warn
+      bylaw.dev/part: guards
+    name: bylaw-guard-critical-label-warn-all-a31e6a2d5d1c
+  spec:
+    policyName: bylaw-guard-critical-label-warn-all-a31e6a2d5d1c
+    validationActions:
+    - Warn
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole
   metadata:

@@ -14,8 +14,10 @@
     managed-namespace-label: ""
     max-bylaw-bytes-per-tree: "524288"
     max-bylaws-per-tree: "100"
+    max-subnamespaces-per-tree: "1000"
     nopropagation-label: ""
     secret-params: "true"
+    self-service: ""
     unpropagated-annotation: ""
     unpropagated-label: ""
   kind: ConfigMap
@@ -42,7 +44,7 @@
     template:
       metadata:
         annotations:
-          bylaw.dev/settings: bdf3374af7189fc0
+          bylaw.dev/settings: 35fdc67712bc3170
         labels:
           app.kubernetes.io/name: bylaw
       spec:

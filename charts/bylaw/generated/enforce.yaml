@@ -4621,6 +4621,10 @@
     - expression: variables.bylaw_author_known_kinds // bylaw-author/known-kinds
       message: 'bylaw-author/known-kinds: a Bylaw matches namespaced kinds only, without
         wildcards, and names a custom kind with its group, as in example.com/Widget'
+      messageExpression: '((size(variables.bylaw_author_unknown) == 0) ? "" : "bylaw-author/known-kinds:
+        a Bylaw matches namespaced kinds only, without wildcards, and names a custom
+        kind with its group, as in example.com/Widget\n").trim().replace("\n", ";
+        ")'
     variables:
     - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
       name: bylaw_author_applies
@@ -4725,6 +4729,9 @@
     - expression: variables.bylaw_author_few_kinds // bylaw-author/few-kinds
       message: 'bylaw-author/few-kinds: a Bylaw matches at most 12 kinds; split this
         one'
+      messageExpression: '((size(variables.bylaw_author_resources) <= dyn(12)) ? ""
+        : "bylaw-author/few-kinds: a Bylaw matches at most 12 kinds; split this one\n").trim().replace("\n",
+        "; ")'
     variables:
     - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
       name: bylaw_author_applies

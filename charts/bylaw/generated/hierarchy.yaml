@@ -502,6 +502,30 @@
       message: 'tree-anchor/taken: … is the name of this namespace, or of one above
         it'
       messageExpression: variables.summary
+    - expression: variables.tree_anchor_self_service // tree-anchor/self-service
+      message: 'tree-anchor/self-service: … is not open for subnamespaces; someone
+        who may create namespaces can open it with `bylaw tree open …`'
+      messageExpression: '((variables.tree_anchor_labels[?"tree.bylaw.dev/self-service"].orValue("")
+        == "true" || namespaceObject.metadata.?annotations[?"tree.bylaw.dev/self-service-by"].orValue("")
+        == "ancestor") ? "" : ("tree-anchor/self-service: " + (request.namespace +
+        " is not open for subnamespaces; someone who may create namespaces can open
+        it with `bylaw tree open " + request.namespace + "`").replace("\n", " ") +
+        "\n")).trim().replace("\n", "; ")'
+    - expression: variables.tree_anchor_system_name // tree-anchor/system-name
+      message: 'tree-anchor/system-name: … is a name for the namespaces of Kubernetes
+        and its add-ons; choose another name, or ask someone who may create namespaces'
+      messageExpression: '(!object.metadata.name.matches(variables.tree_anchor_params)
+        ? "" : ("tree-anchor/system-name: " + ("%s".format([dyn(object.metadata.name)])
+        + " is a name for the namespaces of Kubernetes and its add-ons; choose another
+        name, or ask someone who may create namespaces").replace("\n", " ") + "\n")).trim().replace("\n",
+        "; ")'
+    - expression: variables.tree_anchor_depth // tree-anchor/depth
+      message: 'tree-anchor/depth: a subnamespace may have at most … ancestors; create
+        it further up'
+      messageExpression: '((size(variables.tree_anchor_labels.filter(key, key.endsWith(".tree.hnc.x-k8s.io/depth")))
+        <= dyn(10)) ? "" : ("tree-anchor/depth: " + ("a subnamespace may have at most
+        " + "%s".format([dyn(dyn(10))]) + " ancestors; create it further up").replace("\n",
+        " ") + "\n")).trim().replace("\n", "; ")'
     - expression: variables.tree_anchor_status // tree-anchor/status
       message: 'tree-anchor/status: only the controller writes the status of an anchor'
     - expression: variables.tree_anchor_children // tree-anchor/children
@@ -530,26 +554,46 @@
         ? request.namespace : object.metadata.name)]) + " is excluded from trees").replace("\n",
         " ") + "\n"))'
       name: tree_anchor_included_violations
+    - expression: namespaceObject.metadata.?labels.orValue({})
+      name: tree_anchor_labels
     - expression: '(variables.tree_anchor_applies && request.operation == "CREATE")
         ? (object.metadata.name != request.namespace && !(object.metadata.name + ".tree.hnc.x-k8s.io/depth"
-        in namespaceObject.metadata.?labels.orValue({}))) : true'
+        in variables.tree_anchor_labels)) : true'
       name: tree_anchor_taken
     - expression: 'variables.tree_anchor_taken ? "" : ((object.metadata.name != request.namespace
-        && !(object.metadata.name + ".tree.hnc.x-k8s.io/depth" in namespaceObject.metadata.?labels.orValue({})))
+        && !(object.metadata.name + ".tree.hnc.x-k8s.io/depth" in variables.tree_anchor_labels))
         ? "" : ("tree-anchor/taken: " + ("%s".format([dyn(object.metadata.name)])
         + " is the name of this namespace, or of one above it").replace("\n", " ")
         + "\n"))'
       name: tree_anchor_taken_violations
+    - expression: request.operation == "CREATE" && !authorizer.group("").resource("namespaces").check("create").allowed()
+      name: tree_anchor_byTenant
+    - expression: '(variables.tree_anchor_applies && variables.tree_anchor_byTenant)
+        ? (variables.tree_anchor_labels[?"tree.bylaw.dev/self-service"].orValue("")
+        == "true" || namespaceObject.metadata.?annotations[?"tree.bylaw.dev/self-service-by"].orValue("")
+        == "ancestor") : true'
+      name: tree_anchor_self_service
+    - expression: dyn("^((kube|openshift|gke)-.*|.*-system|default|openshift|argocd|cert-manager|cilium|external-dns|external-secrets|ingress-nginx|karpenter|kubernetes-dashboard|kyverno|linkerd|rook-ceph|tigera-operator|traefik|velero)$")
+      name: tree_anchor_params
+    - expression: '(variables.tree_anchor_applies && variables.tree_anchor_byTenant)
+        ? !object.metadata.name.matches(variables.tree_anchor_params) : true'
+      name: tree_anchor_system_name
+    - expression: '(variables.tree_anchor_applies && variables.tree_anchor_byTenant)
+        ? (size(variables.tree_anchor_labels.filter(key, key.endsWith(".tree.hnc.x-k8s.io/depth")))
+        <= dyn(10)) : true'
+      name: tree_anchor_depth
     - expression: '(variables.tree_anchor_applies && request.?subResource.orValue("")
         == "status") ? authorizer.group("hnc.x-k8s.io").resource("subnamespaceanchors").subresource("status").check("update").allowed()
         : true'
       name: tree_anchor_status
     - expression: '(variables.tree_anchor_applies && request.operation == "DELETE"
         && !has(oldObject.metadata.deletionTimestamp) && !has(namespaceObject.metadata.deletionTimestamp))
-        ? (oldObject.?status.?deletionBlocked.orValue("") == "") : true'
+        ? (oldObject.?status.?deletionBlocked.orValue("") == "" || oldObject.status.?awaitsCascade.orValue(false)
+        && request.?name.orValue("") != "") : true'
       name: tree_anchor_children
     - expression: 'variables.tree_anchor_children ? "" : ((oldObject.?status.?deletionBlocked.orValue("")
-        == "") ? "" : ("tree-anchor/children: " + ("%s".format([dyn(oldObject.metadata.name)])
+        == "" || oldObject.status.?awaitsCascade.orValue(false) && request.?name.orValue("")
+        != "") ? "" : ("tree-anchor/children: " + ("%s".format([dyn(oldObject.metadata.name)])
         + " cannot be deleted, because " + "%s".format([dyn(oldObject.status.deletionBlocked)])).replace("\n",
         " ") + "\n"))'
       name: tree_anchor_children_violations
@@ -751,12 +795,28 @@
     - expression: variables.tree_copy_label // tree-copy/label
       message: 'tree-copy/label: only the controller sets, changes or removes the
         label hnc.x-k8s.io/inherited-from'
+      messageExpression: '((object.metadata.?labels[?"hnc.x-k8s.io/inherited-from"]
+        == variables.tree_copy_source) ? "" : "tree-copy/label: only the controller
+        sets, changes or removes the label hnc.x-k8s.io/inherited-from\n").trim().replace("\n",
+        "; ")'
     - expression: variables.tree_copy_edit // tree-copy/edit
       message: 'tree-copy/edit: this object is inherited; change its source, in the
         namespace …'
+      messageExpression: '((object.all(key, key in ["metadata", "status"] || key in
+        oldObject && object[key] == oldObject[key]) && oldObject.all(key, key == "status"
+        || key in object) && ["labels", "annotations", "ownerReferences"].all(key,
+        object.metadata[?key] == oldObject.metadata[?key]) && (request.resource.group
+        != "rbac.authorization.k8s.io" || object.metadata.?finalizers == oldObject.metadata.?finalizers))
+        ? "" : ("tree-copy/edit: " + ("this object is inherited; change its source,
+        in the namespace " + "%s".format([dyn(variables.tree_copy_source.value())])).replace("\n",
+        " ") + "\n")).trim().replace("\n", "; ")'
     - expression: variables.tree_copy_delete // tree-copy/delete
       message: 'tree-copy/delete: this object is inherited; delete or annotate its
         source, in the namespace …'
+      messageExpression: '((request.operation != "DELETE") ? "" : ("tree-copy/delete:
+        " + ("this object is inherited; delete or annotate its source, in the namespace
+        " + "%s".format([dyn(variables.tree_copy_source.value())])).replace("\n",
+        " ") + "\n")).trim().replace("\n", "; ")'
     variables:
     - expression: '(request.operation == "DELETE") ? oldObject : object'
       name: subject
@@ -1252,19 +1312,18 @@
     - expression: variables.tree_namespace_included_label // tree-namespace/included-label
       message: 'tree-namespace/included-label: the label hnc.x-k8s.io/included-namespace
         is "true" on each namespace that trees include, and absent from the others'
-      messageExpression: variables.summary
+      messageExpression: '((variables.tree_namespace_included ? (variables.tree_namespace_labels[?"hnc.x-k8s.io/included-namespace"].orValue("")
+        == "true") : !("hnc.x-k8s.io/included-namespace" in variables.tree_namespace_labels))
+        ? "" : "tree-namespace/included-label: the label hnc.x-k8s.io/included-namespace
+        is \"true\" on each namespace that trees include, and absent from the others\n").trim().replace("\n",
+        "; ")'
     - expression: variables.tree_namespace_marks // tree-namespace/marks
       message: 'tree-namespace/marks: only the controller writes the annotations under
-        tree.bylaw.dev/'
+        tree.bylaw.dev/, and the label tree.bylaw.dev/subnamespace'
       messageExpression: variables.summary
-    - expression: variables.tree_namespace_subnamespace // tree-namespace/subnamespace
-      message: 'tree-namespace/subnamespace: subnamespaces never move, and only an
-        admin of its parent makes a namespace into one; it must be a root, or a child
-        of that parent, already'
-    - expression: variables.tree_namespace_external2 // tree-namespace/external
-      message: 'tree-namespace/external: only a root can be managed by another system;
-        make this namespace a root first'
-      messageExpression: variables.summary
+    - expression: variables.tree_namespace_self_service // tree-namespace/self-service
+      message: 'tree-namespace/self-service: only someone who may create namespaces
+        can open one for self-service'
     variables:
     - expression: request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
       name: tree_namespace_applies
@@ -1288,6 +1347,15 @@
       name: tree_namespace_included
     - expression: '["update", "patch"].exists(verb, authorizer.group("").resource("namespaces").subresource(request.?subResource.orValue("")).check(verb).allowed())'
       name: tree_namespace_clusterWide
+    - expression: '(oldObject == null) ? {} : oldObject.metadata.?annotations.orValue({})'
+      name: tree_namespace_oldAnnotations
+    - expression: string(variables.tree_namespace_oldAnnotations[?"hnc.x-k8s.io/subnamespace-of"].orValue(""))
+      name: tree_namespace_wasSubnamespaceOf
+    - expression: '!variables.tree_namespace_created && variables.tree_namespace_wasSubnamespaceOf
+        == "" && !(variables.tree_namespace_oldLabels.exists(key, key.endsWith(".tree.hnc.x-k8s.io/depth")
+        && variables.tree_namespace_oldLabels[key] != "0")) && !(variables.tree_namespace_labels.exists(key,
+        key.endsWith(".tree.hnc.x-k8s.io/depth"))) && variables.tree_namespace_clusterWide'
+      name: tree_namespace_replacesRoot
     - expression: string(variables.tree_namespace_annotations[?"hnc.x-k8s.io/subnamespace-of"].orValue(""))
       name: tree_namespace_subnamespaceOf
     - expression: authorizer.group("hnc.x-k8s.io").resource("hierarchyconfigurations").check("update").allowed()
@@ -1296,63 +1364,38 @@
         key.endsWith(".tree.hnc.x-k8s.io/depth") && !(variables.tree_namespace_created
         && key == object.metadata.name + ".tree.hnc.x-k8s.io/depth" && variables.tree_namespace_labels[key]
         == "0"))) ? ((variables.tree_namespace_external || !variables.tree_namespace_included)
-        && variables.tree_namespace_clusterWide || variables.tree_namespace_created
-        && variables.tree_namespace_subnamespaceOf != "" && variables.tree_namespace_adminOfAll)
-        : true'
+        && variables.tree_namespace_clusterWide || variables.tree_namespace_replacesRoot
+        || variables.tree_namespace_created && variables.tree_namespace_subnamespaceOf
+        != "" && variables.tree_namespace_adminOfAll) : true'
       name: tree_namespace_tree_labels
     - expression: '(variables.tree_namespace_applies && "hnc.x-k8s.io/included-namespace"
-        in variables.tree_namespace_changedLabels) ? (variables.tree_namespace_included
-        ? (variables.tree_namespace_labels[?"hnc.x-k8s.io/included-namespace"].orValue("")
+        in variables.tree_namespace_changedLabels && ("hnc.x-k8s.io/included-namespace"
+        in variables.tree_namespace_labels || !variables.tree_namespace_replacesRoot))
+        ? (variables.tree_namespace_included ? (variables.tree_namespace_labels[?"hnc.x-k8s.io/included-namespace"].orValue("")
         == "true") : !("hnc.x-k8s.io/included-namespace" in variables.tree_namespace_labels))
         : true'
       name: tree_namespace_included_label
-    - expression: 'variables.tree_namespace_included_label ? "" : ((variables.tree_namespace_included
-        ? (variables.tree_namespace_labels[?"hnc.x-k8s.io/included-namespace"].orValue("")
-        == "true") : !("hnc.x-k8s.io/included-namespace" in variables.tree_namespace_labels))
-        ? "" : "tree-namespace/included-label: the label hnc.x-k8s.io/included-namespace
-        is \"true\" on each namespace that trees include, and absent from the others\n")'
-      name: tree_namespace_included_label_violations
-    - expression: '(oldObject == null) ? {} : oldObject.metadata.?annotations.orValue({})'
-      name: tree_namespace_oldAnnotations
     - expression: variables.tree_namespace_annotations.filter(key, !(key in variables.tree_namespace_oldAnnotations)
         || variables.tree_namespace_oldAnnotations[key] != variables.tree_namespace_annotations[key])
         + variables.tree_namespace_oldAnnotations.filter(key, !(key in variables.tree_namespace_annotations))
       name: tree_namespace_changedAnnotations
     - expression: 'variables.tree_namespace_applies ? (variables.tree_namespace_created
-        || !(variables.tree_namespace_changedAnnotations.exists(key, key.startsWith("tree.bylaw.dev/"))))
+        || !(variables.tree_namespace_changedAnnotations.exists(key, key.startsWith("tree.bylaw.dev/")))
+        && !("tree.bylaw.dev/subnamespace" in variables.tree_namespace_changedLabels))
         : true'
       name: tree_namespace_marks
     - expression: 'variables.tree_namespace_marks ? "" : ((variables.tree_namespace_created
-        || !(variables.tree_namespace_changedAnnotations.exists(key, key.startsWith("tree.bylaw.dev/"))))
+        || !(variables.tree_namespace_changedAnnotations.exists(key, key.startsWith("tree.bylaw.dev/")))
+        && !("tree.bylaw.dev/subnamespace" in variables.tree_namespace_changedLabels))
         ? "" : "tree-namespace/marks: only the controller writes the annotations under
-        tree.bylaw.dev/\n")'
+        tree.bylaw.dev/, and the label tree.bylaw.dev/subnamespace\n")'
       name: tree_namespace_marks_violations
-    - expression: string(variables.tree_namespace_oldAnnotations[?"hnc.x-k8s.io/subnamespace-of"].orValue(""))
-      name: tree_namespace_wasSubnamespaceOf
-    - expression: '!(variables.tree_namespace_oldAnnotations[?"hnc.x-k8s.io/managed-by"].orValue("")
-        in ["", "hnc.x-k8s.io"])'
-      name: tree_namespace_wasExternal
-    - expression: 'variables.tree_namespace_wasExternal ? "" : variables.tree_namespace_oldLabels.filter(key,
-        key.endsWith(".tree.hnc.x-k8s.io/depth") && variables.tree_namespace_oldLabels[key]
-        == "1").map(key, key.split(".")[0])[?0].orValue("")'
-      name: tree_namespace_parent
-    - expression: '(variables.tree_namespace_applies && variables.tree_namespace_subnamespaceOf
-        != "" && variables.tree_namespace_subnamespaceOf != variables.tree_namespace_wasSubnamespaceOf)
-        ? (variables.tree_namespace_wasSubnamespaceOf == "" && variables.tree_namespace_parent
-        in ["", variables.tree_namespace_subnamespaceOf] && !variables.tree_namespace_external
-        && authorizer.group("hnc.x-k8s.io").resource("hierarchyconfigurations").namespace(variables.tree_namespace_subnamespaceOf).check("update").allowed())
+    - expression: '(variables.tree_namespace_applies && "tree.bylaw.dev/self-service"
+        in variables.tree_namespace_changedLabels && variables.tree_namespace_labels[?"tree.bylaw.dev/self-service"].orValue("")
+        == "true") ? authorizer.group("").resource("namespaces").check("create").allowed()
         : true'
-      name: tree_namespace_subnamespace
-    - expression: '(variables.tree_namespace_applies && variables.tree_namespace_external
-        && !variables.tree_namespace_wasExternal) ? (variables.tree_namespace_parent
-        == "" && variables.tree_namespace_subnamespaceOf == "") : true'
-      name: tree_namespace_external2
-    - expression: 'variables.tree_namespace_external2 ? "" : ((variables.tree_namespace_parent
-        == "" && variables.tree_namespace_subnamespaceOf == "") ? "" : "tree-namespace/external:
-        only a root can be managed by another system; make this namespace a root first\n")'
-      name: tree_namespace_external_violations
-    - expression: '[variables.tree_namespace_included_label_violations, variables.tree_namespace_marks_violations,
-        variables.tree_namespace_external_violations].join().trim().replace("\n",
+      name: tree_namespace_self_service
+    - expression: '[variables.tree_namespace_marks_violations].join().trim().replace("\n",
         ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
@@ -1405,19 +1448,57 @@
         - namespaces/finalize
         - namespaces/status
     validations:
+    - expression: variables.tree_namespace_subnamespace // tree-namespace/subnamespace
+      message: 'tree-namespace/subnamespace: subnamespaces never move, and only an
+        admin of its parent makes a namespace into one; it must be a root, or a child
+        of that parent, already'
+    - expression: variables.tree_namespace_external2 // tree-namespace/external
+      message: 'tree-namespace/external: only a root can be managed by another system;
+        make this namespace a root first'
+      messageExpression: variables.summary
     - expression: variables.tree_namespace_labels2 // tree-namespace/labels
       message: 'tree-namespace/labels: without cluster-wide rights on namespaces you
         may change only the labels that the installation lists with --managed-namespace-label'
-    - expression: variables.tree_namespace_annotations2 // tree-namespace/annotations
-      message: 'tree-namespace/annotations: without cluster-wide rights on namespaces
-        you may change only the annotations that the installation lists with --managed-namespace-annotation'
     variables:
     - expression: request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
       name: tree_namespace_applies
-    - expression: object.metadata.?labels.orValue({})
-      name: tree_namespace_labels
+    - expression: object.metadata.?annotations.orValue({})
+      name: tree_namespace_annotations
+    - expression: string(variables.tree_namespace_annotations[?"hnc.x-k8s.io/subnamespace-of"].orValue(""))
+      name: tree_namespace_subnamespaceOf
+    - expression: '(oldObject == null) ? {} : oldObject.metadata.?annotations.orValue({})'
+      name: tree_namespace_oldAnnotations
+    - expression: string(variables.tree_namespace_oldAnnotations[?"hnc.x-k8s.io/subnamespace-of"].orValue(""))
+      name: tree_namespace_wasSubnamespaceOf
+    - expression: '!(variables.tree_namespace_oldAnnotations[?"hnc.x-k8s.io/managed-by"].orValue("")
+        in ["", "hnc.x-k8s.io"])'
+      name: tree_namespace_wasExternal
     - expression: '(oldObject == null) ? {} : oldObject.metadata.?labels.orValue({})'
       name: tree_namespace_oldLabels
+    - expression: 'variables.tree_namespace_wasExternal ? "" : variables.tree_namespace_oldLabels.filter(key,
+        key.endsWith(".tree.hnc.x-k8s.io/depth") && variables.tree_namespace_oldLabels[key]
+        == "1").map(key, key.split(".")[0])[?0].orValue("")'
+      name: tree_namespace_parent
+    - expression: '!(variables.tree_namespace_annotations[?"hnc.x-k8s.io/managed-by"].orValue("")
+        in ["", "hnc.x-k8s.io"])'
+      name: tree_namespace_external
+    - expression: '(variables.tree_namespace_applies && variables.tree_namespace_subnamespaceOf
+        != "" && variables.tree_namespace_subnamespaceOf != variables.tree_namespace_wasSubnamespaceOf)
+        ? (variables.tree_namespace_wasSubnamespaceOf == "" && variables.tree_namespace_parent
+        in ["", variables.tree_namespace_subnamespaceOf] && !variables.tree_namespace_external
+        && authorizer.group("hnc.x-k8s.io").resource("hierarchyconfigurations").namespace(variables.tree_namespace_subnamespaceOf).check("update").allowed())
+        : true'
+      name: tree_namespace_subnamespace
+    - expression: '(variables.tree_namespace_applies && variables.tree_namespace_external
+        && !variables.tree_namespace_wasExternal) ? (variables.tree_namespace_parent
+        == "" && variables.tree_namespace_subnamespaceOf == "") : true'
+      name: tree_namespace_external2
+    - expression: 'variables.tree_namespace_external2 ? "" : ((variables.tree_namespace_parent
+        == "" && variables.tree_namespace_subnamespaceOf == "") ? "" : "tree-namespace/external:
+        only a root can be managed by another system; make this namespace a root first\n")'
+      name: tree_namespace_external_violations
+    - expression: object.metadata.?labels.orValue({})
+      name: tree_namespace_labels
     - expression: variables.tree_namespace_labels.filter(key, !(key in variables.tree_namespace_oldLabels)
         || variables.tree_namespace_oldLabels[key] != variables.tree_namespace_labels[key])
         + variables.tree_namespace_oldLabels.filter(key, !(key in variables.tree_namespace_labels))
@@ -1440,20 +1521,19 @@
     - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_unmanagedLabels)
         == 0 || !variables.tree_namespace_tenant) : true'
       name: tree_namespace_labels2
-    - expression: object.metadata.?annotations.orValue({})
-      name: tree_namespace_annotations
-    - expression: '(oldObject == null) ? {} : oldObject.metadata.?annotations.orValue({})'
-      name: tree_namespace_oldAnnotations
-    - expression: variables.tree_namespace_annotations.filter(key, !(key in variables.tree_namespace_oldAnnotations)
-        || variables.tree_namespace_oldAnnotations[key] != variables.tree_namespace_annotations[key])
-        + variables.tree_namespace_oldAnnotations.filter(key, !(key in variables.tree_namespace_annotations))
-      name: tree_namespace_changedAnnotations
-    - expression: variables.tree_namespace_changedAnnotations.filter(key, !key.matches(dyn("^(?:)$"))
-        || key.matches(variables.tree_namespace_params))
-      name: tree_namespace_unmanagedAnnotations
-    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_unmanagedAnnotations)
-        == 0 || !variables.tree_namespace_tenant) : true'
-      name: tree_namespace_annotations2
+    - expression: '[variables.tree_namespace_external_violations].join().trim().replace("\n",
+        ";\n")'
+      name: violations
+    - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
+        && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,
+        n))[0]].map(head, head.contains("\n") ? (head.substring(0, head.lastIndexOf("\n")))
+        : (head + "…"))[0]'
+      name: violationsShown
+    - expression: '((size(bytes(variables.violations)) <= 5120) ? variables.violations
+        : (variables.violationsShown + [size(variables.violations.split("\n")) - size(variables.violationsShown.split("\n"))].map(more,
+        (more > 0) ? (" and " + string(more) + " more") : "")[0])).replace("\n", "
+        ")'
+      name: summary
 - apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingAdmissionPolicyBinding
   metadata:
@@ -1494,32 +1574,28 @@
         - namespaces/finalize
         - namespaces/status
     validations:
+    - expression: variables.tree_namespace_annotations2 // tree-namespace/annotations
+      message: 'tree-namespace/annotations: without cluster-wide rights on namespaces
+        you may change only the annotations that the installation lists with --managed-namespace-annotation'
     - expression: variables.tree_namespace_inherited // tree-namespace/inherited
       message: 'tree-namespace/inherited: the tree sets this label or annotation;
         change the anchor or the HierarchyConfiguration that declares it'
     variables:
     - expression: request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
       name: tree_namespace_applies
-    - expression: '(oldObject == null) ? {} : oldObject.metadata.?annotations.orValue({})'
-      name: tree_namespace_oldAnnotations
-    - expression: object.metadata.?labels.orValue({})
-      name: tree_namespace_labels
-    - expression: '(oldObject == null) ? {} : oldObject.metadata.?labels.orValue({})'
-      name: tree_namespace_oldLabels
-    - expression: variables.tree_namespace_labels.filter(key, !(key in variables.tree_namespace_oldLabels)
-        || variables.tree_namespace_oldLabels[key] != variables.tree_namespace_labels[key])
-        + variables.tree_namespace_oldLabels.filter(key, !(key in variables.tree_namespace_labels))
-      name: tree_namespace_changedLabels
     - expression: object.metadata.?annotations.orValue({})
       name: tree_namespace_annotations
+    - expression: '(oldObject == null) ? {} : oldObject.metadata.?annotations.orValue({})'
+      name: tree_namespace_oldAnnotations
     - expression: variables.tree_namespace_annotations.filter(key, !(key in variables.tree_namespace_oldAnnotations)
         || variables.tree_namespace_oldAnnotations[key] != variables.tree_namespace_annotations[key])
         + variables.tree_namespace_oldAnnotations.filter(key, !(key in variables.tree_namespace_annotations))
       name: tree_namespace_changedAnnotations
-    - expression: variables.tree_namespace_oldAnnotations[?"tree.bylaw.dev/labels"].orValue("").split(",").filter(key,
-        key in variables.tree_namespace_changedLabels) + variables.tree_namespace_oldAnnotations[?"tree.bylaw.dev/annotations"].orValue("").split(",").filter(key,
-        key in variables.tree_namespace_changedAnnotations)
-      name: tree_namespace_inheritedKeys
+    - expression: dyn("^([^/]*\\.)?(hnc\\.x-k8s\\.io|bylaw\\.dev)/|^(kubernetes\\.io/metadata\\.name|kubectl\\.kubernetes\\.io/last-applied-configuration)$")
+      name: tree_namespace_params
+    - expression: variables.tree_namespace_changedAnnotations.filter(key, !key.matches(dyn("^(?:)$"))
+        || key.matches(variables.tree_namespace_params))
+      name: tree_namespace_unmanagedAnnotations
     - expression: oldObject == null
       name: tree_namespace_created
     - expression: '!(object.metadata.name in dyn(["bylaw-system", "hnc-system", "kube-node-lease",
@@ -1530,6 +1606,21 @@
     - expression: '!variables.tree_namespace_created && variables.tree_namespace_included
         && !variables.tree_namespace_clusterWide'
       name: tree_namespace_tenant
+    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_unmanagedAnnotations)
+        == 0 || !variables.tree_namespace_tenant) : true'
+      name: tree_namespace_annotations2
+    - expression: object.metadata.?labels.orValue({})
+      name: tree_namespace_labels
+    - expression: '(oldObject == null) ? {} : oldObject.metadata.?labels.orValue({})'
+      name: tree_namespace_oldLabels
+    - expression: variables.tree_namespace_labels.filter(key, !(key in variables.tree_namespace_oldLabels)
+        || variables.tree_namespace_oldLabels[key] != variables.tree_namespace_labels[key])
+        + variables.tree_namespace_oldLabels.filter(key, !(key in variables.tree_namespace_labels))
+      name: tree_namespace_changedLabels
+    - expression: variables.tree_namespace_oldAnnotations[?"tree.bylaw.dev/labels"].orValue("").split(",").filter(key,
+        key in variables.tree_namespace_changedLabels) + variables.tree_namespace_oldAnnotations[?"tree.bylaw.dev/annotations"].orValue("").split(",").filter(key,
+        key in variables.tree_namespace_changedAnnotations)
+      name: tree_namespace_inheritedKeys
     - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_inheritedKeys)
         == 0 || !variables.tree_namespace_tenant) : true'
       name: tree_namespace_inherited
@@ -1634,6 +1725,51 @@
     policyName: bylaw-guard-tree-namespace-enforce-namespaces-b57110eba3fa
     validationActions:
     - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/part: guards
+    name: bylaw-guard-tree-cascade
+  spec:
+    failurePolicy: Ignore
+    matchConditions:
+    - expression: params != null && !params.?spec.?allowCascadingDeletion.orValue(false)
+      name: unless-allowed
+    - expression: request.userInfo.username != 'system:serviceaccount:bylaw-system:bylaw'
+        || request.?dryRun.orValue(false)
+      name: unless-controller
+    matchConstraints:
+      resourceRules:
+      - apiGroups:
+        - hnc.x-k8s.io
+        apiVersions:
+        - v1alpha2
+        operations:
+        - DELETE
+        resources:
+        - subnamespaceanchors
+    paramKind:
+      apiVersion: hnc.x-k8s.io/v1alpha2
+      kind: HierarchyConfiguration
+    validations:
+    - expression: oldObject.?status.?deletionBlocked.orValue('') == '' || has(oldObject.metadata.deletionTimestamp)
+        || has(namespaceObject.metadata.deletionTimestamp)
+      message: 'tree-anchor/children: it has subnamespaces'
+      messageExpression: '''tree-anchor/children: '' + oldObject.metadata.name + ''
+        cannot be deleted, because '' + oldObject.status.deletionBlocked'
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    labels:
+      app.kubernetes.io/managed-by: bylaw
+      bylaw.dev/part: guards
+    name: bylaw-guard-tree-cascade
+  spec:
+    policyName: bylaw-guard-tree-cascade
+    validationActions:
+    - Deny
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole
   metadata:
@@ -1683,6 +1819,17 @@
     - hncconfigurations/status
     verbs:
     - patch
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resources:
+    - validatingadmissionpolicybindings
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - update
+    - delete
   - apiGroups:
     - rbac.authorization.k8s.io
     resources:
