@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"slices"
 	"sort"
@@ -22,19 +23,22 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
+var busyBylaws = flag.Int("busy-bylaws", 50, "the Bylaws that the busy tenant keeps rewriting")
+
 // expensive returns a Bylaw with many rules that are long to compile. No two edits share a rule.
 func expensive(name string, rules, edit int) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "{apiVersion: bylaw.dev/v1alpha1, kind: Bylaw, metadata: {namespace: busy, name: %s}, spec: {action: Enforce, match: {kinds: [Pod]}, rules: [", name)
 	for i := range rules {
-		fmt.Fprintf(&text, "{name: r%d, podSecurity: {level: restricted, exclude: [{control: Capabilities, images: [%s-%d-%d]}]}},", i, name, edit, i)
+		fmt.Fprintf(&text, "{name: r%d, podSecurity: {level: %s, exclude: [{control: Capabilities, images: [%s-%d-%d]}]}},",
+			i, []string{"restricted", "baseline"}[i%2], name, edit, i)
 	}
 	return text.String() + "]}}"
 }
 
 // mostRules returns how many such rules the compiler accepts in one Bylaw.
 func mostRules(b *testing.B) int {
-	return sort.Search(200, func(n int) bool {
+	return sort.Search(16, func(n int) bool {
 		var bylaw v1alpha1.Bylaw
 		testcluster.Must(b, yaml.Unmarshal([]byte(expensive("largest", n+1, 99999)), &bylaw))
 		_, faults := compile.Compile([]compile.Bylaw{{Namespace: bylaw.Namespace, Name: bylaw.Name, Spec: bylaw.Spec}},
@@ -46,7 +50,7 @@ func mostRules(b *testing.B) int {
 func median(seconds []float64) float64 { return slices.Sorted(slices.Values(seconds))[len(seconds)/2] }
 
 // BenchmarkBusyNeighbour times a tenant's edits, alone and then while another tenant keeps rewriting
-// three of the most expensive Bylaws that are accepted.
+// many of the most expensive Bylaws that are accepted.
 func BenchmarkBusyNeighbour(b *testing.B) {
 	rules := mostRules(b)
 	c := installed(b, "--features=enforce")
@@ -72,7 +76,7 @@ func BenchmarkBusyNeighbour(b *testing.B) {
 		edit := 0
 		wait.UntilWithContext(ctx, func(context.Context) {
 			edit++
-			if err := c.TryApply(b, expensive(fmt.Sprint("b", edit%3), rules, edit)); err != nil {
+			if err := c.TryApply(b, expensive(fmt.Sprint("b", edit%*busyBylaws), rules, edit)); err != nil {
 				b.Error(err)
 			}
 		}, 100*time.Millisecond)
@@ -80,7 +84,7 @@ func BenchmarkBusyNeighbour(b *testing.B) {
 	beside := timeEdits(*edits)
 	stop()
 	neighbour.Wait()
-	controllertest.Await(b, c, "busy/b1", v1alpha1.ConditionAccepted, "Compiled")
+	controllertest.Await(b, c, "busy/b1", v1alpha1.ConditionAccepted, "Compiled") // The neighbour was not merely refused.
 
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(rules), "rules")

@@ -90,6 +90,7 @@ func TestNoRuleStopsTheControlPlaneUnlessItAsksTo(t *testing.T) {
 				node + " creates Lease kube-node-lease", "ann creates Event shop", "ann creates SelfSubjectAccessReview -", "system:apiserver creates IPAddress -",
 				"endpointslice-controller creates EndpointSlice shop", "service-account-controller creates ServiceAccount shop",
 				"root-ca-cert-publisher creates ConfigMap shop", "namespace-controller deletes ConfigMap shop", "replicaset-controller creates Pod kube-system",
+				"ann deletes Namespace -",
 			},
 			refused: []string{
 				"replicaset-controller creates Pod shop", "deployment-controller creates ReplicaSet shop", "statefulset-controller creates PersistentVolumeClaim shop",
@@ -99,7 +100,7 @@ func TestNoRuleStopsTheControlPlaneUnlessItAsksTo(t *testing.T) {
 		"a wildcard with DELETE": {
 			spec:    "match: {kinds: ['*'], operations: [DELETE]}",
 			passes:  []string{scheduler + " deletes Pod shop", "endpointslice-controller deletes EndpointSlice shop", "ann finishes ConfigMap shop"},
-			refused: []string{"namespace-controller deletes ConfigMap shop", "ann deletes Pod shop"},
+			refused: []string{"namespace-controller deletes ConfigMap shop", "ann deletes Pod shop", "ann deletes Namespace -"},
 		},
 		"a kind that is named": {
 			spec: "match: {kinds: [Lease, ServiceAccount]}", passes: []string{scheduler + " creates Lease kube-system"},

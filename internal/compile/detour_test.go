@@ -61,6 +61,15 @@ func TestASubresourceIsMatchedOnlyWhereItCanChangeAVerdict(t *testing.T) {
 	}
 }
 
+func TestAnAttachedBylawSaysThatAScaleDoesNotShowItsLabel(t *testing.T) {
+	b := bylaw(t, "shop/p", "{match: {kinds: [Deployment]}, rules: [{name: r, field: spec.replicas, maximum: 3}]}")
+	b.AttachedBy = "example.com/attached"
+	output, faults := compile.Compile([]compile.Bylaw{b}, compile.Options{Catalog: schema.BuiltIn(), Version: expr.OldestVersion})
+	if len(output.Policies) != 1 || len(faults) != 1 || faults[0].ID != "unjudged-subresource" {
+		t.Errorf("got %v for\n%s", faults, output)
+	}
+}
+
 const scaled = `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

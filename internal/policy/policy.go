@@ -22,7 +22,9 @@ type Input struct {
 	Name, ReportAs string
 	// Tenant is true for a Bylaw, and false for a ClusterBylaw.
 	Tenant bool
-	Spec   v1alpha1.BylawSpec
+	// Attached is true for a Bylaw that governs the objects with a label.
+	Attached bool
+	Spec     v1alpha1.BylawSpec
 	// Values are the parameters to compile in, and Reference names those that the API server reads.
 	Values    map[string]any
 	Reference Reference

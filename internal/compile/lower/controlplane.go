@@ -125,6 +125,9 @@ func (c controlPlane) cleansUp() expr.Expr {
 	if c.Tenant || !c.wroteDelete() {
 		collects = expr.Or(collects, deletes(controlplane.Dependents))
 	}
+	if c.isWildcard() && !c.wroteDelete() {
+		collects = expr.Or(collects, c.isAmong(schema.GroupResource{Resource: "namespaces"}))
+	}
 	underWay := expr.Template("oldObject.?metadata.?deletionTimestamp.orValue(null) != null")
 	return expr.And(c.operationIs(admissionv1.Delete), expr.Or(underWay, collects))
 }

@@ -80,7 +80,7 @@ func readsOfMatches(p *policy.Policy, rule *policy.Rule) *reads {
 		}
 	}
 	for _, s := range policy.SelectorsOf(matches...) {
-		if len(s.ObjectLabels) > 0 {
+		if len(s.ObjectLabels) > 0 || p.Attached {
 			r.values = append(r.values, Keys{"metadata", "labels"})
 		}
 		r.add(expr.List(s.Tests...))

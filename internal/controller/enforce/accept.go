@@ -1,6 +1,7 @@
 package enforce
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -140,7 +141,7 @@ func (r *Reconciler) accept(ctx context.Context, next *intent, part string, cand
 	jobs := map[string]*job{}
 	for _, c := range candidates {
 		if jobs[c.Namespace] == nil {
-			jobs[c.Namespace] = &job{owner: owner{part, c.Namespace}, tree: places[c.Namespace].Root, options: next.options}
+			jobs[c.Namespace] = &job{owner: owner{part, c.Namespace}, tree: cmp.Or(places[c.Namespace].Root, c.Namespace), options: next.options}
 		}
 		c.lastGood = r.records.lastGoodOrOwn(c)
 		jobs[c.Namespace].candidates = append(jobs[c.Namespace].candidates, c)
@@ -172,6 +173,7 @@ func (i *intent) take(wanted *job, latest *result) {
 		}
 	}
 	i.goal.Add(latest.units)
+	i.goal.Trees[wanted.namespace] = wanted.tree
 	for _, c := range wanted.candidates {
 		before := compiled[c.id()]
 		if before == nil || before.signature != c.signature {

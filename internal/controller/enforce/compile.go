@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -149,9 +150,10 @@ func (j *job) safely(compile func(*job) *result) (r *result) {
 			return
 		}
 		log.Log.Error(fmt.Errorf("%v", cause), "compiling panicked", "part", j.part, "namespace", j.namespace, "stack", string(debug.Stack()))
+		headline, _, _ := strings.Cut(fmt.Sprint(cause), "\n")
 		r = j.start()
 		for _, c := range r.candidates {
-			c.refuse(internalError, "", "bylaw failed on this bylaw or one beside it: %v", cause)
+			c.refuse(internalError, "", "bylaw failed on this bylaw or one beside it: %s", headline)
 			c.inForce, c.stuck = c.lastGood, true
 		}
 	}()

@@ -234,7 +234,6 @@ spec:
   action: Enforce
   existing: Deny
   match: {resources: ["*", "*/*"], operations: ["*"]}
-  exclude: [{kinds: [Namespace], operations: [DELETE]}]
   rules: [{name: nothing, require: "false"}]
 `)
 	f.await("everything", enforced, "Proven")

@@ -21,6 +21,9 @@ const (
 	// credit is how much rest a tenant may owe before its edits wait, so that a few in a row do not.
 	credit = 20 * time.Second
 
+	// perTree is how many namespaces below one root are compiled at a time.
+	perTree = 3
+
 	// manyBylaws is how many make it worth an owner's while to have a compiler of its own.
 	manyBylaws = 5
 )
@@ -32,7 +35,7 @@ type schedule struct {
 	// finished is raised when a job has ended that the pass no longer waits for.
 	finished follow.Signal
 	accounts map[owner]*account
-	// A tenant's job takes its tree's gate and then a slot, so trees take turns however many namespaces they have.
+	// A job below a root takes its tree's gate before a slot, so trees take turns however many namespaces they have.
 	gates map[string]chan struct{}
 	slots chan struct{}
 	// shared holds compilers that pass from owner to owner, and so compile the equal Bylaws of many tenants once.
@@ -130,11 +133,15 @@ func (s *schedule) start(ctx, brief context.Context, a *account, j *job) {
 		a.compiler = &compiler{}
 	}
 	if s.gates[j.tree] == nil {
-		s.gates[j.tree] = make(chan struct{}, 1)
+		s.gates[j.tree] = make(chan struct{}, perTree)
 	}
 	go func(own *compiler, gate chan struct{}) {
+		if j.namespace != j.tree {
+			gate <- struct{}{}
+			defer func() { <-gate }()
+		}
 		if j.namespace != "" {
-			defer takeTurn(gate, s.slots)()
+			defer s.takeSlot()()
 		}
 		if own == nil {
 			own = s.shared.Get().(*compiler)
@@ -152,14 +159,10 @@ func (s *schedule) start(ctx, brief context.Context, a *account, j *job) {
 	}(a.compiler, s.gates[j.tree])
 }
 
-// takeTurn waits for a gate and a slot. It gives both back when told to, or once the job has proven slow.
-func takeTurn(gate, slots chan struct{}) (end func()) {
-	gate <- struct{}{}
-	slots <- struct{}{}
-	end = sync.OnceFunc(func() {
-		<-slots
-		<-gate
-	})
+// takeSlot waits for a slot. It gives that back when told to, or once the job has proven slow.
+func (s *schedule) takeSlot() (end func()) {
+	s.slots <- struct{}{}
+	end = sync.OnceFunc(func() { <-s.slots })
 	time.AfterFunc(quick, end)
 	return end
 }

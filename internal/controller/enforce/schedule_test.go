@@ -14,6 +14,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/controller/rollout"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/parallel"
 )
 
 var catalog = schema.BuiltIn()
@@ -51,11 +52,14 @@ func TestNoOwnerWaitsForTheCompilationsOfAnother(t *testing.T) {
 		s.submit(t.Context(), v1alpha1.PartBylaws, jobs, false)
 		shop := jobOf("shop", 1)
 		s.submit(t.Context(), v1alpha1.PartBylaws, append(jobs, shop), false)
-		time.Sleep(2 * quick)
+		time.Sleep(perTree * quick)
 		if s.collect(); len(s.latest(shop.owner).candidates) != 1 {
 			t.Error("shop is still waiting")
 		}
-		time.Sleep(2 * time.Hour)
+		if got := runs.Load(); got != perTree+1 {
+			t.Errorf("%d compilations have begun; want %d of the one tree, and that of shop", got, perTree)
+		}
+		time.Sleep(100 * time.Hour)
 	})
 }
 
@@ -92,7 +96,9 @@ func TestAPanicRefusesTheBylawsOfOneOwnerAndKeepsItsPolicies(t *testing.T) {
 	j := jobOf("shop", 2)
 	j.candidates[0].lastGood = jobOf("shop", 1).candidates[0].version
 	next := intent{goal: rollout.NewGoal(), waiting: map[id]*candidate{}}
-	next.take(j, j.safely(func(*job) *result { panic("index out of range") }))
+	next.take(j, j.safely(func(j *job) *result {
+		return parallel.Map([]*job{j}, func(*job) *result { panic("index out of range") })[0]
+	}))
 	c := next.candidates[0]
 	if got := c.acceptance(); got.Reason != reasonInvalid || !strings.Contains(got.Message, "index out of range") {
 		t.Errorf("Accepted = %+v", got)

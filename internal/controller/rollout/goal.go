@@ -80,6 +80,8 @@ type Goal struct {
 	Held sets.Set[Source]
 	// Early holds the bylaws whose parameters are yet to be written. The policies that read those wait.
 	Early sets.Set[Source]
+	// Trees holds the root of each namespace that has Bylaws.
+	Trees map[string]string
 
 	// units is keyed by the binding.
 	units    map[ref]Unit
@@ -91,7 +93,7 @@ type Goal struct {
 // NewGoal returns a goal with nothing in it.
 func NewGoal() *Goal {
 	return &Goal{
-		Editions: map[Source]string{}, Held: sets.New[Source](),
+		Editions: map[Source]string{}, Held: sets.New[Source](), Trees: map[string]string{},
 		units: map[ref]Unit{}, policies: map[ref]client.Object{}, referring: sets.New[Source](),
 	}
 }

@@ -22,6 +22,8 @@ type ledger struct {
 	rest time.Time
 	// unseen holds the value of begun at each write that no successful round has followed.
 	unseen map[ref]int
+	// spent holds the bytes of policies that were written for each tree since a round last ended.
+	spent map[string]int
 	// intact holds the hash of each wanted object that the last pass left as it should be.
 	intact   map[ref]string
 	progress map[Source]*progress
@@ -69,7 +71,9 @@ type progress struct {
 	needsNonce, awaitsNonce bool
 }
 
-func newLedger() ledger { return ledger{unseen: map[ref]int{}, progress: map[Source]*progress{}} }
+func newLedger() ledger {
+	return ledger{unseen: map[ref]int{}, spent: map[string]int{}, progress: map[Source]*progress{}}
+}
 
 func (l *ledger) seen(at ref) bool { return l.passed > l.unseen[at] }
 
@@ -92,6 +96,7 @@ func (l *ledger) enter(s steps, before *live) {
 
 // conclude notes the end of the latest round.
 func (l *ledger) conclude(r round) {
+	clear(l.spent)
 	if l.latest = r; r.err != nil {
 		l.backOff()
 		return

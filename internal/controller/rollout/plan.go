@@ -5,6 +5,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/digest"
 )
 
@@ -12,6 +13,8 @@ import (
 // an API server in any order, or be cut short by a crash.
 type steps struct {
 	put, remove map[ref]client.Object
+	// owners holds the namespace for which a tenant's policy is put.
+	owners map[ref]string
 }
 
 // planner works out the writes that lead towards a goal without opening a gap.
@@ -34,7 +37,7 @@ type planner struct {
 func plan(goal *Goal, cluster *live, seen func(ref) bool) steps {
 	p := &planner{
 		goal: goal, live: cluster, seen: seen, holders: map[Source][]Unit{},
-		steps: steps{put: map[ref]client.Object{}, remove: map[ref]client.Object{}},
+		steps: steps{put: map[ref]client.Object{}, remove: map[ref]client.Object{}, owners: map[ref]string{}},
 	}
 	for _, u := range goal.units {
 		for _, source := range u.sources() {
@@ -66,13 +69,16 @@ func (p *planner) advance(want Unit) {
 	loses := have.policy != nil && (turns || !sameSpec(have.policy, want.policy))
 	switch {
 	case loses && !p.mayRelease(have):
-		bridge := bridgeOf(want)
-		p.ensure(bridge.policy, bridge.binding)
+		want = bridgeOf(want)
+		p.ensure(want.policy, want.binding)
 	case loses && turns && !p.settled(want.policy):
 		// A binding that turned to a policy that a server has not received would bind nothing there.
 		p.ensure(want.policy)
 	default:
 		p.ensure(want.policy, want.binding)
+	}
+	if owner := want.binding.GetLabels()[admission.LabelOwner]; owner != "" && p.put[refOf(want.policy)] != nil {
+		p.owners[refOf(want.policy)] = owner
 	}
 }
 

@@ -83,6 +83,7 @@ func (w *world) live() *live {
 func (w *world) pass(wanted *Goal, happen func() bool) int {
 	cluster := w.live()
 	s := plan(wanted, cluster, w.ledger.seen)
+	s.ration(wanted, w.ledger.spent)
 	w.ledger.enter(s, cluster)
 	changes := maps.Clone(s.put)
 	for at := range s.remove {
@@ -219,6 +220,7 @@ func TestNoRuleLapsesWhateverMovesFailsOrCrashes(t *testing.T) {
 }
 
 func TestAChangeTakesNoMoreWritesThanItNeeds(t *testing.T) {
+	large := strings.Repeat("x", bytesPerRound*2/3)
 	for name, test := range map[string]struct {
 		before, after layout
 		tenant        bool
@@ -237,6 +239,11 @@ func TestAChangeTakesNoMoreWritesThanItNeeds(t *testing.T) {
 		"a swap goes over two bridges": {
 			before: layout{"x": "pods a.1", "y": "pods a.2"}, after: layout{"x": "pods a.2", "y": "pods a.1"}, want: []int{4, 2, 2, 2},
 		},
+		"a tenant's large policies go one in a round, after its small ones": {
+			before: layout{}, tenant: true, want: []int{4, 2, 2},
+			after: layout{"w": "pods a.1", "x": "pods b." + large, "y": "pods c." + large, "z": "pods d." + large},
+		},
+		"the cluster's go at once": {before: layout{}, after: layout{"x": "pods b." + large, "y": "pods c." + large}, want: []int{4}},
 		"a tenant's edit adds a policy, turns the binding and sweeps": {
 			before: layout{"x": "pods a.1"}, after: layout{"x": "pods a.2"}, tenant: true, want: []int{1, 1, 1},
 		},
