@@ -18,6 +18,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&ClusterBylaw{}, &ClusterBylawList{},
 		&Bylaw{}, &BylawList{},
+		&BylawException{}, &BylawExceptionList{},
 		&PolicyOffer{}, &PolicyOfferList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)

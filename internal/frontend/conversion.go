@@ -62,6 +62,9 @@ func Convert(policies, with []*manifest.Object, options Options, now time.Time) 
 	return c
 }
 
+// Bylaws returns those among the Objects. Each locates its fields in the policy that it came from.
+func (c Conversion) Bylaws() []compile.Bylaw { return c.bylaws }
+
 // tidy makes the bylaws fit to read. One that would then pass a limit of the compiler stays as it was.
 func (s *Set) tidy(options compile.Options) {
 	options, _ = s.Complete(options)

@@ -24,6 +24,8 @@ type File struct {
 	// Name is made of the policy's, and has no folder.
 	Name    string
 	Content []byte
+	// Origin is where the policy was written.
+	Origin diag.Position
 }
 
 // Files returns a file for each policy that has become a bylaw. It starts with a comment that says
@@ -49,7 +51,7 @@ func (c Conversion) Files() ([]File, error) {
 			return nil, err
 		}
 		stem := strings.Trim(notInFileName.ReplaceAllString(strings.ToLower(first.Namespace+"."+first.ReportedName()), "-"), ".-")
-		files[i] = File{Name: names.Take(cmp.Or(stem, "policy")) + ".yaml", Content: content.Bytes()}
+		files[i] = File{Name: names.Take(cmp.Or(stem, "policy")) + ".yaml", Content: content.Bytes(), Origin: at}
 	}
 	return files, nil
 }

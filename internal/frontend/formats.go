@@ -44,5 +44,5 @@ func translated(prefix string, translate func(convert.Input) convert.Result) fun
 
 // Judges reports whether an object can refuse others: a policy can, and so can a CRD.
 func Judges(o *manifest.Object) bool {
-	return formatOf(o.GroupVersionKind()) >= 0 || o.GroupVersionKind() == CRDKind
+	return formatOf(o.GroupVersionKind()) >= 0 && !isRequest(o) || o.GroupVersionKind() == CRDKind
 }

@@ -57,7 +57,8 @@ type Set struct {
 func Load(policies, with []*manifest.Object, options Options) *Set {
 	options.Namespace = cmp.Or(options.Namespace, metav1.NamespaceDefault)
 	s := &Set{Options: options, origins: map[metav1.Object]*manifest.Object{}}
-	byFormat := s.sort(withoutTestCases(policies), with)
+	requests := slices.DeleteFunc(slices.Concat(policies, with), func(o *manifest.Object) bool { return !isRequest(o) })
+	byFormat := s.sort(slices.DeleteFunc(withoutTestCases(policies), isRequest), slices.DeleteFunc(slices.Clone(with), isRequest))
 	s.loadCRDs()
 	for i, f := range formats {
 		if len(byFormat[i]) > 0 {
@@ -65,6 +66,7 @@ func Load(policies, with []*manifest.Object, options Options) *Set {
 		}
 	}
 	s.dropNamesakes()
+	s.grantRequests(requests)
 	s.overrideAction()
 	return s
 }

@@ -24,6 +24,7 @@ func Enforce(catalog *schema.Catalog) Set {
 		load("index.yaml", map[string]any{"controller": v1alpha1.ControllerUser}),
 		load("rights.yaml", map[string]any{"controller": v1alpha1.ControllerUser}),
 		AuthorReads("bylaw-author", bylaws, catalog, "spec"),
+		load("approval.yaml", nil),
 		clusterAuthor(catalog),
 		Set{Native: []compile.Policy{validating.Keeper("ConfigMap")}},
 	)

@@ -19,7 +19,7 @@ import (
 var namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
 
 // ownKinds are the kinds that `install` adds to a cluster, and that people keep among their manifests.
-var ownKinds = []string{"Bylaw", "ClusterBylaw", "PolicyOffer", "HNCConfiguration", tree.AnchorKind.Kind, tree.HierarchyKind.Kind}
+var ownKinds = []string{"Bylaw", "BylawException", "ClusterBylaw", "PolicyOffer", "HNCConfiguration", tree.AnchorKind.Kind, tree.HierarchyKind.Kind}
 
 // ContextIn returns the manifests that, applied together with the others, would bear on their verdicts:
 // CRDs, Namespaces and the objects of trees. Those with faults are left out, and get findings in their

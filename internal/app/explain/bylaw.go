@@ -12,6 +12,7 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 )
 
@@ -71,8 +72,8 @@ func (in *inventory) bylawProbes(bylaw compile.Bylaw) []probe {
 		kinds = slices.Concat(kinds, alternative.Kinds, alternative.Resources)
 		stage.Spec.Match.AnyOf = append(stage.Spec.Match.AnyOf, v1alpha1.Selector{Kinds: alternative.Kinds, Resources: alternative.Resources})
 	}
-	for _, rule := range spec.Rules {
-		stage.Spec.Rules = append(stage.Spec.Rules, v1alpha1.Rule{Name: rule.Name, Require: "false"})
+	for _, name := range convert.RuleNames(spec) {
+		stage.Spec.Rules = append(stage.Spec.Rules, v1alpha1.Rule{Name: name, Require: "false"})
 	}
 
 	var probes []probe
@@ -115,10 +116,13 @@ func (in *inventory) bylawProbes(bylaw compile.Bylaw) []probe {
 	}
 	for i, exception := range spec.Exceptions {
 		stage.Spec.Exceptions = spec.Exceptions[:i+1]
-		add(true, "the exception %s lifts its rules%s", exception.Name, describe(exception))
+		add(true, liftedBy+"%s lifts its rules%s", exception.Name, describe(exception))
 	}
 	return probes
 }
+
+// liftedBy starts the reason that an exception gives, which is shown without being asked for.
+const liftedBy = "the exception "
 
 func describe(exception v1alpha1.Exception) (text string) {
 	if exception.Expires != nil {

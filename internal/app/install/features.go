@@ -47,7 +47,7 @@ type hook func(ctx context.Context, c client.Client, options *Options, progress 
 var features = []feature{
 	{
 		name:   Enforce,
-		crds:   []string{"clusterbylaws.bylaw.dev", "bylaws.bylaw.dev"},
+		crds:   []string{"clusterbylaws.bylaw.dev", "bylaws.bylaw.dev", "bylawexceptions.bylaw.dev"},
 		guards: func(_ Settings, catalog *schema.Catalog) guard.Set { return guard.Enforce(catalog) },
 	},
 

@@ -43,12 +43,13 @@ func (c *Cluster) Context(ctx context.Context, namespace string) (objects []*man
 	return objects, diagnostics, nil
 }
 
-// Bylaws returns the cluster's own ClusterBylaws and Bylaws.
+// Bylaws returns the cluster's own ClusterBylaws, Bylaws and BylawExceptions.
 func (c *Cluster) Bylaws(ctx context.Context) ([]*manifest.Object, error) {
 	var all []*manifest.Object
 	for _, kind := range []schema.Kind{
 		{GroupVersionKind: v1alpha1.GroupVersion.WithKind("ClusterBylaw"), Resource: "clusterbylaws"},
 		{GroupVersionKind: v1alpha1.GroupVersion.WithKind("Bylaw"), Resource: "bylaws"},
+		{GroupVersionKind: v1alpha1.GroupVersion.WithKind("BylawException"), Resource: "bylawexceptions"},
 	} {
 		found, err := c.read(ctx, kind, "", "")
 		if apierrors.IsForbidden(err) {

@@ -151,6 +151,7 @@ func (r *clusterReader) readPolicies() error {
 		{kind: explain.OfferKind},
 		{kind: offer.BylawKind},
 		{kind: v1alpha1.GroupVersion.WithKind("ClusterBylaw").GroupKind()},
+		{kind: v1alpha1.GroupVersion.WithKind("BylawException").GroupKind()},
 		{corev1.SchemeGroupVersion.WithKind("ConfigMap").GroupKind(), v1alpha1.LabelParams},
 		{explain.NativeKind, native},
 		{schema.GroupKind{Group: admissionv1.GroupName, Kind: "ValidatingAdmissionPolicyBinding"}, native},

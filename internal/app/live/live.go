@@ -48,6 +48,15 @@ func (c *Cluster) mapper() meta.RESTMapper {
 	return restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, nil)
 }
 
+// Serves reports whether the cluster has a kind, in any version.
+func (c *Cluster) Serves(kind runtimeschema.GroupKind) (bool, error) {
+	_, err := c.mapper().RESTMapping(kind)
+	if meta.IsNoMatchError(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 func mapped(mapping *meta.RESTMapping) schema.Kind {
 	return schema.Kind{
 		GroupVersionKind: mapping.GroupVersionKind, Resource: mapping.Resource.Resource,

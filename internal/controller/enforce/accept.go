@@ -51,6 +51,9 @@ func (r *Reconciler) decide(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := r.grants.add(ctx, r.cache, declared, options); err != nil {
+		return err
+	}
 	places, err := r.readPlaces(ctx, declared)
 	if err != nil {
 		return err

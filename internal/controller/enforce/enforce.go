@@ -63,6 +63,7 @@ type Reconciler struct {
 	owners   atomic.Pointer[sets.Set[string]]
 	kinds    kinds
 	decoder  decoder
+	grants   grants
 	secrets  secrets
 	records  records
 	schedule schedule

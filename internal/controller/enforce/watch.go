@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
+	"github.com/bylaw-dev/bylaw/internal/frontend/exception"
 )
 
 // watch brings on a pass after each change that matters, and a compilation too if an input has changed.
@@ -31,6 +32,7 @@ func (r *Reconciler) watch(all, params cache.Cache) error {
 	errs := []error{
 		on(params, &corev1.ConfigMap{}, true),
 		on(all, &apiextensionsv1.CustomResourceDefinition{}, true, edited),
+		on(all, newBylaw(exception.Kind), true, approvalMatters),
 		on(all, &corev1.Namespace{}, true, r.ownerMoved()),
 		r.controller.Watch(r.changed.Source(func() { r.stale.Store(true) })),
 	}

@@ -73,7 +73,10 @@ func Translate(in convert.Input) convert.Result {
 	for _, template := range templates {
 		t.accountUnused(template)
 	}
+	validating := len(t.Bylaws)
 	t.translateMutators(mutators)
+	t.followWebhook("validation"+groupSuffix, t.Bylaws[:validating])
+	t.followWebhook("mutation"+groupSuffix, t.Bylaws[validating:])
 	return t.Result
 }
 

@@ -2,7 +2,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: bylaw-enforce}
 rules:
-- {apiGroups: [bylaw.dev], resources: [bylaws, clusterbylaws], verbs: [get, list, watch]}
+- {apiGroups: [bylaw.dev], resources: [bylawexceptions, bylaws, clusterbylaws], verbs: [get, list, watch]}
 - {apiGroups: [bylaw.dev], resources: [bylaws/status, clusterbylaws/status], verbs: [patch]}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
@@ -45,4 +45,13 @@ metadata:
   name: bylaw-bylaws-view
   labels: {rbac.authorization.k8s.io/aggregate-to-view: "true"}
 rules:
-- {apiGroups: [bylaw.dev], resources: [bylaws], verbs: [get, list, watch]}
+- {apiGroups: [bylaw.dev], resources: [bylawexceptions, bylaws], verbs: [get, list, watch]}
+---
+# Editors may ask for an exception. A guard keeps them from approving one.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bylaw-exceptions-edit
+  labels: {rbac.authorization.k8s.io/aggregate-to-edit: "true"}
+rules:
+- {apiGroups: [bylaw.dev], resources: [bylawexceptions], verbs: [create, update, patch, delete, deletecollection]}

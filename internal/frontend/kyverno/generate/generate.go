@@ -117,7 +117,7 @@ func variants(v engine.View, g generation, onUpdate bool) []*engine.Variant {
 	b := newBuilder(v)
 	settings := Settings{
 		Policy: v.At.Object.GetName(), Rule: v.Name, Namespace: v.Namespace, Synchronize: g.Synchronize, Orphan: g.Orphan,
-		Triggers: Triggers(*cmp.Or(g.GenerateExisting, new(v.GenerateExisting || v.GenerateExistingOnPolicyUpdate)), onUpdate), AsWritten: v.Options.AsWritten, Differs: v.Differs,
+		Triggers: Triggers(*cmp.Or(g.GenerateExisting, new(v.GenerateExisting || v.GenerateExistingOnPolicyUpdate)), onUpdate), AsWritten: v.AsWritten, Differs: v.Differs,
 	}
 	at := v.At.Path.Key("generate")
 	var entries []v1alpha1.Generate
