@@ -133,3 +133,18 @@ func TestExpressionsMayAskTheAuthorizer(t *testing.T) {
 		t.Errorf("the message is %q", got)
 	}
 }
+
+func TestAPatternFromAConfigMapIsReadAsIfItWereWritten(t *testing.T) {
+	rule := func(pattern string) string {
+		return policy("", "match: {resources: {kinds: [ConfigMap], operations: [CREATE]}}, context: [{name: c, configMap: {name: c, namespace: platform}}],"+
+			"validate: {pattern: {data: {k: '"+pattern+"'}}}")
+	}
+	for _, pattern := range []string{"a* & !ab | 1Gi", ">=1h & <2h", "1-10", "1!-10", "<=5", "!5", ">a"} {
+		context := configMap("name: c, namespace: platform, labels: {bylaw.dev/params: cluster}", "p: '"+pattern+"'")
+		written, read := judge(t, rule(pattern), context), judge(t, rule("{{c.data.p}}"), context)
+		for _, data := range []string{"k: ab", "k: ac", "k: 1024Mi", "k: 1h", "k: 2h", "k: '0'", "k: '5'", "k: '10'", "k: '11'", "other: a"} {
+			object := configMap("name: a", data)
+			expect(t, read, request{object: object, want: string(frontendtest.Judge(t, written, frontendtest.Request{Object: object}).Verdict)})
+		}
+	}
+}

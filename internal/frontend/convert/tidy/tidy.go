@@ -50,8 +50,9 @@ func Spec(spec v1alpha1.BylawSpec) v1alpha1.BylawSpec {
 		b.add(&b.spec.Variables[i].Expression)
 	}
 	for i := range b.spec.Rules {
-		// A variable would not see what the rules before a mutating one have changed.
-		if rule := &b.spec.Rules[i]; !rule.Mutates() {
+		if rule := &b.spec.Rules[i]; rule.Mutates() {
+			respellRule(rule)
+		} else {
 			b.add(&rule.When)
 			b.add(&rule.Require)
 			b.addMessage(&rule.Message)

@@ -1,13 +1,16 @@
 package tidy_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/helper"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert/tidy"
 )
@@ -82,5 +85,15 @@ func TestLayoutKeepsTheTree(t *testing.T) {
 		if read, err := expr.Parse(tidy.Layout(tree)); err != nil || expr.Print(read) != expr.Print(tree) {
 			t.Errorf("%s is laid out as\n%s\n%v", shape, tidy.Layout(tree), err)
 		}
+	}
+}
+
+func TestAMutatingRuleCallsHelpersAndGainsNoVariable(t *testing.T) {
+	tag := expr.Print(helper.Plain(`image(object.spec.containers[0].image).tag()`))
+	value, _ := json.Marshal(map[string]string{"a": `"$${b}" ${` + tag + "}"})
+	spec := tidy.Spec(v1alpha1.BylawSpec{Rules: []v1alpha1.Rule{{When: printed(`(` + tag + `) != ""`), Edit: v1alpha1.Edit{Set: &apiextensionsv1.JSON{Raw: value}}}}})
+	const wantWhen, wantValue = `image(object.spec.containers[0].image).tag() != ""`, `{"a":"\"$${b}\" ${image(object.spec.containers[0].image).tag()}"}`
+	if rule := spec.Rules[0]; rule.When != wantWhen || string(rule.Set.Raw) != wantValue || spec.Variables != nil {
+		t.Errorf("got when %s, the value %s and the variables %v", rule.When, rule.Set.Raw, spec.Variables)
 	}
 }

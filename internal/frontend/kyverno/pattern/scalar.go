@@ -8,6 +8,7 @@ import (
 	"github.com/google/cel-go/common/operators"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/helper"
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/jmespath"
@@ -134,17 +135,30 @@ func matchUnknownText(pattern, v symbolic.Value) expr.Expr {
 	}
 	return expr.Or(symbolic.Equal(v, pattern), parts(pattern, "|").Exists(func(alternative symbolic.Value) expr.Expr {
 		return parts(alternative, "&").All(func(term symbolic.Value) expr.Expr {
-			inside, outside := ParseRange(term, "-"), ParseRange(term, "!-")
-			test := simplify.If(inside.Is, inside.Holds(v), simplify.If(outside.Is, outside.Lacks(v), compare(operators.Equals, term, v)))
-			for i := range prefixes {
-				prefix := prefixes[len(prefixes)-1-i]
-				operand := expr.Template("_0.substring(_1).trim()", term.Expr(), expr.Int(int64(len(prefix.text))))
-				test = simplify.If(expr.Template("_0.startsWith(_1) && size(_0) > 1", term.Expr(), expr.String(prefix.text)),
-					compare(prefix.operator, symbolic.Text(operand, symbolic.Free), v), test)
-			}
-			return test
+			return expr.Or(
+				v.When(symbolic.Scalar, func(v symbolic.Value) expr.Expr { return matchUnknownTerm(term, v.String().Expr(), true) }),
+				v.When(symbolic.Null, func(symbolic.Value) expr.Expr { return matchUnknownTerm(term, expr.String("0"), false) }),
+			)
 		})
 	}))
+}
+
+// unknownComparison is compare for an operator that is read at run time. _0 is the comparison, such as
+// ">=1Gi", _1 the text of the value, and _2 whether that may match a glob. An order of 2 stands for none.
+const unknownComparison = `[size(_0) > 1 ? _0.find("^([<>]=?|!)") : ""].exists(operator, [_0.substring(size(operator)).trim()].exists(operand,
+	[isDuration(_1) && isDuration(operand) ? (duration(_1) < duration(operand) ? -1 : duration(_1) > duration(operand) ? 1 : 0) :
+		isQuantity(_1) && isQuantity(operand) ? quantity(_1).compareTo(quantity(operand)) : 2].exists(order,
+	order == 2 ? _2 && operator == (_1.like(operand) ? "" : "!") : operator in [["<", "<=", "!"], ["", "<=", ">="], [">", ">=", "!"]][order + 1])))`
+
+// matchUnknownTerm is matchTerm for a term that is read at run time. It is taken as a list of
+// comparisons, so that their CEL is written only once: both must hold for 1-10, and one for 1!-10.
+func matchUnknownTerm(term symbolic.Value, text expr.Expr, hasText bool) expr.Expr {
+	inside, outside := ParseRange(term, "-"), ParseRange(term, "!-")
+	comparisons := expr.Template(`_0 ? [">=" + _1, "<=" + _2] : _3 ? ["<" + _1, ">" + _4] : [_5]`,
+		inside.Is, inside.low.Expr(), inside.high.Expr(), outside.Is, outside.high.Expr(), term.Expr())
+	comparison := simplify.Variable("comparison")
+	holding := simplify.Bind(comparisons, operators.Filter, comparison, helper.Plain(unknownComparison, comparison, text, expr.Bool(hasText)))
+	return expr.Template("size(_0) >= (_1 ? 2 : 1)", holding, inside.Is)
 }
 
 // Range is a string that may be a range, such as 1-10 or 128Mi-1Gi.
