@@ -18,6 +18,19 @@ func Let[T any](value expr.Expr, hint string, body func(variable expr.Expr) Seq[
 	return s
 }
 
+type failure struct{ when, raise expr.Expr }
+
+// Failing returns the items, but makes whatever reads them fail where a test is true. Unlike an
+// error in a guard, that is not absorbed by a later test.
+func (s Seq[T]) Failing(when expr.Expr, reason string) Seq[T] {
+	if expr.IsBool(when, false) {
+		return s
+	}
+	strict := Let(expr.True, "value", func(expr.Expr) Seq[T] { return s })
+	strict[0].failure = &failure{when, expr.Call(operators.Index, expr.Dyn(expr.Map()), expr.String(reason))}
+	return strict
+}
+
 // FirstOf returns the items that a body makes of the first of some items, if there is one.
 func FirstOf[T, U any](s Seq[T], item func(T) expr.Expr, hint string, body func(variable expr.Expr) Seq[U]) Seq[U] {
 	first := Over(expr.Template("[?_0[?0]]", s.leading(item)), hint, body)
@@ -93,6 +106,7 @@ type Step struct {
 
 	filled, once, keys bool
 	turns              expr.Expr
+	failure            *failure
 }
 
 // Path is one way through the loops to an item.
@@ -175,11 +189,16 @@ func OverKeys[T any](over expr.Expr, body func(key expr.Expr) Seq[T]) Seq[T] {
 // Repeats reports whether the step is a loop that may turn more than once.
 func (s Step) Repeats() bool { return s.Test == nil && !s.once && s.turns == nil }
 
+// Binds reports whether what stands after the step can read its variable.
+func (s Step) Binds() bool { return s.Test == nil && s.failure == nil }
+
 // Exists completes a test that stands after the step.
 func (s Step) Exists(test expr.Expr) expr.Expr {
 	switch {
 	case s.Test != nil:
 		return simplify.Both(s.Test, test)
+	case s.failure != nil:
+		return expr.If(s.failure.when, expr.Call("bool", s.failure.raise), test)
 	case s.once:
 		return s.bindOnce(test)
 	case s.filled && !expr.Reads(test, s.Variable.AsIdent()):
@@ -224,6 +243,9 @@ func (s Step) bindOnce(test expr.Expr) expr.Expr {
 
 // Give completes a value that stands after a step that does not repeat, for use where the step is passed.
 func (s Step) Give(value expr.Expr) expr.Expr {
+	if s.failure != nil {
+		return expr.If(s.failure.when, s.failure.raise, value)
+	}
 	if s.Test != nil {
 		return value
 	}

@@ -34,6 +34,8 @@ type part[T any] struct {
 	keys bool
 	// turns is set for a loop that turns at most once. It tests whether it does, without computing the item.
 	turns expr.Expr
+	// failure is set by Failing.
+	failure *failure
 	// variable is set if the body takes no other; see Frozen.
 	variable expr.Expr
 }
@@ -50,7 +52,7 @@ func (p part[T]) open() (variable expr.Expr, inner Seq[T]) {
 func (p part[T]) cheapest() *Seq[T] { return cmp.Or(p.repeating, p.anyOrder) }
 
 func (p part[T]) step(variable expr.Expr) Step {
-	return Step{Over: p.over, Variable: variable, filled: p.filled, once: p.once, keys: p.keys, turns: p.turns}
+	return Step{Over: p.over, Variable: variable, filled: p.filled, once: p.once, keys: p.keys, turns: p.turns, failure: p.failure}
 }
 
 // mostParts bounds how many ways there may be to an item.
@@ -86,7 +88,8 @@ func FlatMap[T, U any](s Seq[T], f func(T) Seq[U]) Seq[U] {
 			continue
 		}
 		loop := Over(p.over, p.hint, func(variable expr.Expr) Seq[U] { return FlatMap(p.body(variable), f) })
-		loop[0].filled, loop[0].once, loop[0].keys, loop[0].turns, loop[0].variable = p.filled, p.once, p.keys, p.turns, p.variable
+		loop[0].filled, loop[0].once, loop[0].keys = p.filled, p.once, p.keys
+		loop[0].turns, loop[0].failure, loop[0].variable = p.turns, p.failure, p.variable
 		if p.anyOrder != nil {
 			loop[0].anyOrder = new(FlatMap(*p.anyOrder, f))
 		}

@@ -59,6 +59,8 @@ type Type struct {
 	Item func() Type
 	// Field gives the type under a key. Without it, Item stands for every key.
 	Field func(key string) (Type, Presence)
+	// Only is the one string that the value can be, if it is not empty.
+	Only string
 	// Filled is set for a list that always has an item.
 	Filled bool
 	// noAmount marks a string that is no number, quantity or duration.

@@ -81,6 +81,8 @@ func Of(e expr.Expr, t Type) Value {
 	switch literal := e.AsLiteral(); {
 	case expr.IsNull(e) || t.Kinds&NotNull == 0:
 		return Nil
+	case t.Only != "":
+		return Const(t.Only)
 	case literal != nil:
 		return Const(literal.Value())
 	}

@@ -6,6 +6,9 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bylaw-dev/bylaw/internal/diag"
@@ -81,7 +84,7 @@ func (p *regoProgram) diagnostic(fault rego.Fault) diag.Diagnostic {
 func (t *translator) compileRego(c constraint) compiled {
 	program := c.template.rego
 	found, fault := program.parsed.Compile(rego.Constraint{
-		Parameters: c.Parameters, Kinds: c.Match.objectKinds(t.Catalog), Catalog: t.Catalog, Version: t.Version, AsWritten: t.AsWritten,
+		Parameters: c.Parameters, Kinds: c.Match.objectKinds(t.Catalog), Catalog: t.Catalog, Version: t.Version, AsWritten: t.AsWritten, Synced: t.synced(),
 		Deletes: slices.Contains(c.operations(), admissionv1.Delete), Expands: len(t.expansions) > 0,
 	})
 	if fault != nil {
@@ -92,6 +95,23 @@ func (t *translator) compileRego(c constraint) compiled {
 		body.Rules = append(body.Rules, convert.Rule{Rule: rule, At: program.at.Key("rego")})
 	}
 	return compiled{Body: body, lookups: found.Lookups, variables: found.Variables}
+}
+
+// synced returns the kinds that the Config and the SyncSets put in data.inventory.
+func (t *translator) synced() (kinds []runtimeschema.GroupVersionKind) {
+	paths := map[string][]string{"Config": {"spec", "sync", "syncOnly"}, "SyncSet": {"spec", "gvks"}}
+	for _, object := range t.Policies {
+		if path := paths[object.GetKind()]; path != nil {
+			entries, _, _ := unstructured.NestedSlice(object.Object, path...)
+			for _, entry := range entries {
+				var kind metav1.GroupVersionKind
+				if fields, ok := entry.(map[string]any); ok && runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &kind) == nil {
+					kinds = append(kinds, runtimeschema.GroupVersionKind(kind))
+				}
+			}
+		}
+	}
+	return kinds
 }
 
 // objectKinds returns the kinds of the objects that a match selects, in each known version. It is empty if they may be any.

@@ -66,17 +66,22 @@ var calls = []struct {
 	}},
 	{operands: maps, expressions: []string{
 		`a.a.b`, `object.get(a, "a", b)`, `object.get(a, ["a", "b"], 1)`, `object.get(a, ["c", 0], [])`, `object.keys(a)`, `object.filter(a, ["a"])`, `object.remove(a, b)`,
+		`json.remove(a, ["a/b", "b"])`, `json.filter(a, {"/a/b", ["c"]})`, `json.remove(a, ["b"]) == json.remove(b, ["b"])`,
 		`object.union({"a": {"z": 1}, "d": 2}, a).a`, `object.union_n([a, {"d": 1}]).d`, `object.subset(a, {"a": {"b": "x"}})`, `count(object.remove(a, {"a"}))`,
 	}},
 	{operands: textsOf(`1 1.5 100m 2Ki 3M 1Gi 1e3 5mb 2KiB 1E x 1x`), expressions: []string{`units.parse(a) > 1500`, `units.parse(a) < 1`, `units.parse_bytes(a) >= 2048`}},
+	{operands: textsOf(`YQ== YWI= YWJjZA== w6k= YQ a!`), expressions: []string{`base64.decode(concat("", [a]))`}},
 	{operands: textsOf(`1h 90s 1h30m 1.5s x 1`), expressions: []string{`time.parse_duration_ns(a) / 1000000000`}},
-	{operands: textsOf(`2020-01-02T03:04:05Z 2120-01-02T03:04:05+01:00 2020-01-02 x`), expressions: []string{`time.parse_rfc3339_ns(a) < time.now_ns()`}},
+	{operands: textsOf(`2020-01-02T03:04:05Z 2120-01-02T03:04:05+01:00 2020-01-02 x`), expressions: []string{
+		`time.parse_rfc3339_ns(a) < time.now_ns()`, `time.parse_ns("2006-01-02", a)`, `time.date(time.parse_rfc3339_ns(a))`,
+		`time.clock([time.parse_ns("RFC3339", a), "UTC"])`, `time.weekday(time.parse_rfc3339_ns(a))`,
+	}},
 	{operands: textsOf(`10.0.0.0/8 10.1.0.0/16 10.1.2.3 192.168.0.1 10.1.2.3/24 ::1 fd00::/8 x`), since: expr.IPAndCIDR, expressions: []string{
 		`net.cidr_contains(a, b)`, `net.cidr_intersects(a, b)`, `net.cidr_is_valid(a)`,
 	}},
 	{operands: textsOf(`1.2.3 1.10.0 1.2.3-rc.1 v1.2.3 1.2 x`), since: expr.Semver, expressions: []string{`semver.is_valid(a)`, `semver.compare(a, b)`}},
 	{operands: textsOf(`{"a":[1]} "a" YQ== a:b [ a*`), constant: true, expressions: []string{
-		`json.unmarshal(a)`, `json.is_valid(a)`, `yaml.unmarshal(a)`, `base64.encode(a)`, `base64.decode(a)`, `regex.is_valid(a)`, `glob.quote_meta(a)`,
+		`json.unmarshal(a)`, `json.is_valid(a)`, `yaml.unmarshal(a)`, `base64.encode(a)`, `regex.is_valid(a)`, `glob.quote_meta(a)`,
 	}},
 }
 

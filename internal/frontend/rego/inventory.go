@@ -28,9 +28,7 @@ type inventory struct {
 func (inv *inventory) find(q interp.Query) symbolic.Seq[interp.Stored] {
 	kinds, problem := inv.kindsFor(q)
 	if problem != "" {
-		refusal := term.Refuse(q.At, "unsupported-lookup", "%s", problem)
-		unknown := term.Of(refusal, symbolic.String)
-		return symbolic.One(interp.Stored{Namespace: unknown, APIVersion: unknown, Kind: unknown, Name: unknown, Object: term.Of(refusal, symbolic.Object)}).If(refusal)
+		term.Refuse(q.At, "unsupported-lookup", "%s", problem)
 	}
 	var found symbolic.Seq[interp.Stored]
 	for _, kind := range kinds {
@@ -51,27 +49,37 @@ func (inv *inventory) kindsFor(q interp.Query) (kinds []runtimeschema.GroupVersi
 			names = append(names, kind.Kind)
 		}
 	}
+	if len(names) == 0 && len(inv.Synced) == 0 {
+		return nil, "data.inventory is read for objects of any kind; give the Config or SyncSets that say which kinds it holds"
+	}
 	if len(names) == 0 {
-		return nil, "data.inventory can be read only for a kind that is a constant, a parameter or one that the constraint matches"
+		return onePerGroup(inv.Synced, func(runtimeschema.GroupVersionKind) bool { return true }), ""
+	}
+	var known []runtimeschema.GroupVersionKind
+	for _, kind := range inv.Catalog.Kinds() {
+		known = append(known, kind.GroupVersionKind)
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
+		found := onePerGroup(slices.Concat(known, inv.Synced), func(k runtimeschema.GroupVersionKind) bool { return k.Kind == name })
 		if version, constant := textOf(q.APIVersion); constant {
-			kinds = append(kinds, runtimeschema.FromAPIVersionAndKind(version, name))
-			continue
+			found = []runtimeschema.GroupVersionKind{runtimeschema.FromAPIVersionAndKind(version, name)}
 		}
-		before := len(kinds)
-		for _, known := range inv.Catalog.Kinds() {
-			inGroup := func(k runtimeschema.GroupVersionKind) bool { return k.Group == known.Group }
-			if known.Kind == name && !slices.ContainsFunc(kinds[before:], inGroup) {
-				kinds = append(kinds, known.GroupVersionKind)
-			}
-		}
-		if len(kinds) == before {
+		if kinds = append(kinds, found...); len(found) == 0 {
 			return nil, "data.inventory is read for " + name + " in any apiVersion, and no known group has that kind; give its CRD"
 		}
 	}
 	return kinds, ""
+}
+
+// onePerGroup returns the first version of each kind that passes a test. The others hold the same objects.
+func onePerGroup(all []runtimeschema.GroupVersionKind, wanted func(runtimeschema.GroupVersionKind) bool) (kinds []runtimeschema.GroupVersionKind) {
+	for _, kind := range all {
+		if wanted(kind) && !slices.ContainsFunc(kinds, func(k runtimeschema.GroupVersionKind) bool { return k.GroupKind() == kind.GroupKind() }) {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
 }
 
 func textOf(key *term.Value) (string, bool) {

@@ -180,27 +180,31 @@ func admitted(written object) object {
 	return u.Object
 }
 
+// onVariations compares a policy on objects as the API server shows them, and as a test may write them.
+func (n *tally) onVariations(t *testing.T, s sample, r *rand.Rand, requests int) {
+	for _, asWritten := range []bool{false, true} {
+		version := pick(r, []expr.Version{expr.OldestVersion, expr.DefaultVersion})
+		o, checker := mustCompile(t, s.policy, convert.Options{AsWritten: asWritten, Version: version})
+		for range min(len(s.examples), 1) * requests {
+			created, old := s.vary(r), s.vary(r)
+			if !asWritten {
+				created, old = admitted(created), admitted(old)
+			}
+			if r.IntN(4) > 0 || old["kind"] != created["kind"] || old["apiVersion"] != created["apiVersion"] {
+				old = nil
+			}
+			if created != nil && !n.agree(t, o, checker, created, old) {
+				t.Fatalf("that was for %s, as written: %t", version, asWritten)
+			}
+		}
+	}
+}
+
 func TestPublicTemplatesAgreeWithOPA(t *testing.T) {
 	var n tally
 	for i, s := range samples(t) {
 		t.Run(s.name, func(t *testing.T) {
-			r := rand.New(rand.NewPCG(uint64(i), 2))
-			for _, asWritten := range []bool{false, true} {
-				version := pick(r, []expr.Version{expr.OldestVersion, expr.DefaultVersion})
-				o, checker := mustCompile(t, s.policy, convert.Options{AsWritten: asWritten, Version: version})
-				for range min(len(s.examples), 1) * testcluster.Size(20, 400) {
-					created, old := s.vary(r), s.vary(r)
-					if !asWritten {
-						created, old = admitted(created), admitted(old)
-					}
-					if r.IntN(4) > 0 || old == nil || created == nil || old["kind"] != created["kind"] || old["apiVersion"] != created["apiVersion"] {
-						old = nil
-					}
-					if created != nil && !n.agree(t, o, checker, created, old) {
-						t.Fatalf("that was for %s, as written: %t", version, asWritten)
-					}
-				}
-			}
+			n.onVariations(t, s, rand.New(rand.NewPCG(uint64(i), 2)), testcluster.Size(20, 400))
 		})
 	}
 	t.Logf("%d requests were compared, and %d violate", n.compared, n.violating)

@@ -220,7 +220,7 @@ func (n *tally) agree(t *testing.T, o *oracle, checker *check.Checker, created, 
 	}
 	got := messagesOf(checker, created, old)
 	if !slices.Equal(got, want) {
-		t.Errorf("on %s\nwith %s\n got %q\nwant %q\n%.3000s\n%.3000s", toJSON(created), toJSON(o.parameters), got, want, o.modules[0], toJSON([]any{checker.Set().Outcomes[0].Notes, checker.Set().Bylaws[0].Spec.Rules}))
+		t.Errorf("on %s\nwith %s\n got %q\nwant %q\n%.3000s\n%.3000s", toJSON(created), toJSON(o.parameters), got, want, o.modules[0], toJSON(checker.Set().Bylaws[0].Spec.Rules))
 	}
 	return slices.Equal(got, want)
 }

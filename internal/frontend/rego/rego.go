@@ -8,10 +8,13 @@ package rego
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/types"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
@@ -113,6 +116,8 @@ type Constraint struct {
 	Parameters map[string]any
 	// Kinds are those of the objects to judge. It is empty if they may be of any kind.
 	Kinds []schema.Kind
+	// Synced holds the kinds that Gatekeeper is told to keep in data.inventory, where that is known.
+	Synced []runtimeschema.GroupVersionKind
 	// Deletes is set if deletions are judged. The Rego then sees the old object as the object.
 	Deletes bool
 	// Expands is set if pod templates are judged too, as Pods.
@@ -138,41 +143,50 @@ const longestUnrolled = 64
 // Compile returns the rules that a request breaks exactly where the Rego finds a violation.
 func (t *Template) Compile(c Constraint) (Body, *Fault) {
 	body, fault := t.compile(c, longestUnrolled)
-	if fault == nil {
+	longest := longestList(c.Parameters)
+	switch {
+	case fault == nil:
 		return body, nil
-	}
-	// Some built-ins need constants, and so every loop written out. Other Rego fits only if none is.
-	for _, longest := range []int{0, 1} {
-		if body, again := t.compile(c, longest); again == nil {
-			return body, nil
-		}
-	}
-	if c.AsWritten && fault.ID == "too-complex" {
+	case fault.ID != idTooComplex && longest > longestUnrolled:
+		return t.compile(c, longest) // Some built-ins need constants.
+	case fault.ID == idTooComplex && c.AsWritten:
 		c.AsWritten = false // The schemas spare many tests.
 		return t.Compile(c)
+	case fault.ID == idTooComplex && longest > 1:
+		if body, again := t.compile(c, 1); again == nil {
+			return body, nil
+		}
 	}
 	return Body{}, fault
 }
 
-func (t *Template) compile(c Constraint, longestUnrolled int) (body Body, fault *Fault) {
+const idTooComplex = "too-complex"
+
+// longestList returns the length of the longest list within a value.
+func longestList(value any) (longest int) {
+	items, _ := value.([]any)
+	fields, _ := value.(map[string]any)
+	for _, item := range slices.AppendSeq(slices.Clip(items), maps.Values(fields)) {
+		longest = max(longest, longestList(item))
+	}
+	return max(longest, len(items))
+}
+
+func (t *Template) compile(c Constraint, longestUnrolled int) (Body, *Fault) {
+	r, stored, w := newReview(c), &inventory{Constraint: c}, &writer{Constraint: c}
 	gaveUp := symbolic.Catch(func() {
-		r, stored := newReview(c), &inventory{Constraint: c}
 		world := interp.World{Input: r.input(), Inventory: stored.find, Version: c.Version, LongestUnrolled: longestUnrolled}
-		messages := symbolic.FlatMap(t.program.Document(world, violations), func(all term.Value) term.Values {
+		w.write(r.violations(symbolic.FlatMap(t.program.Document(world, violations), func(all term.Value) term.Values {
 			return symbolic.FlatMap(all.Members(), func(v term.Value) term.Values { return term.Lookup(v, symbolic.Const("msg")) })
-		})
-		w := writer{Constraint: c}
-		if refusal := w.write(r.violations(messages)); refusal != nil {
-			fault = &Fault{ID: refusal.ID, Severity: diag.Unsupported, Message: refusal.Reason, Line: refusal.Row}
-			fault.Module, _ = strconv.Atoi(refusal.File) // The name is the index.
-		}
-		body = w.body
-		body.Lookups, body.Variables = stored.readBy(w.trees), r.variablesIn(w.trees)
+		})))
 	})
 	if gaveUp != nil {
-		fault = &Fault{ID: gaveUp.ID, Severity: gaveUp.Severity, Message: gaveUp.Message}
+		file, line := term.PlaceOf(gaveUp)
+		module, _ := strconv.Atoi(file) // The name is the index.
+		return Body{}, &Fault{gaveUp.ID, gaveUp.Severity, gaveUp.Message, module, line}
 	}
-	return body, fault
+	w.body.Lookups, w.body.Variables = stored.readBy(w.trees), r.variablesIn(w.trees)
+	return w.body, nil
 }
 
 // ruleName names a rule by its index, since a violation has no name of its own.

@@ -39,6 +39,8 @@ func objectType(kinds []schema.Kind, asWritten bool) symbolic.Type {
 	named := len(kinds) > 0 && !slices.ContainsFunc(kinds, func(k schema.Kind) bool { return strings.HasSuffix(k.Kind, "Options") })
 	return symbolic.Type{Kinds: symbolic.Object, Item: symbolic.Unchecked, Field: func(key string) (symbolic.Type, symbolic.Presence) {
 		switch {
+		case key == "kind" && named && !slices.ContainsFunc(kinds, func(k schema.Kind) bool { return k.Kind != kinds[0].Kind }):
+			return symbolic.Type{Kinds: symbolic.String, Only: kinds[0].Kind}, symbolic.Always
 		case key == "apiVersion" || key == "kind":
 			return text, symbolic.Always
 		case asWritten && key == "metadata":

@@ -146,6 +146,7 @@ func along(steps []symbolic.Step, message expr.Expr) violation {
 	var nested bool
 	for _, step := range slices.Backward(steps) {
 		switch {
+		case !step.Binds():
 		case !step.Repeats():
 			v.message = step.Give(v.message)
 		case v.several:

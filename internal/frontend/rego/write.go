@@ -28,13 +28,9 @@ type writer struct {
 	trees []expr.Expr
 }
 
-// write returns what keeps a verdict from being compiled, if anything does.
-func (w *writer) write(all []violation) *term.Refusal {
+func (w *writer) write(all []violation) {
 	for _, v := range all {
-		test, refusal := w.lower(v.test)
-		if refusal != nil {
-			return refusal
-		}
+		test := w.lower(v.test)
 		when, broken := split(v.field, test)
 		rule := v1alpha1.Rule{Field: v.field.String(), Require: w.print(tidy(simplify.Not(broken))), Message: w.message(v)}
 		if !expr.IsBool(when, true) {
@@ -51,19 +47,18 @@ func (w *writer) write(all []violation) *term.Refusal {
 	for i := range w.body.Rules {
 		w.body.Rules[i].Name = ruleName(i)
 	}
-	return nil
 }
 
 // lower returns a tree in the CEL of the target version.
-func (w *writer) lower(e expr.Expr) (expr.Expr, *term.Refusal) {
-	if refusal := term.FindRefusal(e); refusal != nil {
-		return nil, refusal
+func (w *writer) lower(e expr.Expr) expr.Expr {
+	if fault := term.FindUnknown(e); fault != nil {
+		symbolic.RefuseAt(fault.Path, fault.ID, "%s", fault.Message)
 	}
 	lowered, err := dialect.Lower(e, w.Version)
 	if unsupported, ok := errors.AsType[*dialect.Unsupported](err); ok {
-		return nil, &term.Refusal{ID: unsupported.ID, Reason: "the Rego builds a value for which CEL's " + unsupported.Message}
+		symbolic.Refuse(unsupported.ID, "the Rego builds a value for which CEL's %s", unsupported.Message)
 	}
-	return symbolic.Bounded(lowered), nil
+	return symbolic.Bounded(lowered)
 }
 
 // keep notes a finished tree. In one for objects as they are written, no schema may be held against the tests of their kinds.
@@ -132,9 +127,9 @@ func (w *writer) message(v violation) string {
 		parts = expr.Terms(operators.Add, v.message)
 	}
 	for i, part := range parts {
-		lowered, refusal := w.lower(part)
-		if refusal != nil {
-			if note := "a message has " + elision + " for a part, since " + refusal.Reason; !slices.Contains(w.body.Differences, note) {
+		var lowered expr.Expr
+		if fault := symbolic.Catch(func() { lowered = w.lower(part) }); fault != nil {
+			if note := "a message has " + elision + " for a part, since " + fault.Message; !slices.Contains(w.body.Differences, note) {
 				w.body.Differences = append(w.body.Differences, note)
 			}
 			lowered, v.several = expr.String(elision), false

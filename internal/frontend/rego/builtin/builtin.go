@@ -55,7 +55,7 @@ type Call struct {
 var functions = sync.OnceValue(func() map[string]function {
 	all := map[string]function{}
 	for _, table := range []map[string]function{
-		comparisons(), types(), arithmetic(), conversions(), texts(), patterns(), aggregates(), arrays(), sets(), objects(), encodings(), formats(),
+		comparisons(), types(), arithmetic(), conversions(), texts(), patterns(), aggregates(), arrays(), sets(), objects(), encodings(), formats(), clocks(),
 	} {
 		maps.Copy(all, table)
 	}
@@ -70,25 +70,28 @@ func Apply(c Call) term.Values {
 	f, ok := functions()[c.Name]
 	switch {
 	case c.Name == "http.send" || c.Name == "external_data" || c.Name == "net.lookup_ip_addr":
-		return term.Refused(term.Refuse(c.At, "unsupported-lookup", "%s asks another service, which the API server cannot do", c.Name))
+		term.Refuse(c.At, "unsupported-lookup", "%s asks another service, which the API server cannot do", c.Name)
 	case !ok:
 		return c.refuse("has no counterpart in the API server's CEL")
 	}
 	return term.Single(f.prepare(c, 0))
 }
 
-func (c Call) refusal(reason string) expr.Expr {
-	return term.Refuse(c.At, term.IDUnsupported, "%s %s", c.Name, reason)
-}
+// unknown stands for a result that CEL cannot compute, though it is sure to be defined.
+func (c Call) unknown(reason string) expr.Expr { return term.Unknown(c.At, "%s %s", c.Name, reason) }
 
-func (c Call) refuse(reason string) values { return term.Refused(c.refusal(reason)) }
+// refuse gives up on the translation.
+func (c Call) refuse(reason string) values {
+	term.Refuse(c.At, term.IDUnsupported, "%s %s", c.Name, reason)
+	return nil
+}
 
 // needs returns the values if the API server has a feature, and else refuses.
 func (c Call) needs(feature expr.Feature, result values) values {
-	if c.Version.Has(feature) {
-		return result
+	if !c.Version.Has(feature) {
+		term.Refuse(c.At, "needs-newer-kubernetes", "%s needs Kubernetes %s", c.Name, expr.Version(feature))
 	}
-	return term.Refused(term.Refuse(c.At, "needs-newer-kubernetes", "%s needs Kubernetes %s", c.Name, expr.Version(feature)))
+	return result
 }
 
 // apply calls a function that refuses nothing.

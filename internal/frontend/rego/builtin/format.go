@@ -9,6 +9,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/util"
 	"sigs.k8s.io/yaml"
 
+	"github.com/bylaw-dev/bylaw/internal/cel/dialect"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
@@ -24,7 +25,11 @@ func encodings() map[string]function {
 			return computed(expr.Template(`_0.findAll(r'"([^"\\]|\\.)*"|[^ "]+').join()`, term.Source(asJSON(c.Args[0]))), text)
 		}},
 		"base64.encode": {takes: []kind{text}, fold: func(c Call) values { return constant(base64.StdEncoding.EncodeToString([]byte(c.text(0)))) }},
-		"base64.decode": {takes: []kind{text}, fold: func(c Call) values {
+		"base64.decode": {takes: []kind{text}, emit: func(c Call) values {
+			return symbolic.FlatMap(term.Share(term.Of(c.cel(`_0.replace("\n", "").replace("\r", "")`), text), "encoded"), func(encoded value) values {
+				return computed(dialect.FromBase64(encoded.Expr()), text).If(simplify.Matches(encoded.Expr(), base64Text))
+			})
+		}, fold: func(c Call) values {
 			decoded, err := base64.StdEncoding.DecodeString(c.text(0))
 			return constant(string(decoded)).If(expr.Bool(err == nil))
 		}},
@@ -36,6 +41,8 @@ func encodings() map[string]function {
 		"internal.template_string": {takes: []kind{array}, whole: true, emit: templateString},
 	}
 }
+
+const base64Text = `^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$`
 
 func asJSON(v value) value {
 	return v.Case(set, func(v value) value { return term.NewArray(term.Sequence(v)) }, func(v value) value { return v })
@@ -62,15 +69,8 @@ func marshal(c Call) values {
 	return constant(string(data)).If(expr.Bool(err == nil))
 }
 
-// Patterns for what CEL's conversions accept. They fail on all else, where Rego is undefined.
-const (
-	semanticVersion = `^v?(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$`
-	rfc3339         = `^[12][0-9]{3}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?(Z|[-+][01][0-9]:[0-5][0-9])$`
-	duration        = `^[-+]?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$`
-)
-
-// nanoseconds gives the time since 1970 of a timestamp, as a double: an int ends in 2262.
-const nanoseconds = `double(int(_0)) * 1e9 + double(_0.getMilliseconds()) * 1e6`
+// semanticVersion matches what OPA takes for a version.
+const semanticVersion = `^v?(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)(-[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?(\+[0-9A-Za-z-]+(\.[0-9A-Za-z-]+)*)?$`
 
 func formats() map[string]function {
 	isVersion := func(v value) expr.Expr {
@@ -96,16 +96,5 @@ func formats() map[string]function {
 			order := computed(c.cel("semver(_0, true).compareTo(semver(_1, true))"), symbolic.Int)
 			return c.needs(expr.Semver, order.If(expr.And(isVersion(c.Args[0]), isVersion(c.Args[1]))))
 		}},
-		"time.now_ns": {emit: clock, fold: clock},
-		"time.parse_rfc3339_ns": {takes: []kind{text}, emit: func(c Call) values {
-			return computed(expr.Template(nanoseconds, c.cel("timestamp(_0)")), symbolic.Double).If(simplify.Matches(c.Args[0].Expr(), rfc3339))
-		}},
-		"time.parse_duration_ns": {takes: []kind{text}, emit: func(c Call) values {
-			return computed(c.cel("double(int(duration(_0)))"), symbolic.Double).If(simplify.Matches(c.Args[0].Expr(), duration))
-		}},
 	}
-}
-
-func clock(Call) values {
-	return computed(expr.Template(nanoseconds, expr.Ident("now")), symbolic.Double)
 }

@@ -1,7 +1,9 @@
 package builtin
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
@@ -24,6 +26,8 @@ func objects() map[string]function {
 		"object.get":    {takes: []kind{object, anything, anything}, whole: true, emit: get},
 		"object.keys":   {takes: []kind{object}, emit: func(c Call) values { return term.Each(term.Keys(c.Args[0])) }},
 		"object.filter": keeping(true),
+		"json.filter":   byPaths(true),
+		"json.remove":   byPaths(false),
 		"object.remove": keeping(false),
 		"object.union":  {takes: []kind{object, object}, emit: func(c Call) values { return term.Each(c.union(c.Args[0], c.Args[1], 0)) }},
 		"object.union_n": {takes: []kind{array}, emit: func(c Call) values {
@@ -44,6 +48,57 @@ func objects() map[string]function {
 			return truth(expr.Or(c.subset(whole, part, 0), expr.And(whole.Is(array), part.When(set, func(part value) expr.Expr { return term.Subset(part, whole) })))).If(alike)
 		}},
 	}
+}
+
+// byPaths keeps, or else removes, what is at some paths through objects.
+func byPaths(keep bool) function {
+	return function{takes: []kind{object, array | set}, known: []int{1}, emit: func(c Call) values {
+		var paths [][]string
+		for _, path := range term.Items(c.Args[1]).Samples() {
+			written, isText := path.ConstantText()
+			var keys []string
+			for key := range strings.SplitSeq(strings.TrimLeft(written, "/"), "/") {
+				keys = append(keys, strings.NewReplacer("~1", "/", "~0", "~").Replace(key))
+			}
+			if !isText {
+				keys = nil
+				for _, step := range path.Items().Samples() {
+					key, _ := step.ConstantText()
+					keys = append(keys, key)
+				}
+			}
+			if len(keys) == 0 || slices.ContainsFunc(keys, func(key string) bool { return strings.Trim(key, "0123456789") == "" }) {
+				return c.refuse("can be compiled only for paths of keys, without indexes")
+			}
+			paths = append(paths, keys)
+		}
+		return term.Each(pruned(c.Args[0], paths, keep))
+	}}
+}
+
+func pruned(v value, paths [][]string, keep bool) value {
+	below := map[string][][]string{}
+	for _, path := range paths {
+		below[path[0]] = append(below[path[0]], path[1:])
+	}
+	var named values
+	var entries term.Entries
+	for _, name := range slices.Sorted(maps.Keys(below)) {
+		key, whole := symbolic.Const(name), slices.ContainsFunc(below[name], func(rest []string) bool { return len(rest) == 0 })
+		named = append(named, term.Each(key)...)
+		entries = append(entries, symbolic.FlatMap(term.Lookup(v, key), func(part value) term.Entries {
+			if !whole {
+				part = part.Case(object, func(part value) value { return pruned(part, below[name], keep) }, func(part value) value {
+					return part.Case(array, func(list value) value { return symbolic.Choose(expr.Bool(keep), symbolic.Tuple(), list) }, func(v value) value { return v })
+				})
+			}
+			return symbolic.One(term.Entry{Key: key, Value: part}).If(expr.Bool(keep || !whole))
+		})...)
+	}
+	if !keep {
+		entries = append(entries, v.Entries().Filter(func(e term.Entry) expr.Expr { return term.Not(term.Among(e.Key, named)) })...)
+	}
+	return term.NewObject(entries)
 }
 
 func get(c Call) values {
@@ -77,7 +132,7 @@ func (c Call) union(a, b value, depth int) value {
 			case old.Kinds()&e.Value.Kinds()&object == 0:
 				return nil
 			case depth == deepest:
-				return c.refuse("cannot be compiled for two objects of which nothing is known")
+				return computed(c.unknown("cannot be compiled for two objects of which nothing is known"), object).If(expr.And(old.Is(object), e.Value.Is(object)))
 			}
 			return term.Each(c.union(old.Only(object), e.Value.Only(object), depth+1)).If(expr.And(old.Is(object), e.Value.Is(object)))
 		})
@@ -99,7 +154,7 @@ func (c Call) subset(whole, part value, depth int) expr.Expr {
 		both(array, isRun),
 		both(object, func(whole, part value) expr.Expr {
 			if depth == deepest && part.IsComputed() {
-				return c.refusal("cannot be compiled for two objects of which nothing is known")
+				return c.unknown("cannot be compiled for two objects of which nothing is known")
 			}
 			return part.Entries().All(func(e term.Entry) expr.Expr {
 				return term.Lookup(whole, e.Key).Exists(func(v value) expr.Expr { return expr.Or(term.Equal(v, e.Value), c.subset(v, e.Value, depth+1)) })

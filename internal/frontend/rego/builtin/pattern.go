@@ -93,7 +93,7 @@ func replaceMatches(c Call) values {
 		parts := sequenceOf(c.text(1))
 		switch {
 		case strings.Contains(c.text(2), "$"):
-			return computed(c.refusal("cannot be compiled with a group in its replacement"), text)
+			return computed(c.unknown("cannot be compiled with a group in its replacement"), text)
 		case parts[0].Op == syntax.OpBeginText:
 			return computed(c.cel("_0.matches(_1) ? _2 + _0.substring(size(_0.find(_1))) : _0"), text)
 		case parts[len(parts)-1].Op == syntax.OpEndText:
@@ -102,7 +102,7 @@ func replaceMatches(c Call) values {
 		if replaced := replacing(c.Args[0].Expr(), re, func(expr.Expr) expr.Expr { return c.Args[2].Expr() }); replaced != nil {
 			return computed(replaced, text)
 		}
-		return computed(c.refusal("cannot be compiled with a pattern that matches an empty string or has an anchor within it"), text)
+		return computed(c.unknown("cannot be compiled with a pattern that matches an empty string or has an anchor within it"), text)
 	})
 }
 
@@ -152,7 +152,7 @@ func submatches(c Call) values {
 			}
 			return term.Each(term.NewArray(all))
 		}
-		groups := slices.Repeat([]value{term.Of(c.refusal("gives groups, which the API server's CEL cannot"), text)}, re.NumSubexp())
+		groups := slices.Repeat([]value{term.Of(c.unknown("gives groups, which the API server's CEL cannot"), text)}, re.NumSubexp())
 		return term.Each(term.NewArray(symbolic.Over(c.cel("string(_1).findAll(_0, _2)"), "found", func(found expr.Expr) values {
 			return term.Each(symbolic.Tuple(append([]value{term.Of(found, text)}, groups...)...))
 		})))

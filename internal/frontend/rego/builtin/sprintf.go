@@ -38,7 +38,7 @@ func sprintf(c Call) values {
 	format, constantFormat := c.Args[0].ConstantText()
 	operands, fixed := c.Args[1].Items().Fixed()
 	if !constantFormat || !fixed {
-		return computed(c.refusal("can be compiled only where its format is a constant or a parameter, and its values are listed"), text)
+		return computed(c.unknown("can be compiled only where its format is a constant or a parameter, and its values are listed"), text)
 	}
 	given := make([]any, len(operands))
 	for i, operand := range operands {
@@ -112,7 +112,7 @@ func (c Call) withVerb(verb string, v value) expr.Expr {
 		case len(verb) == 2 && strings.Contains("sdqtf", verb[1:]), fixedPoint.MatchString(verb) && name == "int":
 			return expr.Concat(expr.String("%!"+verb[len(verb)-1:]+"("+name+"="), term.Text(leaf), expr.String(")"))
 		}
-		return c.refusal("cannot be compiled with the verb " + verb)
+		return c.unknown("cannot be compiled with the verb " + verb)
 	})
 }
 

@@ -21,7 +21,7 @@ type World struct {
 	Input     term.Value
 	Inventory Inventory
 	Version   expr.Version
-	// LongestUnrolled is the length up to which a loop over a constant array is written out. Zero means any.
+	// LongestUnrolled is the length up to which a loop over a constant array is written out.
 	LongestUnrolled int
 }
 
@@ -164,7 +164,8 @@ func (in *interpreter) positive(e *ast.Expr, f frame) frames {
 	case *ast.SomeDecl:
 		return symbolic.One(f)
 	}
-	return symbolic.One(f).If(term.Refuse(e.Location, term.IDUnsupported, "%s cannot be compiled", e))
+	term.Refuse(e.Location, term.IDUnsupported, "%s cannot be compiled", e)
+	return nil
 }
 
 func truthy(all symbolic.Seq[found]) frames {
@@ -218,8 +219,7 @@ func (in *interpreter) with(e *ast.Expr, f frame) frames {
 	rest.With = e.With[1:]
 	target, _ := modifier.Target.Value.(ast.Ref)
 	if len(target) == 0 || !target[0].Equal(ast.InputRootDocument) {
-		refusal := term.Refuse(e.Location, term.IDUnsupported, "`with` can be compiled only for input, and not for %s", modifier.Target)
-		return in.expression(&rest, f).If(refusal)
+		term.Refuse(e.Location, term.IDUnsupported, "`with` can be compiled only for input, and not for %s", modifier.Target)
 	}
 	return symbolic.FlatMap(in.term(modifier.Value, f), func(r found) frames {
 		r.input = newInput(replace(f.input.value, target[1:], r.value))

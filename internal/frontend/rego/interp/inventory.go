@@ -44,15 +44,16 @@ func (p place) depth() int {
 	return map[string]int{"namespace": 5, "cluster": 4}[scope]
 }
 
-func (p place) refuse(f frame, reason string) symbolic.Seq[found] {
-	return f.finds(term.Refused(term.Refuse(p.at, "unsupported-lookup", "%s", reason)))
+func (p place) refuse(reason string) symbolic.Seq[found] {
+	term.Refuse(p.at, "unsupported-lookup", "%s", reason)
+	return nil
 }
 
 // inventory follows keys from a place.
 func (in *interpreter) inventory(p place, keys ast.Ref, f frame) symbolic.Seq[found] {
 	switch {
 	case len(p.keys) > 0 && !term.IsConstant(p.keys[0]):
-		return p.refuse(f, "data.inventory must be followed by namespace or cluster")
+		return p.refuse("data.inventory must be followed by namespace or cluster")
 	case len(p.keys) > 0 && p.depth() == 0:
 		return nil
 	case len(keys) > 0 && !f.isOpen(keys[0]) && (len(p.keys) == 0 || len(p.keys) < p.depth()):
@@ -64,7 +65,7 @@ func (in *interpreter) inventory(p place, keys ast.Ref, f frame) symbolic.Seq[fo
 	case len(keys) == 0 && (len(p.keys) == 0 || len(p.keys) < p.depth()-1):
 		return symbolic.One(found{f, symbolic.Handle("data.inventory", p)})
 	case len(p.keys) == 0 || len(p.keys)+len(keys) < p.depth()-1:
-		return p.refuse(f, "a loop over data.inventory must name the kind of its objects in the same reference")
+		return p.refuse("a loop over data.inventory must name the kind of its objects in the same reference")
 	case len(p.keys)+len(keys) == p.depth()-1:
 		return in.kinds(p, keys, f)
 	}

@@ -60,7 +60,7 @@ func (in *interpreter) function(at *node, args []term.Value, caller frame) term.
 	if caller.last {
 		results = term.Distinct(results)
 	} else {
-		results = term.Single(results)
+		results = term.Unique(results, at.rules[0].Head.Ref().String())
 	}
 	if fallback == nil {
 		return results
@@ -80,7 +80,8 @@ func (in *interpreter) branches(r *ast.Rule, args []term.Value, f frame) term.Va
 	if r.Else == nil {
 		return results
 	}
-	return term.Otherwise(term.Single(results), func() term.Values { return term.Single(in.branches(r.Else, args, f)) })
+	name := f.rule.Head.Ref().String()
+	return term.Otherwise(term.Unique(results, name), func() term.Values { return term.Unique(in.branches(r.Else, args, f), name) })
 }
 
 // set returns the items that the rules of a node add. With a pattern, it may leave out those that do not match.
@@ -146,7 +147,7 @@ func (in *interpreter) object(at *node, caller frame) term.Value {
 			head = r.Head.Key
 		}
 		if first := at.rules[0]; len(r.keys) != len(first.keys) || r.Head.RuleKind() != first.Head.RuleKind() {
-			return term.Of(term.Refuse(r.Location, term.IDUnsupported, "rules that fill one object at different depths cannot be compiled"), symbolic.Object)
+			term.Refuse(r.Location, term.IDUnsupported, "rules that fill one object at different depths cannot be compiled")
 		}
 		leaves = append(leaves, symbolic.FlatMap(in.body(r.Body, frame{rule: r, input: caller.input}), func(f frame) symbolic.Seq[leaf] {
 			return symbolic.FlatMap(in.terms(append([]*ast.Term{head}, r.keys...), f), func(l list) symbolic.Seq[leaf] {

@@ -58,7 +58,8 @@ func (in *interpreter) term(t *ast.Term, f frame) symbolic.Seq[found] {
 			return symbolic.FlatMap(in.terms([]*ast.Term{v.Key, v.Value}, f), func(l list) term.Entries { return entriesOf(l.values) })
 		})))
 	}
-	return f.finds(term.Refused(term.Refuse(t.Location, term.IDUnsupported, "%s cannot be compiled", t)))
+	term.Refuse(t.Location, term.IDUnsupported, "%s cannot be compiled", t)
+	return nil
 }
 
 // entriesOf pairs the keys in the first half of some values with the second half.
@@ -102,7 +103,8 @@ func (in *interpreter) ref(ref ast.Ref, f frame) symbolic.Seq[found] {
 	case ref[0].Equal(ast.DefaultRootDocument):
 		return in.data(ref[1:], f)
 	}
-	return f.finds(term.Refused(term.Refuse(ref[0].Location, term.IDUnsupported, "%s is read before it has a value", f.hint(name))))
+	term.Refuse(ref[0].Location, term.IDUnsupported, "%s is read before it has a value", f.hint(name))
+	return nil
 }
 
 // walk follows keys from a value. A key with a variable that is not bound stands for each that fits.
@@ -137,7 +139,7 @@ func (in *interpreter) rolled(collection term.Value) term.Value {
 	constant, _ := collection.Constant()
 	items, _ := constant.([]any)
 	isOther := func(item any) bool { _, isText := item.(string); return !isText }
-	if in.LongestUnrolled == 0 || len(items) <= in.LongestUnrolled || slices.ContainsFunc(items, isOther) {
+	if len(items) <= in.LongestUnrolled || slices.ContainsFunc(items, isOther) {
 		return collection
 	}
 	t := symbolic.ListOf(symbolic.Type{Kinds: symbolic.String})
@@ -170,7 +172,7 @@ func (in *interpreter) unify(a, b *ast.Term, f frame) frames {
 	}
 	these, those := partsOf(a), partsOf(b)
 	if len(these) == 0 || len(those) == 0 {
-		return symbolic.One(f).If(term.Refuse(a.Location, term.IDUnsupported, "%s = %s cannot be compiled, since neither side has a value", a, b))
+		term.Refuse(a.Location, term.IDUnsupported, "%s = %s cannot be compiled, since neither side has a value", a, b)
 	}
 	if x, ok := a.Value.(ast.Object); ok {
 		if y, ok := b.Value.(ast.Object); !ok || !slices.EqualFunc(x.Keys(), y.Keys(), (*ast.Term).Equal) {

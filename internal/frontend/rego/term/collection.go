@@ -24,6 +24,9 @@ func Sequence(v Value) Values {
 		if frozen.AtMostOne() {
 			return members
 		}
+		if slices.ContainsFunc(frozen.Samples(), holdsSet) {
+			return members.If(Unknown(nil, noSets))
+		}
 		list, t := listOf(frozen)
 		return over(sortedOnce(list, t), t).InAnyOrder(over(expr.Method(list, "distinct"), t)).WithRepeats(members)
 	}))
@@ -38,13 +41,15 @@ func Sorted(items Values) Values {
 // listOf returns the CEL list of some items, and their type.
 func listOf(items Values) (expr.Expr, symbolic.Type) {
 	samples := items.Samples()
+	if slices.ContainsFunc(samples, holdsSet) {
+		Refuse(nil, IDUnsupported, noSets)
+	}
 	t := symbolic.NewList(Each(samples...)).ItemType()
 	if kinds := t.Kinds; slices.ContainsFunc(samples, func(v Value) bool { return !isPlain(v) }) {
-		if t = symbolic.Unchecked(); kinds&symbolic.Set == 0 {
-			t.Kinds = kinds
-		}
+		t = symbolic.Unchecked()
+		t.Kinds = kinds
 	}
-	return Compute(symbolic.NewList(items)), t
+	return symbolic.NewList(items).Expr(), t
 }
 
 func over(list expr.Expr, t symbolic.Type) Values {
@@ -56,22 +61,39 @@ func sorted(list expr.Expr, t symbolic.Type) expr.Expr {
 	if t.Kinds == symbolic.String || t.Kinds == symbolic.Int {
 		return expr.Method(list, "sort")
 	}
-	all := simplify.Variable("all")
-	return simplify.Let(all, expr.Dyn(list), byRank(all, "sortBy", t))
+	return byRank(list, t, "_1.transformList(i, rank, i).sortBy(i, _1[i]).map(i, _0[i])")
 }
 
 // sortedOnce is sorted for a set. Equal items have one rank, so that only the first is found.
 func sortedOnce(list expr.Expr, t symbolic.Type) expr.Expr {
-	all := simplify.Variable("all")
-	return simplify.Let(all, expr.Dyn(list),
-		expr.Template("[_1].map(ranks, ranks.transformList(i, rank, i in ranks, _0[ranks.indexOf(i)]))[0]", all, byRank(all, operators.Map, t)))
+	return byRank(list, t, "_1.transformList(i, rank, i in _1, _0[_1.indexOf(i)])")
 }
 
-// byRank applies a macro to the rank of each item, which is the number of those before it.
-func byRank(all expr.Expr, macro string, t symbolic.Type) expr.Expr {
-	item, other := simplify.Variable("item"), simplify.Variable("other")
-	before := Compare(operators.Less, symbolic.Of(other, t), symbolic.Of(item, t))
-	return simplify.Bind(all, macro, item, expr.Call("size", simplify.Bind(all, operators.Filter, other, before)))
+// byRank applies a template to a list and the ranks of its items. A rank is the number of items that go before.
+func byRank(list expr.Expr, t symbolic.Type, template string) expr.Expr {
+	all, ranks, item, other := simplify.Variable("all"), simplify.Variable("ranks"), simplify.Variable("item"), simplify.Variable("other")
+	rank := func(keys expr.Expr, t symbolic.Type) expr.Expr {
+		before := Compare(operators.Less, symbolic.Of(other, t), symbolic.Of(item, t))
+		return simplify.Bind(keys, operators.Map, item, expr.Call("size", simplify.Bind(keys, operators.Filter, other, before)))
+	}
+	var ranked expr.Expr
+	if key, keys := sortKey(symbolic.Of(item, t)), simplify.Variable("keys"); t.Kinds&Collection == 0 {
+		ranked = rank(all, t)
+	} else {
+		ranked = simplify.Let(keys, simplify.Bind(all, operators.Map, item, key.Expr()), rank(keys, key.Type()))
+	}
+	return simplify.Let(all, expr.Dyn(list), simplify.Let(ranks, ranked, expr.Template(template, all, ranks)))
+}
+
+// sortKey returns a number or a string that is in the same order as the value, and cheaper to compare than a collection.
+func sortKey(v Value) Value {
+	return v.Case(Collection, func(c Value) Value { return Of(sortText(c), symbolic.String) }, func(scalar Value) Value {
+		return scalar.Case(symbolic.String, func(text Value) Value { return Of(expr.Concat(expr.String("="), text.Expr()), symbolic.String) }, func(other Value) Value {
+			return other.Case(symbolic.Number, func(n Value) Value { return n }, func(v Value) Value {
+				return Of(expr.Template("_0 == null ? -3e300 : _0 == false ? -2e300 : -1e300", expr.Dyn(v.Expr())), symbolic.Double)
+			})
+		})
+	})
 }
 
 // Elements returns the items of an array or set, or the values of an object. Unless they are to be
@@ -211,7 +233,11 @@ func Lookup(collection, key Value) Values {
 				return Each(symbolic.Const(value)).If(expr.Bool(found))
 			}
 		}
-		return symbolic.FlatMap(c.Entries(), func(e Entry) Values { return Each(e.Value).If(Equal(key, e.Key)) })
+		values := symbolic.FlatMap(c.Entries(), func(e Entry) Values { return Each(e.Value).If(Equal(key, e.Key)) })
+		if _, distinct := sortedByConstant(c.Entries(), func(e Entry) Value { return e.Key }, false); distinct {
+			return values
+		}
+		return Unique(values, "a key of an object")
 	})
 	return Single(found)
 }
@@ -286,6 +312,6 @@ func Count(v Value) Value {
 		case leaf.Kinds() == symbolic.Set:
 			items = Sequence(leaf)
 		}
-		return symbolic.CountOf(items.Count(), items.Any())
+		return symbolic.CountOf(items.Count(), Elements(leaf, false).Any())
 	}, nil)
 }

@@ -27,10 +27,12 @@ func Collapse(v Value) Value {
 	return v
 }
 
+const noSets = "CEL has no sets, so those inside a collection that depends on the request cannot be counted, sorted or indexed"
+
 // Compute returns the CEL of a value. A set has none.
 func Compute(v Value) expr.Expr {
 	if holdsSet(v) {
-		return Refuse(nil, IDUnsupported, "CEL has no sets, so one cannot be kept inside a collection that depends on the request")
+		return Unknown(nil, noSets)
 	}
 	return v.Expr()
 }
@@ -55,8 +57,37 @@ func Share(v Value, hint string) Values {
 }
 
 // Single returns the first of some values, as one item where it can, so that what reads it is written
-// once. It is for the results of a function or rule, which must all be equal.
+// once. It is for values that are all equal.
 func Single(values Values) Values { return single(values, false) }
+
+// Unique is Single for values that might differ, which in Rego is an error.
+func Unique(values Values, what string) Values {
+	first := Single(values)
+	if known, ok := first.Guarded(); len(values) == 0 || ok && len(known) == 1 && IsConstant(known[0].Item) {
+		return first
+	}
+	return first.Failing(differ(values), what+" has more than one value")
+}
+
+// differ tests whether two of the values are not equal.
+func differ(values Values) expr.Expr {
+	if _, loopless := values.Guarded(); loopless && len(values) == 1 {
+		return expr.False
+	}
+	these, those := values.Frozen(), values.Frozen()
+	var tests []expr.Expr
+	for i := range these {
+		for j := i; j < len(those); j++ {
+			if i == j && these[i:i+1].AtMostOne() {
+				continue
+			}
+			tests = append(tests, simplify.Simplify(these[i:i+1].Exists(func(a Value) expr.Expr {
+				return those[j : j+1].Exists(func(b Value) expr.Expr { return Not(Equal(a, b)) })
+			})))
+		}
+	}
+	return symbolic.Bounded(expr.Or(tests...))
+}
 
 // Distinct is Single for a reader that is short. It joins the values only if they are one constant.
 func Distinct(values Values) Values { return single(values, true) }
