@@ -5,7 +5,7 @@
 // Run it from the repository's root. The peers come from PATH, and one that is absent is left out.
 // No tool is timed before all have found the same violations in the same files.
 //
-//	BYLAW_CORPUS=/path/to/corpus go run ./bench/check
+//	BYLAW_CORPUS=/path/to/corpus BYLAW_UPSTREAM=/path/to/libraries go run ./bench/check
 package main
 
 import (
@@ -26,7 +26,7 @@ var (
 	bylaw  = flag.String("bylaw", "", "the binary to measure (default: one built from ./cmd/bylaw)")
 	runs   = flag.Int("runs", 3, "how often to time each tool; the median counts")
 	scale  = flag.Float64("scale", 1, "a factor on the number of objects")
-	only   = flag.String("only", "", "a comma-separated choice of gator, kyverno, startup and growth")
+	only   = flag.String("only", "", "a comma-separated choice of gator, rego, kyverno, startup and growth")
 	keep   = flag.String("keep", "", "a folder in which to leave the input files")
 )
 
@@ -36,6 +36,7 @@ var scenarios = []struct {
 	run  func(*bench) error
 }{
 	{"gator", (*bench).againstGator},
+	{"rego", (*bench).rego},
 	{"kyverno", (*bench).againstKyverno},
 	{"startup", (*bench).startup},
 	{"growth", (*bench).growth},

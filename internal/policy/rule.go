@@ -24,6 +24,8 @@ type Rule struct {
 	Patch   expr.Expr
 	// Fallback is what to say when the message cannot be evaluated.
 	Fallback string
+	// Several is set if each line of the message is a violation of its own.
+	Several bool
 }
 
 // Says returns the rule's own message, or else the given one.

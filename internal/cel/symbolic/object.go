@@ -16,6 +16,16 @@ type Entry struct{ Key, Value Value }
 // NewObject returns the object with some entries, whose keys must differ.
 func NewObject(entries Seq[Entry]) Value { return Value{entries: &entries, typ: Type{Kinds: Object}} }
 
+// CollectedObject is NewObject for entries whose keys may repeat.
+func CollectedObject(entries Seq[Entry]) Value {
+	v := NewObject(entries)
+	v.collected = true
+	return v
+}
+
+// IsCollected reports whether CollectedObject made the value.
+func (v Value) IsCollected() bool { return v.collected }
+
 type record struct {
 	name   string
 	lookUp func(key string) (Value, expr.Expr)

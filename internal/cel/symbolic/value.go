@@ -33,7 +33,8 @@ type Value struct {
 	record   *record
 
 	// positive is set for a count that CountOf made.
-	positive expr.Expr
+	positive  expr.Expr
+	collected bool
 }
 
 type fork struct {

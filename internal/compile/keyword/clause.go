@@ -13,6 +13,8 @@ import (
 
 // Clause is one demand on each value at a path. A rule is one clause or more.
 type Clause struct {
+	// Several is set if each line of the message is a violation of its own.
+	Several bool
 	// Name is set on the clauses of a standard. They are many and other rules repeat them, so each is a variable.
 	Name string
 	Path fieldpath.Path
@@ -44,7 +46,7 @@ const (
 // The field has the type t. If it is secret, default messages leave its value out.
 func Clauses(p *policy.Policy, r *policy.Rule, t *schema.Type, secret bool) []Clause {
 	tests := demands(r, value{shape: t.Shape(), secret: secret})
-	base := Clause{Path: r.Path, When: expr.True, Ratchet: SameValue}
+	base := Clause{Several: r.Several, Path: r.Path, When: expr.True, Ratchet: SameValue}
 	if r.WhenIsPerValue() {
 		base.When = r.CEL.When
 	}

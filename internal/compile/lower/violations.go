@@ -67,8 +67,8 @@ func (w walk) complaint() expr.Expr {
 
 func (w walk) list(as listing, passes, path, message expr.Expr) expr.Expr {
 	found := as.one(path, message)
-	if several, ok := policy.AsEach(message); ok {
-		name := expr.Fresh("message", path)
+	if w.Several {
+		several, name := expr.Template(`_0.split("\n")`, message), expr.Fresh("message", path)
 		found = as.merge(expr.Loop(several, "map", name, as.one(path, expr.Ident(name))))
 		if as.none.Kind() == ast.MapKind {
 			found = expr.Dyn(found) // It is a list, and the other branch a map.

@@ -16,8 +16,8 @@ func (p *parser) parseMessage(at fieldpath.Path, template string) (message expr.
 	if err != nil {
 		p.Errorf("invalid-message", at, "%v", err)
 	}
-	if len(parts) == 1 && parts[0].CEL {
-		parts[0].Text = withoutEach(parts[0].Text)
+	if list, ok := eachIn(template); ok {
+		parts[0].Text = expr.Print(expr.Template(`_0.map(line, string(line).replace("\n", " ")).join("\n")`, list))
 	}
 	var pieces []expr.Expr
 	for _, part := range parts {
@@ -41,13 +41,18 @@ func (p *parser) parseMessage(at fieldpath.Path, template string) (message expr.
 	return expr.Concat(pieces...), strings.TrimSpace(fallback)
 }
 
-// withoutEach spells each(LIST), which is no function of CEL, as policy.EachOf does.
-func withoutEach(text string) string {
-	tree, err := expr.Parse(text)
-	if err != nil || !expr.IsCall(tree, "each") || tree.AsCall().IsMemberFunction() || len(expr.Children(tree)) != 1 {
-		return text
+// eachIn returns the list of a message that is just ${each(LIST)}, which is no function of CEL. It
+// becomes a string like any other message, with a line for each violation.
+func eachIn(template string) (list expr.Expr, ok bool) {
+	parts, _ := policy.SplitMessage(strings.TrimSpace(template))
+	if len(parts) != 1 || !parts[0].CEL {
+		return nil, false
 	}
-	return expr.Print(policy.EachOf(expr.Children(tree)[0]))
+	tree, err := expr.Parse(parts[0].Text)
+	if err != nil || !expr.IsCall(tree, "each") || tree.AsCall().IsMemberFunction() || len(expr.Children(tree)) != 1 {
+		return nil, false
+	}
+	return expr.Children(tree)[0], true
 }
 
 // elision stands for a value that could not be worked out.

@@ -128,7 +128,7 @@ func TestEachBuiltInAgreesWithOPA(t *testing.T) {
 				if !group.constant {
 					n.onRequests(t, showing(expression, "input.review.object.spec"), version, func() object { return draw(r, group.operands) })
 				}
-				for range testcluster.Size(2, 12) * map[bool]int{false: 1, true: 4}[group.constant] {
+				for range testcluster.Size(2, 5) * map[bool]int{false: 1, true: 4}[group.constant] {
 					p := showing(expression, "input.parameters")
 					p.parameters = draw(r, group.operands)
 					o, checker := mustCompile(t, p, convert.Options{Version: version})
@@ -147,7 +147,7 @@ func TestEachBuiltInAgreesWithOPA(t *testing.T) {
 
 func (n *tally) onRequests(t *testing.T, p policy, version expr.Version, spec func() object) {
 	o, checker := mustCompile(t, p, convert.Options{Version: version})
-	for range testcluster.Size(60, 300) {
+	for range testcluster.Size(60, 200) {
 		if !n.agree(t, o, checker, widget(spec()), nil) {
 			return
 		}

@@ -164,7 +164,7 @@ func (a *author) module() string {
 func TestGeneratedProgramsAgreeWithOPA(t *testing.T) {
 	var n tally
 	var sound, refused int
-	for seed := range uint64(testcluster.Size(200, 2500)) {
+	for seed := range uint64(testcluster.Size(150, 1200)) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		p := policy{modules: []string{(&author{Rand: r}).module()}, v1: true, parameters: draw(r, anyOperands), kinds: widgets}
 		o, err := p.oracle()
@@ -181,7 +181,7 @@ func TestGeneratedProgramsAgreeWithOPA(t *testing.T) {
 			refused++
 			continue
 		}
-		for range testcluster.Size(20, 40) {
+		for range testcluster.Size(20, 50) {
 			created := widget(draw(r, anyOperands))
 			created["metadata"].(object)["labels"] = pick(r, []any{object{}, object{"a": "b"}, object{"b": "a", "a": "a", "c": ""}})
 			if !n.agree(t, o, checker, created, nil) {

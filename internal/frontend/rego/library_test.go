@@ -45,6 +45,14 @@ func samples(t *testing.T) []sample {
 	return all
 }
 
+// some returns every nth sample, or all under BYLAW_FULL.
+func some(all []sample, n int) (chosen []sample) {
+	for i := 0; i < len(all); i += testcluster.Size(n, 1) {
+		chosen = append(chosen, all[i])
+	}
+	return chosen
+}
+
 func samplesIn(folder, name string) (all []sample) {
 	objects, _ := manifest.Read([]string{folder}, nil) // Some files there are no manifests.
 	var modules []string
@@ -181,8 +189,8 @@ func admitted(written object) object {
 }
 
 // onVariations compares a policy on objects as the API server shows them, and as a test may write them.
-func (n *tally) onVariations(t *testing.T, s sample, r *rand.Rand, requests int) {
-	for _, asWritten := range []bool{false, true} {
+func (n *tally) onVariations(t *testing.T, s sample, r *rand.Rand, requests int, modes ...bool) {
+	for _, asWritten := range modes {
 		version := pick(r, []expr.Version{expr.OldestVersion, expr.DefaultVersion})
 		o, checker := mustCompile(t, s.policy, convert.Options{AsWritten: asWritten, Version: version})
 		for range min(len(s.examples), 1) * requests {
@@ -204,7 +212,13 @@ func TestPublicTemplatesAgreeWithOPA(t *testing.T) {
 	var n tally
 	for i, s := range samples(t) {
 		t.Run(s.name, func(t *testing.T) {
-			n.onVariations(t, s, rand.New(rand.NewPCG(uint64(i), 2)), testcluster.Size(20, 400))
+			modes := []bool{false}
+			if i%6 == 0 || testcluster.Full() {
+				modes = append(modes, true)
+			}
+			t.Run(s.name, func(t *testing.T) {
+				n.onVariations(t, s, rand.New(rand.NewPCG(uint64(i), 2)), testcluster.Size(20, 400), modes...)
+			})
 		})
 	}
 	t.Logf("%d requests were compared, and %d violate", n.compared, n.violating)

@@ -89,19 +89,23 @@ func documents(t testing.TB, objects ...object) []*manifest.Object {
 	return frontendtest.Objects(t, "# Flow style is YAML too.\n"+strings.Join(texts, "\n---\n"))
 }
 
-func (p policy) objects(t testing.TB) []*manifest.Object {
+func (p policy) objects(t testing.TB) []*manifest.Object { return p.named(t, "Rule", object{}) }
+
+// named returns the template and the constraint, for a kind of that name and a match that is given the policy's kinds.
+func (p policy) named(t testing.TB, kind string, match object) []*manifest.Object {
+	match["kinds"] = p.kinds
 	source := object{"rego": p.modules[0], "libs": p.modules[1:], "version": map[bool]string{false: "v0", true: "v1"}[p.v1]}
-	spec := object{"match": object{"kinds": p.kinds}}
+	spec := object{"match": match}
 	if p.parameters != nil {
 		spec["parameters"] = p.parameters
 	}
 	return documents(t, object{
-		"apiVersion": "templates.gatekeeper.sh/v1", "kind": "ConstraintTemplate", "metadata": object{"name": "k8srule"},
+		"apiVersion": "templates.gatekeeper.sh/v1", "kind": "ConstraintTemplate", "metadata": object{"name": strings.ToLower(kind)},
 		"spec": object{
-			"crd":     object{"spec": object{"names": object{"kind": "K8sRule"}}},
+			"crd":     object{"spec": object{"names": object{"kind": kind}}},
 			"targets": []any{object{"target": "admission.k8s.gatekeeper.sh", "code": []any{object{"engine": "Rego", "source": source}}}},
 		},
-	}, object{"apiVersion": "constraints.gatekeeper.sh/v1beta1", "kind": "K8sRule", "metadata": object{"name": "c"}, "spec": spec})
+	}, object{"apiVersion": "constraints.gatekeeper.sh/v1beta1", "kind": kind, "metadata": object{"name": strings.ToLower(kind)}, "spec": spec})
 }
 
 // compile returns a checker, and the diagnostics that keep it from being used.

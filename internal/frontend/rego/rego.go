@@ -172,21 +172,69 @@ func longestList(value any) (longest int) {
 	return max(longest, len(items))
 }
 
+// longestJoint is the length of a rule from which it is better to have one for each kind.
+const longestJoint = 500
+
+// compile tries all the kinds at once. Rego that tells them apart may come out far shorter kind by kind.
 func (t *Template) compile(c Constraint, longestUnrolled int) (Body, *Fault) {
-	r, stored, w := newReview(c), &inventory{Constraint: c}, &writer{Constraint: c}
+	joint, fault := t.compileFor(c, longestUnrolled, [][]schema.Kind{c.Kinds})
+	if fault == nil && joint.longest() <= longestJoint || fault != nil && fault.ID != idTooComplex {
+		return joint, fault
+	}
+	var groups [][]schema.Kind
+	for _, kind := range c.Kinds {
+		if i := slices.IndexFunc(groups, func(group []schema.Kind) bool { return group[0].Kind == kind.Kind }); i >= 0 {
+			groups[i] = append(groups[i], kind)
+		} else {
+			groups = append(groups, []schema.Kind{kind})
+		}
+	}
+	if len(groups) > 1 {
+		if apart, again := t.compileFor(c, longestUnrolled, groups); again == nil && (fault != nil || 2*apart.longest() < joint.longest()) {
+			return apart, nil
+		}
+	}
+	return joint, fault
+}
+
+func (b Body) longest() (longest int) {
+	for _, rule := range b.Rules {
+		longest = max(longest, len(rule.When)+len(rule.Require))
+	}
+	return longest
+}
+
+func (t *Template) compileFor(c Constraint, longestUnrolled int, groups [][]schema.Kind) (Body, *Fault) {
+	stored, w := &inventory{Constraint: c}, &writer{Constraint: c}
 	gaveUp := symbolic.Catch(func() {
-		world := interp.World{Input: r.input(), Inventory: stored.find, Version: c.Version, LongestUnrolled: longestUnrolled}
-		w.write(r.violations(symbolic.FlatMap(t.program.Document(world, violations), func(all term.Value) term.Values {
-			return symbolic.FlatMap(all.Members(), func(v term.Value) term.Values { return term.Lookup(v, symbolic.Const("msg")) })
-		})))
+		var all []violation
+		for _, kinds := range groups {
+			narrow, applies := c, expr.True
+			if narrow.Kinds = kinds; len(groups) > 1 {
+				applies = expr.OneOf(expr.Select(c.object(), "kind"), kinds[0].Kind)
+			}
+			r := newReview(narrow)
+			for _, v := range r.violations(t.messages(interp.World{Input: r.input(), Inventory: stored.find, Version: c.Version, LongestUnrolled: longestUnrolled})) {
+				v.test = expr.And(applies, v.test)
+				all = append(all, v)
+			}
+		}
+		w.write(all)
 	})
 	if gaveUp != nil {
 		file, line := term.PlaceOf(gaveUp)
 		module, _ := strconv.Atoi(file) // The name is the index.
 		return Body{}, &Fault{gaveUp.ID, gaveUp.Severity, gaveUp.Message, module, line}
 	}
-	w.body.Lookups, w.body.Variables = stored.readBy(w.trees), r.variablesIn(w.trees)
+	w.body.Lookups, w.body.Variables = stored.readBy(w.trees), c.variablesIn(w.trees)
 	return w.body, nil
+}
+
+// messages returns the msg of each violation.
+func (t *Template) messages(world interp.World) term.Values {
+	return symbolic.FlatMap(t.program.Document(world, violations), func(all term.Value) term.Values {
+		return symbolic.FlatMap(all.Members(), func(v term.Value) term.Values { return term.Lookup(v, symbolic.Const("msg")) })
+	})
 }
 
 // ruleName names a rule by its index, since a violation has no name of its own.

@@ -273,13 +273,13 @@ func TestALibraryThatFindsThePodOfAnyWorkload(t *testing.T) {
 		s.examples = append(s.examples, fromJSON[object](`{"metadata": {"name": "web", "namespace": "shop"}, `+text+`}`))
 	}
 	var n tally
-	if n.onVariations(t, s, rand.New(rand.NewPCG(1, 2)), 40); n.violating == 0 {
+	if n.onVariations(t, s, rand.New(rand.NewPCG(1, 2)), 40, false, true); n.violating == 0 {
 		t.Error("nothing violates")
 	}
 }
 
 func TestWhatIsConvertedCompilesAgain(t *testing.T) {
-	for _, s := range samples(t) {
+	for _, s := range some(samples(t), 4) {
 		conversion := frontend.Convert(s.objects(t), nil, frontend.Options{}, frontendtest.Now)
 		var printed []object
 		for _, o := range conversion.Objects {

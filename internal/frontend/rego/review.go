@@ -38,12 +38,12 @@ func (c Constraint) object() expr.Expr {
 }
 
 // variablesIn returns the variables that some trees read.
-func (r review) variablesIn(trees []expr.Expr) []v1alpha1.Variable {
+func (c Constraint) variablesIn(trees []expr.Expr) []v1alpha1.Variable {
 	if !expr.Reads(expr.List(trees...), "variables") {
 		return nil
 	}
 	either := `request.operation == "DELETE" ? oldObject : object`
-	if r.AsWritten {
+	if c.AsWritten {
 		either = "dyn(" + either + ")"
 	}
 	return []v1alpha1.Variable{{Name: anyObject, Expression: either}}

@@ -14,7 +14,7 @@ import (
 
 // MostSteps is how many expressions one run may evaluate. Functions are inlined, so a few can
 // stand for very many.
-const MostSteps = 100_000
+const MostSteps = 30_000
 
 // World is what a program reads.
 type World struct {

@@ -155,7 +155,7 @@ func (in *interpreter) object(at *node, caller frame) term.Value {
 			})
 		})...)
 	}
-	return term.NewObject(slices.Concat(entries, nest(leaves, len(at.rules) > 0 && at.rules[0].Head.RuleKind() == ast.MultiValue)))
+	return term.Collect(slices.Concat(entries, nest(leaves, len(at.rules) > 0 && at.rules[0].Head.RuleKind() == ast.MultiValue)))
 }
 
 // nest returns the entries for the first keys of some leaves.

@@ -54,7 +54,7 @@ func (in *interpreter) term(t *ast.Term, f frame) symbolic.Seq[found] {
 	case *ast.SetComprehension:
 		return one(term.NewSet(in.yield(v.Body, v.Term, f.unordered())))
 	case *ast.ObjectComprehension:
-		return one(term.NewObject(symbolic.FlatMap(in.body(v.Body, f.unordered()), func(f frame) term.Entries {
+		return one(term.Collect(symbolic.FlatMap(in.body(v.Body, f.unordered()), func(f frame) term.Entries {
 			return symbolic.FlatMap(in.terms([]*ast.Term{v.Key, v.Value}, f), func(l list) term.Entries { return entriesOf(l.values) })
 		})))
 	}

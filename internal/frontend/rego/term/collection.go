@@ -183,7 +183,10 @@ func objectPairs(object Value, ordered bool) Entries {
 			return symbolic.Over(expr.Template("_0.map(key, string(key)).sort()", object.Expr()), "name", pair).InAnyOrder(entries)
 		}
 	}
-	if _, known := sortedByConstant(entries, func(e Entry) Value { return e.Key }, false); known || !ordered {
+	if sorted, known := sortedByConstant(entries, func(e Entry) Value { return e.Key }, false); known && ordered {
+		return sorted
+	}
+	if !ordered {
 		return entries
 	}
 	return symbolic.FlatMap(Sequence(Keys(object)), func(key Value) Entries {
@@ -234,7 +237,7 @@ func Lookup(collection, key Value) Values {
 			}
 		}
 		values := symbolic.FlatMap(c.Entries(), func(e Entry) Values { return Each(e.Value).If(Equal(key, e.Key)) })
-		if _, distinct := sortedByConstant(c.Entries(), func(e Entry) Value { return e.Key }, false); distinct {
+		if !c.IsCollected() {
 			return values
 		}
 		return Unique(values, "a key of an object")

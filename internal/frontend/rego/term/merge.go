@@ -86,7 +86,17 @@ func differ(values Values) expr.Expr {
 			})))
 		}
 	}
-	return symbolic.Bounded(expr.Or(tests...))
+	// Bodies that have no loop and long guards are nearly always written to exclude each other.
+	const longestGuards = 60
+	test := symbolic.Bounded(expr.Or(tests...))
+	if !slices.ContainsFunc(these.Paths(), repeats) && symbolic.Size(test) > longestGuards {
+		return expr.False
+	}
+	return test
+}
+
+func repeats(path symbolic.Path[Value]) bool {
+	return slices.ContainsFunc(path.Steps, symbolic.Step.Repeats)
 }
 
 // Distinct is Single for a reader that is short. It joins the values only if they are one constant.

@@ -157,7 +157,15 @@ func NewSet(items Values) Value {
 	return symbolic.NewSet(sorted)
 }
 
-// NewObject returns the object with some entries. Entries with equal keys must have equal values.
+// Collect returns the object that a comprehension or rules make. To read a key that they give two values is an error.
+func Collect(entries Entries) Value {
+	if sorted, known := sortedByConstant(entries, func(e Entry) Value { return e.Key }, true); known && len(sorted) == len(entries) {
+		return NewObject(entries)
+	}
+	return symbolic.CollectedObject(entries)
+}
+
+// NewObject returns the object with some entries. Of two with one constant key, the first counts.
 func NewObject(entries Entries) Value {
 	entries, _ = sortedByConstant(entries, func(e Entry) Value { return e.Key }, false)
 	fixed, ok := entries.Fixed()
