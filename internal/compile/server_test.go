@@ -3,11 +3,13 @@ package compile_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -55,6 +57,9 @@ func TestOnRealServers(t *testing.T) {
 			t.Run("a subresource is judged by the rules on what it changes", s.detours)
 			t.Run("an exception ends on time with no controller", s.clock)
 			t.Run("the nulls of a server-side apply are absent values", s.appliedNulls)
+			t.Run("a stored exemption keeps its empty and null lists", s.emptyLists)
+			t.Run("an error names its rule", s.namedError)
+			t.Run("fused rules admit a large ConfigMap", s.largeConfigMap)
 			t.Run("a long refusal ends with a count", s.longRefusal)
 			t.Run("a Secret decides and stays secret", s.secret)
 			t.Run("parameters stay fresh when their last policy goes and returns", s.freshParams)
@@ -169,6 +174,41 @@ func (s server) appliedNulls(t *testing.T) {
 		rules: [{name: size, field: spec.size, maximum: 1}, {name: labels, field: "metadata.labels[*]", maxLength: 1}]}`)
 	s.Apply(t, fmt.Sprintf(widget, "labels: {a: b}"))
 	must(t, testcluster.Refusal(s.TryApply(t, fmt.Sprintf(widget, "")), "denied request: p/size: spec.size: must be at most 1, not 9"))
+}
+
+func (s server) emptyLists(t *testing.T) {
+	crd, err := os.ReadFile("../../api/crds/bylaw.dev_clusterbylaws.yaml")
+	must(t, err)
+	s.Apply(t, string(crd))
+	testcluster.Eventually(t, func() error {
+		return s.TryApply(t, `{apiVersion: bylaw.dev/v1alpha1, kind: ClusterBylaw, metadata: {name: p}, spec: {action: Enforce, `+
+			podRule("field: spec.hostname, required: true")+`, exclude: [{kinds: [Pod], namespaces: []}, {kinds: [Pod], namespaces: null}]}}`)
+	})
+	var stored v1alpha1.ClusterBylaw
+	must(t, s.Client.Get(t.Context(), client.ObjectKey{Name: "p"}, &stored))
+	s.enforce(t, mustCompile(t, compile.Options{Version: s.version}, compile.Bylaw{Name: "p", Spec: stored.Spec}))
+	_, err = s.DryRun(t, pod("p", containers(1, "image")...))
+	must(t, testcluster.Refusal(err, "p/r: spec.hostname: is required"))
+}
+
+func (s server) namedError(t *testing.T) {
+	s.enforceSpec(t, "{"+onPods+"rules: ["+repeat(fastPathRules, "{name: r#, field: 'containers[*].image', pattern: '.|#'}", ", ")+
+		`, {name: my-rule, require: "object.spec.hostname != 'a'"}]}`)
+	_, err := s.DryRun(t, pod("p", containers(1, "image")...))
+	if must(t, testcluster.Refusal(err, "p/my-rule", "no such key: hostname")); len(err.Error()) > 500 {
+		t.Errorf("the refusal quotes too much: %v", err)
+	}
+}
+
+func (s server) largeConfigMap(t *testing.T) {
+	s.enforceSpec(t, "{match: {kinds: [ConfigMap], names: [large]}, rules: ["+
+		repeat(20, `{name: r#, field: "data[*]", require: "!self.matches('(password|secret|token)-#-[A-Z]+-[0-9]+')"}`, ", ")+"]}")
+	large := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "large"}, Data: map[string]string{"a": strings.Repeat("-", 300_000)}}
+	_, err := s.DryRun(t, large)
+	must(t, err)
+	large.Data["b"] = "token-19-A-1"
+	_, err = s.DryRun(t, large)
+	must(t, testcluster.Refusal(err, "p/r19: data.b"))
 }
 
 func (s server) longRefusal(t *testing.T) {
