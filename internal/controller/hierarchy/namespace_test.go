@@ -242,5 +242,5 @@ func replacedNamespace(w world) {
 	w.must(replace("swap"))
 	w.refused(w.tryBanned("swap", "swap"), "banned by swap")
 	w.awaitParent("swap", "")
-	w.eventually(func() error { return testcluster.Refusal(replace("swap-child"), "tree labels follow") })
+	w.eventually(func() error { return testcluster.Refusal(replace("swap-child"), "tree-namespace/") })
 }

@@ -104,6 +104,7 @@ func quickstart(w world, prefix string, hns plugin) {
 	w.must(do("set", service, "--parent", a))
 	w.comesToRefuse(namespace(org), a)
 	w.awaitCopy(role(service, "sre"), a)
+	w.comesTo(func() error { return w.patch(hierarchyOf(org), `{"spec": {"parent": "`+a+`"}}`, client.DryRunAll) }, "its own ancestor")
 	w.refused(do("set", org, "--parent", a), "its own ancestor")
 
 	w.must(do("create", b, "-n", org))
