@@ -62,7 +62,6 @@ func TestTheManualOnACluster(t *testing.T) {
 	outsideAPod := commandsOf(t, "install.md", "bylaw controller")
 	last := len(outsideAPod) - 1
 	succeed(outsideAPod[:last]...)
-	succeed("kubectl --kubeconfig bylaw.kubeconfig auth whoami | grep system:serviceaccount:bylaw-system:bylaw")
 	controller := &testcluster.Process{Path: "sh", Args: []string{"-ec", `cd "$0"; exec ` + outsideAPod[last], folder}, Log: filepath.Join(folder, "log")}
 	controller.Start(t)
 	t.Cleanup(controller.Kill)

@@ -16,6 +16,7 @@ import (
 )
 
 type explainFlags struct {
+	verbose bool
 	targetFlags
 	kubeconfig
 	files, policies, with []string
@@ -47,6 +48,7 @@ It reads the cluster, unless it is given files.`,
 	flags.StringArrayVar(&f.with, "with", nil, "the same as -f, for a `path` as check takes it")
 	flags.StringArrayVar(&f.question.WhyNot, "why-not", nil, "say why the policy of this `name`, or namespace/name, does not apply; repeatable")
 	flags.BoolVar(&f.question.All, "all", false, "say of every other policy why it does not apply")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show the policies that pass in full too")
 	choiceFlag(cmd, &f.output, "output", "o", "the `format`", "text", "json")
 	return cmd
 }
@@ -65,9 +67,13 @@ func (f *explainFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if f.output == "json" {
-		return printJSON(cmd, report)
+		err = printJSON(cmd, report)
+	} else {
+		_, err = fmt.Fprint(cmd.OutOrStdout(), report.Text(f.verbose))
 	}
-	_, err = fmt.Fprint(cmd.OutOrStdout(), report.Text())
+	if err == nil && report.Inconclusive() {
+		return errUndone
+	}
 	return err
 }
 

@@ -39,6 +39,7 @@ var commands = []struct {
 	{onCluster, newMigrateCommand},
 	{onCluster, newInstallCommand},
 	{onCluster, newStatusCommand},
+	{onCluster, newViolationsCommand},
 	{onCluster, newExplainCommand},
 	{onCluster, newExceptionCommand},
 	{onCluster, newTreeCommand},

@@ -48,3 +48,11 @@ func OnWholeObject(e expr.Expr) expr.Expr {
 
 // Title returns "policy/rule", with which every violation starts.
 func (p *Policy) Title(r *Rule) string { return OneLine(fmt.Sprintf("%s/%s", p.ReportAs, r.Name)) }
+
+// Help returns " (see URL)", with which a refusal ends each violation, or "" for a rule with no help URL.
+func (p *Policy) Help(r *Rule) string {
+	if url := r.Or(p.Spec.Guidance).HelpURL; url != "" {
+		return " (see " + OneLine(url) + ")"
+	}
+	return ""
+}

@@ -38,10 +38,19 @@ type Report struct {
 	ClosedBy []string `json:"closedBy,omitempty"`
 	// Policies affect the object. It is never nil.
 	Policies []Relation `json:"policies"`
+	// Unread names the kinds of policy that the user may not read, so that others may affect the object too.
+	Unread []string `json:"unread,omitempty"`
+	// Reported holds the violations of such policies that the controller's reports list.
+	Reported []string `json:"reported,omitempty"`
 	// NotApplying holds the policies that were asked about, or that the object names or lacks, and that do not affect it.
 	NotApplying []Relation `json:"notApplying,omitempty"`
 	// Affects is nil unless the object is itself a policy.
 	Affects []Relation `json:"affects,omitzero"`
+}
+
+// Inconclusive reports whether the report shows nothing, and could not have.
+func (r Report) Inconclusive() bool {
+	return len(r.Unread) > 0 && len(r.Policies)+len(r.Reported) == 0 && r.Affects == nil
 }
 
 // Name names a policy or an object, and says where it was written if that was in a file.

@@ -7,20 +7,24 @@ import (
 	"github.com/xlab/treeprint"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/app/report"
 )
 
-// Text returns the report as a tree.
-func (r Report) Text() string {
+// Text returns the report as a tree, which starts with what fails. Unless verbose, an admission policy that passes gets one line.
+func (r Report) Text(verbose bool) string {
 	root := treeprint.NewWithRoot(report.Printable(r.Object.titled()))
 	if len(r.ClosedBy) > 0 {
 		add(root, "CLOSED: every request fails until %s is in force", strings.Join(r.ClosedBy, " and "))
 	}
-	if len(r.Policies) == 0 && r.Affects == nil {
-		add(root, "no policy affects it")
+	for _, violation := range r.Reported {
+		add(root, "violates, as its report says: %s", violation)
 	}
-	for _, relation := range r.Policies {
-		relation.print(root)
+	printAll(root, r.Policies, verbose)
+	if len(r.Unread) > 0 {
+		add(root, "cannot know what else affects it: you may not list the kinds %s", strings.Join(r.Unread, ", "))
+	} else if len(r.Policies) == 0 && r.Affects == nil {
+		add(root, "no policy affects it")
 	}
 	if len(r.NotApplying) > 0 {
 		branch := root.AddBranch("does not apply")
@@ -30,12 +34,34 @@ func (r Report) Text() string {
 	}
 	if r.Affects != nil {
 		branch := root.AddBranch(fmt.Sprintf("affects (%d)", len(r.Affects)))
-		for _, relation := range r.Affects {
-			relation.print(branch)
-		}
+		printAll(branch, r.Affects, verbose)
 	}
 	// The library indents with no-break spaces, which defeat a search of the text.
 	return strings.ReplaceAll(root.String(), "\u00a0", " ")
+}
+
+// printAll prints the relations that fail, then the others, and then those that are folded.
+func printAll(parent treeprint.Tree, relations []Relation, verbose bool) {
+	var others, folded []Relation
+	for _, r := range relations {
+		switch {
+		case len(r.Violations) > 0 || r.Enforced == metav1.ConditionFalse:
+			r.print(parent)
+		case !verbose && r.Action != "" && r.Offers == "" && len(r.Changes) == 0:
+			folded = append(folded, r)
+		default:
+			others = append(others, r)
+		}
+	}
+	for _, r := range others {
+		r.print(parent)
+	}
+	if len(folded) > 0 {
+		branch := parent.AddBranch(fmt.Sprintf("passes (%d)", len(folded)))
+		for _, r := range folded {
+			add(branch, "%s: %s, on %s", r.titled(), r.Action, strings.Join(r.Operations, ", "))
+		}
+	}
 }
 
 func add(parent treeprint.Tree, format string, args ...any) {
@@ -60,6 +86,9 @@ func (r Relation) print(parent treeprint.Tree) {
 			add(branch, "%-10s%s", label+":", text)
 		}
 	}
+	for _, violation := range r.Violations {
+		line("violates", violation)
+	}
 	line("through", r.Through)
 	line("offers", r.Offers)
 	for _, party := range r.Consent {
@@ -74,10 +103,14 @@ func (r Relation) print(parent treeprint.Tree) {
 	} else if r.Offers != "" || r.claim != nil {
 		line("critical", "no")
 	}
+	state := "enforced"
+	if r.Action == v1alpha1.Warn || r.Action == v1alpha1.Audit {
+		state = "active"
+	}
 	if r.Enforced == metav1.ConditionFalse {
-		line("enforced", fmt.Sprintf("NO (%s): %s", r.Reason, r.Message))
+		line(state, fmt.Sprintf("NO (%s): %s", r.Reason, r.Message))
 	} else {
-		line("enforced", enforcedWords[r.Enforced]+": "+r.Message)
+		line(state, enforcedWords[r.Enforced]+": "+r.Message)
 	}
 	if c := r.Conflict; c != nil && c.Wins {
 		line("conflict", "wins: "+c.Why)
@@ -86,8 +119,5 @@ func (r Relation) print(parent treeprint.Tree) {
 	}
 	for _, change := range r.Changes {
 		line("changes", change)
-	}
-	for _, violation := range r.Violations {
-		line("violates", violation)
 	}
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // deleteReports deletes the reports that the controller wrote, which would otherwise go on
-// naming violations that have been mended.
+// naming violations that have been fixed, and the counts that follow from them.
 func deleteReports(ctx context.Context, c client.Client, _ *Options, progress io.Writer) error {
 	ours := client.MatchingLabels{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy}
 	for _, name := range []string{"Report", "ClusterReport"} {
@@ -35,5 +35,5 @@ func deleteReports(ctx context.Context, c client.Client, _ *Options, progress io
 			fmt.Fprintf(progress, "%ss deleted: %d\n", name, len(reports))
 		}
 	}
-	return nil
+	return patchStatuses(ctx, c, `{"status":{"violations":null}}`, "ClusterBylaw", "Bylaw")
 }

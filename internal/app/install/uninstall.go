@@ -171,13 +171,18 @@ func installedCRDs(ctx context.Context, c client.Client) ([]client.Object, error
 
 // retractStatus clears the status of the bylaws and offers that stay, which nothing vouches for any longer.
 func retractStatus(ctx context.Context, c client.Client) error {
-	for _, kind := range []string{"ClusterBylaw", "Bylaw", "PolicyOffer"} {
+	return patchStatuses(ctx, c, `{"status":null}`, "ClusterBylaw", "Bylaw", "PolicyOffer")
+}
+
+// patchStatuses applies a merge patch to the status of every object of some of bylaw's kinds.
+func patchStatuses(ctx context.Context, c client.Client, patch string, kinds ...string) error {
+	for _, kind := range kinds {
 		objects, err := listIfServed(ctx, c, v1alpha1.GroupVersion.WithKind(kind))
 		if err != nil {
 			return err
 		}
 		for i := range objects {
-			err := c.Status().Patch(ctx, &objects[i], client.RawPatch(types.MergePatchType, []byte(`{"status":null}`)))
+			err := c.Status().Patch(ctx, &objects[i], client.RawPatch(types.MergePatchType, []byte(patch)))
 			if client.IgnoreNotFound(err) != nil {
 				return fmt.Errorf("clear the status of %s: %w", describe(&objects[i]), err)
 			}

@@ -25,6 +25,8 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 )
 
+var clusterBylawKind = v1alpha1.GroupVersion.WithKind("ClusterBylaw").GroupKind()
+
 // Subject names an object on a command line. Its kind is spelt as kubectl takes it.
 type Subject struct{ Kind, Namespace, Name string }
 
@@ -48,6 +50,14 @@ func (c *Cluster) Explain(ctx context.Context, named Subject, options explain.Op
 		explainer, _ = explain.New(r.objects, options)
 	}
 	report, err := explainer.Explain(subject, question)
+	for _, kind := range []schema.GroupKind{clusterBylawKind, offer.BylawKind, explain.NativeKind} {
+		if r.hidden.Has(kind) {
+			report.Unread = append(report.Unread, kind.Kind)
+		}
+	}
+	if r.hidden.Has(clusterBylawKind) {
+		report.Reported = c.reported(ctx, r.seen[subject])
+	}
 	return report, r.gaps(), err
 }
 
@@ -150,7 +160,7 @@ func (r *clusterReader) readPolicies() error {
 		{kind: offer.NamespaceKind},
 		{kind: explain.OfferKind},
 		{kind: offer.BylawKind},
-		{kind: v1alpha1.GroupVersion.WithKind("ClusterBylaw").GroupKind()},
+		{kind: clusterBylawKind},
 		{kind: v1alpha1.GroupVersion.WithKind("BylawException").GroupKind()},
 		{corev1.SchemeGroupVersion.WithKind("ConfigMap").GroupKind(), v1alpha1.LabelParams},
 		{explain.NativeKind, native},

@@ -108,7 +108,7 @@ func place(object check.Object, f check.Finding) string {
 }
 
 func (h *html) finish(tally Tally, diagnostics diag.List) error {
-	h.Summary, h.Verdicts, h.Diagnostics = checked(tally, h.Policies), shares(tally, tally.Total()), diagnostics
+	h.Summary, h.Verdicts, h.Diagnostics = h.summary(tally), shares(tally, tally.Total()), diagnostics
 	longest := 0
 	for _, objects := range h.byPolicy {
 		longest = max(longest, objects.Total())

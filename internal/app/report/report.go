@@ -23,6 +23,8 @@ type Options struct {
 	Version string
 	// SkipUnsupported tells that the run went on without what cannot be translated.
 	SkipUnsupported bool
+	// FromReports tells that the objects are the violators in a cluster's reports, and not all that were judged.
+	FromReports bool
 }
 
 // stops reports whether a diagnostic kept the work from being done.

@@ -114,15 +114,20 @@ func (t *text) finish(tally Tally, diagnostics diag.List) error {
 	if t.changed > 0 {
 		parts[len(parts)-1] += fmt.Sprintf("; %d changed", t.changed)
 	}
-	_, err := fmt.Fprintln(t.out, strings.TrimSuffix(checked(tally, t.Policies)+": "+strings.Join(parts, ", "), ": "))
+	_, err := fmt.Fprintln(t.out, strings.TrimSuffix(t.summary(tally)+": "+strings.Join(parts, ", "), ": "))
 	return err
 }
 
-// checked says how much work a run did.
-func checked(tally Tally, policies check.Policies) string {
+// summary says how much work a run did.
+func (o Options) summary(tally Tally) string {
+	if o.FromReports && tally.Total() == 0 {
+		return "The reports list no violation"
+	} else if o.FromReports {
+		return "Violations in " + count(tally.Total(), "object", "objects")
+	}
 	summary := "Checked " + count(tally.Total(), "object", "objects")
-	if policies.Count > 0 {
-		summary += " against " + count(policies.Count, "policy", "policies")
+	if o.Policies.Count > 0 {
+		summary += " against " + count(o.Policies.Count, "policy", "policies")
 	}
 	return summary
 }

@@ -187,7 +187,7 @@ func (b *ObjectBuilder) body(r *policy.Rule, walks []walk) body {
 		if w.Name != "" {
 			ratcheted = test // It is a variable, and saves the search for violations.
 		}
-		lines, data := w.violations(passes, b.Title(r))
+		lines, data := w.violations(passes, b.Title(r), b.Help(r))
 		text = append(text, expr.If(ratcheted, expr.String(""), lines))
 		clauses = append(clauses, admission.Clause{Holds: project(ratcheted), Violations: project(data)})
 	}

@@ -223,7 +223,7 @@ func (b *ObjectBuilder) wouldChange(r *policy.Rule, m *Mutation) body {
 		listed := func(as listing) expr.Expr {
 			return as.merge(each(func(path expr.Expr) expr.Expr { return as.one(path, message) }))
 		}
-		holds, lines = append(holds, expr.Not(changes)), append(lines, listed(asLines(b.Title(r))))
+		holds, lines = append(holds, expr.Not(changes)), append(lines, listed(asLines(b.Title(r), b.Help(r))))
 		clauses = append(clauses, admission.Clause{Holds: expr.False, Violations: listed(asData)})
 	}
 	for _, o := range m.Operations {

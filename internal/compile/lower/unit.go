@@ -53,6 +53,8 @@ type Unit struct {
 	Pod *Pod
 	// AsksAuthorizer is true if any part of the unit does, and LinesAskAuthorizer if its Lines do.
 	AsksAuthorizer, LinesAskAuthorizer bool
+	// Help ends each message.
+	Help string
 	// Size is the length of the unit's text, FastPathSize that of its part of a fast path, and Weight its cost on a large object.
 	Size, FastPathSize, Weight int
 	// Worst holds the cost on the largest object of the unit and of each variable that it needs, by their ids.
@@ -72,6 +74,7 @@ func (b *ObjectBuilder) unit(r *policy.Rule, action v1alpha1.Action, applies exp
 	u := &Unit{
 		Source:     admission.Source{Bylaw: b.Name, Policy: b.ReportAs, Rule: r.Name, Message: r.Fallback},
 		At:         r.At,
+		Help:       b.Help(r),
 		Hint:       b.Hint(r.Name),
 		Action:     action,
 		Operations: b.view.Operations,

@@ -22,8 +22,8 @@ type listing struct {
 	merge func(list expr.Expr) expr.Expr
 }
 
-// asLines lists each violation as "title: path: message" and a line break.
-func asLines(title string) listing {
+// asLines lists each violation as "title: path: message", the help, and a line break.
+func asLines(title, help string) listing {
 	return listing{
 		none: expr.String(""),
 		one: func(path, message expr.Expr) expr.Expr {
@@ -35,7 +35,7 @@ func asLines(title string) listing {
 			} else {
 				message = expr.Template(`_0.replace("\n", " ")`, message)
 			}
-			return expr.Concat(expr.String(title+": "), path, message, expr.String("\n"))
+			return expr.Concat(expr.String(title+": "), path, message, expr.String(help+"\n"))
 		},
 		merge: func(list expr.Expr) expr.Expr { return expr.Method(list, "join") },
 	}
@@ -49,9 +49,9 @@ var asData = listing{
 }
 
 // violations lists the values that do not pass, each with its concrete path.
-func (w walk) violations(passes expr.Expr, title string) (lines, data expr.Expr) {
+func (w walk) violations(passes expr.Expr, title, help string) (lines, data expr.Expr) {
 	path, message := w.concretePath(), w.complaint()
-	return w.list(asLines(title), passes, path, message), w.list(asData, passes, path, message)
+	return w.list(asLines(title, help), passes, path, message), w.list(asData, passes, path, message)
 }
 
 // complaint returns what to say of the value at the cursor.

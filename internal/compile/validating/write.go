@@ -95,7 +95,7 @@ func (g writer) write() *Written {
 		holds := d.Share(u.Hint, lower.Provided(g.applies(u), u.Holds))
 		w.spec.Validations = append(w.spec.Validations, admissionv1.Validation{
 			Expression: signed(d, holds, u.Source),
-			Message:    policy.OneLine(u.Source.Policy + "/" + u.Source.Rule + ": " + u.Source.Message),
+			Message:    policy.OneLine(u.Source.Policy + "/" + u.Source.Rule + ": " + u.Source.Message + u.Help),
 		})
 		// Messages are evaluated without the authorizer, so a rule that asks it stays out of the summary.
 		if !u.AsksAuthorizer {

@@ -1,6 +1,6 @@
 // Package audit keeps reports on the objects that already break a bylaw.
 //
-// A feed watches each kind that some policy matches. The unit of work is a namespace: its changed
+// Feeds watch each kind where some policy matches it. The unit of work is a namespace: its changed
 // objects are judged, their findings are folded onto their top owners, and the reports that follow
 // from that are compared with those that are stored. So no report depends on the order of events,
 // and a restart finds nothing to write.
@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -30,6 +31,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/controller/lookup"
+	"github.com/bylaw-dev/bylaw/internal/controller/rights"
 	"github.com/bylaw-dev/bylaw/internal/eval/ownership"
 )
 
@@ -48,12 +50,15 @@ const (
 // Auditor reconciles the reports of namespaces. The empty name stands for cluster-scoped objects.
 type Auditor struct {
 	client   client.Client
+	cache    client.Reader
+	role     rights.Role
 	cluster  *live.Cluster
 	enforcer *enforce.Reconciler
 	indexes  *lookup.Keeper
 
 	// These are set when the controller starts.
-	feeds *feeds
+	feeds  *feeds
+	counts *counts
 	// stored holds the feeds of bylaw's own reports, by kind.
 	stored map[string]*feed
 	// written maps a namespace to the resource version of its last report, until the feed has shown that.
@@ -71,6 +76,7 @@ func Setup(mgr manager.Manager, enforcer *enforce.Reconciler, indexes *lookup.Ke
 	}
 	a := &Auditor{
 		client: mgr.GetClient(), cluster: cluster, enforcer: enforcer, indexes: indexes,
+		cache: mgr.GetCache(), role: rights.Of("audit", mgr.GetAPIReader(), mgr.GetClient()),
 		caches: map[string]*compile.Cache{v1alpha1.PartBylaws: {}, v1alpha1.PartOffers: {}},
 	}
 	c, err := controller.NewTyped("audit", mgr, controller.TypedOptions[string]{
@@ -93,13 +99,14 @@ func Setup(mgr manager.Manager, enforcer *enforce.Reconciler, indexes *lookup.Ke
 
 func (a *Auditor) start(ctx context.Context, queue workqueue.TypedDelayingInterface[string], edits follow.Signal) {
 	a.feeds = &feeds{
-		ctx: ctx, cluster: a.cluster, running: map[runtimeschema.GroupKind]*feed{},
+		ctx: ctx, cluster: a.cluster, namespaces: a.cache, role: a.role, running: map[runtimeschema.GroupKind]map[string]*feed{},
 		changed: func(namespace string) { queue.AddAfter(namespace, settle) },
 	}
+	a.counts = &counts{changed: func() { queue.AddAfter(countsKey, settle) }, byNamespace: map[string]map[types.NamespacedName]int64{}}
 	ours := labels.Set{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy}.String()
 	a.stored = map[string]*feed{
-		reportKind.Kind:        a.feeds.start(&ownership.Kind{Kind: reportKind}, true, ours),
-		clusterReportKind.Kind: a.feeds.start(&ownership.Kind{Kind: clusterReportKind}, true, ours),
+		reportKind.Kind:        a.feeds.start(&feed{kind: &ownership.Kind{Kind: reportKind}, whole: true, selector: ours}),
+		clusterReportKind.Kind: a.feeds.start(&feed{kind: &ownership.Kind{Kind: clusterReportKind}, whole: true, selector: ours}),
 	}
 	queue.Add(policiesKey)
 	go a.indexes.Changed().Listen(ctx, func() { queue.AddAfter(policiesKey, settle) })
@@ -111,8 +118,11 @@ func (a *Auditor) start(ctx context.Context, queue workqueue.TypedDelayingInterf
 
 // Reconcile implements reconcile.TypedReconciler.
 func (a *Auditor) Reconcile(ctx context.Context, key string) (reconcile.Result, error) {
-	if key == policiesKey {
+	switch key {
+	case policiesKey:
 		return reconcile.Result{}, a.loadPolicies(ctx)
+	case countsKey:
+		return reconcile.Result{}, a.writeCounts(ctx)
 	}
 	return a.reconcileNamespace(log.IntoContext(ctx, log.FromContext(ctx).WithValues("namespace", key)), key)
 }
@@ -123,7 +133,8 @@ func (a *Auditor) loadPolicies(ctx context.Context) error {
 	var options compile.Options
 	var params []corev1.ConfigMap
 	var indexes []*unstructured.Unstructured
-	for _, part := range a.enforcer.InForce() {
+	inForce := a.enforcer.InForce()
+	for _, part := range inForce {
 		if cache := a.caches[part.Part]; cache != nil {
 			options, params = part.Options, append(params, part.Options.ConfigMaps...)
 			options.Offline, options.Cache = true, cache
@@ -146,12 +157,15 @@ func (a *Auditor) loadPolicies(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	fresh.describe(inForce)
 	a.feeds.serve(fresh)
+	a.feeds.grant(ctx)
 
 	var namespaces corev1.NamespaceList
 	if err := a.client.List(ctx, &namespaces, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
+	a.counts.expect(fresh.version, inForce, namespaces.Items)
 	a.feeds.changed("")
 	for _, namespace := range namespaces.Items {
 		a.feeds.changed(namespace.Name)
@@ -160,7 +174,7 @@ func (a *Auditor) loadPolicies(ctx context.Context) error {
 }
 
 func (a *Auditor) reconcileNamespace(ctx context.Context, name string) (reconcile.Result, error) {
-	s := &survey{rules: a.feeds.current(), feeds: a.feeds, name: name, unreadable: map[runtimeschema.GroupKind]bool{}}
+	s := &survey{rules: a.feeds.current(), feeds: a.feeds, name: name, unreadable: map[runtimeschema.GroupKind]bool{}, used: map[*feed]bool{}}
 	if s.rules == nil {
 		return reconcile.Result{}, nil // Every namespace is queued once there are rules.
 	}
@@ -169,6 +183,8 @@ func (a *Auditor) reconcileNamespace(ctx context.Context, name string) (reconcil
 		// A namespace that is being deleted takes no new objects, and loses its reports by itself.
 		if err := a.client.Get(ctx, client.ObjectKey{Name: name}, s.namespace); err != nil || s.namespace.DeletionTimestamp != nil {
 			countViolations(name, nil)
+			a.counts.note(s.version, name, nil)
+			a.feeds.release(name, nil)
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
@@ -181,5 +197,7 @@ func (a *Auditor) reconcileNamespace(ctx context.Context, name string) (reconcil
 		return reconcile.Result{RequeueAfter: settle}, nil
 	}
 	countViolations(name, trees)
-	return reconcile.Result{}, a.publish(ctx, reportsFor(s.namespace, trees), stored, s.unreadable)
+	a.counts.note(s.version, name, trees)
+	a.feeds.release(name, s.used)
+	return reconcile.Result{}, a.publish(ctx, s.guide(reportsFor(s.namespace, trees)), stored, s.unreadable)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	openreports "github.com/openreports/reports-api/apis/openreports.io/v1alpha1"
 	"golang.org/x/sync/errgroup"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -28,6 +29,8 @@ func TestReports(t *testing.T) {
 	run(t, c, "an owner whose Pods are refused is reported", "refused", refusedPods)
 	run(t, c, "a rule on what only Pods have is not held against templates", "bare", podOnlyRule)
 	run(t, c, "any kind can be the top, but only with the right UID", "owners", anyTop)
+	run(t, c, "status, violations and explain show them", "commands", commands)
+	run(t, c, "the controller may list only the kinds in use, and never Secrets", "rights", onlyTheRightsInUse)
 }
 
 func followsEdits(f *fixture) {
@@ -172,6 +175,9 @@ func TestAKindThatCannotBeListedKeepsItsReportsAndHoldsUpNoOther(t *testing.T) {
 	f.controller.Kill()
 	_, err := f.Kubectl(t, "", "patch", "clusterrole", "bylaw-audit", "--type=json", `--patch=[{"op":"remove","path":"/rules/1"}]`)
 	testcluster.Must(t, err)
+	_, err = f.Kubectl(t, "", "patch", "clusterrole", "bylaw-audit-kinds", "--type=merge", `--patch={"rules":null}`)
+	testcluster.Must(t, err)
+	f.AsServiceAccount(t, "bylaw-system", "bylaw").AwaitRight(t, authorizationv1.ResourceAttributes{Verb: "list", Resource: "limitranges"}, false)
 	f.apply(fmt.Sprintf(limits, "team: shop") + "---\n{apiVersion: v1, kind: ConfigMap, metadata: {namespace: NS, name: web}}")
 	f.controller.Start(t)
 	f.expect("LimitRange"+missing, "ConfigMap"+missing)

@@ -19,15 +19,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/app/live"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
-var (
-	reportVersion     = runtimeschema.GroupVersion{Group: "openreports.io", Version: "v1alpha1"}
-	reportKind        = schema.Kind{GroupVersionKind: reportVersion.WithKind("Report"), Resource: "reports", Namespaced: true}
-	clusterReportKind = schema.Kind{GroupVersionKind: reportVersion.WithKind("ClusterReport"), Resource: "clusterreports"}
-)
+var reportKind, clusterReportKind = live.ReportKind, live.ClusterReportKind
 
 func reportKindFor(namespace string) schema.Kind {
 	if namespace == "" {

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/eval/ownership"
 )
@@ -100,7 +101,7 @@ func overflowReport(namespace *corev1.Namespace, trees []ownership.Tree) *openre
 
 func newReport(namespace, name string, scope *corev1.ObjectReference) *openreports.Report {
 	report := &openreports.Report{
-		TypeMeta:      metav1.TypeMeta{APIVersion: reportVersion.String(), Kind: reportKindFor(namespace).Kind},
+		TypeMeta:      metav1.TypeMeta{APIVersion: reportKind.GroupVersion().String(), Kind: reportKindFor(namespace).Kind},
 		ObjectMeta:    metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{v1alpha1.LabelManagedBy: v1alpha1.ManagedBy}},
 		Source:        v1alpha1.ManagedBy,
 		Scope:         scope,
@@ -165,4 +166,30 @@ func stamp(report, old *openreports.Report, now metav1.Timestamp) (added []openr
 		result.Timestamp, added = now, append(added, *result)
 	}
 	return added
+}
+
+// describe notes the guidance of each rule.
+func (r *rules) describe(inForce []enforce.InForce) {
+	r.guidance = map[string]v1alpha1.Guidance{}
+	for _, part := range inForce {
+		for _, b := range part.Bylaws {
+			for _, rule := range b.Spec.Rules {
+				r.guidance[path.Join(b.Namespace, b.ReportedName(), rule.Name)] = rule.Or(b.Spec.Guidance)
+			}
+		}
+	}
+}
+
+// guide gives each result the severity, category and help URL of its rule, and returns the reports.
+func (r *rules) guide(reports []*openreports.Report) []*openreports.Report {
+	for _, report := range reports {
+		for i := range report.Results {
+			result := &report.Results[i]
+			g := r.guidance[path.Join(result.Policy, result.Rule)]
+			if result.Severity, result.Category = openreports.ResultSeverity(g.Severity), g.Category; g.HelpURL != "" {
+				result.Properties["helpURL"] = g.HelpURL
+			}
+		}
+	}
+	return reports
 }

@@ -56,11 +56,17 @@ type rules struct {
 	bindings []binding
 	// indexes holds, for a kind, a digest of the indexes that its verdicts depend on.
 	indexes map[runtimeschema.GroupKind]string
+	// everywhere holds the kinds that are judged in any namespace that is not exempt.
+	everywhere kindSet
+	// version names the bindings, and guidance holds that of each rule by the ID of its findings.
+	version  string
+	guidance map[string]v1alpha1.Guidance
 }
 
 // binding is what tells whether a change of policy reaches a namespace.
 type binding struct {
 	namespaces labels.Selector
+	kinds      kindSet
 	tenant     bool
 	digest     string
 }
@@ -68,13 +74,19 @@ type binding struct {
 // newRules takes the options that the policies were compiled with.
 func newRules(policies []compile.Policy, options compile.Options, readable kinds, indexes []*unstructured.Unstructured) (*rules, error) {
 	r := &rules{catalog: options.Catalog, kinds: readable}
+	matched := map[string]kindSet{}
 	for _, p := range policies {
 		bindings, err := bindingsOf(p, options.ConfigMaps)
 		if err != nil {
 			return nil, err
 		}
+		for i := range bindings {
+			bindings[i].kinds = r.kindsOf(p, options, matched)
+			r.version = digest.Of([]byte(r.version + bindings[i].digest))
+		}
 		r.bindings = append(r.bindings, bindings...)
 	}
+	r.everywhere = r.governedIn(anyNamespace)
 
 	var params []*unstructured.Unstructured
 	for i := range options.ConfigMaps {
@@ -113,10 +125,16 @@ func (r *rules) noteIndexes(policies []compile.Policy, options compile.Options, 
 }
 
 // needs reports whether a feed is still of use. One that serves only to find owners is cheap, and
-// stays for as long as anything is judged.
+// stays for as long as anything is judged. Of a feed in one namespace, the survey of that has the last word.
 func (r *rules) needs(f *feed) bool {
 	kind := r.kinds[f.kind.GroupKind()]
-	return len(r.judged) > 0 && reflect.DeepEqual(kind, f.kind) && (!f.whole || slices.Contains(r.judged, kind))
+	switch {
+	case len(r.judged) == 0 || !reflect.DeepEqual(kind, f.kind):
+		return false
+	case !f.whole || f.namespace != "":
+		return true
+	}
+	return slices.Contains(r.judged, kind) && (!kind.Namespaced || f.only != nil || r.everywhere.Has(kind.GroupKind()))
 }
 
 // podOnly matches the fields that a Pod has and its template lacks.
@@ -163,6 +181,14 @@ func bindingsOf(p compile.Policy, configMaps []corev1.ConfigMap) ([]binding, err
 			if b.namespaces, err = metav1.LabelSelectorAsSelector(cmp.Or(match.NamespaceSelector, &metav1.LabelSelector{})); err != nil {
 				return nil, err
 			}
+		}
+		if constraint := p.VAP.Spec.MatchConstraints.NamespaceSelector; constraint != nil {
+			selector, err := metav1.LabelSelectorAsSelector(constraint)
+			if err != nil {
+				return nil, err
+			}
+			requirements, _ := selector.Requirements()
+			b.namespaces = b.namespaces.Add(requirements...)
 		}
 		b.digest = digest.OfJSON([]any{policy, owner, params, source.Spec.MatchResources, source.Spec.ValidationActions})
 		bindings[i] = b

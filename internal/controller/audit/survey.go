@@ -30,6 +30,8 @@ type survey struct {
 	early bool
 	// unreadable holds the kinds that it needed and that cannot be listed.
 	unreadable map[runtimeschema.GroupKind]bool
+	// used holds the feeds that it needed, and whether for whole objects.
+	used map[*feed]bool
 }
 
 // feed returns the feed of a kind. It returns nil for a kind of the other scope, or one that cannot be used now.
@@ -38,9 +40,12 @@ func (s *survey) feed(name runtimeschema.GroupKind, whole bool) *feed {
 	if kind == nil || kind.Namespaced != (s.namespace != nil) {
 		return nil
 	}
-	switch f := s.feeds.of(s.rules, kind, whole); {
-	case f == nil:
+	f := s.feeds.of(s.rules, kind, s.name, whole)
+	if f == nil {
 		s.early = true
+		return nil
+	}
+	switch s.used[f] = s.used[f] || whole; {
 	case f.HasSynced():
 		return f
 	case f.Failure() != nil:
@@ -62,7 +67,14 @@ func (s *survey) find(kind runtimeschema.GroupKind, name string, whole bool) *re
 // run returns the top owners that have violations.
 func (s *survey) run(ctx context.Context) ([]ownership.Tree, error) {
 	var records []*record
+	var governed kindSet
+	if s.namespace != nil {
+		governed = s.governedIn(s.namespace.Labels)
+	}
 	for _, kind := range s.judged {
+		if kind.Namespaced && !governed.Has(kind.GroupKind()) {
+			continue
+		}
 		if f := s.feed(kind.GroupKind(), true); f != nil {
 			records = append(records, f.In(s.name)...)
 		}

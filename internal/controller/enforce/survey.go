@@ -66,7 +66,7 @@ func Survey(ctx context.Context, reader client.Reader, namespace, home string) (
 func describe(bylaw *unstructured.Unstructured, bound sets.Set[id]) report.BylawStatus {
 	action, _, _ := unstructured.NestedString(bylaw.Object, "spec", "action")
 	b := report.BylawStatus{
-		Kind: bylaw.GetKind(), Namespace: bylaw.GetNamespace(), Name: bylaw.GetName(), Action: action,
+		Kind: bylaw.GetKind(), Namespace: bylaw.GetNamespace(), Name: bylaw.GetName(), Action: action, Violations: StatusOf(bylaw).Violations,
 		Reason: rollout.Pending, Message: fmt.Sprintf("no controller has looked at generation %d yet", bylaw.GetGeneration()),
 	}
 	for _, condition := range StatusOf(bylaw).Conditions {

@@ -4,9 +4,6 @@ metadata: {name: bylaw-audit}
 rules:
 - {apiGroups: [openreports.io], resources: [reports, clusterreports], verbs: [list, watch, create, patch, delete]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], resourceNames: [bylaw-audit-kinds], verbs: [get, update, escalate]}
-# A bylaw may match any kind, and any kind may be an owner. RBAC has no way to leave Secrets out of
-# a wildcard; reports never ask for them.
-- {apiGroups: ["*"], resources: ["*"], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
