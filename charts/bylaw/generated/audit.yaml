@@ -518,13 +518,6 @@
     - get
     - update
     - escalate
-  - apiGroups:
-    - '*'
-    resources:
-    - '*'
-    verbs:
-    - list
-    - watch
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRoleBinding
   metadata:

@@ -35,7 +35,7 @@ metadata: {namespace: NS, name: editor}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: edit}
 subjects: [{kind: User, name: editor}]`)
 	f.declare("  action: Audit\n  severity: medium\n  category: Images\n  helpURL: https://example.com/tags" + noLatest)
-	f.says(f.User, 0, "status", "VIOLATIONS", "NS Audit Active 2 ")
+	f.says(f.User, 0, "status", "NS Audit Active 2 ")
 
 	editor := f.As(f.t, "editor")
 	const finding = "NS/" + inTemplate + "web:latest is unpinned"
