@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
+	"log"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -145,7 +147,7 @@ func kustomize(dir string, parts []*kustomization, partial bool) (resources []*r
 		spec := part.spec
 		spec.BuildMetadata = append(slices.Clip(spec.BuildMetadata), types.OriginAnnotations)
 		if partial {
-			spec.Patches, spec.PatchesStrategicMerge = part.targetedPatches(), nil
+			spec.Patches, spec.PatchesStrategicMerge = part.targetedPatches(), nil //nolint:staticcheck // Repositories still use the field.
 		}
 		if files.specs[part.file], err = json.Marshal(spec); err != nil {
 			return nil, err
@@ -158,7 +160,9 @@ func kustomize(dir string, parts []*kustomization, partial bool) (resources []*r
 	if deprecated {
 		// Kustomize prints advice on deprecated fields, for each inclusion, and has no option against it.
 		defer func(stderr *os.File) { os.Stderr = stderr }(os.Stderr)
+		defer log.SetOutput(log.Writer())
 		os.Stderr = nil
+		log.SetOutput(io.Discard)
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -177,7 +181,7 @@ func kustomize(dir string, parts []*kustomization, partial bool) (resources []*r
 // targetedPatches returns the patches, each with a target. Only then may a patch find nothing.
 func (k *kustomization) targetedPatches() (targeted []types.Patch) {
 	var patches []types.Patch
-	for _, p := range k.spec.PatchesStrategicMerge {
+	for _, p := range k.spec.PatchesStrategicMerge { //nolint:staticcheck // Repositories still use the field.
 		if isInline(string(p)) {
 			patches = append(patches, types.Patch{Patch: string(p)})
 		} else {

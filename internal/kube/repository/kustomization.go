@@ -104,10 +104,10 @@ func (r *repository) resolve(k *kustomization) {
 	for _, list := range []*[]string{&s.Generators, &s.Transformers, &s.Validators} {
 		*list = slices.DeleteFunc(*list, func(entry string) bool { return !r.plugin(k, entry) })
 	}
-	s.PatchesStrategicMerge = slices.DeleteFunc(s.PatchesStrategicMerge, func(p types.PatchStrategicMerge) bool {
+	s.PatchesStrategicMerge = slices.DeleteFunc(s.PatchesStrategicMerge, func(p types.PatchStrategicMerge) bool { //nolint:staticcheck // Repositories still use the field.
 		return !isInline(string(p)) && !r.patch(k, string(p))
 	})
-	for _, list := range []*[]types.Patch{&s.Patches, &s.PatchesJson6902} {
+	for _, list := range []*[]types.Patch{&s.Patches, &s.PatchesJson6902} { //nolint:staticcheck // Repositories still use the field.
 		*list = slices.DeleteFunc(*list, func(p types.Patch) bool { return !r.patch(k, p.Path) })
 	}
 	s.Replacements = slices.DeleteFunc(s.Replacements, func(field types.ReplacementField) bool { return !r.read(k, field.Path) })
