@@ -65,6 +65,8 @@ func newPolicy(source compile.Policy, programs *programs) *policy {
 	for _, condition := range spec.MatchConditions {
 		p.conditions = append(p.conditions, lazily(condition.Expression))
 	}
+	// The match conditions of a bylaw are the compiler's own.
+	p.asksForUser = p.asksForUser && source.Sources == nil
 	for i, v := range spec.Variables {
 		compiled := lazily(v.Expression)
 		p.variableIndex[v.Name] = i

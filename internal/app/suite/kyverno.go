@@ -118,7 +118,7 @@ func (s *Suite) addKyvernoTest(at convert.Source, test kyvernoTest) {
 	for _, policy := range s.Policies {
 		values.adaptRules(policy)
 	}
-	s.With = slices.Concat(s.readBeside(at.Key("paramResources"), test.ParamResources...),
+	s.With = slices.Concat(withTextData(s.readBeside(at.Key("paramResources"), test.ParamResources...)),
 		s.readCluster(at.Key("clusterResources"), test.ClusterResources...), s.readCluster(at.Key("context"), test.Context),
 		values.namespaces(), values.bindings, s.readMocks(at, test))
 	if len(test.Checks) > 0 {

@@ -216,6 +216,17 @@ func (v kyvernoValues) given(policies []*manifest.Object, o *manifest.Object, re
 	return given
 }
 
+// withTextData puts the data of each ConfigMap in quotes, which Kyverno's command line does not insist on.
+func withTextData(objects []*manifest.Object) []*manifest.Object {
+	for i, o := range objects {
+		if data, ok := o.Object["data"].(map[string]any); ok && o.GetKind() == "ConfigMap" {
+			asText(data)
+			objects[i] = madeAt(convert.At(o), o.Object)
+		}
+	}
+	return objects
+}
+
 // asText returns data as a ConfigMap holds it.
 func asText(data map[string]any) map[string]any {
 	for key, value := range data {

@@ -71,3 +71,30 @@ func TestAnErrorIsNoRefusalUnlessItIsExpected(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatAKyvernoTestSaysOfTheCluster(t *testing.T) {
+	validating := func(expression string) string {
+		return `{apiVersion: policies.kyverno.io/v1, kind: ValidatingPolicy, metadata: {name: p}, spec: {validations: [{expression: "` + expression + `"}],
+  matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE]}]}}}`
+	}
+	for name, c := range map[string]struct{ policy, test string }{
+		"a mocked entry is its projections": {
+			validating("object.metadata.name in globalContext.Get('g', '').names"),
+			"globalContextEntries: [{name: g, data: {allowed: [a]}, projections: [{name: names, path: allowed}]}]",
+		},
+		"a parameter may lack its quotes": {
+			`{apiVersion: kyverno.io/v1, kind: ClusterPolicy, metadata: {name: p}, spec: {rules: [{name: r, match: {resources: {kinds: [Secret]}}, validate: {cel: {
+  paramKind: {apiVersion: v1, kind: ConfigMap}, paramRef: {name: c, namespace: shop}, expressions: [{expression: "params.data[object.metadata.name] == '1'"}]}}}]}}`,
+			"paramResources: [params.yaml]",
+		},
+	} {
+		got := runFiles(t, map[string]string{
+			"p.yaml": c.policy, "objects.yaml": twoSecrets, "params.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: shop}, data: {a: 1, b: 2}}",
+			"kyverno-test.yaml": "{policies: [p.yaml], resources: [objects.yaml], " + c.test +
+				", results: [{policy: p, resources: [a], result: pass}, {policy: p, resources: [b], result: fail}]}",
+		})
+		if got.Status != Passed {
+			t.Errorf("%s: %+v", name, got)
+		}
+	}
+}

@@ -27,13 +27,18 @@ type configSpec struct {
 	Readiness  map[string]any `json:"readiness"`
 }
 
-// ownNamespace returns the namespace that Gatekeeper runs in.
+// ownNamespace returns the namespace that Gatekeeper runs in. Anyone can make a Deployment like its
+// own, so another than the usual one counts only if it is the only one.
 func (t *translator) ownNamespace() string {
 	const usual = "gatekeeper-system"
+	var found []string
 	for _, o := range t.Context {
 		if o.GetKind() == "Deployment" && o.GetLabels()["gatekeeper.sh/operation"] == "webhook" {
-			return cmp.Or(o.GetNamespace(), usual)
+			found = append(found, cmp.Or(o.GetNamespace(), usual))
 		}
+	}
+	if found = slices.Compact(found); len(found) == 1 {
+		return found[0]
 	}
 	return usual
 }

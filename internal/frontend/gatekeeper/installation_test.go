@@ -2,6 +2,7 @@ package gatekeeper_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/bylaw-dev/bylaw/internal/frontend/frontendtest"
@@ -23,10 +24,13 @@ func TestOnlyWhatGatekeeperHeedsCounts(t *testing.T) {
 		return `{apiVersion: config.gatekeeper.sh/v1alpha1, kind: Config, metadata: {` + metadata + `}, spec: {match: [{processes: ["*"], excludedNamespaces: [shop]}]}}`
 	}
 	for name, c := range map[string]struct{ source, constraint, more, want string }{
-		"its own Config":              {more: config("name: config, namespace: gatekeeper-system")},
-		"a Config in another place":   {more: config("name: config, namespace: shop"), want: "a"},
-		"a Config of another name":    {more: config("name: mine, namespace: gatekeeper-system"), want: "a"},
-		"the Config where it runs":    {more: config("name: config, namespace: guard") + moved},
+		"its own Config":            {more: config("name: config, namespace: gatekeeper-system")},
+		"a Config in another place": {more: config("name: config, namespace: shop"), want: "a"},
+		"a Config of another name":  {more: config("name: mine, namespace: gatekeeper-system"), want: "a"},
+		"the Config where it runs":  {more: config("name: config, namespace: guard") + moved},
+		"the Config beside a copy": {
+			more: config("name: config, namespace: guard") + moved + strings.Replace(moved, "guard", "gatekeeper-system", 1), want: "a",
+		},
 		"an action for its VAP":       {constraint: scoped, want: "a"},
 		"an action for a missing VAP": {source: "generateVAP: false,", constraint: scoped, want: "a:warn"},
 	} {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/frontend"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/frontendtest"
@@ -23,6 +24,10 @@ func TestWithoutItsConfigMapKyvernosChartIsAssumed(t *testing.T) {
 		request{object: pod("namespace: kyverno", oneContainer), want: "allow"},
 		request{object: pod("namespace: shop", oneContainer), user: "system:node:a system:nodes", want: "allow"},
 	)
+	judged := frontendtest.Judge(t, judge(t, policy("", onPods+needsTeam), ""), frontendtest.Request{Object: pod("", oneContainer)})
+	if slices.ContainsFunc(judged.Assumptions, func(a eval.Assumption) bool { return a.Topic == eval.AssumedUser }) {
+		t.Error("leaving out nodes makes check warn that it had to assume a user")
+	}
 	named := "match: {any: [{resources: {kinds: [ConfigMap], namespaces: [kube-system, 'kube-p*']}, subjects: [{kind: Group, name: 'system:nodes'}]}]}, "
 	expect(t, judge(t, policy("", named+needsTeam), ""),
 		request{object: configMap("name: a, namespace: kube-system", ""), user: "a system:nodes", want: "deny"},
@@ -93,6 +98,10 @@ func TestWhoseExceptionsCount(t *testing.T) {
 		"CEL for its own namespace":      {policies: inCEL("request.namespace == 'kyverno' && true"), want: convert.Exact},
 		"CEL for more":                   {policies: inCEL("request.namespace == 'kyverno' || true"), want: convert.Unsupported},
 		"one that Kyverno heeds":         {policies: classic(""), context: installed("--enablePolicyException, --exceptionNamespace=kyverno"), want: convert.Exact},
+		"one that a tenant's copy of Kyverno would heed": {
+			policies: classic(""), want: convert.Inactive,
+			context: "---\n" + installed("") + "\n---\n" + strings.Replace(installed("--enablePolicyException, '--exceptionNamespace=*'"), "namespace: kyverno", "namespace: shop", 1),
+		},
 		"one where exceptions are off": {
 			policies: classic("namespaces: [kyverno]"), context: installed("--enablePolicyException=false, --exceptionNamespace=kyverno"), want: convert.Inactive,
 		},

@@ -185,10 +185,19 @@ func (c Cluster) global(name, projection string) jmespath.Result {
 	default:
 		symbolic.Refuse(refusal, "the GlobalContextEntry %s calls a service over HTTP, which the API server cannot do during admission", name)
 	}
+	projections := mapsAt(spec, "projections")
+	if projection == "" && c.AsWritten && spec[MockedData] != nil && len(projections) > 0 {
+		// Kyverno's command line gives a mocked entry as the object of its projections.
+		var entries symbolic.Seq[symbolic.Entry]
+		for _, p := range projections {
+			projected := search(noVariables, textAt(p, "path"), data)
+			entries = append(entries, symbolic.One(symbolic.Entry{Key: symbolic.Const(textAt(p, "name")), Value: projected.Value})...)
+		}
+		return jmespath.Result{Value: symbolic.NewObject(entries), Fails: data.Fails}
+	}
 	if projection == "" {
 		return data
 	}
-	projections := mapsAt(spec, "projections")
 	i := slices.IndexFunc(projections, func(p map[string]any) bool { return p["name"] == projection })
 	if i < 0 {
 		symbolic.Reject("invalid-value", "the GlobalContextEntry %s has no projection %s", name, projection)

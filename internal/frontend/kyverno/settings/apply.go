@@ -35,7 +35,8 @@ func (s Settings) Apply(result *convert.Result, catalog *schema.Catalog) {
 			outcome.Status, outcome.Notes = convert.Inactive, []string{"Kyverno's resourceFilters leave out all that the rule matches"}
 			result.Report(diag.Diagnostic{ID: "inactive-policy", Severity: diag.Warning, Position: o.Position, Policy: o.Policy, Message: outcome.Notes[0]})
 		case slices.ContainsFunc(kept, o.IsIn) && len(s.Excluded.Roles)+len(s.Included.Roles) > 0:
-			outcome.Status, outcome.Notes = convert.Differs, append(o.Notes, "Kyverno's excludeRoles and excludeClusterRoles are not followed, since a request does not name its user's roles")
+			outcome.Status = convert.Differs
+			outcome.Notes = append(outcome.Notes, "Kyverno's excludeRoles and excludeClusterRoles are not followed, since a request does not name its user's roles")
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
@@ -21,18 +22,31 @@ type Flags struct {
 	ExceptionNamespace string
 }
 
-func readFlags(objects []*manifest.Object) *Flags {
+// readFlags prefers the Deployment in Kyverno's usual namespace, since anyone can make one like it elsewhere.
+func readFlags(objects []*manifest.Object) (*Flags, diag.List) {
+	var found *Flags
+	var faults diag.List
 	for _, o := range slices.Backward(objects) {
 		var deployment appsv1.Deployment
 		if o.GetKind() != "Deployment" || o.GetLabels()["app.kubernetes.io/component"] != "admission-controller" || o.Decode(&deployment).Has(diag.Error) {
 			continue
 		}
 		containers := deployment.Spec.Template.Spec.Containers
-		if i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == usualName }); i >= 0 {
-			return flagsOf(o.GetNamespace(), containers[i])
+		switch i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == usualName }); {
+		case i < 0:
+		case o.GetNamespace() == usualName:
+			return flagsOf(usualName, containers[i]), nil
+		case found == nil:
+			found = flagsOf(o.GetNamespace(), containers[i])
+		case found.Namespace != o.GetNamespace():
+			faults = append(faults, convert.At(o).Diagnostic(diag.Error, "duplicate-name",
+				"this Deployment and one in the namespace "+found.Namespace+" both look like Kyverno's admission controller", "supply only the real one"))
 		}
 	}
-	return nil
+	if faults != nil {
+		return nil, faults
+	}
+	return found, nil
 }
 
 func flagsOf(namespace string, container corev1.Container) *Flags {

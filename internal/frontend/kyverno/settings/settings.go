@@ -72,9 +72,10 @@ func Of(in convert.Input) (Settings, diag.List) {
 // Read finds Kyverno's ConfigMap and the Deployment of its admission controller among some objects.
 // Without the ConfigMap it assumes the namespaces and the group that the chart leaves out.
 func Read(objects []*manifest.Object) (Settings, diag.List) {
-	s := Settings{Flags: readFlags(objects)}
-	var faults diag.List
-	if s.ConfigMap, faults = findConfigMap(objects, s.Flags); s.ConfigMap != nil {
+	flags, faults := readFlags(objects)
+	configMap, ambiguous := findConfigMap(objects, flags)
+	s := Settings{ConfigMap: configMap, Flags: flags}
+	if faults = append(faults, ambiguous...); s.ConfigMap != nil {
 		faults = append(faults, s.readConfigMap()...)
 		return s, faults
 	}

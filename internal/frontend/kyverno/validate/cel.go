@@ -48,7 +48,7 @@ func lowerCEL(r *engine.Rule) *celProgram {
 		return nil
 	}
 	result := &celProgram{tree: expr.List(program.Trees()...)}
-	if result.params, r.Faults = r.Input.Params(at.Key("paramRef"), spec.ParamKind, spec.ParamRef, program); r.Faults != nil {
+	if result.params, r.Faults = r.Params(at.Key("paramRef"), spec.ParamKind, spec.ParamRef, program); r.Faults != nil {
 		return nil
 	}
 	program.Rewrite = result.params[0].Rewrite
