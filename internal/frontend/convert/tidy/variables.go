@@ -39,8 +39,8 @@ func parts(root expr.Expr, visit func(part, parent expr.Expr)) {
 	walk(root, expr.Null, unnamed)
 }
 
-// unnamed holds what no new variable may read. The index behind a lookup is planned from how it is read, so that stays in one piece.
-var unnamed = []string{policy.NameSelf, policy.NameOldSelf, "lookups"}
+// unnamed holds what no new variable may read.
+var unnamed = []string{policy.NameSelf, policy.NameOldSelf}
 
 // operandName matches the names under which a translator computes a long operand once, by a loop over a list of it alone.
 var operandName = regexp.MustCompile(`^(left|right|argument)[0-9]*$`)
