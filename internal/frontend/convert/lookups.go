@@ -38,6 +38,9 @@ func (l *Lookups) Declare(bylaws []compile.Bylaw) {
 		text, err := json.Marshal(bylaws[i].Spec)
 		utilruntime.Must(err)
 		declared, names, taken := bylaws[i].Spec.Lookups, map[string]string{}, map[string]bool{}
+		for _, lookup := range declared {
+			taken[lookup.Name] = true
+		}
 		text = token.ReplaceAllFunc(text, func(read []byte) []byte {
 			stored, known := l.byToken.Load(string(read))
 			if !known {

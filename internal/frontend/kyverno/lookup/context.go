@@ -22,7 +22,9 @@ var Sources = []engine.ContextSource{
 	{Is: func(e engine.ContextEntry) bool { return e.GlobalReference != nil }, Load: loadGlobalReference},
 }
 
-func clusterOf(s engine.Scope) Cluster { return Cluster{Input: s.Input, Home: s.Namespace} }
+func clusterOf(s engine.Scope) Cluster {
+	return Cluster{Input: s.Input, Home: s.Namespace, unindexed: s.Type.InController}
+}
 
 func textAt(content map[string]any, keys ...string) string {
 	text, _, _ := unstructured.NestedString(content, keys...)
@@ -139,7 +141,7 @@ func loadConfigMap(s engine.Scope, entry engine.ContextEntry) jmespath.Result {
 		return jmespath.Result{Value: answer.Value, Fails: expr.Or(name.Fails, namespace.Fails, answer.Fails)}
 	}
 	var asParams jmespath.Result
-	if engine.Mentions(s.RuleSpec, entry.Name+".metadata") {
+	if s.Type.InController || engine.Mentions(s.RuleSpec, entry.Name+".metadata") {
 		return lookUp()
 	} else if fault := symbolic.Catch(func() { asParams = engine.ConfigMapSource.Load(s, entry) }); fault == nil {
 		return asParams

@@ -30,6 +30,8 @@ type Cluster struct {
 	convert.Input
 	// Home is the namespace of a namespaced policy, which may read nothing outside it.
 	Home string
+	// unindexed is set for a rule that the controller evaluates, on whole objects.
+	unindexed bool
 }
 
 // query is a get or a list.
@@ -164,7 +166,7 @@ func (q query) isOwnNamespace() bool {
 func (c Cluster) typeOf(q query) symbolic.Type {
 	kind, _ := c.kindOf(q)
 	t := engine.StoredType(kind, c.Catalog)
-	if fields := t.Field; kind.BuiltIn && kind.Kind == "Secret" {
+	if fields := t.Field; kind.BuiltIn && kind.Kind == "Secret" && !c.unindexed {
 		t.Field = func(key string) (symbolic.Type, symbolic.Presence) {
 			if key == "data" {
 				symbolic.Refuse(refusal, "the rule reads the data of another Secret, which bylaw never copies into an index")
