@@ -122,21 +122,31 @@ func frozenIndexes(set *frontend.Set, output compile.Output, now time.Time) (obj
 	})
 	for i, x := range output.Indexes {
 		objects = append(objects, configMaps[i])
-		d := diag.Diagnostic{
-			ID: "frozen-index", Severity: diag.Warning, Policy: x.Bylaws[0],
-			Message: "the policy sees only the objects given with --with, and no later change",
-			Remedy:  "compile and apply again when they change, or let the controller keep the index",
+		if len(x.Tables) > 0 {
+			diagnostics = append(diagnostics, diag.Diagnostic{
+				ID: "frozen-index", Severity: diag.Warning, Policy: x.Bylaws[0],
+				Message: "the policy sees only the objects given with --with, and no later change",
+				Remedy:  "compile and apply again when they change, or let the controller keep the index",
+			})
 		}
 		if x.Clock {
-			d.Message = "but for a creation, the policy takes `now` from its index, which nothing will refresh"
-			d.Remedy = "match only CREATE, or let the controller keep the index"
+			diagnostics = append(diagnostics, frozenClock(x.Bylaws[0], now))
 		}
-		if x.Clock && now.IsZero() {
-			d.ID, d.Severity, d.Remedy = "needs-now", diag.Error, d.Remedy+"; or give --now"
-		}
-		diagnostics = append(diagnostics, d)
 	}
 	return objects, diagnostics
+}
+
+// frozenClock is an error unless the user has chosen the time.
+func frozenClock(bylaw string, now time.Time) diag.Diagnostic {
+	d := diag.Diagnostic{
+		ID: "frozen-index", Severity: diag.Warning, Policy: bylaw,
+		Message: "except when it validates a creation, the policy takes `now` from its index, which nothing will refresh",
+		Remedy:  "match only CREATE, or let the controller keep the index",
+	}
+	if now.IsZero() {
+		d.ID, d.Severity, d.Remedy = "needs-now", diag.Error, d.Remedy+"; or give --now"
+	}
+	return d
 }
 
 // enforcing returns the objects with which an API server enforces the output.

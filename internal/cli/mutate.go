@@ -60,7 +60,7 @@ func (f *mutateFlags) run(cmd *cobra.Command, paths []string) error {
 	}
 	input := manifest.Open(paths, cmd.InOrStdin())
 	check.PassOverCases(input, manifest.Open(f.policies, nil))
-	checker, diagnostics := check.New(f.load(cmd, frontend.Options{}, check.ContextIn(input)...), f.nowOrClock())
+	checker, diagnostics := check.NewAmong(f.load(cmd, frontend.Options{}, check.ContextIn(input)...), f.nowOrClock(), check.Others{Manifests: input})
 	var files []mutate.File
 	if !f.stopped(diagnostics) {
 		var faults diag.List

@@ -65,7 +65,7 @@ func checkKeepable(ctx context.Context, c client.Client, removal Removal) error 
 		return nil
 	}
 	var indexes corev1.ConfigMapList
-	if err := c.List(ctx, &indexes, client.InNamespace(v1alpha1.SystemNamespace), client.HasLabels{v1alpha1.LabelIndex}); err != nil || len(indexes.Items) == 0 {
+	if err := c.List(ctx, &indexes, client.InNamespace(v1alpha1.SystemNamespace), client.HasLabels{v1alpha1.LabelIndex, v1alpha1.LabelPart}); err != nil || len(indexes.Items) == 0 {
 		return err
 	}
 	return fmt.Errorf("policies that read an index, such as %s, cannot be kept without the controller; "+

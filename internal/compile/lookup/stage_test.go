@@ -83,6 +83,10 @@ func TestVerdicts(t *testing.T) {
 				{ingress("blog", "web", "x"), "", "must satisfy"},
 				{ingress("blog", "web", "a.example.com"), "", "is taken"},
 			}},
+		"a key may be a parameter or a variable": {
+			bylaw(onIngress+`params: {values: {key: app}}, variables: [{name: key, expression: "'domain'"}], lookups: [{name: maps, kind: ConfigMap}],
+  rules: [{name: r, require: "lookups.maps.exists(m, m.metadata.labels[params.key] == object.metadata.name && m.data[variables.key] == 'a')"}]`) +
+				configMap("shop", "web", "domain: a") + configMap("blog", "web", "domain: b"), []request{{shop, "", ""}, {ingress("blog", "web", "a"), "", "must satisfy"}}},
 		"a rule on the clock is not forgiven on an update": {
 			bylaw(onIngress + `rules: [{name: r, require: "now < timestamp('2026-12-01T00:00:00Z')", message: "frozen in ${now.getFullYear()}"}]`), []request{
 				{shop, "", "frozen in 2027"},

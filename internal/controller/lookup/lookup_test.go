@@ -19,12 +19,13 @@ import (
 
 // Each scenario judges a kind of its own, so that exactly one policy refuses any request.
 func TestIndexes(t *testing.T) {
-	f := setUp(t, testcluster.Options{}, "enforce")
+	f := setUp(t, testcluster.Options{APIServerFlags: testcluster.MutationFlags}, "enforce")
 	for name, scenario := range map[string]func(*testing.T){
 		"from the first host to the last": f.uniqueHosts,
 		"a missing CRD":                   f.missingCRD,
 		"a kind that cannot be listed":    f.unlistable,
 		"a namespace that fills an index": f.greedyNamespace,
+		"a mutation":                      f.mutation,
 		"the clock":                       f.clock,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -152,4 +153,20 @@ func (f *fixture) clock(t *testing.T) {
 	passed := secret("stored", time.Now().Add(time.Second))
 	testcluster.Eventually(t, func() error { return testcluster.Refusal(f.TryApply(t, passed), "has expired") })
 	f.Apply(t, secret("stored", time.Now().Add(2*time.Hour)))
+}
+
+func (f *fixture) mutation(t *testing.T) {
+	f.Apply(t, bylaw("team", `match: {kinds: [PersistentVolumeClaim], namespaces: [shop]}, lookups: [{name: own, kind: ConfigMap, objectName: team}],
+  rules: [{name: r, field: metadata.labels.team, when: "size(lookups.own) > 0", set: "${lookups.own[0].data.name}"}]`))
+	for _, team := range []string{"red", "blue"} {
+		f.Apply(t, "---\n{apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: team}, data: {name: "+team+"}}")
+		testcluster.Eventually(t, func() error {
+			claim := testcluster.Objects(t, `---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: shop, name: a}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)[0]
+			if err := f.Client.Create(t.Context(), claim, client.DryRunAll); err != nil || claim.GetLabels()["team"] != team {
+				return fmt.Errorf("the labels are %v: %w", claim.GetLabels(), err)
+			}
+			return nil
+		})
+	}
 }

@@ -59,9 +59,9 @@
   example: 'exclude: [{names: [cache]}]'
   fix: Use objectSelector.
 - id: needs-now
-  means: An exception expires, and the compiler was not told the time.
-  example: 'expires: "2027-01-01T00:00:00Z"'
-  fix: Pass --now.
+  means: A rule reads now on more than creations, and with no controller nothing will refresh that time.
+  example: now.getHours() < 17
+  fix: Match only CREATE, let the controller keep the index, or pass --now.
 - id: never-matches
   means: No request can match this kind, resource, namespace or operation.
   example: 'kinds: [apps/Pod]'
