@@ -201,6 +201,14 @@ func TestFusedRulesAdmitTheLargestConfigMap(t *testing.T) {
 	}
 }
 
+func TestOneBylawsRulesOnListsStayTogether(t *testing.T) {
+	spec := "{match: {kinds: [Service]}, rules: [" + repeat(12, "{name: r#, field: 'spec.ports[*].port', minimum: #}", ", ") + "]}"
+	policies := mustCompile(t, compile.Options{Offline: true}, bylaw(t, "a", spec), bylaw(t, "b", spec))
+	if len(policies) != 2 || len(policies[0].Sources) != 12 {
+		t.Errorf("got %q, want a policy for each bylaw", outline(policies))
+	}
+}
+
 func TestManyExcludedNamespacesFitKubectlApply(t *testing.T) {
 	for _, name := range []string{"team-#", strings.Repeat("a", 58) + "-#"} {
 		policies := mustCompile(t, compile.Options{}, bylaw(t, "p", "{podControllers: None, exclude: [{namespaces: ["+repeat(3000, name, ", ")+", legacy]}], "+

@@ -12,8 +12,8 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 )
 
-// scale is an object of some size, on which to estimate the API server's cost of expressions.
-type scale struct {
+// Scale is an object of some size, on which to estimate the API server's cost of expressions.
+type Scale struct {
 	// items returns how many items a collection has that is looped over inside so many other loops.
 	items func(collection expr.Expr, depth int) int
 	// regexpCost is what a regular expression costs on one of its texts.
@@ -23,12 +23,12 @@ type scale struct {
 }
 
 // LargePod has 20 containers with 50 variables each, which is far above what real Pods have.
-var LargePod = scale{regexpCost: 25, items: func(_ expr.Expr, depth int) int { return []int{20, 50, 4}[min(depth, 2)] }}
+var LargePod = Scale{regexpCost: 25, items: func(_ expr.Expr, depth int) int { return []int{20, 50, 4}[min(depth, 2)] }}
 
 // heaviest keeps an estimate from overflowing.
 const heaviest = 2 * MaxWeight
 
-func (s scale) Weigh(e expr.Expr, depth int) int {
+func (s Scale) Weigh(e expr.Expr, depth int) int {
 	children := expr.Children(e)
 	weight, repeats := 1, 1
 	if expr.IsCall(e, "matches") || expr.IsCall(e, "find") || expr.IsCall(e, "findAll") {
@@ -58,7 +58,7 @@ func withoutDyn(e expr.Expr) expr.Expr {
 }
 
 // SmallPod is the largest that passes isSmall. The names hold lists of its containers.
-func SmallPod(list int, names []string) scale {
+func SmallPod(list int, names []string) Scale {
 	var items func(expr.Expr, int) int
 	items = func(e expr.Expr, _ int) int {
 		operands, steps := expr.Children(e), expr.AsChain(e).Steps
@@ -76,5 +76,5 @@ func SmallPod(list int, names []string) scale {
 		}
 		return list
 	}
-	return scale{items: items, regexpCost: LargePod.regexpCost, turnCost: common.ListCreateBaseCost + 2}
+	return Scale{items: items, regexpCost: LargePod.regexpCost, turnCost: common.ListCreateBaseCost + 2}
 }

@@ -28,6 +28,8 @@ type Largest struct {
 	// A pod's lists are weighed on LargePod instead: nearly every rule goes over them, so to allow
 	// for 100,000 containers would be to fuse no more than four rules.
 	PodKeys map[string]bool
+	// TextsOnly leaves out the turns of all loops. Those over labels are always left out.
+	TextsOnly bool
 }
 
 // Cost returns the cost of one expression, which the API server stops at its limit.
@@ -53,18 +55,25 @@ func (l Largest) Cost(e expr.Expr) int {
 // loop returns the cost of a loop whose body costs so much for the texts that it goes through.
 func (l Largest) loop(e expr.Expr, body int) int {
 	children := expr.Children(e)
-	over := withoutDyn(children[0])
-	if access, ok := expr.AsVariable(over); ok {
-		over = withoutDyn(l.Variable(access.Key))
-	}
-	switch {
+	switch over := l.source(children[0]); {
 	case over.Kind() == ast.ListKind:
 		return body * len(expr.Children(over))
-	case l.PodKeys != nil, over.Kind() == ast.MapKind, isAboutRequest(over), expr.IsCall(e, "optMap"), expr.IsCall(e, "optFlatMap"):
+	case l.TextsOnly, l.PodKeys != nil, expr.Keys(over)["labels"], over.Kind() == ast.MapKind, isAboutRequest(over), expr.IsCall(e, "optMap"), expr.IsCall(e, "optFlatMap"):
 		return body // The texts of all items together are no longer than the object.
 	}
 	const turn = 3
 	return body + mostItems*(turn+LargePod.Weigh(children[len(children)-1], 1))
+}
+
+// source returns the collection from which another takes its items.
+func (l Largest) source(e expr.Expr) expr.Expr {
+	if access, ok := expr.AsVariable(e); ok {
+		return l.source(l.Variable(access.Key))
+	}
+	if expr.IsLoop(e) || expr.IsCall(e, "dyn") {
+		return l.source(expr.Children(e)[0])
+	}
+	return e
 }
 
 // passes returns how many times a call goes through the text that is its first operand.

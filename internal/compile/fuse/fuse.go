@@ -133,20 +133,38 @@ func (g Group) cut(parts []Group, units []*lower.Unit, fast bool) []Group {
 // fitting returns how many of the first units fit in one policy. That is at least one.
 func fitting(units []*lower.Unit, fast bool) int {
 	size, fastPathSize, weight, counted := 0, 0, 0, map[string]bool{}
-	worst, costed := 0, map[string]bool{}
+	units = units[:affordable(units)]
 	for i, u := range units {
-		for id, each := range u.Worst {
-			if !costed[id] {
-				worst, costed[id] = worst+each, true
-			}
-		}
 		size, fastPathSize, weight = size+u.Size, fastPathSize+u.FastPathSize, weight+u.Weight
 		for id, v := range u.Variables {
 			if !counted[id] {
 				size, counted[id] = size+v.Size, true
 			}
 		}
-		if i > 0 && (size > cost.MaxSize || weight > cost.MaxWeight || worst > cost.MaxWorst || fast && fastPathSize > cost.MaxFastPath) {
+		if i > 0 && (size > cost.MaxSize || weight > cost.MaxWeight || fast && fastPathSize > cost.MaxFastPath) {
+			return i
+		}
+	}
+	return len(units)
+}
+
+// affordable returns how many of the first units can share a budget on the largest object. That is at least one.
+// The estimate is a high one, so it parts whole bylaws, and a bylaw's own rules only for the texts that they go through.
+func affordable(units []*lower.Unit) int {
+	worst, scans, start, counted := 0, 0, 0, map[string]bool{}
+	for i, u := range units {
+		if u.Source.Bylaw != units[start].Source.Bylaw {
+			start = i
+		}
+		for id, each := range u.Worst {
+			if !counted[id] {
+				worst, counted[id] = worst+each, true
+			}
+		}
+		switch scans += u.Scans; {
+		case start > 0 && worst > cost.MaxWorst:
+			return start
+		case scans > cost.MaxWorst:
 			return i
 		}
 	}

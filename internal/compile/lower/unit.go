@@ -59,6 +59,8 @@ type Unit struct {
 	Size, FastPathSize, Weight int
 	// Worst holds the cost on the largest object of the unit and of each variable that it needs, by their ids.
 	Worst map[string]int
+	// Scans is the part of the unit's own cost that comes from going through long values at its field.
+	Scans int
 }
 
 // body is what a rule demands.
@@ -95,7 +97,7 @@ func (b *ObjectBuilder) unit(r *policy.Rule, action v1alpha1.Action, applies exp
 	for _, v := range b.pool.Closure(strict.Needs) {
 		u.Weight += v.Weight
 	}
-	u.Worst = b.worst(u)
+	b.estimateWorst(r, u)
 	readsNamespace := expr.Reads(expr.List(u.Applies, u.Holds), policy.NameNamespace)
 	u.AsksAuthorizer = whole.ReadsAuthorizer
 	for _, v := range u.Variables {
@@ -108,7 +110,7 @@ func (b *ObjectBuilder) unit(r *policy.Rule, action v1alpha1.Action, applies exp
 	return u
 }
 
-func (b *ObjectBuilder) worst(u *Unit) map[string]int {
+func (b *ObjectBuilder) estimateWorst(r *policy.Rule, u *Unit) {
 	own := expr.List(u.Applies, u.Holds)
 	var needs []string
 	for _, c := range expr.Chains(own, policy.NameVariables) {
@@ -123,11 +125,14 @@ func (b *ObjectBuilder) worst(u *Unit) map[string]int {
 	if b.view.SeesPod() || makesPods {
 		largest.PodKeys = expr.Keys(expr.List(trees...))
 	}
-	worst := map[string]int{}
+	u.Worst = map[string]int{}
 	for i, tree := range trees {
-		worst[ids[i]] = largest.Cost(tree)
+		u.Worst[ids[i]] = largest.Cost(tree)
 	}
-	return worst
+	if len(r.Path) > 0 && r.Path[0].Key != "metadata" {
+		largest.TextsOnly = true
+		u.Scans = largest.Cost(own)
+	}
 }
 
 func (b *ObjectBuilder) asksAuthorizer(e expr.Expr) bool {

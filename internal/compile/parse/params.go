@@ -35,11 +35,11 @@ func Params(b policy.Bylaw, configMaps []corev1.ConfigMap, f *diag.Collector) (m
 		if p.ConfigMap != nil {
 			f.Errorf("invalid-params", paramsPath.Key("secret"), "a bylaw takes a ConfigMap or a Secret, not both")
 		}
-		return nil, checkReference(b, paramsPath.Key("secret"), policy.Reference{policy.KindSecret, p.Secret.Namespace, p.Secret.Name}, f)
+		return nil, checkReference(b, paramsPath.Key("secret"), policy.Reference{Kind: policy.KindSecret, Namespace: p.Secret.Namespace, Name: p.Secret.Name}, f)
 	}
 	if p.ConfigMap != nil {
 		at := paramsPath.Key("configMap")
-		ref := policy.Reference{policy.KindConfigMap, cmp.Or(p.ConfigMap.Namespace, b.Namespace), p.ConfigMap.Name}
+		ref := policy.Reference{Kind: policy.KindConfigMap, Namespace: cmp.Or(p.ConfigMap.Namespace, b.Namespace), Name: p.ConfigMap.Name}
 		oneOf(f, at.Key("delivery"), p.ConfigMap.Delivery, v1alpha1.DeliveryCompiled, v1alpha1.DeliveryReference)
 		if p.ConfigMap.Delivery == v1alpha1.DeliveryReference {
 			return nil, checkReference(b, at, ref, f)

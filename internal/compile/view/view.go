@@ -92,10 +92,11 @@ func (f *finder) readsResources() bool {
 		if slices.ContainsFunc(r.Path, func(step fieldpath.Step) bool { return step.Key == "resources" || step.Key == "resizePolicy" }) || r.Immutable && holdsResources(r.Path) {
 			return true
 		}
-		trees = append(trees, r.CEL.Require, r.CEL.When)
 	}
-	for _, v := range f.Variables {
-		trees = append(trees, v.Expr)
+	for _, e := range f.Expressions() {
+		if e.Role != policy.RoleMessage {
+			trees = append(trees, *e.Tree)
+		}
 	}
 	keys := expr.Keys(expr.List(trees...))
 	return keys["resources"] || keys["resizePolicy"]
