@@ -69,7 +69,7 @@ func BenchmarkTree(b *testing.B) {
 
 func grow(b *testing.B, size int) (measured cost) {
 	c := testcluster.Start(b, testcluster.Options{NoControllerManager: true})
-	controllertest.Install(b, c)
+	controllertest.Install(b, c, fmt.Sprint("--max-subnamespaces-per-tree=", size))
 	c.Apply(b, "{apiVersion: v1, kind: Namespace, metadata: {name: root}}")
 	for i := range 5 {
 		c.Apply(b, fmt.Sprintf(inherited, i))
