@@ -38,13 +38,29 @@ func commandsOf(t *testing.T, page, holding string) (commands []string) {
 	return nil
 }
 
-// TestTheManualOnACluster types what the pages on installing, rolling out and lock-outs say. As a
-// reader would, it repeats a command whose answer depends on the controller until that has acted.
+// followOnACluster follows a page whose commands need a cluster. As a reader would, it repeats a
+// command until the controller or the API server has caught up.
+func followOnACluster(t *testing.T, folder, page string) {
+	t.Helper()
+	for _, block := range fence.FindAllStringSubmatch(readFile(t, filepath.Join(repository, "docs", page)), -1) {
+		if block[1] != "console" {
+			followBlock(t, folder, block[1], block[2])
+			continue
+		}
+		for _, step := range consoleSteps(block[2]) {
+			testcluster.Eventually(t, func() error { return step.run(t, folder) })
+		}
+	}
+}
+
+// TestTheManualOnACluster types what the tutorial and the pages on installing, rolling out and lock-outs say.
 func TestTheManualOnACluster(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{})
 	t.Setenv("PATH", filepath.Dir(c.APIServers[0].Path)+string(os.PathListSeparator)+os.Getenv("PATH"))
 	t.Setenv("KUBECONFIG", c.Kubeconfig)
 	t.Setenv("KUBECACHEDIR", t.TempDir())
+	followOnACluster(t, t.TempDir(), "tutorial.md")
+
 	folder := workspace(t)
 	succeed := func(commands ...string) {
 		t.Helper()
@@ -66,15 +82,7 @@ func TestTheManualOnACluster(t *testing.T) {
 	controller.Start(t)
 	t.Cleanup(controller.Kill)
 
-	for _, block := range fence.FindAllStringSubmatch(readFile(t, filepath.Join(repository, "docs", "rollout.md")), -1) {
-		if block[1] != "console" {
-			followBlock(t, folder, block[1], block[2])
-			continue
-		}
-		for _, step := range consoleSteps(block[2]) {
-			testcluster.Eventually(t, func() error { return step.run(t, folder) })
-		}
-	}
+	followOnACluster(t, folder, "rollout.md")
 
 	c.Apply(t, lockOut)
 	succeed("kubectl delete clusterbylaw mistake --dry-run=server 2>&1 | grep mistake/never")
