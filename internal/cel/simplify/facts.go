@@ -109,8 +109,13 @@ func (p form) implies(q form) bool {
 	return !slices.ContainsFunc(p.claim.values, func(value ref.Val) bool { return !q.claim.holdsOf(value) })
 }
 
-// protects reports whether p rules out a list, on which the test of presence q would fail.
+// protects reports whether q might fail without p: has() does on a list, and an index on an empty one.
 func (p form) protects(q form) bool {
+	if list := nonEmpty(p.test); list != nil {
+		return expr.Contains(q.test, func(e expr.Expr) bool {
+			return expr.IsCall(e, operators.Index) && Same(expr.Children(e)[0], list) && Same(expr.Children(e)[1], expr.Int(0))
+		})
+	}
 	return q.tested != nil && p.claim != nil && !p.claim.holdsOfType("list")
 }
 

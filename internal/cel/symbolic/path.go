@@ -33,7 +33,8 @@ func (s Seq[T]) Failing(when expr.Expr, reason string) Seq[T] {
 
 // FirstOf returns the items that a body makes of the first of some items, if there is one.
 func FirstOf[T, U any](s Seq[T], item func(T) expr.Expr, hint string, body func(variable expr.Expr) Seq[U]) Seq[U] {
-	first := Over(expr.Template("[?_0[?0]]", s.leading(item)), hint, body)
+	// [?list[?0]] is shorter, but cel-go's check of literals panics on it where the list is dyn.
+	first := Over(expr.Template("[dyn(_0)].map(found, size(found) > 0, found[0])", s.leading(item)), hint, body)
 	first[0].turns = s.Any()
 	return first
 }

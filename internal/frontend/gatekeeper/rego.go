@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/rego"
@@ -84,7 +85,7 @@ func (p *regoProgram) diagnostic(fault rego.Fault) diag.Diagnostic {
 func (t *translator) compileRego(c constraint) compiled {
 	program := c.template.rego
 	found, fault := program.parsed.Compile(rego.Constraint{
-		Parameters: c.Parameters, Kinds: c.Match.objectKinds(t.Catalog), Catalog: t.Catalog, Version: t.Version, AsWritten: t.AsWritten, Synced: t.synced(),
+		Parameters: c.Parameters, Kinds: c.Match.objectKinds(t.Catalog), Catalog: t.Catalog, Version: t.Version, AsWritten: t.AsWritten || t.expandsCustomKinds(), Synced: t.synced(),
 		Deletes: slices.Contains(c.operations(), admissionv1.Delete), Expands: len(t.expansions) > 0,
 	})
 	if fault != nil {
@@ -94,7 +95,22 @@ func (t *translator) compileRego(c constraint) compiled {
 	for _, rule := range found.Rules {
 		body.Rules = append(body.Rules, convert.Rule{Rule: rule, At: program.at.Key("rego")})
 	}
+	if len(c.template.operations) == 0 && slices.ContainsFunc(found.Rules, judgesDeletions) {
+		body.Differences = append(body.Differences,
+			"the Rego has a rule for DELETE, which is not judged; if Gatekeeper's webhook was widened, add operations to the template")
+	}
 	return compiled{Body: body, lookups: found.Lookups, variables: found.Variables}
+}
+
+func judgesDeletions(rule v1alpha1.Rule) bool {
+	return strings.Contains(rule.When, `request.operation == "DELETE"`) || strings.Contains(rule.Require, `request.operation != "DELETE"`)
+}
+
+// expandsCustomKinds reports whether Pods are made of a template that the API server keeps as it was written.
+func (t *translator) expandsCustomKinds() bool {
+	return slices.ContainsFunc(t.expansions, func(e expansion) bool {
+		return slices.ContainsFunc(e.templates, func(template v1alpha1.PodTemplate) bool { return strings.Contains(template.Kind, ".") })
+	})
 }
 
 // synced returns the kinds that the Config and the SyncSets put in data.inventory.

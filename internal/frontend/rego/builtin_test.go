@@ -52,7 +52,7 @@ var calls = []struct {
 	}},
 	{operands: texts, expressions: []string{
 		`[startswith(a, b), endswith(a, b), contains(a, b)]`, `[trim_prefix(a, b), trim_suffix(a, b)]`, `[trim(a, "a/"), trim_left(a, "a "), trim_right(a, "^b]")]`,
-		`[trim_space(a), lower(a)]`, `upper(replace(a, "é", ""))`, `replace(a, b, c)`, `split(a, b)`, `indexof(a, b)`, `substring(a, count(a) - 2, -1)`, `substring(a, 0, 2)`,
+		`[trim_space(a), lower(a)]`, `upper(replace(a, "é", ""))`, `replace(a, concat("", [b, "b"]), c)`, `replace(a, "a", c)`, `split(a, b)`, `indexof(a, b)`, `substring(a, count(a) - 2, -1)`, `substring(a, 0, 2)`,
 		`concat(a, [b, c])`, `concat(",", {a, b, c})`, `strings.any_prefix_match(a, [b, "a/"])`, `strings.any_suffix_match({a, b}, c)`, `strings.count(a, b)`,
 		`strings.reverse(a)`, `strings.replace_n({"a": "b", "b": "a"}, a)`, `to_number(a)`, `[regex.match("^a+b?$", a), re_match("b", a)]`, `regex.match("(", a)`,
 		`regex.find_n("[a-z]", a, 2)`, `[regex.replace(a, "a+", "x"), regex.replace(a, "^a", ""), regex.replace(a, "[:/].*$", "")]`, `regex.split("[./]", a)`,

@@ -164,7 +164,13 @@ func (a *author) module() string {
 func TestGeneratedProgramsAgreeWithOPA(t *testing.T) {
 	var n tally
 	var sound, refused int
-	for seed := range uint64(testcluster.Size(150, 1200)) {
+	seeds := []uint64{312, 390, 498, 694, 782, 1024} // Each of these needs a case that few others do.
+	for seed := range uint64(testcluster.Size(150, 1500)) {
+		if !slices.Contains(seeds, seed) {
+			seeds = append(seeds, seed)
+		}
+	}
+	for _, seed := range seeds {
 		r := rand.New(rand.NewPCG(seed, 1))
 		p := policy{modules: []string{(&author{Rand: r}).module()}, v1: true, parameters: draw(r, anyOperands), kinds: widgets}
 		o, err := p.oracle()

@@ -122,7 +122,7 @@ type Constraint struct {
 	Deletes bool
 	// Expands is set if pod templates are judged too, as Pods.
 	Expands bool
-	// AsWritten is set if the objects are those of a test, which no API server has checked.
+	// AsWritten is set if no API server has held the objects to their schema, as in a test.
 	AsWritten bool
 	Catalog   *schema.Catalog
 	Version   expr.Version

@@ -161,6 +161,41 @@ func TestADeletionShowsTheOldObjectAsTheObject(t *testing.T) {
 	}
 }
 
+func TestARuleForDeletionsThatAreNotJudgedIsNoted(t *testing.T) {
+	for operator, want := range map[string]string{"==": "differs", "!=": "exact"} {
+		set := frontendtest.Load(t, written(violating(`input.review.operation `+operator+` "DELETE"; input.review.object.spec.hostPID`), "", ""))
+		if got := frontendtest.Summary(set); !strings.Contains(got, want) {
+			t.Errorf("got %q for %s, want %q in it", got, operator, want)
+		}
+	}
+}
+
+func TestAnEphemeralContainerIsJudgedOnItsSubresource(t *testing.T) {
+	checker := frontendtest.Checker(t, frontendtest.Load(t, written(allContainers+violating(`containers[_].image == "debug"`), "", "")))
+	debugged := strings.Replace(twoContainers, "spec: {", "spec: {ephemeralContainers: [{name: d, image: debug}], ", 1)
+	requests := []frontendtest.Request{{Name: "plain", Object: twoContainers}, {Name: "debug", Object: debugged, Old: twoContainers, Resource: "pods/ephemeralcontainers"}}
+	if got := frontendtest.Violators(t, checker, requests); got != "debug" {
+		t.Errorf("got %q", got)
+	}
+}
+
+// In a custom kind a quantity may be a number, which in a Pod it never is.
+func TestAnExpandedTemplateIsAPod(t *testing.T) {
+	checker := frontendtest.Checker(t, frontendtest.Load(t, written(violating(`input.review.kind.kind == "Pod"
+		not endswith(input.review.object.spec.containers[0].resources.limits.cpu, "m")
+		input.review.object.spec.containers[0].resources.limits.cpu > 2`), "", "")+`---
+{apiVersion: expansion.gatekeeper.sh/v1beta1, kind: ExpansionTemplate, metadata: {name: e}, spec: {templateSource: spec.template,
+  applyTo: [{groups: [example.com], versions: [v1], kinds: [Rollout]}], generatedGVK: {version: v1, kind: Pod}}}`))
+	var requests []frontendtest.Request
+	for _, cpu := range []string{"1", "3", "100m"} {
+		requests = append(requests, frontendtest.Request{Name: cpu, Object: `{apiVersion: example.com/v1, kind: Rollout, metadata: {name: r, namespace: shop},
+			spec: {template: {spec: {containers: [{name: c, image: i, resources: {limits: {cpu: ` + cpu + `}}}]}}}}`})
+	}
+	if got := frontendtest.Violators(t, checker, requests); got != "3" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestALongListOfParametersStaysALoop(t *testing.T) {
 	var repos []any
 	for i := range 3000 {

@@ -43,9 +43,25 @@ func (r review) violations(messages term.Values) []violation {
 		}
 	}
 	for i, v := range all {
-		all[i] = r.atLeaf(v)
+		all[i] = r.guarded(r.atLeaf(v))
 	}
 	return all
+}
+
+// guarded starts a test with the terms that let a field's [*] be taken, where no schema does. They
+// then become the rule's `when`, however deep in the test they stood.
+func (r review) guarded(v violation) violation {
+	first := slices.IndexFunc(v.field, func(step fieldpath.Step) bool { return step.Kind == fieldpath.Each })
+	if first < 0 || len(r.types) > 0 {
+		return v
+	}
+	found := term.Each(symbolic.Of(r.object(), objectType(r.Kinds, r.AsWritten)))
+	for _, step := range v.field[:first] {
+		found = symbolic.FlatMap(found, func(parent term.Value) term.Values { return term.Lookup(parent, symbolic.Const(step.Key)) })
+	}
+	guard := found.Exists(func(list term.Value) expr.Expr { return list.Is(term.Collection) })
+	v.test = expr.And(guard, simplify.Simplify(v.test, guard))
+	return v
 }
 
 // violation puts as many of the first loops into the field as leave only the last one's variable read.

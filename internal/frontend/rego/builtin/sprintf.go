@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/big"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -109,7 +110,7 @@ func (c Call) withVerb(verb string, v value) expr.Expr {
 			return expr.Template(`_0.format([_1]).replace(",", "")`, expr.String(verb), double(leaf))
 		case name != "float64" && (verb == "%x" || verb == "%X"):
 			return expr.Method(expr.String(verb), "format", expr.List(map[bool]expr.Expr{true: leaf.Expr(), false: term.Text(leaf)}[name == "int"]))
-		case len(verb) == 2 && strings.Contains("sdqtf", verb[1:]), fixedPoint.MatchString(verb) && name == "int":
+		case slices.Contains([]string{"%s", "%d", "%q", "%t", "%f"}, verb), fixedPoint.MatchString(verb) && name == "int":
 			return expr.Concat(expr.String("%!"+verb[len(verb)-1:]+"("+name+"="), term.Text(leaf), expr.String(")"))
 		}
 		return c.unknown("cannot be compiled with the verb " + verb)
