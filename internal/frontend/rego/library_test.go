@@ -178,11 +178,14 @@ func (s sample) vary(r *rand.Rand) object {
 // admitted returns an object as the API server shows it to a policy, or nil if the server refuses it first.
 func admitted(written object) object {
 	u, faults := schema.BuiltIn().Admit(&unstructured.Unstructured{Object: written}, nil)
-	meta := schema.BuiltIn().Type(schema.Kind{GroupVersionKind: u.GroupVersionKind()})
-	if meta == nil {
+	builtIn := schema.BuiltIn().Type(schema.Kind{GroupVersionKind: u.GroupVersionKind()})
+	if builtIn == nil && !strings.Contains(u.GetAPIVersion(), ".") {
+		return nil // No server has that version any more.
+	}
+	if builtIn == nil {
 		_, faults = schema.BuiltIn().Admit(&unstructured.Unstructured{Object: object{"apiVersion": "v1", "kind": "ConfigMap", "metadata": written["metadata"]}}, nil)
 	}
-	if len(faults) > 0 || strings.Contains(toJSON(u.Object), `"containers":null`) || meta == nil && strings.Contains(toJSON(written["metadata"]), "null") {
+	if len(faults) > 0 || strings.Contains(toJSON(u.Object), `"containers":null`) || builtIn == nil && strings.Contains(toJSON(written["metadata"]), "null") {
 		return nil
 	}
 	return u.Object
@@ -211,14 +214,12 @@ func (n *tally) onVariations(t *testing.T, s sample, r *rand.Rand, requests int,
 func TestPublicTemplatesAgreeWithOPA(t *testing.T) {
 	var n tally
 	for i, s := range samples(t) {
+		modes := []bool{false}
+		if i%6 == 0 || testcluster.Full() {
+			modes = append(modes, true)
+		}
 		t.Run(s.name, func(t *testing.T) {
-			modes := []bool{false}
-			if i%6 == 0 || testcluster.Full() {
-				modes = append(modes, true)
-			}
-			t.Run(s.name, func(t *testing.T) {
-				n.onVariations(t, s, rand.New(rand.NewPCG(uint64(i), 2)), testcluster.Size(20, 400), modes...)
-			})
+			n.onVariations(t, s, rand.New(rand.NewPCG(uint64(i), 2)), testcluster.Size(20, 400), modes...)
 		})
 	}
 	t.Logf("%d requests were compared, and %d violate", n.compared, n.violating)
