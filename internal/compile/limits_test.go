@@ -201,6 +201,16 @@ func TestFusedRulesAdmitTheLargestConfigMap(t *testing.T) {
 	}
 }
 
+func TestATenantGetsNoFastPathThatIsSlowToLoad(t *testing.T) {
+	for terms, want := range map[int]bool{2: true, 60: false} {
+		spec := fmt.Sprintf("{%s podControllers: None, variables: [{name: v, expression: %q}], rules: [%s]}", onPods,
+			repeat(terms, "size(object.kind) == #", " || "), repeat(20, "{name: r#, require: 'variables.v || size(object.kind) > #'}", ", "))
+		if got := hasFastPath(mustCompile(t, compile.Options{}, bylaw(t, "shop/p", spec))[0]); got != want {
+			t.Errorf("with a variable of %d terms, the policy has a fast path: %t", terms, got)
+		}
+	}
+}
+
 func TestOneBylawsRulesOnListsStayTogether(t *testing.T) {
 	spec := "{match: {kinds: [Service]}, rules: [" + repeat(12, "{name: r#, field: 'spec.ports[*].port', minimum: #}", ", ") + "]}"
 	policies := mustCompile(t, compile.Options{Offline: true}, bylaw(t, "a", spec), bylaw(t, "b", spec))

@@ -28,6 +28,7 @@ var LargePod = Scale{regexpCost: 25, items: func(_ expr.Expr, depth int) int { r
 // heaviest keeps an estimate from overflowing.
 const heaviest = 2 * MaxWeight
 
+// Weigh estimates the cost of an expression that stands inside so many loops.
 func (s Scale) Weigh(e expr.Expr, depth int) int {
 	children := expr.Children(e)
 	weight, repeats := 1, 1
@@ -57,7 +58,7 @@ func withoutDyn(e expr.Expr) expr.Expr {
 	return e
 }
 
-// SmallPod is the largest that passes isSmall. The names hold lists of its containers.
+// SmallPod is the largest that a fast path examines. The names hold lists of its containers.
 func SmallPod(list int, names []string) Scale {
 	var items func(expr.Expr, int) int
 	items = func(e expr.Expr, _ int) int {

@@ -20,7 +20,7 @@ type Clause struct {
 	Path fieldpath.Path
 	// Below extends the path that a violation reports.
 	Below fieldpath.Path
-	// When, holds and message read self and oldSelf.
+	// When, Holds and Message read self and oldSelf.
 	When, Holds, Message expr.Expr
 	// Missing is the message for an absent value. It is nil if an absent value passes.
 	Missing expr.Expr

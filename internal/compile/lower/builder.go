@@ -23,7 +23,7 @@ func (b *ObjectBuilder) holdsTemplate() expr.Expr {
 }
 
 // ObjectBuilder writes expressions about one object of a request, in one view: the object to judge, or
-// the one that an update replaces. It writes of a template as of a Pod; share and view.project
+// the one that an update replaces. It writes of a template as of a Pod; Share and View.Project
 // turn that into the real paths.
 type ObjectBuilder struct {
 	*policy.Policy

@@ -164,7 +164,7 @@ func (b *ObjectBuilder) body(r *policy.Rule, walks []walk) body {
 	asWhole := b.Spec.Existing == v1alpha1.ExistingAllowRule
 	spared := expr.False
 	if asWhole && b.forgives(r) {
-		spared = b.spared(r, walks)
+		spared = b.brokeBefore(r, walks)
 	}
 
 	project := b.view.Project
@@ -194,8 +194,8 @@ func (b *ObjectBuilder) body(r *policy.Rule, walks []walk) body {
 	return body{project(expr.And(strict...)), project(expr.And(holds...)), project(expr.Concat(text...)), clauses}
 }
 
-// spared tests whether an update replaces an object that broke the rule anywhere.
-func (b *ObjectBuilder) spared(r *policy.Rule, walks []walk) expr.Expr {
+// brokeBefore tests whether an update replaces an object that broke the rule anywhere.
+func (b *ObjectBuilder) brokeBefore(r *policy.Rule, walks []walk) expr.Expr {
 	heldBefore := expr.True
 	for _, w := range walks {
 		if w.Ratchet != keyword.Never {

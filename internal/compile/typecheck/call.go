@@ -138,7 +138,7 @@ func (c *checker) misusesQuantity(function string, operands []value) bool {
 	}
 	i := slices.IndexFunc(operands, value.hasQuantity)
 	if i >= 0 {
-		c.quantityAsText(operands[i], `as text, "100Gi" is less than "2Gi"`)
+		c.quantityAsText(operands[i], `"100Gi" sorts before "2Gi"`)
 	}
 	return i >= 0
 }

@@ -23,6 +23,9 @@ func (g writer) verified(checker *expr.Checker) *Written {
 	// that fails to convert, or make the fast path too long. The policy is right without a fast path, only slower.
 	if fastPath := g.fastPath(); fastPath != nil {
 		text, spec := expr.Print(fastPath), w.spec
+		if g.Owner != "" && cost.Work(fastPath, len(text)) > cost.TenantWork/6 {
+			return w // Its variables are written out, so it can be far more work than the Bylaw was.
+		}
 		spec.MatchConditions = append(slices.Clip(spec.MatchConditions), admissionv1.MatchCondition{Name: admission.FastPathName, Expression: text})
 		data, _ := json.Marshal(spec) // An API type has no value that fails.
 		if _, err := load(checker, text); err == nil && len(data) <= cost.MaxJSON {

@@ -39,7 +39,7 @@ type View struct {
 	Operations []admissionv1.OperationType
 	// Template leads to the pod template. It is nil where the object itself is judged.
 	Template fieldpath.Path
-	// Kinds holds the target's versions in the catalog, and types the schemas of what is judged.
+	// Kinds holds the target's versions in the catalog, and Types the schemas of what is judged.
 	// Both are empty if the target is unknown or a wildcard.
 	Kinds []schema.Kind
 	types []*schema.Type
