@@ -139,7 +139,7 @@ func (c *Checker) noteHolders(bylaws []string, claims []index.Claim, positions m
 		for _, o := range each.Holders {
 			key := Key{Namespace: o.Namespace, Name: o.Name}
 			key.Group, key.Kind = each.Table.Group, each.Table.Kind
-			at := claim{kind: key.GroupKind.String(), field: each.Table.Key.Path.String(), value: each.Value}
+			at := claim{kind: key.String(), field: each.Table.Key.Path.String(), value: each.Value}
 			if each.Table.ByNamespace {
 				at.namespace = o.Namespace
 			}
@@ -162,7 +162,7 @@ func (c *Checker) nameHolders(findings []eval.Finding, object *unstructured.Unst
 		path, err := fieldpath.Parse(f.Path)
 		field, isUnique := c.uniqueField(f)
 		if values := (index.Column{Path: path}).Values(object.Object); err == nil && isUnique && len(values) == 1 {
-			at := claim{bylaw: f.Bylaw, kind: own.GroupKind.String(), field: field, value: values[0]}
+			at := claim{bylaw: f.Bylaw, kind: own.String(), field: field, value: values[0]}
 			holders := c.holders[at]
 			if at.namespace = own.Namespace; holders == nil {
 				holders = c.holders[at]

@@ -167,39 +167,43 @@ func TestTheIndexGivesWhatTheObjectsWould(t *testing.T) {
 		for i, reading := range readings {
 			t.Run(fmt.Sprint(c.kind, c.version, "-", i), func(t *testing.T) {
 				t.Parallel()
-				checker := expr.NewChecker(c.version, "lookups")
-				tree, err := expr.Parse(strings.ReplaceAll(reading.require, "variables.names", namesVariable))
-				testcluster.Must(t, err)
-				oracle, _, err := checker.Plan(tree)
-				testcluster.Must(t, err)
-				set := frontend.Load(policyFor(t, c.apiVersion+"/"+c.kind, reading.require), nil, frontend.Options{Options: convert.Options{Version: c.version}})
-				output, diagnostics := set.Compile(compile.Options{Offline: true})
-				if len(output.Indexes) != 1 {
-					t.Fatal(diagnostics)
-				}
-				param, seen := &unstructured.Unstructured{}, map[eval.Verdict]bool{}
-				judge := eval.New(output.Policies, eval.Context{Catalog: set.Catalog, Version: c.version, Params: []*unstructured.Unstructured{param}})
-				for seed := range uint64(testcluster.Size(10, 200)) {
-					r := rand.New(rand.NewPCG(seed, 1))
-					objects, x := cluster(r, c.apiVersion, c.kind), index.New(output.Indexes[0].Plan)
-					for _, o := range objects {
-						x.Put(x.Plan.Tables[0].Source, &unstructured.Unstructured{Object: o.(map[string]any)})
-					}
-					*param = *x.Snapshot(frontendtest.Now).Param()
-					for range 8 {
-						object := question(r)
-						holds, _, err := oracle.Eval(map[string]any{"object": object, "lookups": map[string]any{"all": objects}})
-						testcluster.Must(t, err)
-						got := judge.Judge(eval.Request{Kind: questions, Object: &unstructured.Unstructured{Object: object}})
-						if seen[eval.Decide(got.Findings)] = true; (len(got.Findings) == 0) != holds.Value() || len(got.Findings) > 0 && got.Findings[0].Result != eval.Fail {
-							t.Fatalf("seed %d: %s is %v of %v, but the findings are %v", seed, reading.require, holds, object["spec"], got.Findings)
-						}
-					}
-				}
-				if len(seen) < 2 {
-					t.Errorf("%s has only the verdicts %v, and so tests little", reading.require, seen)
-				}
+				compareWithCEL(t, reading.require, c.apiVersion, c.kind, c.version)
 			})
 		}
+	}
+}
+
+func compareWithCEL(t *testing.T, require, apiVersion, kind string, version expr.Version) {
+	checker := expr.NewChecker(version, "lookups")
+	tree, err := expr.Parse(strings.ReplaceAll(require, "variables.names", namesVariable))
+	testcluster.Must(t, err)
+	oracle, _, err := checker.Plan(tree)
+	testcluster.Must(t, err)
+	set := frontend.Load(policyFor(t, apiVersion+"/"+kind, require), nil, frontend.Options{Options: convert.Options{Version: version}})
+	output, diagnostics := set.Compile(compile.Options{Offline: true})
+	if len(output.Indexes) != 1 {
+		t.Fatal(diagnostics)
+	}
+	param, seen := &unstructured.Unstructured{}, map[eval.Verdict]bool{}
+	judge := eval.New(output.Policies, eval.Context{Catalog: set.Catalog, Version: version, Params: []*unstructured.Unstructured{param}})
+	for seed := range uint64(testcluster.Size(10, 200)) {
+		r := rand.New(rand.NewPCG(seed, 1))
+		objects, x := cluster(r, apiVersion, kind), index.New(output.Indexes[0].Plan)
+		for _, o := range objects {
+			x.Put(x.Plan.Tables[0].Source, &unstructured.Unstructured{Object: o.(map[string]any)})
+		}
+		*param = *x.Snapshot(frontendtest.Now).Param()
+		for range 8 {
+			object := question(r)
+			holds, _, err := oracle.Eval(map[string]any{"object": object, "lookups": map[string]any{"all": objects}})
+			testcluster.Must(t, err)
+			got := judge.Judge(eval.Request{Kind: questions, Object: &unstructured.Unstructured{Object: object}})
+			if seen[eval.Decide(got.Findings)] = true; (len(got.Findings) == 0) != holds.Value() || len(got.Findings) > 0 && got.Findings[0].Result != eval.Fail {
+				t.Fatalf("seed %d: %s is %v of %v, but the findings are %v", seed, require, holds, object["spec"], got.Findings)
+			}
+		}
+	}
+	if len(seen) < 2 {
+		t.Errorf("%s has only the verdicts %v, and so tests little", require, seen)
 	}
 }
