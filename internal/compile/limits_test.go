@@ -58,6 +58,7 @@ func TestWhatWouldTakeLongIsRefused(t *testing.T) {
 		{"shop/p", "{" + podRule("require: size(params.a) > size(object.spec)") + ", params: {values: {a: [" + repeat(20000, "[]", ",") + "]}}}", "compiles to too much CEL"},
 		{"shop/p", "{" + onPods + "rules: [" + repeat(201, "{name: r#, require: 'true'}", ", ") + "]}", "at most 200 each"},
 		{"shop/p", "{" + podRule("require: 'true', message: "+strings.Repeat("a", 200_000)) + "}", "at most 128 KiB"},
+		{"shop/p", "{" + onPods + "rules: [" + repeat(150, "{name: r#, field: metadata.name, pattern: '"+strings.Repeat("(a{30}){30}", 40)+"#'}", ", ") + "]}", "compiles to too much CEL"},
 
 		{"shop/p", standards(1), ""},
 		{"shop/p", loops(2), ""},

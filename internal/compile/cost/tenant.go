@@ -2,6 +2,7 @@ package cost
 
 import (
 	"maps"
+	"regexp/syntax"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
@@ -46,8 +47,30 @@ func Work(e expr.Expr, size int) int {
 		if kind := node.Kind(); kind == ast.CallKind || kind == ast.ListKind || kind == ast.MapKind {
 			operations++
 		}
+		size += patternWork(node)
 	}
 	return size + 10*operations + operations*operations/4
+}
+
+// patternWork returns the size of the program for the constant regular expression in a call, which is compiled with it.
+func patternWork(e expr.Expr) int {
+	if !expr.IsCall(e, "matches") && !expr.IsCall(e, "find") && !expr.IsCall(e, "findAll") || len(expr.Children(e)) < 2 {
+		return 0
+	}
+	pattern, _ := expr.AsString(withoutDyn(expr.Children(e)[1]))
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return 0
+	}
+	return instructions(parsed)
+}
+
+func instructions(pattern *syntax.Regexp) int {
+	size := 1
+	for _, part := range pattern.Sub {
+		size += instructions(part)
+	}
+	return size * max(1, pattern.Min, pattern.Max)
 }
 
 // TypeSize returns at least the size of the largest type within an expression, without checking it.

@@ -5,7 +5,7 @@ package keyword
 import (
 	"fmt"
 	"maps"
-	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strings"
 
@@ -110,7 +110,7 @@ func Validate(r *policy.Rule, f *diag.Collector) {
 			f.Errorf("invalid-value", r.At.Key(keywords[i].name), "%s is not a number or a quantity", bound.Raw)
 		}
 	}
-	if _, err := regexp.Compile(r.Pattern); err != nil {
+	if _, err := syntax.Parse(r.Pattern, syntax.Perl); err != nil {
 		f.Errorf("invalid-value", r.At.Key("pattern"), "%v", err)
 	}
 	if r.Union != nil && (r.Union.Discriminator == "" || len(r.Union.Members) == 0) {

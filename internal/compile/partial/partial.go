@@ -5,6 +5,7 @@
 package partial
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/google/cel-go/cel"
@@ -21,11 +22,13 @@ type Evaluator struct {
 	*policy.Policy
 	checker   *expr.Checker
 	variables map[string]*Definition
+	// params holds what each read of a parameter became, by its text. A value can be long, and many rules can read it.
+	params map[string]expr.Expr
 }
 
 // New returns an evaluator for a policy.
 func New(p *policy.Policy, checker *expr.Checker) *Evaluator {
-	ev := &Evaluator{Policy: p, checker: checker, variables: map[string]*Definition{}}
+	ev := &Evaluator{Policy: p, checker: checker, variables: map[string]*Definition{}, params: map[string]expr.Expr{}}
 	for _, v := range p.Variables {
 		ev.variables[v.Name] = &Definition{written: v.Expr, t: v.Type}
 	}
@@ -66,7 +69,7 @@ const longestInline = 120
 func (ev *Evaluator) Eval(e expr.Expr) expr.Expr {
 	e = expr.RewriteChains(e, policy.NameVariables, ev.readVariable)
 	if ev.Reference == (policy.Reference{}) || ev.Indexed {
-		e = expr.RewriteChains(e, policy.NameParams, func(c expr.Chain) expr.Expr { return expr.ReadConstant(ev.Values, c, ev.placeParam) })
+		e = expr.RewriteChains(e, policy.NameParams, ev.readParam)
 	} else if expr.Reads(e, policy.NameParams) {
 		data := expr.Template("params.?data.orValue({})")
 		if ev.Reference.Kind == policy.KindSecret {
@@ -124,6 +127,14 @@ func (ev *Evaluator) invent(hint string, d *Definition) expr.Expr {
 
 // InventedMark ends the readable part of an invented name. No author's name has it.
 const InventedMark = " "
+
+func (ev *Evaluator) readParam(c expr.Chain) expr.Expr {
+	text := fmt.Sprintf("%#v", []any{c.Steps, c.Test})
+	if ev.params[text] == nil {
+		ev.params[text] = expr.ReadConstant(ev.Values, c, ev.placeParam)
+	}
+	return ev.params[text]
+}
 
 // placeParam writes the value of a parameter, whose type is dyn.
 func (ev *Evaluator) placeParam(value any) expr.Expr {
