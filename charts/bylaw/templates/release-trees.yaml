@@ -17,6 +17,7 @@ rules:
 - {apiGroups: [hnc.x-k8s.io], resources: [subnamespaceanchors, hierarchyconfigurations], verbs: [list, patch]}
 - {apiGroups: [""], resources: [namespaces], verbs: [list, patch]}
 - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles, clusterrolebindings], verbs: [delete, deletecollection]}
+- {apiGroups: [admissionregistration.k8s.io], resources: [validatingadmissionpolicybindings], verbs: [deletecollection]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
