@@ -178,14 +178,14 @@ func (s sample) vary(r *rand.Rand) object {
 // admitted returns an object as the API server shows it to a policy, or nil if the server refuses it first.
 func admitted(written object) object {
 	u, faults := schema.BuiltIn().Admit(&unstructured.Unstructured{Object: written}, nil)
-	builtIn := schema.BuiltIn().Type(schema.Kind{GroupVersionKind: u.GroupVersionKind()})
-	if builtIn == nil && !strings.Contains(u.GetAPIVersion(), ".") {
+	_, served := schema.BuiltIn().Lookup(u.GroupVersionKind())
+	if !served && schema.BuiltIn().Type(schema.Kind{GroupVersionKind: u.GroupVersionKind()}) != nil {
 		return nil // No server has that version any more.
 	}
-	if builtIn == nil {
+	if !served {
 		_, faults = schema.BuiltIn().Admit(&unstructured.Unstructured{Object: object{"apiVersion": "v1", "kind": "ConfigMap", "metadata": written["metadata"]}}, nil)
 	}
-	if len(faults) > 0 || strings.Contains(toJSON(u.Object), `"containers":null`) || builtIn == nil && strings.Contains(toJSON(written["metadata"]), "null") {
+	if len(faults) > 0 || strings.Contains(toJSON(u.Object), `"containers":null`) || !served && strings.Contains(toJSON(written["metadata"]), "null") {
 		return nil
 	}
 	return u.Object
