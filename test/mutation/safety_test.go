@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/frontend/frontendtest"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
@@ -68,6 +69,24 @@ func TestAnOlderObjectCanChangeItsLabelsAndDropItsFinalizer(t *testing.T) {
 	testcluster.Must(t, c.Client.Patch(t.Context(), deployment, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"template": {"spec": {"subdomain": "s"}}}}`))))
 	if !hasHostname(t, deployment) {
 		t.Error("an edit of the template is not changed")
+	}
+}
+
+func TestWhatTheControlPlaneWritesIsNotChanged(t *testing.T) {
+	c := server(t)
+	label := install(t, c, setOf(t, onPods("pods", setsHostname)))
+	c.Namespace(t, v1alpha1.SystemNamespace, nil)
+	c.WaitForMutations(t)
+	controller := c.As(t, "system:serviceaccount:kube-system:replicaset-controller", "system:masters")
+	for _, test := range []struct {
+		user      *testcluster.User
+		namespace string
+		changed   bool
+	}{{controller, "kube-system", false}, {controller, "default", true}, {c.User, "kube-system", true}, {c.User, v1alpha1.SystemNamespace, false}} {
+		pod := workload(t, "Pod", test.namespace, label)
+		if testcluster.Must(t, test.user.Client.Create(t.Context(), pod, client.DryRunAll)); hasHostname(t, pod) != test.changed {
+			t.Errorf("a Pod in %s by a controller (%t): changed should be %t", test.namespace, test.user == controller, test.changed)
+		}
 	}
 }
 

@@ -141,7 +141,7 @@ func (s *Suite) addKyvernoTest(at convert.Source, test kyvernoTest) {
 		for _, o := range chosen {
 			s.Cases = append(s.Cases, Case{
 				Name: fmt.Sprintf("%s on %s %s", result.title(), o.GetKind(), convert.At(o).Policy()), Position: at.Position(),
-				Given: values.given(s.Policies, o, result), Request: values.request(s.Policies, o, result), Settle: result.settle(""), Expect: expect,
+				Given: s.upTo(result, values.given(s.Policies, o, result)), Request: values.request(s.Policies, o, result), Settle: result.settle(""), Expect: expect,
 			})
 		}
 	}

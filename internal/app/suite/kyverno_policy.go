@@ -9,10 +9,13 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
-// completeNative adds what Kyverno's command line lets a ValidatingAdmissionPolicy do without:
+// completeNative adds what Kyverno's command line lets an admission policy do without:
 // operations, a binding, and that binding's actions.
 func completeNative(policies []*manifest.Object) []*manifest.Object {
-	const kind = "ValidatingAdmissionPolicy"
+	return completeKind(completeKind(policies, "ValidatingAdmissionPolicy"), "MutatingAdmissionPolicy")
+}
+
+func completeKind(policies []*manifest.Object, kind string) []*manifest.Object {
 	for _, o := range policies {
 		if o.GetKind() == kind && !slices.ContainsFunc(policies, func(other *manifest.Object) bool {
 			name, _, _ := unstructured.NestedString(other.Object, "spec", "policyName")
@@ -34,7 +37,7 @@ func completeNative(policies []*manifest.Object) []*manifest.Object {
 		if o.GetKind() != kind+"Binding" || spec == nil {
 			continue
 		}
-		if spec["validationActions"] == nil {
+		if spec["validationActions"] == nil && kind == "ValidatingAdmissionPolicy" {
 			spec["validationActions"] = []any{"Deny"}
 		}
 		if ref, ok := spec["paramRef"].(map[string]any); ok && ref["parameterNotFoundAction"] == nil {

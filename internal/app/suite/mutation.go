@@ -89,6 +89,20 @@ func (s *Suite) expectPatched(at convert.Source, r kyvernoResult) Expectation {
 	}
 }
 
+// upTo leaves out of a case the policies after the result's own. Kyverno compares the object as that one leaves it.
+func (s *Suite) upTo(r kyvernoResult, given *Given) *Given {
+	own := slices.IndexFunc(s.Policies, func(o *manifest.Object) bool { return o.GetName() == r.policy() })
+	later := slices.DeleteFunc(slices.Clone(s.Policies[own+1:]), func(o *manifest.Object) bool {
+		return !slices.Contains([]string{"ClusterPolicy", "Policy", "MutatingPolicy", "NamespacedMutatingPolicy"}, o.GetKind()) || o.GetName() == r.policy()
+	})
+	if r.PatchedResources+r.PatchedResource == "" || len(later) == 0 {
+		return given
+	}
+	given = cmp.Or(given, &Given{})
+	given.Without = later
+	return given
+}
+
 // compareUnpatched is compare, and also fails a rule that should be skipped but changes the object.
 func (r kyvernoResult) compareUnpatched(object check.Object) (Status, string) {
 	i := slices.IndexFunc(object.Changes, func(c eval.Change) bool { return c.Policy == r.policy() && r.covers(c.Rule) })

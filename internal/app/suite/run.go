@@ -14,6 +14,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/frontend"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 	"github.com/bylaw-dev/bylaw/internal/parallel"
 )
 
@@ -103,7 +104,8 @@ func (s Suite) Run(options Options) Result {
 
 func (s Suite) checker(given Given, options Options) (*check.Checker, diag.List) {
 	translation := convert.Options{Version: options.Version, Now: options.Now, AsWritten: true, Values: given.Values}
-	return check.New(frontend.Load(s.Policies, slices.Concat(s.With, given.With), frontend.Options{Options: translation}), options.Now)
+	policies := slices.DeleteFunc(slices.Clone(s.Policies), func(o *manifest.Object) bool { return slices.Contains(given.Without, o) })
+	return check.New(frontend.Load(policies, slices.Concat(s.With, given.With), frontend.Options{Options: translation}), options.Now)
 }
 
 // checkers returns a function that gives the checker for a case. Cases with equal values share one.
@@ -113,7 +115,7 @@ func (s Suite) checkers(plain *check.Checker, options Options) func(*Given) (*ch
 		if given == nil {
 			return plain, nil
 		}
-		key := fmt.Sprintf("%#v", given.Values)
+		key := fmt.Sprintf("%#v %d", given.Values, len(given.Without))
 		if known[key] == nil {
 			known[key] = sync.OnceValues(func() (*check.Checker, diag.List) { return s.checker(*given, options) })
 		}

@@ -43,6 +43,8 @@ type Given struct {
 	Values map[string]any
 	// With holds the ConfigMaps that they describe.
 	With []*manifest.Object
+	// Without holds the policies to leave out.
+	Without []*manifest.Object
 }
 
 // Expectation compares a judgement with what a case wants. Unless the case passes, it says why not.

@@ -134,5 +134,39 @@
 - {name: registry data, kyverno: {context: [{name: i, imageRegistry: {reference: a}}], mutate: {patchStrategicMerge: {spec: {hostname: h}}}}, fault: asks a registry}
 - {name: other objects, kyverno: {mutate: {targets: [{kind: Secret}], patchStrategicMerge: {type: x}}}, fault: targets changes objects that already exist}
 - name: indexes that an earlier operation has moved
-  kyverno: {mutate: {patchesJson6902: '[{op: remove, path: /spec/containers/0}, {op: remove, path: /spec/containers/0}]'}}
-  fault: counts items that an earlier one
+  kyverno: {mutate: {patchesJson6902: '[{op: remove, path: /spec/containers/0/args/0}, {op: remove, path: /spec/containers/0/args/1}, {op: replace, path: /spec/containers/0/args/1, value: z}]'}}
+  pod: {containers: [{name: a, image: a, args: [a, b, c, d]}]}
+  patch: ["remove spec.containers[0].args[0]", 'replace spec.containers[0].args[1] "z"', "remove spec.containers[0].args[2]"]
+- name: an index that counts a new item
+  kyverno: {mutate: {patchesJson6902: '[{op: add, path: /spec/containers/0, value: {name: c}}, {op: add, path: /spec/containers/0/image, value: c}]'}}
+  patch: ['add spec.containers[0] {"image":"c","name":"c"}']
+- name: add makes the items that its path lacks
+  kyverno:
+    mutate:
+      patchesJson6902: |-
+        - op: add
+          path: /spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/-1/matchExpressions/-1
+          value: {key: k, operator: Exists}
+  patch: ['add spec.affinity {"nodeAffinity":{"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[{"matchExpressions":[{"key":"k","operator":"Exists"}]}]}}}']
+- name: a negative index counts from the end
+  kyverno: {mutate: {patchesJson6902: '[{op: add, path: /spec/tolerations/-1/effect, value: NoSchedule}]'}}
+  pod: {tolerations: [{key: a}, {key: b}], containers: [{name: a, image: a}]}
+  patch: ['add spec.tolerations[1].effect "NoSchedule"']
+- name: a second loop sees what the first did
+  kyverno:
+    mutate:
+      foreach:
+      - {list: request.object.spec.containers, patchStrategicMerge: {spec: {containers: [{name: "{{element.name}}", image: "{{ replace_all(element.image, 'a', 'x') }}"}]}}}
+      - {list: request.object.spec.containers, patchStrategicMerge: {spec: {containers: [{name: "{{element.name}}", image: "{{ replace_all(element.image, '1', '2') }}"}]}}}
+  patch: ['replace spec.containers[0].image "x:2"', 'replace spec.containers[1].image "b:2"']
+- name: regex.replace with a group
+  policy: |
+    apiVersion: policies.kyverno.io/v1
+    kind: MutatingPolicy
+    metadata: {name: p}
+    spec:
+      matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]}
+      mutations:
+      - patchType: JSONPatch
+        jsonPatch: {expression: '[JSONPatch{op: "replace", path: "/spec/containers/0/image", value: regex.replace(object.spec.containers[0].image, "^a:(.*)", r"m.io/a:v\1")}]'}
+  patch: ['replace spec.containers[0].image "m.io/a:v1"']

@@ -32,6 +32,8 @@ var library = withImages(dialect.Library{
 	".reverse": dialect.As(1, `[dyn(_0)].map(whole, [type(whole) == string ? dyn(whole.split("")) : whole].map(items,
 		items.transformList(i, item, items[size(items) - 1 - i])).map(items, type(whole) == string ? dyn(items.join()) : dyn(items))[0])[0]`),
 
+	"regex.replace": regexReplace,
+
 	"parseServiceAccount":      serviceAccount,
 	"user.parseServiceAccount": serviceAccount,
 

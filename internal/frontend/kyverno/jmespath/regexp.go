@@ -93,3 +93,10 @@ func looksAround(tree *syntax.Regexp) bool {
 		syntax.OpBeginLine, syntax.OpEndLine, syntax.OpBeginText, syntax.OpEndText, syntax.OpWordBoundary, syntax.OpNoWordBoundary,
 	}, tree.Op) || slices.ContainsFunc(tree.Sub, looksAround)
 }
+
+// RegexReplace returns the CEL that replaces each match of a regular expression in a text. The
+// replacement names groups as Go's regexp does. It gives up with a symbolic.Fault.
+func RegexReplace(text expr.Expr, pattern string, replacement expr.Expr) expr.Expr {
+	args := []symbolic.Value{symbolic.Const(pattern), symbolic.Text(text, symbolic.Free), symbolic.Text(replacement, symbolic.Free)}
+	return regexReplace(&call{args: args, fails: expr.False}).Expr()
+}

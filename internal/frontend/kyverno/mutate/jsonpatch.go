@@ -117,7 +117,7 @@ func (t *translator) jsonPatch(s site, at fieldpath.Path, text string) {
 		for _, o := range fold(operations) {
 			s = t.operate(s, d, o)
 		}
-		checkIndexes(t.changes[start:])
+		countAsBefore(t.changes[start:])
 		return true
 	})
 }
@@ -151,7 +151,7 @@ func put(parent any, steps []string, value any) any {
 	items, isList := parent.([]any)
 	old, isMap := parent.(map[string]any)
 	switch {
-	case steps[0] == "-" && (isList || parent == nil):
+	case steps[0] == "-" && isList, slices.Contains([]string{"-", "0", "-1"}, steps[0]) && parent == nil:
 		return append(items, put(nil, steps[1:], value))
 	case !isMap && parent != nil:
 		symbolic.Refuse("unsupported-mutation", "an operation that changes what an earlier one of the same patch has written is not translated")
@@ -162,20 +162,23 @@ func put(parent any, steps []string, value any) any {
 	return fields
 }
 
-// checkIndexes refuses a patch that counts the items of a list after it has moved them.
-func checkIndexes(changes []patch.Change) {
-	for i, c := range changes {
-		list := c.Path
-		if c.Verb == patch.Remove && len(list) > 0 && list[len(list)-1].Kind == fieldpath.Index {
+// countAsBefore makes the indexes of a patch those of the object before it, which is what a rule's changes all read.
+func countAsBefore(changes []patch.Change) {
+	for i, c := range slices.Backward(changes) {
+		list, removes := c.Path, c.Verb == patch.Remove && c.Path[len(c.Path)-1].Kind == fieldpath.Index
+		if removes {
 			list = list[:len(list)-1]
-		} else if !c.First {
-			continue
 		}
-		for _, later := range changes[i+1:] {
-			if later.Path.HasPrefix(list) && len(later.Path) > len(list) && later.Path[len(list)].Kind == fieldpath.Index &&
-				(c.First || later.Path[len(list)].Index >= c.Path[len(list)].Index) {
-				symbolic.Refuse("unsupported-mutation", "an operation on %s counts items that an earlier one of the same patch has moved, which is not translated", later.Path)
+		for j := i + 1; j < len(changes) && (removes || c.First); j++ {
+			path, depth := slices.Clone(changes[j].Path), len(list)
+			switch {
+			case !path.HasPrefix(list) || len(path) == depth || path[depth].Kind != fieldpath.Index:
+			case c.First:
+				symbolic.Refuse("unsupported-mutation", "an operation on %s counts an item that an earlier one of the same patch has added, which is not translated", path)
+			case path[depth].Index >= c.Path[depth].Index:
+				path[depth].Index++
 			}
+			changes[j].Path = path
 		}
 	}
 }
@@ -190,6 +193,9 @@ func (t *translator) operate(root site, d document, o operation) site {
 	switch o.Op {
 	case "add", "replace":
 		t.write(parent, last, o.Op == "add", parent.value(d.restore(o.Value)))
+		if o.Op == "add" {
+			t.createItems(root, d, steps[1:], o.Value)
+		}
 	case "remove":
 		t.remove(parent, last)
 	case "copy", "move":
@@ -212,6 +218,20 @@ func (t *translator) operate(root site, d document, o operation) site {
 		symbolic.Reject("invalid-value", "%q is no JSON patch operation", o.Op)
 	}
 	return root
+}
+
+// createItems adds what an operation adds within the first or last item of a list, where the list has none.
+// Kyverno makes whatever a path lacks, and a rule makes no item by itself.
+func (t *translator) createItems(root site, d document, steps []string, value any) {
+	for i, step := range steps[:len(steps)-1] {
+		if step != "0" && step != "-1" {
+			continue
+		}
+		// A container that has only the new field would be refused.
+		if list := root.along(d, steps[:i]); list.isIndex(step) && !strings.HasSuffix(strings.ToLower(list.path.String()), "containers") {
+			t.emit(list.where(simplify.Not(list.held.Items().Any())), patch.Add, list.value(d.restore(put(nil, steps[i+1:], value))), false)
+		}
+	}
 }
 
 func (s site) along(d document, steps []string) site {

@@ -1,9 +1,10 @@
 // Package mutate translates Kyverno's mutate rules: patchStrategicMerge, patchesJson6902 and foreach.
 //
-// Each becomes one rule of a bylaw, whose changes all read the object as it was before the rule.
+// Each becomes one rule of a bylaw where it can, whose changes all read the object as it was before the rule.
 package mutate
 
 import (
+	"fmt"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -104,12 +105,24 @@ func variants(v engine.View, b Body) []*engine.Variant {
 	if len(t.changes) == 0 {
 		return nil
 	}
-	rule := convert.MutatingRule(v.Name, expr.And(when, t.orFail(precondition)), t.changes, t.print)
 	spec := v.Frame()
-	if spec.Rules = []v1alpha1.Rule{rule}; v.Operation == admissionv1.Update {
+	if v.Operation == admissionv1.Update {
 		spec.Existing = v1alpha1.ExistingDeny
 	}
-	return []*engine.Variant{v.Finish(spec, v.Excuses(scope))}
+	var names []string
+	for i, changes := range append(t.earlier, t.changes) {
+		if names = append(names, v.Name); i > 0 {
+			names[i] += fmt.Sprint("-", i+1)
+		}
+		spec.Rules = append(spec.Rules, convert.MutatingRule(names[i], expr.And(when, t.orFail(precondition)), changes, t.print))
+	}
+	variant := v.Finish(spec, v.Excuses(scope))
+	for i, e := range variant.Exceptions {
+		if len(e.Rules) > 0 {
+			variant.Exceptions[i].Rules = names
+		}
+	}
+	return []*engine.Variant{variant}
 }
 
 // translator collects the changes of one rule in one view.
@@ -118,6 +131,8 @@ type translator struct {
 	// gate is what holds wherever a change is made.
 	gate    expr.Expr
 	changes []patch.Change
+	// earlier holds the changes that must be made before those, each list as a rule of its own.
+	earlier [][]patch.Change
 }
 
 func (t *translator) body(s site, at fieldpath.Path, b Body) {
@@ -126,7 +141,9 @@ func (t *translator) body(s site, at fieldpath.Path, b Body) {
 		for i, loop := range b.ForEach {
 			at, before := at.Key("foreach").Index(i), len(t.changes)
 			t.body(t.enter(s, at, loop.Loop), at, loop.Body)
-			t.noteRewrites(t.changes[:before], t.changes[before:], i)
+			if i > 0 {
+				t.sequence(before, len(s.loops) == 0)
+			}
 		}
 	case b.PatchStrategicMerge != nil:
 		t.strategicMerge(s, at.Key("patchStrategicMerge"), b.PatchStrategicMerge)
@@ -135,12 +152,19 @@ func (t *translator) body(s site, at fieldpath.Path, b Body) {
 	}
 }
 
-// noteRewrites tells of a loop that sets what an earlier one has.
-func (t *translator) noteRewrites(earlier, later []patch.Change, loop int) {
-	for _, c := range later {
-		if loop > 0 && c.Verb == patch.Set && slices.ContainsFunc(earlier, func(other patch.Change) bool { return slices.Equal(other.Path, c.Path) }) {
-			t.Differs("each foreach reads %s as it was before the rule, and not as an earlier foreach left it", c.Path)
-		}
+// sequence starts a new rule for the changes from an index on, if they set what an earlier loop has.
+// That needs preconditions which the earlier loop cannot make false.
+func (t *translator) sequence(from int, outermost bool) {
+	earlier, later := t.changes[:from:from], t.changes[from:]
+	i := slices.IndexFunc(later, func(c patch.Change) bool {
+		return c.Verb == patch.Set && slices.ContainsFunc(earlier, func(other patch.Change) bool { return slices.Equal(other.Path, c.Path) })
+	})
+	switch {
+	case i < 0:
+	case outermost && !expr.Reads(t.gate, engine.NameObject):
+		t.earlier, t.changes = append(t.earlier, earlier), later
+	default:
+		t.Differs("each foreach reads %s as it was before the rule, and not as an earlier foreach left it", later[i].Path)
 	}
 }
 
