@@ -3,6 +3,7 @@ package compile
 import (
 	"slices"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile/fuse"
@@ -25,9 +26,11 @@ func (r *run) writeMutating() {
 		return
 	}
 	for _, c := range mutating.Conflicts(r.mutationGroups) {
-		report := r.ownerOf(c.Unit).own.Warnf
-		if c.Severity == diag.Error {
-			report = r.ownerOf(c.Unit).own.Errorf
+		// A bylaw that is in force stays so when a new one comes to conflict with it.
+		e := r.ownerOf(c.Unit)
+		report := e.own.Warnf
+		if c.Severity == diag.Error && !e.Lenient && e.Spec.Lint != v1alpha1.LintWarn {
+			report = e.own.Errorf
 		}
 		report(c.ID, c.Unit.At, "%s", c.Message).Remedy = c.Remedy
 	}

@@ -2,6 +2,7 @@
 package mutate
 
 import (
+	"strings"
 	"bytes"
 	"errors"
 	"fmt"
@@ -10,7 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/rogpeppe/go-internal/diff"
+	"github.com/pmezard/go-difflib/difflib"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -138,12 +139,23 @@ func asUTF8(data []byte) []byte {
 // Diff writes the changes as a unified diff.
 func Diff(w io.Writer, files []File) error {
 	for _, f := range files {
+		if !f.Changed() {
+			continue
+		}
 		name := filepath.ToSlash(f.Name)
-		if _, err := w.Write(diff.Diff(name, asUTF8(f.Before), name, asUTF8(f.After))); err != nil {
+		if err := difflib.WriteUnifiedDiff(w, difflib.UnifiedDiff{A: linesOf(f.Before), B: linesOf(f.After), FromFile: name, ToFile: name, Context: 3}); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func linesOf(data []byte) []string {
+	lines := slices.Collect(strings.Lines(string(asUTF8(data))))
+	if last := len(lines) - 1; !strings.HasSuffix(lines[last], "\n") {
+		lines[last] += "\n\\ No newline at end of file\n"
+	}
+	return lines
 }
 
 // Write saves the changed files. Each is replaced in one step, and none before all new texts are on disk.

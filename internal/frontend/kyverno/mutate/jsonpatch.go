@@ -103,6 +103,9 @@ func (d document) restore(marked any) any {
 
 func (t *translator) jsonPatch(s site, at fieldpath.Path, text string) {
 	d := mark(text)
+	if marker.FindString(d.marked) == strings.TrimSpace(d.marked) {
+		symbolic.RefuseAt(at, "unsupported-variable", "the whole patch is a variable, so what it changes cannot be told before a request")
+	}
 	var operations []operation
 	data, err := yaml.YAMLToJSON([]byte(d.marked))
 	if err == nil {
@@ -188,6 +191,9 @@ func (t *translator) operate(root site, d document, o operation) site {
 	steps := strings.Split(o.Path, "/")
 	if steps[0] != "" || len(steps) < 2 {
 		symbolic.Reject("invalid-value", "%q is not a JSON pointer to a field", d.text(o.Path))
+	}
+	if text, _ := o.Value.(string); text != "" && marker.FindString(text) == text && !strings.HasSuffix(text, "q__") && strings.Contains(d.text(text), "to_string(request.") {
+		symbolic.Refuse("unsupported-variable", "the value for %s is text that Kyverno reads back as an object, and the API server's CEL cannot", d.text(o.Path))
 	}
 	parent, last := root.along(d, steps[1:len(steps)-1]), d.text(steps[len(steps)-1])
 	switch o.Op {
