@@ -57,6 +57,7 @@ subjects: [{kind: User, name: platform}]`)
 		generates("object: {apiVersion: rbac.authorization.k8s.io/v1, kind: Role}"):       "may not escalate roles",
 		"match: {kinds: [Pod]}, lookups: [{name: a, kind: Service}]" + rule:               "",
 		"match: {kinds: [Pod]}, lookups: [{name: a, resource: apps/deployments}]" + rule:  "may not list deployments",
+		"match: {kinds: [Pod]}, rules: [{name: a, field: spec.hostname, default: h}]":     "may not create mutatingadmissionpolicies",
 		"match: {kinds: [Pod]}, lookups: [{name: a, kind: Node}]" + rule:                  "may not list nodes",
 		"match: {kinds: [Ingress]}, rules: [{name: a, field: spec.tls, unique: Cluster}]": "may not list ingresses",
 	} {

@@ -7241,8 +7241,14 @@
           (m.roleKind in ['Role', 'ClusterRole'] ? [m.roleKind] : ['Role', 'ClusterRole']).map(kind,
             'bind|' + kind + '|' + (m['in'].contains('$') ? '' : m['in']) + '|' + (m.role.contains('$') ? '' : m.role)).join('\n'))
       name: granted
+    - expression: 'variables.spec.?rules.orValue([]).exists(r, [''default'', ''set'',
+        ''add'', ''merge'', ''remove'', ''changes'', ''jsonPatch''].exists(key, key
+        in r)) ? [''create|admissionregistration.k8s.io/MutatingAdmissionPolicy||'']
+        : []'
+      name: changed
     - expression: (variables.matched + variables.lookedUp + variables.copied + variables.written
-        + variables.granted) .join('\n').split('\n').filter(text, text != '')
+        + variables.granted + variables.changed) .join('\n').split('\n').filter(text,
+        text != '')
       name: texts
     - expression: variables.tables.positions.filter(i, i < size(variables.texts) &&
         variables.texts.indexOf(variables.texts[i]) == i).map(i, variables.texts[i].split('|'))

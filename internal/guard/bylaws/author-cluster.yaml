@@ -1,4 +1,4 @@
-# The controller lists, copies and writes objects for a ClusterBylaw. Its author must be able to do the same.
+# The controller lists, copies, writes and changes objects for a ClusterBylaw. Its author must be able to do the same.
 # clusterAuthor adds the variable `tables`, and a validation for each right. It is a native policy, because
 # the message of a bylaw's rule is fixed if the rule asks the authorizer.
 apiVersion: admissionregistration.k8s.io/v1
@@ -46,9 +46,13 @@ spec:
       variables.made.filter(m, m.kind.matches('^(rbac.authorization.k8s.io/.*)?(Cluster)?RoleBinding$')).map(m,
         (m.roleKind in ['Role', 'ClusterRole'] ? [m.roleKind] : ['Role', 'ClusterRole']).map(kind,
           'bind|' + kind + '|' + (m['in'].contains('$') ? '' : m['in']) + '|' + (m.role.contains('$') ? '' : m.role)).join('\n'))
+  - name: changed
+    expression: >-
+      variables.spec.?rules.orValue([]).exists(r, ['default', 'set', 'add', 'merge', 'remove', 'changes', 'jsonPatch'].exists(key, key in r)) ?
+      ['create|admissionregistration.k8s.io/MutatingAdmissionPolicy||'] : []
   - name: texts
     expression: >-
-      (variables.matched + variables.lookedUp + variables.copied + variables.written + variables.granted)
+      (variables.matched + variables.lookedUp + variables.copied + variables.written + variables.granted + variables.changed)
       .join('\n').split('\n').filter(text, text != '')
   - name: distinct
     expression: >-
