@@ -2,7 +2,6 @@
 package mutate
 
 import (
-	"strings"
 	"bytes"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/pmezard/go-difflib/difflib"
 	"golang.org/x/text/encoding/unicode"
