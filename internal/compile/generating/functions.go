@@ -2,6 +2,7 @@ package generating
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"sync"
@@ -9,7 +10,6 @@ import (
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
-	"github.com/google/cel-go/ext"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/version"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
@@ -23,7 +23,13 @@ import (
 // can also have the functions that a manifest often needs and the API server lacks.
 var environment = sync.OnceValue(func() *cel.Env {
 	options := []cel.EnvOption{
-		ext.Encoders(ext.EncodersVersion(0)),
+		function("toBase64", cel.StringType, cel.StringType, func(text any) (any, error) {
+			return base64.StdEncoding.EncodeToString([]byte(text.(string))), nil
+		}),
+		function("fromBase64", cel.StringType, cel.StringType, func(text any) (any, error) {
+			data, err := base64.StdEncoding.DecodeString(text.(string))
+			return string(data), err
+		}),
 		function("toJSON", cel.DynType, cel.StringType, func(value any) (any, error) {
 			text, err := json.Marshal(value)
 			return string(text), err

@@ -68,8 +68,10 @@ type Controller struct {
 	stores  map[runtimeschema.GroupKind]*store
 	// awaited holds, for each wanted object, the keys that want it.
 	awaited map[replica.Ref]sets.Set[key]
-	// changed is told of each trigger whose Findings have changed.
-	changed []func(trigger replica.Ref)
+	// lacks holds what is missing or in conflict, by the namespace of the trigger.
+	lacks map[string]map[key]Lack
+	// changed is told of each namespace whose Lacks have changed.
+	changed func(namespace string)
 }
 
 // Setup adds the controller to a manager.
@@ -87,6 +89,7 @@ func Setup(mgr manager.Manager, enforcer *enforce.Reconciler) (*Controller, erro
 		role: rights.Of("generate", mgr.GetAPIReader(), mgr.GetClient()), log: mgr.GetLogger().WithName("generate"),
 		reconfigure: enforcer.Subscribe(), recount: follow.NewSignal(),
 		watches: map[watchKey]*watch{}, stores: map[runtimeschema.GroupKind]*store{}, awaited: map[replica.Ref]sets.Set[key]{},
+		lacks: map[string]map[key]Lack{}, changed: func(string) {},
 	}
 	return c, mgr.Add(c)
 }

@@ -317,11 +317,7 @@ func (p *pass) finish() {
 	if !slices.ContainsFunc(p.outcomes, func(o outcome) bool { return o.state == waiting }) {
 		p.b.pending.Delete(p.trigger)
 	}
-	if !slices.Equal(findingsOf(b, before), findingsOf(b, p.outcomes)) {
-		for _, changed := range p.changed {
-			changed(p.trigger)
-		}
-	}
+	p.noteLack(p.key, Lack{p.stored, findingsOf(b, p.outcomes)})
 }
 
 // via returns the entries that led to the trigger: those that generated it, or the workload that it belongs to.

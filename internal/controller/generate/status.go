@@ -11,6 +11,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -61,24 +62,42 @@ func (o outcome) describe() string {
 	return fmt.Sprintf("%s could not be written", o.object)
 }
 
-// OnChange adds a function to call when the Findings of a trigger change. It must not block. Call it before the manager starts.
-func (c *Controller) OnChange(changed func(trigger replica.Ref)) {
-	c.changed = append(c.changed, changed)
+// Lack is what one bylaw finds missing or in conflict for a trigger. Nobody may change it.
+type Lack struct {
+	Trigger  *unstructured.Unstructured
+	Findings []eval.Finding
 }
 
-// Findings returns what is missing or in conflict, by trigger.
-func (c *Controller) Findings() map[replica.Ref][]eval.Finding {
+// OnChange sets the function to call when the Lacks of a namespace change. It must not block.
+func (c *Controller) OnChange(changed func(namespace string)) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	all := map[replica.Ref][]eval.Finding{}
-	for _, name := range slices.Sorted(maps.Keys(c.bylaws)) {
-		for trigger, outcomes := range c.bylaws[name].outcomes {
-			if findings := findingsOf(c.bylaws[name], outcomes); findings != nil {
-				all[trigger] = append(all[trigger], findings...)
-			}
+	c.changed = changed
+}
+
+// Lacks returns those of the triggers in a namespace, or of the cluster-scoped ones for the empty name, in order of their bylaws.
+func (c *Controller) Lacks(namespace string) []Lack {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return slices.SortedFunc(maps.Values(c.lacks[namespace]), func(a, b Lack) int { return cmp.Compare(a.Findings[0].Bylaw, b.Findings[0].Bylaw) })
+}
+
+func (c *Controller) noteLack(k key, lack Lack) {
+	namespace := k.trigger.Namespace
+	before := c.lacks[namespace][k]
+	if lack.Findings == nil {
+		if delete(c.lacks[namespace], k); len(c.lacks[namespace]) == 0 {
+			delete(c.lacks, namespace)
 		}
+	} else {
+		if c.lacks[namespace] == nil {
+			c.lacks[namespace] = map[key]Lack{}
+		}
+		c.lacks[namespace][k] = lack
 	}
-	return all
+	if !slices.Equal(before.Findings, lack.Findings) {
+		c.changed(namespace)
+	}
 }
 
 func findingsOf(b *bylaw, outcomes []outcome) (findings []eval.Finding) {

@@ -170,10 +170,14 @@ type builder struct {
 
 func newBuilder(v engine.View) *builder {
 	b := &builder{variables: &[]v1alpha1.Variable{}, fails: expr.False}
-	b.Scope = engine.Scope{View: v, Item: symbolic.Nil, Bind: b.bind}.WithContext(v.At.Path.Key("context"), v.Context)
+	b.Scope = engine.Scope{View: v, Item: symbolic.Nil, Bind: b.bind}
+	b.Scope = b.WithContext(v.At.Path.Key("context"), v.Context)
 	b.when, _ = b.Gate(v.Matched(), expr.True)
 	return b
 }
+
+// stored holds what is true of every trigger.
+var stored = []expr.Expr{expr.Template("has(object.metadata)"), expr.Template("has(object.metadata.name)"), expr.Template("has(request.namespace)")}
 
 var notInIdentifier = regexp.MustCompile(`\W`)
 
@@ -191,7 +195,7 @@ func (b *builder) bind(name string, result jmespath.Result) jmespath.Result {
 		own = plain + strconv.Itoa(i)
 	}
 	value := result.Expr()
-	if fails := simplify.Simplify(symbolic.Bounded(result.Fails)); !expr.IsBool(fails, false) {
+	if fails := simplify.Simplify(symbolic.Bounded(result.Fails), stored...); !expr.IsBool(fails, false) {
 		value = expr.If(fails, expr.Call("fail", expr.String(name+" has no value")), value)
 	}
 	*b.variables = append(*b.variables, v1alpha1.Variable{Name: own, Expression: b.Print(value)})
@@ -240,9 +244,9 @@ func (b *builder) entries(at fieldpath.Path, p Pattern, settings Settings) []v1a
 		setMetadata(at.Key("data"), object, "name", name)
 	}
 	namespace := b.text(at.Key("namespace"), p.Namespace)
-	when := simplify.Simplify(symbolic.Bounded(b.when))
-	if fails := simplify.Simplify(symbolic.Bounded(b.fails), when); !expr.IsBool(fails, false) {
-		when = expr.If(expr.And(when, fails), expr.Call("fail", expr.String("a variable has no value")), when)
+	when := simplify.Simplify(symbolic.Bounded(b.when), stored...)
+	if fails := simplify.Simplify(symbolic.Bounded(b.fails), append(slices.Clip(stored), when)...); !expr.IsBool(fails, false) {
+		when = expr.And(when, expr.Or(simplify.Not(fails), expr.Call("fail", expr.String("a variable has no value"))))
 	}
 	entries := make([]v1alpha1.Generate, len(copies))
 	for i, copied := range copies {

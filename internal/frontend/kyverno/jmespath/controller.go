@@ -10,8 +10,8 @@ import (
 
 // controllerFunctions stand in for others where the controller runs the CEL, which has more functions than the API server.
 var controllerFunctions = map[string]function{
-	"base64_encode": givesText("base64.encode(bytes(_0))"),
-	"base64_decode": givesText("string(base64.decode(_0))"),
+	"base64_encode": givesText("toBase64(_0)"),
+	"base64_decode": givesText("fromBase64(_0)"),
 	"sha256":        givesText("sha256(_0)"),
 	"parse_json":    {takes: takes(str), translate: parseInController},
 	"parse_yaml":    {takes: takes(str), translate: parseInController},
