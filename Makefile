@@ -28,13 +28,17 @@ PARALLEL ?= 2
 PACKAGES ?= ./...
 BENCH ?= .
 
-.PHONY: build test bench programs lint generate release
+.PHONY: build test quick bench programs lint generate release
 
 build:
 	go build -o bin/ ./cmd/...
 
 test: programs
 	go test -p $(PARALLEL) -timeout 40m $(TESTFLAGS) $(PACKAGES)
+
+# The inner loop: no control plane, and no public policies.
+quick:
+	BYLAW_CORPUS= BYLAW_UPSTREAM= BYLAW_FAULTS= go test -short $(TESTFLAGS) $(PACKAGES)
 
 # Peers come from PATH. Run this on a machine that does nothing else.
 bench: programs

@@ -9,9 +9,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -56,10 +53,10 @@ func BenchmarkPods(b *testing.B) {
 	b.ReportMetric(time.Since(start).Seconds(), "s-to-report")
 	awaitEnforced(b, c)
 
-	before, usage := writes(b, c), controller.Usage(b)
+	before, usage := c.Writes(b), controller.Usage(b)
 	time.Sleep(quiet)
 	after := controller.Usage(b)
-	b.ReportMetric(writes(b, c)-before, "idle-writes")
+	b.ReportMetric(c.Writes(b)-before, "idle-writes")
 	b.ReportMetric((after.CPUSeconds-usage.CPUSeconds)/quiet.Seconds(), "idle-cores")
 	b.ReportMetric(float64(after.PeakResident)/mebibyte, "peak-MiB")
 	b.ReportMetric(0, "ns/op")
@@ -190,27 +187,4 @@ func awaitViolations(b *testing.B, c *testcluster.Cluster, want int) {
 	if err != nil {
 		b.Fatalf("the reports count %d violations, not %d: %v", total, want, err)
 	}
-}
-
-var (
-	writeCounter = regexp.MustCompile(`(?m)^apiserver_request_total\{.*dry_run="",.*resource="([^"]+)".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
-	// heartbeats are what the API server itself keeps writing.
-	heartbeats = []string{"leases", "endpoints", "endpointslices"}
-)
-
-// writes returns how many requests to write the API server has had, whether they changed anything or not.
-func writes(b *testing.B, c *testcluster.Cluster) (total float64) {
-	metrics, err := c.Kubectl(b, "", "get", "--raw", "/metrics")
-	testcluster.Must(b, err)
-	for _, counter := range writeCounter.FindAllStringSubmatch(metrics, -1) {
-		count, err := strconv.ParseFloat(counter[2], 64)
-		testcluster.Must(b, err)
-		if !slices.Contains(heartbeats, counter[1]) {
-			total += count
-		}
-	}
-	if total == 0 {
-		b.Fatal("the API server's metrics show no write at all, so they are being misread")
-	}
-	return total
 }

@@ -48,7 +48,7 @@ func setUpGenerate(_ context.Context, mgr manager.Manager, s *shared) (err error
 }
 
 func setUpAudit(_ context.Context, mgr manager.Manager, s *shared) error {
-	return audit.Setup(mgr, s.Enforcer, s.Indexes)
+	return audit.Setup(mgr, s.Enforcer, s.Indexes, s.Generator)
 }
 
 func setUpAttach(_ context.Context, mgr manager.Manager, s *shared) error {

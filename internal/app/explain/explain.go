@@ -18,6 +18,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	"github.com/bylaw-dev/bylaw/internal/kube/replica"
 	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 )
 
@@ -34,6 +35,8 @@ type Options struct {
 // Report is the answer about one object.
 type Report struct {
 	Object Name `json:"object"`
+	// GeneratedBy is nil unless a bylaw made the object.
+	GeneratedBy *replica.Origin `json:"generatedBy,omitempty"`
 	// ClosedBy lists the attachments for want of which a route is closed.
 	ClosedBy []string `json:"closedBy,omitempty"`
 	// Policies affect the object. It is never nil.
@@ -175,7 +178,7 @@ func (e *Explainer) Explain(ref offer.Ref, question Question) (Report, error) {
 			return Report{}, fmt.Errorf("no policy is called %q", text)
 		}
 	}
-	report := Report{Object: nameOf(ref, object.Position()), Policies: []Relation{}}
+	report := Report{Object: nameOf(ref, object.Position()), GeneratedBy: replica.OriginOf(object.Unstructured), Policies: []Relation{}}
 	if closedBy := object.GetAnnotations()[v1alpha1.AnnotationClosedBy]; object.target().IsClosed() {
 		report.ClosedBy = strings.Split(strings.ReplaceAll(closedBy, offer.HoldWhileCritical, ""), ",")
 	}

@@ -30,6 +30,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
+	"github.com/bylaw-dev/bylaw/internal/controller/generate"
 	"github.com/bylaw-dev/bylaw/internal/controller/lookup"
 	"github.com/bylaw-dev/bylaw/internal/controller/rights"
 	"github.com/bylaw-dev/bylaw/internal/eval/ownership"
@@ -55,6 +56,8 @@ type Auditor struct {
 	cluster  *live.Cluster
 	enforcer *enforce.Reconciler
 	indexes  *lookup.Keeper
+	// generator is nil without the feature generate.
+	generator *generate.Controller
 
 	// These are set when the controller starts.
 	feeds  *feeds
@@ -69,13 +72,13 @@ type Auditor struct {
 }
 
 // Setup adds the auditor to a manager. It reports on the policies that the enforcer has in force.
-func Setup(mgr manager.Manager, enforcer *enforce.Reconciler, indexes *lookup.Keeper) error {
+func Setup(mgr manager.Manager, enforcer *enforce.Reconciler, indexes *lookup.Keeper, generator *generate.Controller) error {
 	cluster, err := live.Connect(mgr.GetConfig())
 	if err != nil {
 		return err
 	}
 	a := &Auditor{
-		client: mgr.GetClient(), cluster: cluster, enforcer: enforcer, indexes: indexes,
+		client: mgr.GetClient(), cluster: cluster, enforcer: enforcer, indexes: indexes, generator: generator,
 		cache: mgr.GetCache(), role: rights.Of("audit", mgr.GetAPIReader(), mgr.GetClient()),
 		caches: map[string]*compile.Cache{v1alpha1.PartBylaws: {}, v1alpha1.PartOffers: {}},
 	}
@@ -107,6 +110,9 @@ func (a *Auditor) start(ctx context.Context, queue workqueue.TypedDelayingInterf
 	a.stored = map[string]*feed{
 		reportKind.Kind:        a.feeds.start(&feed{kind: &ownership.Kind{Kind: reportKind}, whole: true, selector: ours}),
 		clusterReportKind.Kind: a.feeds.start(&feed{kind: &ownership.Kind{Kind: clusterReportKind}, whole: true, selector: ours}),
+	}
+	if a.generator != nil {
+		a.generator.OnChange(a.feeds.changed)
 	}
 	queue.Add(policiesKey)
 	go a.indexes.Changed().Listen(ctx, func() { queue.AddAfter(policiesKey, settle) })
@@ -187,6 +193,9 @@ func (a *Auditor) reconcileNamespace(ctx context.Context, name string) (reconcil
 			a.feeds.release(name, nil)
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
+	}
+	if a.generator != nil {
+		s.lacks = a.generator.Lacks(name)
 	}
 	trees, err := s.run(ctx)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/bylaw-dev/bylaw/internal/controller/generate"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/eval/ownership"
@@ -25,6 +26,8 @@ type survey struct {
 	// namespace is nil, and name is empty, for the cluster-scoped objects.
 	namespace *corev1.Namespace
 	name      string
+	// lacks holds the generated objects that are missing or in conflict.
+	lacks []generate.Lack
 
 	// early is set once the survey has needed a feed that is still filling, or its rules are out of date. Its result is then wrong.
 	early bool
@@ -94,6 +97,7 @@ func (s *survey) run(ctx context.Context) ([]ownership.Tree, error) {
 			findings[r.object] = r.findings
 		}
 	}
+	s.addLacks(seen, findings)
 	trees := ownership.Fold(findings, func(_ *ownership.Object, reference metav1.OwnerReference) *ownership.Object {
 		owner := s.find(runtimeschema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind(), reference.Name, false)
 		if owner == nil {
@@ -103,6 +107,20 @@ func (s *survey) run(ctx context.Context) ([]ownership.Tree, error) {
 		return seen[owner.object.UID].object
 	})
 	return slices.DeleteFunc(trees, func(tree ownership.Tree) bool { return seen[tree.Top.UID].draining }), nil
+}
+
+// addLacks reports on each trigger what has not been generated for it.
+func (s *survey) addLacks(seen map[types.UID]*record, findings map[*ownership.Object][]ownership.Finding) {
+	for _, lack := range s.lacks {
+		kind, uid := s.kinds[lack.Trigger.GroupVersionKind().GroupKind()], lack.Trigger.GetUID()
+		if kind == nil {
+			continue
+		}
+		seen[uid] = cmp.Or(seen[uid], &record{object: ownership.NewObject(kind, lack.Trigger)})
+		for _, f := range lack.Findings {
+			findings[seen[uid].object] = append(slices.Clip(findings[seen[uid].object]), unique.Make(f))
+		}
+	}
 }
 
 // judge brings a record's findings up to date.
