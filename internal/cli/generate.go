@@ -61,9 +61,9 @@ func (f *generateFlags) run(cmd *cobra.Command, paths []string) error {
 	}
 	var objects []runtime.Object
 	if !f.stopped(diagnostics) {
-		run := &generation{checker: checker, seen: map[replica.Ref]bool{}}
+		run := &generation{checker: checker, given: map[replica.Ref]bool{}, seen: map[replica.Ref]bool{}}
 		for _, trigger := range triggers {
-			run.seen[replica.RefOf(trigger.Unstructured)] = true
+			run.given[replica.RefOf(trigger.Unstructured)] = true
 		}
 		for _, trigger := range triggers {
 			request := check.Create(trigger)
@@ -83,7 +83,7 @@ func (f *generateFlags) run(cmd *cobra.Command, paths []string) error {
 type generation struct {
 	checker     *check.Checker
 	objects     []runtime.Object
-	seen        map[replica.Ref]bool
+	given, seen map[replica.Ref]bool
 	diagnostics diag.List
 }
 
@@ -107,10 +107,17 @@ func (g *generation) follow(request check.Request, via []string) {
 			note(diag.Warning, fmt.Sprintf("under %s nothing is made", made.Action), "pass --action Enforce to see the objects")
 		default:
 			for _, object := range made.Objects {
-				if ref := replica.RefOf(object); !g.seen[ref] {
-					g.seen[ref], g.objects = true, append(g.objects, object)
-					g.follow(check.Request{Object: object, Locate: request.Locate}, append(slices.Clip(via), id))
+				ref := replica.RefOf(object)
+				if g.seen[ref] {
+					continue
 				}
+				g.seen[ref], g.objects = true, append(g.objects, object)
+				if g.given[ref] {
+					note(diag.Warning, fmt.Sprintf("%s %s is also among the manifests, and the controller does not overwrite an object that it did not make", ref.Kind, ref.Name),
+						"delete the manifest, or let the entry adopt the object")
+					continue
+				}
+				g.follow(check.Request{Object: object, Locate: request.Locate}, append(slices.Clip(via), id))
 			}
 		}
 	}

@@ -115,9 +115,10 @@ func TestKyvernosLibraryGivesItsObjectsOfflineAndOnAServer(t *testing.T) {
 	for i, p := range library {
 		t.Run(p.folder, func(t *testing.T) {
 			folders, _ := filepath.Glob(filepath.Join(root, p.folder))
-			// Twin policies use the same names in their tests.
+			// Twin policies use the same names in their tests, and the stand-in CRDs serve one version.
+			adapt := strings.NewReplacer("addrb-ns", fmt.Sprint("addrb-", i), "kubevirt.io/v1alpha3", "kubevirt.io/v1")
 			file := func(glob string) string {
-				return strings.ReplaceAll(read(t, filepath.Join(folders[0], ".chainsaw-test"), glob), "addrb-ns", fmt.Sprint("addrb-", i))
+				return adapt.Replace(read(t, filepath.Join(folders[0], ".chainsaw-test"), glob))
 			}
 			bylaws := run(t, read(t, folders[0], "*.yaml"), "convert", "--with", crds, "-")
 			p.before, p.triggers, p.wanted, p.unwanted = file(p.before), file(p.triggers)+"\n---\n"+p.written, file(p.wanted)+"\n---\n"+p.made, file(p.unwanted)
