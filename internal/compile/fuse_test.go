@@ -72,6 +72,10 @@ func TestWhatSharesAPolicy(t *testing.T) {
 			bylaws: map[string]string{"a": services, "x/a": services, "y/a": services, "z/a": services, "z/b": services},
 			want:   []string{"services: a", "services: */a (4)", "services: */a,*/b (2)"},
 		},
+		"workloads that are judged as themselves": {
+			bylaws: map[string]string{"a": "indirectChanges: Allow, match: {kinds: [Deployment, DaemonSet, Job, CronJob]}, "},
+			want:   []string{"deployments daemonsets cronjobs jobs: a"},
+		},
 		"pod controllers with the template in one place": {
 			bylaws: map[string]string{"a": onPods + "variables: [{name: v, expression: object.spec.resources}], "},
 			want: []string{"pods pods/ephemeralcontainers pods/resize: a", "pods/status: a",

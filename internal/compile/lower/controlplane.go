@@ -78,8 +78,8 @@ func (c controlPlane) inBylawSystem() expr.Expr {
 // test, so that they can share a policy.
 func (c controlPlane) inKubeSystem() expr.Expr {
 	resources := []string{schema.GroupResource{Group: c.view.Group, Resource: c.view.Resource}.String()}
-	if c.view.Template != nil && c.view.BuiltIn() {
-		resources = []string{"replicasets.apps", "jobs.batch"}
+	if c.view.IsWorkload() {
+		resources = []string{"replicasets.apps", "jobs.batch", "replicationcontrollers"}
 	}
 	signal := slices.Contains([]string{"events", "events.events.k8s.io", "leases.coordination.k8s.io"}, resources[0])
 	writers := isIdentity(func(identity controlplane.Identity) bool {

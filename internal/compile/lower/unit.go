@@ -12,7 +12,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile/pool"
 	"github.com/bylaw-dev/bylaw/internal/digest"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
-	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
@@ -120,9 +119,8 @@ func (b *ObjectBuilder) estimateWorst(r *policy.Rule, u *Unit) {
 	for id, v := range b.pool.Closure(needs) {
 		ids, trees = append(ids, id), append(trees, v.Tree)
 	}
-	makesPods := slices.ContainsFunc(pod.Controllers, func(t v1alpha1.PodTemplate) bool { return b.view.BuiltIn() && t.Kind == b.view.Kind })
 	largest := cost.Largest{Variable: func(id string) expr.Expr { return b.pool[id].Tree }}
-	if b.view.SeesPod() || makesPods {
+	if b.view.SeesPod() || b.view.IsWorkload() {
 		largest.PodKeys = expr.Keys(expr.List(trees...))
 	}
 	u.Worst = map[string]int{}

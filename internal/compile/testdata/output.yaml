@@ -73,7 +73,7 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: bylaw-tenant-warn-deployments-0e07f13ac912
+  name: bylaw-tenant-warn-deployments-6b7eca4ce3f2
   labels:
     app.kubernetes.io/managed-by: bylaw
     bylaw.dev/action: Warn
@@ -101,7 +101,7 @@ spec:
   - name: unless-onlyRemovesFinalizers
     expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null) != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers) < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer, finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers", "managedFields", "resourceVersion", "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
   - name: unless-isControlPlane
-    expression: '!(request.?namespace.orValue("") == "bylaw-system" || request.?namespace.orValue("") == "kube-system" && request.userInfo.?username.orValue("").matches("^(system:kube-controller-manager|system:serviceaccount:kube-system:(deployment-controller))$"))'
+    expression: '!(request.?namespace.orValue("") == "bylaw-system" || request.?namespace.orValue("") == "kube-system" && request.userInfo.?username.orValue("").matches("^(system:kube-controller-manager|system:serviceaccount:kube-system:(cronjob-controller|deployment-controller|job-controller|replicaset-controller|replication-controller))$"))'
   - name: unless-isHousekeeping
     expression: '!(request.userInfo.?username.orValue("") in ["system:serviceaccount:kube-system:generic-garbage-collector", "system:serviceaccount:kube-system:namespace-controller", "system:serviceaccount:bylaw-system:bylaw"])'
   variables:
@@ -121,7 +121,7 @@ metadata:
   annotations:
     bylaw.dev/sources: shop/replicas
 spec:
-  policyName: bylaw-tenant-warn-deployments-0e07f13ac912
+  policyName: bylaw-tenant-warn-deployments-6b7eca4ce3f2
   matchResources:
     namespaceSelector:
       matchExpressions:
@@ -143,7 +143,7 @@ metadata:
   annotations:
     bylaw.dev/sources: shop/replicas
 spec:
-  policyName: bylaw-tenant-warn-deployments-0e07f13ac912
+  policyName: bylaw-tenant-warn-deployments-6b7eca4ce3f2
   matchResources:
     namespaceSelector:
       matchExpressions:

@@ -9,6 +9,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
@@ -117,6 +118,11 @@ func (v *View) CarriesObject() bool { return v.Detour == nil || v.Detour.value =
 
 // BuiltIn reports whether the view is of one of Kubernetes' own kinds.
 func (v *View) BuiltIn() bool { return len(v.Kinds) > 0 && v.Kinds[0].BuiltIn }
+
+// IsWorkload reports whether the view is of one of Kubernetes' own kinds that make Pods, or of its template.
+func (v *View) IsWorkload() bool {
+	return v.BuiltIn() && (v.Template != nil || slices.ContainsFunc(pod.Controllers, func(t v1alpha1.PodTemplate) bool { return t.Kind == v.Kind }))
+}
 
 // HasKind tells apart the kinds of a resource rule that had to be wider than the match.
 func (v *View) HasKind() expr.Expr {
