@@ -1324,6 +1324,29 @@
     - expression: variables.tree_namespace_self_service // tree-namespace/self-service
       message: 'tree-namespace/self-service: only someone who may create namespaces
         can open one for self-service'
+    - expression: variables.tree_namespace_subnamespace // tree-namespace/subnamespace
+      message: 'tree-namespace/subnamespace: subnamespaces never move, and only an
+        admin of its parent makes a namespace into one; it must be a root, or a child
+        of that parent, already'
+    - expression: variables.tree_namespace_external2 // tree-namespace/external
+      message: 'tree-namespace/external: only a root can be managed by another system;
+        make this namespace a root first'
+      messageExpression: variables.summary
+    - expression: variables.tree_namespace_labels2 // tree-namespace/labels
+      message: 'tree-namespace/labels: without cluster-wide rights on namespaces you
+        may change only the labels that the installation lists with --managed-namespace-label'
+    - expression: variables.tree_namespace_annotations2 // tree-namespace/annotations
+      message: 'tree-namespace/annotations: without cluster-wide rights on namespaces
+        you may change only the annotations that the installation lists with --managed-namespace-annotation'
+    - expression: variables.tree_namespace_inherited // tree-namespace/inherited
+      message: 'tree-namespace/inherited: the tree sets this label or annotation;
+        change the anchor or the HierarchyConfiguration that declares it'
+    - expression: variables.tree_namespace_attach // tree-namespace/attach
+      message: 'tree-namespace/attach: the attach labels of a namespace are for the
+        admins of its parent, and for those with cluster-wide rights on namespaces'
+    - expression: variables.tree_namespace_other_fields // tree-namespace/other-fields
+      message: 'tree-namespace/other-fields: without cluster-wide rights on namespaces
+        you may change only managed labels and annotations'
     variables:
     - expression: request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
       name: tree_namespace_applies
@@ -1395,7 +1418,64 @@
         == "true") ? authorizer.group("").resource("namespaces").check("create").allowed()
         : true'
       name: tree_namespace_self_service
-    - expression: '[variables.tree_namespace_marks_violations].join().trim().replace("\n",
+    - expression: '!(variables.tree_namespace_oldAnnotations[?"hnc.x-k8s.io/managed-by"].orValue("")
+        in ["", "hnc.x-k8s.io"])'
+      name: tree_namespace_wasExternal
+    - expression: 'variables.tree_namespace_wasExternal ? "" : variables.tree_namespace_oldLabels.filter(key,
+        key.endsWith(".tree.hnc.x-k8s.io/depth") && variables.tree_namespace_oldLabels[key]
+        == "1").map(key, key.split(".")[0])[?0].orValue("")'
+      name: tree_namespace_parent
+    - expression: '(variables.tree_namespace_applies && variables.tree_namespace_subnamespaceOf
+        != "" && variables.tree_namespace_subnamespaceOf != variables.tree_namespace_wasSubnamespaceOf)
+        ? (variables.tree_namespace_wasSubnamespaceOf == "" && variables.tree_namespace_parent
+        in ["", variables.tree_namespace_subnamespaceOf] && !variables.tree_namespace_external
+        && authorizer.group("hnc.x-k8s.io").resource("hierarchyconfigurations").namespace(variables.tree_namespace_subnamespaceOf).check("update").allowed())
+        : true'
+      name: tree_namespace_subnamespace
+    - expression: '(variables.tree_namespace_applies && variables.tree_namespace_external
+        && !variables.tree_namespace_wasExternal) ? (variables.tree_namespace_parent
+        == "" && variables.tree_namespace_subnamespaceOf == "") : true'
+      name: tree_namespace_external2
+    - expression: 'variables.tree_namespace_external2 ? "" : ((variables.tree_namespace_parent
+        == "" && variables.tree_namespace_subnamespaceOf == "") ? "" : "tree-namespace/external:
+        only a root can be managed by another system; make this namespace a root first\n")'
+      name: tree_namespace_external_violations
+    - expression: dyn("^([^/]*\\.)?(hnc\\.x-k8s\\.io|bylaw\\.dev)/|^(kubernetes\\.io/metadata\\.name|kubectl\\.kubernetes\\.io/last-applied-configuration)$")
+      name: tree_namespace_params
+    - expression: variables.tree_namespace_changedLabels.filter(key, !key.contains(".attach.bylaw.dev/")
+        && (!key.matches(dyn("^(?:)$")) || key.matches(variables.tree_namespace_params)))
+      name: tree_namespace_unmanagedLabels
+    - expression: '!variables.tree_namespace_created && variables.tree_namespace_included
+        && !variables.tree_namespace_clusterWide'
+      name: tree_namespace_tenant
+    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_unmanagedLabels)
+        == 0 || !variables.tree_namespace_tenant) : true'
+      name: tree_namespace_labels2
+    - expression: variables.tree_namespace_changedAnnotations.filter(key, !key.matches(dyn("^(?:)$"))
+        || key.matches(variables.tree_namespace_params))
+      name: tree_namespace_unmanagedAnnotations
+    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_unmanagedAnnotations)
+        == 0 || !variables.tree_namespace_tenant) : true'
+      name: tree_namespace_annotations2
+    - expression: variables.tree_namespace_oldAnnotations[?"tree.bylaw.dev/labels"].orValue("").split(",").filter(key,
+        key in variables.tree_namespace_changedLabels) + variables.tree_namespace_oldAnnotations[?"tree.bylaw.dev/annotations"].orValue("").split(",").filter(key,
+        key in variables.tree_namespace_changedAnnotations)
+      name: tree_namespace_inheritedKeys
+    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_inheritedKeys)
+        == 0 || !variables.tree_namespace_tenant) : true'
+      name: tree_namespace_inherited
+    - expression: authorizer.group("hnc.x-k8s.io").resource("hierarchyconfigurations").namespace(variables.tree_namespace_parent).check("update").allowed()
+      name: tree_namespace_adminOfParent
+    - expression: '(variables.tree_namespace_applies && variables.tree_namespace_changedLabels.exists(key,
+        key.contains(".attach.bylaw.dev/"))) ? (!variables.tree_namespace_tenant ||
+        variables.tree_namespace_adminOfParent) : true'
+      name: tree_namespace_attach
+    - expression: 'variables.tree_namespace_applies ? (variables.tree_namespace_created
+        || ["spec", "status"].all(key, dyn(object)[?key] == dyn(oldObject)[?key])
+        && ["finalizers", "ownerReferences", "generateName"].all(key, dyn(object.metadata)[?key]
+        == dyn(oldObject.metadata)[?key]) || !variables.tree_namespace_tenant) : true'
+      name: tree_namespace_other_fields
+    - expression: '[variables.tree_namespace_marks_violations, variables.tree_namespace_external_violations].join().trim().replace("\n",
         ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
@@ -1420,309 +1500,6 @@
     name: bylaw-guard-tree-namespace-enforce-namespaces-a4e022a4287b
   spec:
     policyName: bylaw-guard-tree-namespace-enforce-namespaces-a4e022a4287b
-    validationActions:
-    - Deny
-- apiVersion: admissionregistration.k8s.io/v1
-  kind: ValidatingAdmissionPolicy
-  metadata:
-    annotations:
-      bylaw.dev/sources: tree-namespace
-    labels:
-      app.kubernetes.io/managed-by: bylaw
-      bylaw.dev/action: Enforce
-      bylaw.dev/part: guards
-    name: bylaw-guard-tree-namespace-enforce-namespaces-a5b4135f5b23
-  spec:
-    failurePolicy: Fail
-    matchConstraints:
-      resourceRules:
-      - apiGroups:
-        - ""
-        apiVersions:
-        - '*'
-        operations:
-        - CREATE
-        - UPDATE
-        resources:
-        - namespaces
-        - namespaces/finalize
-        - namespaces/status
-    validations:
-    - expression: variables.tree_namespace_subnamespace // tree-namespace/subnamespace
-      message: 'tree-namespace/subnamespace: subnamespaces never move, and only an
-        admin of its parent makes a namespace into one; it must be a root, or a child
-        of that parent, already'
-    - expression: variables.tree_namespace_external2 // tree-namespace/external
-      message: 'tree-namespace/external: only a root can be managed by another system;
-        make this namespace a root first'
-      messageExpression: variables.summary
-    - expression: variables.tree_namespace_labels2 // tree-namespace/labels
-      message: 'tree-namespace/labels: without cluster-wide rights on namespaces you
-        may change only the labels that the installation lists with --managed-namespace-label'
-    variables:
-    - expression: request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
-      name: tree_namespace_applies
-    - expression: object.metadata.?annotations.orValue({})
-      name: tree_namespace_annotations
-    - expression: string(variables.tree_namespace_annotations[?"hnc.x-k8s.io/subnamespace-of"].orValue(""))
-      name: tree_namespace_subnamespaceOf
-    - expression: '(oldObject == null) ? {} : oldObject.metadata.?annotations.orValue({})'
-      name: tree_namespace_oldAnnotations
-    - expression: string(variables.tree_namespace_oldAnnotations[?"hnc.x-k8s.io/subnamespace-of"].orValue(""))
-      name: tree_namespace_wasSubnamespaceOf
-    - expression: '!(variables.tree_namespace_oldAnnotations[?"hnc.x-k8s.io/managed-by"].orValue("")
-        in ["", "hnc.x-k8s.io"])'
-      name: tree_namespace_wasExternal
-    - expression: '(oldObject == null) ? {} : oldObject.metadata.?labels.orValue({})'
-      name: tree_namespace_oldLabels
-    - expression: 'variables.tree_namespace_wasExternal ? "" : variables.tree_namespace_oldLabels.filter(key,
-        key.endsWith(".tree.hnc.x-k8s.io/depth") && variables.tree_namespace_oldLabels[key]
-        == "1").map(key, key.split(".")[0])[?0].orValue("")'
-      name: tree_namespace_parent
-    - expression: '!(variables.tree_namespace_annotations[?"hnc.x-k8s.io/managed-by"].orValue("")
-        in ["", "hnc.x-k8s.io"])'
-      name: tree_namespace_external
-    - expression: '(variables.tree_namespace_applies && variables.tree_namespace_subnamespaceOf
-        != "" && variables.tree_namespace_subnamespaceOf != variables.tree_namespace_wasSubnamespaceOf)
-        ? (variables.tree_namespace_wasSubnamespaceOf == "" && variables.tree_namespace_parent
-        in ["", variables.tree_namespace_subnamespaceOf] && !variables.tree_namespace_external
-        && authorizer.group("hnc.x-k8s.io").resource("hierarchyconfigurations").namespace(variables.tree_namespace_subnamespaceOf).check("update").allowed())
-        : true'
-      name: tree_namespace_subnamespace
-    - expression: '(variables.tree_namespace_applies && variables.tree_namespace_external
-        && !variables.tree_namespace_wasExternal) ? (variables.tree_namespace_parent
-        == "" && variables.tree_namespace_subnamespaceOf == "") : true'
-      name: tree_namespace_external2
-    - expression: 'variables.tree_namespace_external2 ? "" : ((variables.tree_namespace_parent
-        == "" && variables.tree_namespace_subnamespaceOf == "") ? "" : "tree-namespace/external:
-        only a root can be managed by another system; make this namespace a root first\n")'
-      name: tree_namespace_external_violations
-    - expression: object.metadata.?labels.orValue({})
-      name: tree_namespace_labels
-    - expression: variables.tree_namespace_labels.filter(key, !(key in variables.tree_namespace_oldLabels)
-        || variables.tree_namespace_oldLabels[key] != variables.tree_namespace_labels[key])
-        + variables.tree_namespace_oldLabels.filter(key, !(key in variables.tree_namespace_labels))
-      name: tree_namespace_changedLabels
-    - expression: dyn("^([^/]*\\.)?(hnc\\.x-k8s\\.io|bylaw\\.dev)/|^(kubernetes\\.io/metadata\\.name|kubectl\\.kubernetes\\.io/last-applied-configuration)$")
-      name: tree_namespace_params
-    - expression: variables.tree_namespace_changedLabels.filter(key, !key.contains(".attach.bylaw.dev/")
-        && (!key.matches(dyn("^(?:)$")) || key.matches(variables.tree_namespace_params)))
-      name: tree_namespace_unmanagedLabels
-    - expression: oldObject == null
-      name: tree_namespace_created
-    - expression: '!(object.metadata.name in dyn(["bylaw-system", "hnc-system", "kube-node-lease",
-        "kube-public", "kube-system"])) && object.metadata.name.matches(dyn("^(?:(?:.*))$"))'
-      name: tree_namespace_included
-    - expression: '["update", "patch"].exists(verb, authorizer.group("").resource("namespaces").subresource(request.?subResource.orValue("")).check(verb).allowed())'
-      name: tree_namespace_clusterWide
-    - expression: '!variables.tree_namespace_created && variables.tree_namespace_included
-        && !variables.tree_namespace_clusterWide'
-      name: tree_namespace_tenant
-    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_unmanagedLabels)
-        == 0 || !variables.tree_namespace_tenant) : true'
-      name: tree_namespace_labels2
-    - expression: '[variables.tree_namespace_external_violations].join().trim().replace("\n",
-        ";\n")'
-      name: violations
-    - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
-        && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,
-        n))[0]].map(head, head.contains("\n") ? (head.substring(0, head.lastIndexOf("\n")))
-        : (head + "…"))[0]'
-      name: violationsShown
-    - expression: '((size(bytes(variables.violations)) <= 5120) ? variables.violations
-        : (variables.violationsShown + [size(variables.violations.split("\n")) - size(variables.violationsShown.split("\n"))].map(more,
-        (more > 0) ? (" and " + string(more) + " more") : "")[0])).replace("\n", "
-        ")'
-      name: summary
-- apiVersion: admissionregistration.k8s.io/v1
-  kind: ValidatingAdmissionPolicyBinding
-  metadata:
-    annotations:
-      bylaw.dev/sources: tree-namespace
-    labels:
-      app.kubernetes.io/managed-by: bylaw
-      bylaw.dev/action: Enforce
-      bylaw.dev/part: guards
-    name: bylaw-guard-tree-namespace-enforce-namespaces-a5b4135f5b23
-  spec:
-    policyName: bylaw-guard-tree-namespace-enforce-namespaces-a5b4135f5b23
-    validationActions:
-    - Deny
-- apiVersion: admissionregistration.k8s.io/v1
-  kind: ValidatingAdmissionPolicy
-  metadata:
-    annotations:
-      bylaw.dev/sources: tree-namespace
-    labels:
-      app.kubernetes.io/managed-by: bylaw
-      bylaw.dev/action: Enforce
-      bylaw.dev/part: guards
-    name: bylaw-guard-tree-namespace-enforce-namespaces-9a677e03dc0f
-  spec:
-    failurePolicy: Fail
-    matchConstraints:
-      resourceRules:
-      - apiGroups:
-        - ""
-        apiVersions:
-        - '*'
-        operations:
-        - CREATE
-        - UPDATE
-        resources:
-        - namespaces
-        - namespaces/finalize
-        - namespaces/status
-    validations:
-    - expression: variables.tree_namespace_annotations2 // tree-namespace/annotations
-      message: 'tree-namespace/annotations: without cluster-wide rights on namespaces
-        you may change only the annotations that the installation lists with --managed-namespace-annotation'
-    - expression: variables.tree_namespace_inherited // tree-namespace/inherited
-      message: 'tree-namespace/inherited: the tree sets this label or annotation;
-        change the anchor or the HierarchyConfiguration that declares it'
-    variables:
-    - expression: request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
-      name: tree_namespace_applies
-    - expression: object.metadata.?annotations.orValue({})
-      name: tree_namespace_annotations
-    - expression: '(oldObject == null) ? {} : oldObject.metadata.?annotations.orValue({})'
-      name: tree_namespace_oldAnnotations
-    - expression: variables.tree_namespace_annotations.filter(key, !(key in variables.tree_namespace_oldAnnotations)
-        || variables.tree_namespace_oldAnnotations[key] != variables.tree_namespace_annotations[key])
-        + variables.tree_namespace_oldAnnotations.filter(key, !(key in variables.tree_namespace_annotations))
-      name: tree_namespace_changedAnnotations
-    - expression: dyn("^([^/]*\\.)?(hnc\\.x-k8s\\.io|bylaw\\.dev)/|^(kubernetes\\.io/metadata\\.name|kubectl\\.kubernetes\\.io/last-applied-configuration)$")
-      name: tree_namespace_params
-    - expression: variables.tree_namespace_changedAnnotations.filter(key, !key.matches(dyn("^(?:)$"))
-        || key.matches(variables.tree_namespace_params))
-      name: tree_namespace_unmanagedAnnotations
-    - expression: oldObject == null
-      name: tree_namespace_created
-    - expression: '!(object.metadata.name in dyn(["bylaw-system", "hnc-system", "kube-node-lease",
-        "kube-public", "kube-system"])) && object.metadata.name.matches(dyn("^(?:(?:.*))$"))'
-      name: tree_namespace_included
-    - expression: '["update", "patch"].exists(verb, authorizer.group("").resource("namespaces").subresource(request.?subResource.orValue("")).check(verb).allowed())'
-      name: tree_namespace_clusterWide
-    - expression: '!variables.tree_namespace_created && variables.tree_namespace_included
-        && !variables.tree_namespace_clusterWide'
-      name: tree_namespace_tenant
-    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_unmanagedAnnotations)
-        == 0 || !variables.tree_namespace_tenant) : true'
-      name: tree_namespace_annotations2
-    - expression: object.metadata.?labels.orValue({})
-      name: tree_namespace_labels
-    - expression: '(oldObject == null) ? {} : oldObject.metadata.?labels.orValue({})'
-      name: tree_namespace_oldLabels
-    - expression: variables.tree_namespace_labels.filter(key, !(key in variables.tree_namespace_oldLabels)
-        || variables.tree_namespace_oldLabels[key] != variables.tree_namespace_labels[key])
-        + variables.tree_namespace_oldLabels.filter(key, !(key in variables.tree_namespace_labels))
-      name: tree_namespace_changedLabels
-    - expression: variables.tree_namespace_oldAnnotations[?"tree.bylaw.dev/labels"].orValue("").split(",").filter(key,
-        key in variables.tree_namespace_changedLabels) + variables.tree_namespace_oldAnnotations[?"tree.bylaw.dev/annotations"].orValue("").split(",").filter(key,
-        key in variables.tree_namespace_changedAnnotations)
-      name: tree_namespace_inheritedKeys
-    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_inheritedKeys)
-        == 0 || !variables.tree_namespace_tenant) : true'
-      name: tree_namespace_inherited
-- apiVersion: admissionregistration.k8s.io/v1
-  kind: ValidatingAdmissionPolicyBinding
-  metadata:
-    annotations:
-      bylaw.dev/sources: tree-namespace
-    labels:
-      app.kubernetes.io/managed-by: bylaw
-      bylaw.dev/action: Enforce
-      bylaw.dev/part: guards
-    name: bylaw-guard-tree-namespace-enforce-namespaces-9a677e03dc0f
-  spec:
-    policyName: bylaw-guard-tree-namespace-enforce-namespaces-9a677e03dc0f
-    validationActions:
-    - Deny
-- apiVersion: admissionregistration.k8s.io/v1
-  kind: ValidatingAdmissionPolicy
-  metadata:
-    annotations:
-      bylaw.dev/sources: tree-namespace
-    labels:
-      app.kubernetes.io/managed-by: bylaw
-      bylaw.dev/action: Enforce
-      bylaw.dev/part: guards
-    name: bylaw-guard-tree-namespace-enforce-namespaces-b57110eba3fa
-  spec:
-    failurePolicy: Fail
-    matchConstraints:
-      resourceRules:
-      - apiGroups:
-        - ""
-        apiVersions:
-        - '*'
-        operations:
-        - CREATE
-        - UPDATE
-        resources:
-        - namespaces
-        - namespaces/finalize
-        - namespaces/status
-    validations:
-    - expression: variables.tree_namespace_attach // tree-namespace/attach
-      message: 'tree-namespace/attach: the attach labels of a namespace are for the
-        admins of its parent, and for those with cluster-wide rights on namespaces'
-    - expression: variables.tree_namespace_other_fields // tree-namespace/other-fields
-      message: 'tree-namespace/other-fields: without cluster-wide rights on namespaces
-        you may change only managed labels and annotations'
-    variables:
-    - expression: request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
-      name: tree_namespace_applies
-    - expression: object.metadata.?labels.orValue({})
-      name: tree_namespace_labels
-    - expression: '(oldObject == null) ? {} : oldObject.metadata.?labels.orValue({})'
-      name: tree_namespace_oldLabels
-    - expression: variables.tree_namespace_labels.filter(key, !(key in variables.tree_namespace_oldLabels)
-        || variables.tree_namespace_oldLabels[key] != variables.tree_namespace_labels[key])
-        + variables.tree_namespace_oldLabels.filter(key, !(key in variables.tree_namespace_labels))
-      name: tree_namespace_changedLabels
-    - expression: oldObject == null
-      name: tree_namespace_created
-    - expression: '!(object.metadata.name in dyn(["bylaw-system", "hnc-system", "kube-node-lease",
-        "kube-public", "kube-system"])) && object.metadata.name.matches(dyn("^(?:(?:.*))$"))'
-      name: tree_namespace_included
-    - expression: '["update", "patch"].exists(verb, authorizer.group("").resource("namespaces").subresource(request.?subResource.orValue("")).check(verb).allowed())'
-      name: tree_namespace_clusterWide
-    - expression: '!variables.tree_namespace_created && variables.tree_namespace_included
-        && !variables.tree_namespace_clusterWide'
-      name: tree_namespace_tenant
-    - expression: '(oldObject == null) ? {} : oldObject.metadata.?annotations.orValue({})'
-      name: tree_namespace_oldAnnotations
-    - expression: '!(variables.tree_namespace_oldAnnotations[?"hnc.x-k8s.io/managed-by"].orValue("")
-        in ["", "hnc.x-k8s.io"])'
-      name: tree_namespace_wasExternal
-    - expression: 'variables.tree_namespace_wasExternal ? "" : variables.tree_namespace_oldLabels.filter(key,
-        key.endsWith(".tree.hnc.x-k8s.io/depth") && variables.tree_namespace_oldLabels[key]
-        == "1").map(key, key.split(".")[0])[?0].orValue("")'
-      name: tree_namespace_parent
-    - expression: authorizer.group("hnc.x-k8s.io").resource("hierarchyconfigurations").namespace(variables.tree_namespace_parent).check("update").allowed()
-      name: tree_namespace_adminOfParent
-    - expression: '(variables.tree_namespace_applies && variables.tree_namespace_changedLabels.exists(key,
-        key.contains(".attach.bylaw.dev/"))) ? (!variables.tree_namespace_tenant ||
-        variables.tree_namespace_adminOfParent) : true'
-      name: tree_namespace_attach
-    - expression: 'variables.tree_namespace_applies ? (variables.tree_namespace_created
-        || ["spec", "status"].all(key, dyn(object)[?key] == dyn(oldObject)[?key])
-        && ["finalizers", "ownerReferences", "generateName"].all(key, dyn(object.metadata)[?key]
-        == dyn(oldObject.metadata)[?key]) || !variables.tree_namespace_tenant) : true'
-      name: tree_namespace_other_fields
-- apiVersion: admissionregistration.k8s.io/v1
-  kind: ValidatingAdmissionPolicyBinding
-  metadata:
-    annotations:
-      bylaw.dev/sources: tree-namespace
-    labels:
-      app.kubernetes.io/managed-by: bylaw
-      bylaw.dev/action: Enforce
-      bylaw.dev/part: guards
-    name: bylaw-guard-tree-namespace-enforce-namespaces-b57110eba3fa
-  spec:
-    policyName: bylaw-guard-tree-namespace-enforce-namespaces-b57110eba3fa
     validationActions:
     - Deny
 - apiVersion: admissionregistration.k8s.io/v1
