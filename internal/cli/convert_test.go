@@ -11,10 +11,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-var conversionExample = regexp.MustCompile("(?s)```yaml\n(.*?)```\n\nbecomes\n\n```yaml\n(.*?)```")
+var conversionExample = regexp.MustCompile("```yaml\n([^`]*)```\n\nbecomes\n\n```yaml\n([^`]*)```")
 
 func TestTheMigrationPagesShowWhatConvertPrints(t *testing.T) {
-	for _, page := range []string{"from-gatekeeper.md", "from-validatingpolicy.md", "from-vap.md"} {
+	for _, page := range []string{"from-gatekeeper.md", "from-kyverno.md", "from-vap.md"} {
 		t.Run(page, func(t *testing.T) {
 			path := filepath.Join("..", "..", "docs", page)
 			text, err := os.ReadFile(path)

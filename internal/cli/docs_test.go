@@ -19,7 +19,7 @@ var (
 	// fileName is the first line of a yaml block that is a file of its page's examples.
 	fileName = regexp.MustCompile(`^# ([\w./-]+\.yaml)\n`)
 	// needsMore finds the commands that cannot run here, with nothing but bylaw and a shell.
-	needsMore = regexp.MustCompile(`(?m)^\$ .*(\b(kubectl|helm|go|make|git) |--cluster|--server|bylaw (install|uninstall|controller|status|explain|tree))`)
+	needsMore = regexp.MustCompile(`(?m)^\$ .*(\b(kubectl|helm|go|make|git) |--cluster|--server|bylaw (install|uninstall|controller|status|explain|tree|migrate|violations|exception))`)
 )
 
 func readFile(t *testing.T, path string) string {
