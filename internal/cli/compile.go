@@ -47,7 +47,7 @@ mostly per policy. Equal input gives equal bytes. If any policy has an error, no
 		},
 		RunE: f.run,
 	}
-	f.register(cmd, "needed if one can")
+	f.register(cmd, "default: the API server decides for each request")
 	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "the `namespace` of Bylaws and parameters that name none (default \"default\")")
 	cmd.Flags().BoolVar(&f.separate, "separate", false, "give each bylaw policies of its own, instead of fusing them")
 	cmd.Flags().StringVar(&f.prefix, "prefix", "", "the `text` that starts each generated name (default \"bylaw\")")

@@ -108,7 +108,7 @@ create. Standard error gets a table of where each rule went and why, and the upd
 		},
 		RunE: f.run,
 	}
-	f.register(cmd, "needed if one can")
+	f.register(cmd, "default: the API server decides for each request")
 	cmd.Flags().StringVar(&f.prefix, "prefix", "", "the `text` that starts the name of each admission policy (default \"bylaw\")")
 	return cmd
 }

@@ -56,7 +56,7 @@ func newTreeOpenCommand() *cobra.Command {
 It names the namespace's quotas, limits and network policies that a subnamespace would not inherit.
 To close the namespace again, remove its label ` + v1alpha1.LabelSelfService + ".",
 		Example: "  bylaw tree open team-a",
-	}, func(ctx context.Context, name string) (string, error) { return e.Open(ctx, name) })
+	}, func(ctx context.Context, name string) (string, error) { return e.Open(ctx, name) }) //nolint:gocritic // e.Open would copy e before it has a client.
 }
 
 func newTreeCreateCommand() *cobra.Command {

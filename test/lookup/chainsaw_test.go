@@ -196,7 +196,7 @@ func exec(t *testing.T, user *testcluster.User, namespace, pod string, refused b
 
 func (r *run) create(t *testing.T, user *testcluster.User, file string, refused bool) {
 	for _, object := range r.read(t, file) {
-		await(t, refused, func() error { return user.Client.Create(t.Context(), object.Unstructured.DeepCopy(), client.DryRunAll) })
+		await(t, refused, func() error { return user.Client.Create(t.Context(), object.DeepCopy(), client.DryRunAll) })
 	}
 }
 

@@ -25,7 +25,6 @@ import (
 // refused holds the folders of Kyverno's library that do not convert, with a part of the reason.
 var refused = map[string]string{
 	"openshift--inject-infrastructurename": "reads back as an object",
-	"other--copy-namespace-labels":         "found 'null'", // A defect: the null of its JMESPath merge() gives CEL that does not type-check.
 	"other--dns-policy-and-dns-config":     "parse_yaml()",
 }
 

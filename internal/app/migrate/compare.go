@@ -41,10 +41,11 @@ const (
 type judge struct {
 	*check.Checker
 	sources map[string]string
+	others  check.Others
 }
 
 func newJudge(ctx context.Context, cluster *live.Cluster, set *frontend.Set, now time.Time) (*judge, error) {
-	j := &judge{sources: map[string]string{}}
+	j := &judge{sources: map[string]string{}, others: check.Others{Live: cluster.Lookup(ctx, set.Catalog)}}
 	for i, b := range set.Bylaws {
 		j.sources[b.Name] = b.Locate.At(nil).File
 		set.Bylaws[i].Spec.Generate = nil
@@ -53,7 +54,7 @@ func newJudge(ctx context.Context, cluster *live.Cluster, set *frontend.Set, now
 	params, err := cluster.Params(ctx, set)
 	set.Context = append(params, set.Context...)
 	// The conversion has reported the bylaws' faults. A lookup that fails shows as a verdict that differs.
-	j.Checker, _ = check.NewAmong(set, now, check.Others{Live: cluster.Lookup(ctx, set.Catalog)})
+	j.Checker, _ = check.NewAmong(set, now, j.others)
 	return j, err
 }
 
@@ -239,13 +240,14 @@ func (c *comparison) object(t *trial, kind schema.Kind, object *unstructured.Uns
 			d.Old = map[bool]string{true: fail, false: pass}[said.fails]
 		}
 		agree, err := c.agree(t, d, object)
-		if at := cmp.Or(said.at, t.latest); err != nil {
+		switch at := cmp.Or(said.at, t.latest); {
+		case err != nil:
 			return err
-		} else if agree {
+		case agree:
 			t.compared++
-		} else if written.After(at) || t.written.After(at) {
+		case written.After(at) || t.written.After(at):
 			c.plan.Stale = append(c.plan.Stale, d)
-		} else {
+		default:
 			c.plan.Differences, t.differences = append(c.plan.Differences, d), t.differences+1
 		}
 	}
@@ -265,8 +267,8 @@ func refusingAll(j *judge, now time.Time) *judge {
 		spec := &set.Bylaws[i].Spec
 		spec.Rules, spec.Exceptions = []v1alpha1.Rule{{Name: "applies", Require: "object == null"}}, nil
 	}
-	checker, _ := check.New(&set, now) // A bylaw that no longer compiles applies to nothing.
-	return &judge{checker, j.sources}
+	checker, _ := check.NewAmong(&set, now, j.others) // A bylaw that no longer compiles applies to nothing.
+	return &judge{checker, j.sources, j.others}
 }
 
 // agree also accepts a violation that the old engine reports from where its settings keep it from enforcing anything.

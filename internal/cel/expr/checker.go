@@ -76,7 +76,13 @@ func (c *Checker) Check(text string) (*cel.Ast, error) { return c.CheckTree(text
 var checked = lru.New(remembered)
 
 // CheckTree is Check for a text whose tree is at hand, which saves parsing it. The tree may be nil.
-func (c *Checker) CheckTree(text string, tree Expr) (*cel.Ast, error) {
+func (c *Checker) CheckTree(text string, tree Expr) (_ *cel.Ast, err error) {
+	defer func() {
+		// cel-go panics on [?x] and {?k: x} where x is dyn, in the API server as it does here.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("CEL's type checker failed (%v); an element marked with ? must be an optional, not dyn", cause)
+		}
+	}()
 	key := c.key(text)
 	if result, ok := checked.Get(key); ok {
 		return result.(*cel.Ast), nil

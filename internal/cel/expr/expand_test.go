@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/cel-go/cel"
@@ -24,6 +25,14 @@ func TestTreesExpandAsCelGosParserExpandsTheirText(t *testing.T) {
 			t.Errorf("%s: expanding gave %v, and cel-go %v", text, ok, issues.Err())
 		} else if ok && debug.ToDebugString(expanded) != debug.ToDebugString(parsed.NativeRep().Expr()) {
 			t.Errorf("%s expands to\n%s", text, debug.ToDebugString(expanded))
+		}
+	}
+}
+
+func TestAnOptionalElementOfUnknownTypeIsAnError(t *testing.T) {
+	for _, text := range []string{"[?object.a]", "{?'k': object.a}"} {
+		if _, err := NewChecker(0).Check(text); err == nil || !strings.Contains(err.Error(), "must be an optional") {
+			t.Errorf("%s gives %v", text, err)
 		}
 	}
 }

@@ -191,7 +191,9 @@ func Matches(text expr.Expr, pattern string) expr.Expr {
 func Dyn(e expr.Expr) expr.Expr {
 	source := e
 	if expr.IsCall(e, "orValue") {
-		source = expr.Children(e)[0]
+		if source = expr.Children(e)[0]; expr.IsCall(source, operators.OptIndex) {
+			return expr.Dyn(e) // The type checker gives m[?k].orValue(d) the type of d.
+		}
 	}
 	chain := expr.AsChain(source)
 	if typed := expr.IsIdent(chain.Root, "request") || expr.IsIdent(chain.Root, "namespaceObject"); typed || chain.Test || len(chain.Steps) == 0 {

@@ -46,7 +46,7 @@ type ObjectBuilder struct {
 
 // NewObjectBuilder returns a builder for the evaluator's policy, which puts shared expressions in the pool.
 func NewObjectBuilder(evaluator *partial.Evaluator, v *view.View, p pool.Pool) *ObjectBuilder {
-	b := &ObjectBuilder{Policy: evaluator.Policy, partial: evaluator, view: v, pool: p, inherits: evaluator.Policy.Subnamespaces, bound: map[string]string{}}
+	b := &ObjectBuilder{Policy: evaluator.Policy, partial: evaluator, view: v, pool: p, inherits: evaluator.Subnamespaces, bound: map[string]string{}}
 	if slices.Contains(v.Operations, admissionv1.Update) {
 		b.old = &ObjectBuilder{Policy: evaluator.Policy, partial: evaluator, view: v, pool: p, prefix: pool.OldPrefix, inherits: b.inherits, bound: map[string]string{}}
 	}

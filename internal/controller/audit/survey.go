@@ -90,7 +90,7 @@ func (s *survey) run(ctx context.Context) ([]ownership.Tree, error) {
 	// The feeds move on meanwhile. Each object must stay one value, or it would get two reports.
 	seen := make(map[types.UID]*record, len(records))
 	for _, r := range records {
-		if err := cmp.Or(ctx.Err(), s.judge(r, version+s.indexes[r.object.Kind.GroupKind()])); err != nil {
+		if err := cmp.Or(ctx.Err(), s.judge(r, version+s.indexes[r.object.GroupKind()])); err != nil {
 			return nil, fmt.Errorf("judge %s: %w", r.object, err)
 		}
 		if seen[r.object.UID] = r; len(r.findings) > 0 {

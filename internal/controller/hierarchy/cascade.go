@@ -41,7 +41,7 @@ func (c *Controller) bindCascade(ctx context.Context, name string) error {
 	}
 	if err := c.client.Delete(ctx, unproven.DeepCopy(), client.DryRunAll); err == nil || !strings.Contains(err.Error(), tree.CascadeGuard) {
 		c.names.AddAfter(name, min(max(time.Since(existing.Items[0].CreationTimestamp.Time)/10, settleTime), lookAgain))
-		return nil //nolint:nilerr // Any other answer means only that the binding is not in force yet.
+		return nil // Any other answer means only that the binding is not in force yet.
 	}
 	status := unproven.Status
 	status.AwaitsCascade = true

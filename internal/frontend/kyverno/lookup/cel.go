@@ -162,7 +162,7 @@ func (l *library) unwrapItems(e expr.Expr) expr.Expr {
 		return e
 	}
 	if operands := expr.Children(call); len(operands) > 0 && expr.IsIdent(operands[0], "resource") {
-		symbolic.Catch(func() { e = l.items(operands[1:]) })
+		_ = symbolic.Catch(func() { e = l.items(operands[1:]) })
 	}
 	return e
 }
