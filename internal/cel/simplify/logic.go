@@ -191,15 +191,18 @@ func Matches(text expr.Expr, pattern string) expr.Expr {
 func Dyn(e expr.Expr) expr.Expr {
 	source := e
 	if expr.IsCall(e, "orValue") {
-		if source = expr.Children(e)[0]; expr.IsCall(source, operators.OptIndex) {
-			return expr.Dyn(e) // The type checker gives m[?k].orValue(d) the type of d.
-		}
+		source = expr.Children(e)[0]
 	}
 	chain := expr.AsChain(source)
-	if typed := expr.IsIdent(chain.Root, "request") || expr.IsIdent(chain.Root, "namespaceObject"); typed || chain.Test || len(chain.Steps) == 0 {
+	if typed := expr.IsIdent(chain.Root, "request") || expr.IsIdent(chain.Root, "namespaceObject"); typed || chain.Test || len(chain.Steps) == 0 || TypedByFallback(e) {
 		return expr.Dyn(e)
 	}
 	return e
+}
+
+// TypedByFallback reports whether an expression is m[?k].orValue(d), to which the type checker gives the type of d.
+func TypedByFallback(e expr.Expr) bool {
+	return expr.IsCall(e, "orValue") && expr.IsCall(expr.Children(e)[0], operators.OptIndex)
 }
 
 func bare(e expr.Expr) expr.Expr {

@@ -261,10 +261,11 @@ func (v Value) isSimple() bool { return v.typ.Kinds.count() == 1 && v.typ.Kinds&
 
 // Dyn returns CEL of the type dyn that computes the value.
 func (v Value) Dyn() expr.Expr {
-	if v.typ.Kinds.count() > 1 {
-		return v.Expr()
+	e := v.Expr()
+	if v.typ.Kinds.count() > 1 && !simplify.TypedByFallback(e) {
+		return e
 	}
-	return simplify.Dyn(v.Expr())
+	return simplify.Dyn(e)
 }
 
 // Leaf returns the value as a single leaf, so that what reads it is written once.
