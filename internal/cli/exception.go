@@ -26,6 +26,8 @@ func newExceptionCommand() *cobra.Command {
 
 A BylawException reaches only its own namespace. It has no effect until someone who may update
 the bylaw approves it, and an edit voids the approval.`,
+		Example: `  bylaw exception request legacy -n shop --bylaw images --expires 720h --reason "moves in March"
+  bylaw exception approve legacy -n shop`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
