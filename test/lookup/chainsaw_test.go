@@ -78,21 +78,26 @@ var customKinds = []testcluster.CRD{
 	{Group: "policy.linkerd.io", Version: "v1beta1", Kind: "HTTPRoute", Plural: "httproutes"},
 }
 
+// start returns a cluster with some CRDs and the controller.
+func start(t *testing.T, kinds []testcluster.CRD) (cluster *testcluster.Cluster, crds []*manifest.Object) {
+	cluster = testcluster.Start(t, testcluster.Options{NoControllerManager: true})
+	controllertest.Install(t, cluster, "--features=enforce")
+	for _, crd := range kinds {
+		cluster.Apply(t, crd.YAML())
+		objects, _ := manifest.Parse("crd.yaml", []byte(crd.YAML()))
+		crds = append(crds, objects...)
+	}
+	controllertest.Start(t, cluster)
+	return cluster, crds
+}
+
 // The tests share a cluster. Each sends its requests in a group of its own, and its bylaws match only that group.
 func TestTheServerGivesTheVerdictsOfTheirChainsawTests(t *testing.T) {
 	paths, err := filepath.Glob(filepath.Join(testcluster.Upstream(t, "kyverno-lookup"), "*", ".chainsaw-test", "chainsaw-test.yaml"))
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("found no chainsaw test: %v", err)
 	}
-	cluster := testcluster.Start(t, testcluster.Options{NoControllerManager: true})
-	controllertest.Install(t, cluster, "--features=enforce")
-	var crds []*manifest.Object
-	for _, crd := range customKinds {
-		cluster.Apply(t, crd.YAML())
-		objects, _ := manifest.Parse("crd.yaml", []byte(crd.YAML()))
-		crds = append(crds, objects...)
-	}
-	controllertest.Start(t, cluster)
+	cluster, crds := start(t, customKinds)
 
 	// The bylaws all go in first, since each takes a while to be proven.
 	var runs []*run
@@ -100,7 +105,8 @@ func TestTheServerGivesTheVerdictsOfTheirChainsawTests(t *testing.T) {
 	for _, path := range paths {
 		r := &run{Cluster: cluster, folder: filepath.Dir(path), steps: stepsOf(t, path), name: fmt.Sprint(userPrefix, len(runs))}
 		if slices.ContainsFunc(r.steps, step.asksForVerdict) && !slices.ContainsFunc(r.steps, step.rewritesPolicy) {
-			runs, keys = append(runs, r), append(keys, r.enforce(t, crds)...)
+			policy := r.steps[slices.IndexFunc(r.steps, func(s step) bool { return isPolicy(s.Apply.File) })].Apply.File
+			runs, keys = append(runs, r), append(keys, r.enforce(t, crds, policy)...)
 		}
 	}
 	controllertest.AwaitEnforced(t, cluster, keys...)
@@ -121,8 +127,12 @@ type run struct {
 	name string
 }
 
-func (r *run) read(t *testing.T, file string) []*manifest.Object {
-	objects, faults := manifest.Read([]string{filepath.Join(r.folder, file)}, nil)
+func (r *run) read(t *testing.T, files ...string) []*manifest.Object {
+	var paths []string
+	for _, file := range files {
+		paths = append(paths, filepath.Join(r.folder, file))
+	}
+	objects, faults := manifest.Read(paths, nil)
 	if len(faults) > 0 {
 		t.Fatal(faults)
 	}
@@ -132,9 +142,8 @@ func (r *run) read(t *testing.T, file string) []*manifest.Object {
 func isPolicy(file string) bool { return strings.HasPrefix(file, "../") }
 
 // enforce converts the test's policy, applies the bylaws, and returns their names.
-func (r *run) enforce(t *testing.T, crds []*manifest.Object) (names []string) {
-	policy := r.steps[slices.IndexFunc(r.steps, func(s step) bool { return isPolicy(s.Apply.File) })].Apply.File
-	conversion := frontend.Convert(r.read(t, policy), crds, frontend.Options{Action: v1alpha1.Enforce}, time.Now())
+func (r *run) enforce(t *testing.T, crds []*manifest.Object, policy ...string) (names []string) {
+	conversion := frontend.Convert(r.read(t, policy...), crds, frontend.Options{Action: v1alpha1.Enforce}, time.Now())
 	if len(conversion.Objects) == 0 {
 		t.Fatalf("%s: %v", policy, conversion.Diagnostics)
 	}
