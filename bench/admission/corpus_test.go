@@ -15,6 +15,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
+	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/frontend"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
@@ -62,7 +63,11 @@ func passedBy(b *testing.B, pod *corev1.Pod, families ...string) []suite {
 			set := frontend.Load(objects, nil, frontend.Options{Action: v1alpha1.Enforce, TranslateNative: true})
 			output, faults := compile.Compile(set.Bylaws, compile.Options{Catalog: schema.BuiltIn(), Offline: true})
 			judge := eval.New(output.Policies, eval.Context{Catalog: schema.BuiltIn()})
-			if len(set.Diagnostics)+len(faults) > 0 || !judge.Matches(request) || len(judge.Judge(request).Findings) > 0 {
+			// Nothing keeps an index here.
+			if faults = append(faults, set.Diagnostics...); faults.Has(diag.Error) || faults.Has(diag.Unsupported) || len(output.Indexes) > 0 {
+				continue
+			}
+			if !judge.Matches(request) || len(judge.Judge(request).Findings) > 0 {
 				continue
 			}
 			for i := range set.Bylaws {

@@ -106,6 +106,7 @@ func constraints(count int) ([]*manifest.Object, error) {
 }
 
 // classicPolicies returns the first of Kyverno's ClusterPolicies that name Pods and that bylaw translates whole.
+// It leaves out those with lookups, which Kyverno's CLI cannot answer without a cluster.
 func classicPolicies(count int) ([]*manifest.Object, error) {
 	all, err := suites("kyverno-classic")
 	if err != nil {
@@ -120,7 +121,7 @@ func classicPolicies(count int) ([]*manifest.Object, error) {
 		set := frontend.Load(objects, nil, frontend.Options{})
 		output, faults := set.Compile(compile.Options{Offline: true})
 		faults = append(faults, set.Diagnostics...)
-		if !faults.Has(diag.Error) && !faults.Has(diag.Unsupported) && judgesPods(output) {
+		if !faults.Has(diag.Error) && !faults.Has(diag.Unsupported) && len(output.Indexes) == 0 && judgesPods(output) {
 			chosen, names = append(chosen, objects[0]), names.Insert(objects[0].GetName())
 		}
 		if len(chosen) == count {
