@@ -206,6 +206,21 @@ func TestManyRulesLeaveRoomForALargePod(t *testing.T) {
 	}
 }
 
+func TestALongPolicyIsCutBeforeItLosesItsFastPath(t *testing.T) {
+	var bylaws []compile.Bylaw
+	for i := range 200 {
+		// JSON writes each < as six characters.
+		text := strings.Repeat("a", 300) + strings.Repeat("<", 50) + fmt.Sprint(i)
+		bylaws = append(bylaws, bylaw(t, fmt.Sprint("p", i), "{podControllers: None, "+podRule(fmt.Sprintf(
+			`require: "object.spec.?priorityClassName.orValue('') != '%s'", message: %s`, text, strings.Repeat("b", 200)))+"}"))
+	}
+	for _, p := range mustCompile(t, compile.Options{}, bylaws...) {
+		if rules := len(p.VAP.Spec.Validations); rules >= 10 && !hasFastPath(p) {
+			t.Errorf("%s has %d rules and no fast path", p.VAP.Name, rules)
+		}
+	}
+}
+
 func TestAFastPathRefusesNoPodThatItsRulesAdmit(t *testing.T) {
 	for name, test := range map[string]struct {
 		variables, require string

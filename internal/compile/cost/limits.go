@@ -8,6 +8,8 @@ const (
 	MaxWeight = 1_000_000
 	// MaxSize keeps a policy within the 256 KiB that `kubectl apply` can record of it, escapes included.
 	MaxSize = 130_000
+	// ValidationSize is what each validation adds to that, besides its expressions and its message.
+	ValidationSize = 100
 	// MaxJSON is what is left of those 256 KiB for the spec, fast path included.
 	MaxJSON = 250_000
 )

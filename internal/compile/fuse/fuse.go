@@ -135,13 +135,16 @@ func fitting(units []*lower.Unit, fast bool) int {
 	size, fastPathSize, weight, counted := 0, 0, 0, map[string]bool{}
 	units = units[:affordable(units)]
 	for i, u := range units {
-		size, fastPathSize, weight = size+u.Size, fastPathSize+u.FastPathSize, weight+u.Weight
+		if size, weight = size+u.Size+len(u.Source.Message)+cost.ValidationSize, weight+u.Weight; fast {
+			// A policy that has no room left for its fast path goes without it, and is several times slower.
+			size, fastPathSize = size+u.FastPathSize/2, fastPathSize+u.FastPathSize
+		}
 		for id, v := range u.Variables {
 			if !counted[id] {
 				size, counted[id] = size+v.Size, true
 			}
 		}
-		if i > 0 && (size > cost.MaxSize || weight > cost.MaxWeight || fast && fastPathSize > cost.MaxFastPath) {
+		if i > 0 && (size > cost.MaxSize || weight > cost.MaxWeight || fastPathSize > cost.MaxFastPath) {
 			return i
 		}
 	}
