@@ -1,13 +1,16 @@
 package frontend
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
@@ -45,7 +48,7 @@ func Convert(policies, with []*manifest.Object, options Options, now time.Time) 
 	compiling := compile.Options{Now: now, Cache: &compile.Cache{}}
 	set.tidy(compiling)
 	set.Tighten(compiling)
-	_, faults := set.Compile(compiling)
+	output, faults := set.Compile(compiling)
 	c.Rules = append(c.Rules, set.Outcomes...)
 	c.Diagnostics = append(c.Diagnostics, slices.Concat(set.Diagnostics, faults)...)
 	c.Diagnostics = append(c.Diagnostics, assumedSettings(set)...)
@@ -57,6 +60,7 @@ func Convert(policies, with []*manifest.Object, options Options, now time.Time) 
 			c.withdraw(b, faults[i])
 			continue
 		}
+		c.noteScans(b, output.Indexes)
 		c.Objects, c.bylaws = append(c.Objects, asObject(b)), append(c.bylaws, b)
 	}
 	return c
@@ -92,6 +96,24 @@ func assumedSettings(set *Set) diag.List {
 			strings.Join(settings.ChartNamespaces, ", ") + ", and the group " + settings.ChartGroup,
 		Remedy: "save it with kubectl get configmap kyverno -n kyverno -o yaml, and give it with --with",
 	}}
+}
+
+// noteScans says where a bylaw goes through every object of a kind. A webhook can do that in a cluster of any size.
+func (c *Conversion) noteScans(b compile.Bylaw, indexes []admission.Index) {
+	var notes []string
+	for _, x := range indexes {
+		for _, t := range x.Tables {
+			if slices.Contains(x.Bylaws, b.Key()) && t.IsWholeKind() {
+				notes = append(notes, "for some requests the bylaw reads all "+cmp.Or(t.Resource, t.Kind)+
+					" of the cluster; past a few thousand, that exceeds the API server's cost limit and is an error")
+			}
+		}
+	}
+	for i, o := range c.Rules {
+		if len(notes) > 0 && o.IsIn(b) {
+			c.Rules[i].Status, c.Rules[i].Notes = convert.Differs, slices.Concat(o.Notes, sets.List(sets.New(notes...)))
+		}
+	}
 }
 
 // withdraw corrects the outcomes of the rules of a bylaw that does not compile.

@@ -59,6 +59,11 @@ type Table struct {
 	Row *Shape `json:"row"`
 }
 
+// IsWholeKind reports whether a read of the table goes through every object of its kind.
+func (t Table) IsWholeKind() bool {
+	return t.Key == nil && t.Where == nil && !t.ByNamespace && t.Namespace == "" && t.Name == "" && t.Selector == ""
+}
+
 // Column is the values that an object has at a path.
 type Column struct {
 	Path fieldpath.Path `json:"path"`
