@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/bylaw-dev/bylaw/internal/app/check"
 	"github.com/bylaw-dev/bylaw/internal/diag"
@@ -73,19 +72,6 @@ func (s *Suite) decode(o *manifest.Object, into any) bool {
 	faults := o.Decode(into)
 	s.Diagnostics = append(s.Diagnostics, faults...)
 	return len(faults) == 0
-}
-
-// mapsAt returns the maps in a list, and not copies of them.
-func mapsAt(content map[string]any, keys ...string) []map[string]any {
-	var found []map[string]any
-	list, _, _ := unstructured.NestedFieldNoCopy(content, keys...)
-	items, _ := list.([]any)
-	for _, item := range items {
-		if fields, ok := item.(map[string]any); ok {
-			found = append(found, fields)
-		}
-	}
-	return found
 }
 
 // asOperation gives a request the objects that the API server has for an operation. Other engines'

@@ -139,14 +139,14 @@ func (t gatorTest) read(at convert.Source) []Suite {
 func forGator(objects []*manifest.Object) []*manifest.Object {
 	isGator := func(point map[string]any) bool { return point["name"] == gatekeeper.PointGator || point["name"] == "*" }
 	for _, o := range objects {
-		for _, target := range mapsAt(o.Object, "spec", "targets") {
+		for _, target := range manifest.MapsAt(o.Object, "spec", "targets") {
 			if target["operations"] == nil {
 				target["operations"] = []any{"*"}
 			}
 		}
-		for _, scoped := range mapsAt(o.Object, "spec", "scopedEnforcementActions") {
+		for _, scoped := range manifest.MapsAt(o.Object, "spec", "scopedEnforcementActions") {
 			points := []any{}
-			if slices.ContainsFunc(mapsAt(scoped, "enforcementPoints"), isGator) {
+			if slices.ContainsFunc(manifest.MapsAt(scoped, "enforcementPoints"), isGator) {
 				points = append(points, map[string]any{"name": "*"})
 			}
 			scoped["enforcementPoints"] = points

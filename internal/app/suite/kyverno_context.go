@@ -109,7 +109,7 @@ func (s *Suite) readCluster(at convert.Source, paths ...string) []*manifest.Obje
 		}
 		crds, _, _ := unstructured.NestedStringSlice(o.Object, "spec", "crds")
 		objects = append(objects, s.readBeside(convert.At(o, "spec", "crds"), crds...)...)
-		for _, content := range mapsAt(o.Object, "spec", "resources") {
+		for _, content := range manifest.MapsAt(o.Object, "spec", "resources") {
 			objects = append(objects, madeAt(convert.At(o, "spec", "resources"), content))
 		}
 	}

@@ -29,7 +29,7 @@ func completeKind(policies []*manifest.Object, kind string) []*manifest.Object {
 	}
 	for _, o := range policies {
 		spec, _ := o.Object["spec"].(map[string]any)
-		for _, rule := range mapsAt(spec, "matchConstraints", "resourceRules") {
+		for _, rule := range manifest.MapsAt(spec, "matchConstraints", "resourceRules") {
 			if o.GetKind() == kind && rule["operations"] == nil {
 				rule["operations"] = []any{"*"}
 			}
@@ -52,10 +52,10 @@ func (v kyvernoValues) adaptRules(policy *manifest.Object) {
 	values := v.merged(policy.GetName(), all, all)
 	_, namesUser, _ := unstructured.NestedFieldNoCopy(values, "request", "userInfo")
 	anonymous := v.user == nil && !namesUser && values["serviceAccountName"] == nil
-	for _, rule := range mapsAt(policy.Object, "spec", "rules") {
+	for _, rule := range manifest.MapsAt(policy.Object, "spec", "rules") {
 		// A request without a user matches any subjects.
 		if match, ok := rule["match"].(map[string]any); ok && anonymous {
-			for _, filter := range slices.Concat(mapsAt(match, "any"), mapsAt(match, "all"), []map[string]any{match}) {
+			for _, filter := range slices.Concat(manifest.MapsAt(match, "any"), manifest.MapsAt(match, "all"), []map[string]any{match}) {
 				if filter["resources"] != nil {
 					delete(filter, "subjects")
 					delete(filter, "roles")

@@ -13,6 +13,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/jmespath"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
 // Sources lists the context entries that read the cluster.
@@ -29,17 +30,6 @@ func clusterOf(s engine.Scope) Cluster {
 func textAt(content map[string]any, keys ...string) string {
 	text, _, _ := unstructured.NestedString(content, keys...)
 	return text
-}
-
-func mapsAt(content map[string]any, keys ...string) (found []map[string]any) {
-	list, _, _ := unstructured.NestedFieldNoCopy(content, keys...)
-	items, _ := list.([]any)
-	for _, item := range items {
-		if fields, ok := item.(map[string]any); ok {
-			found = append(found, fields)
-		}
-	}
-	return found
 }
 
 // object returns a value that can be read only by its keys.
@@ -110,7 +100,7 @@ func callCluster(s engine.Scope, entry engine.ContextEntry, method string, at ad
 
 func reviewAccess(s engine.Scope, call map[string]any) jmespath.Result {
 	spec := jmespath.Result{Value: symbolic.Nil, Fails: expr.False}
-	for _, pair := range mapsAt(call, "data") {
+	for _, pair := range manifest.MapsAt(call, "data") {
 		if pair["key"] == "spec" {
 			spec = s.Variables().Substitute(pair["value"])
 		}
@@ -187,7 +177,7 @@ func (c Cluster) global(name, projection string) jmespath.Result {
 	default:
 		symbolic.Refuse(refusal, "the GlobalContextEntry %s calls a service over HTTP, which the API server cannot do during admission", name)
 	}
-	projections := mapsAt(spec, "projections")
+	projections := manifest.MapsAt(spec, "projections")
 	if projection == "" && c.AsWritten && spec[MockedData] != nil && len(projections) > 0 {
 		// Kyverno's command line gives a mocked entry as the object of its projections.
 		var entries symbolic.Seq[symbolic.Entry]
