@@ -140,7 +140,7 @@ func (b *bench) againstGator() error {
 }
 
 func (b *bench) againstKyverno() error {
-	return b.compare(kyverno, "classic policies", classicPolicies, 58, scaled(200))
+	return b.compare(kyverno, "classic policies", classicPolicies, 58, scaled(400))
 }
 
 func (b *bench) startup() error {
