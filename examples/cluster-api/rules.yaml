@@ -1,4 +1,5 @@
-# Rules for Cluster API's MachineDeployment. docs/crd-validation.md works through them.
+# Rules for Cluster API's MachineDeployment. To see where each would live, with Cluster API's own CRD:
+#   bylaw crd place -p rules.yaml cluster.x-k8s.io_machinedeployments.yaml > placed.yaml
 apiVersion: bylaw.dev/v1alpha1
 kind: ClusterBylaw
 metadata:

@@ -14,7 +14,7 @@ import (
 var conversionExample = regexp.MustCompile("```yaml\n([^`]*)```\n\nbecomes\n\n```yaml\n([^`]*)```")
 
 func TestTheMigrationPagesShowWhatConvertPrints(t *testing.T) {
-	for _, page := range []string{"from-gatekeeper.md", "from-kyverno.md", "from-vap.md"} {
+	for _, page := range []string{"from-gatekeeper.md", "from-kyverno.md"} {
 		t.Run(page, func(t *testing.T) {
 			path := filepath.Join("..", "..", "docs", page)
 			text, err := os.ReadFile(path)

@@ -26,6 +26,8 @@
   means: A message has an unclosed ${, or asks the authorizer.
   example: 'message: "${self is wrong"'
   fix: Close the brace, or write $${ for the characters themselves.
+  details: |
+    ${…} can show any value but a URL or a version. An empty optional shows as null.
 - id: invalid-params
   means: Parameters cannot be read, do not fit their schema, or come from two places at once.
   example: 'params: {values: [a, b]}'
@@ -94,10 +96,23 @@
   means: A namespaced Bylaw asks for what only a ClusterBylaw may have, or is past a bound on its size or work.
   example: 'a Bylaw with kinds: [Secret]'
   fix: Use a ClusterBylaw, or split the Bylaw.
+  details: |
+    A Bylaw may not match cluster-scoped objects, wildcard kinds, Secrets, RBAC, quotas, evictions, bindings,
+      status, or the kinds of bylaw and of trees.
+    It may not mutate or generate, nor use authorizer, lookups, unique, now, controlPlane: Judge or
+      finalizerRemoval: Judge.
+    Its parameters are values, or a compiled-in ConfigMap from its own namespace.
+    It may hold 128 KiB apart from its parameters, and 200 each of rules, variables, matches and kinds.
+    One expression may hold 300 operators and calls. One field may hold five [*], or two without a schema.
+    It may compile to as much CEL as both Pod Security Standards together, or a few hundred everyday rules.
 - id: too-complex
   means: A policy nests too deeply, or its translation is too long for the API server.
   example: a field with nine [*]
   fix: Split the rule, or write its inner part in CEL.
+  details: |
+    A field of a ClusterBylaw may hold eight [*], or four without a schema.
+    In a Kyverno policy, JMESPath may have 8,192 bytes, a pattern 64 levels, and foreach 5 levels.
+    The API server takes 100,000 characters in one expression.
 - id: unknown-field
   means: An expression reads a field that no matched kind has, or a file has a field that its kind lacks.
   example: has(object.spec.hostNetwrk)

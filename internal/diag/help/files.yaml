@@ -22,6 +22,10 @@
   means: An input is too large or too deep, or a report has more findings than its format takes.
   example: a List of many megabytes
   fix: Write the objects as separate documents. For a report, use -o json.
+  details: |
+    A file may hold any number of documents. One document, and so one List, may hold 64 MiB with its aliases
+      expanded, and nest 200 levels. The parser also refuses one that is nearly all aliases.
+    One build of a kustomization may have 5,000 inclusions. SARIF holds 25,000 results.
 - id: no-objects
   means: There was nothing to check, so success would mean nothing.
   example: helm template fails, and its empty output is piped in
@@ -74,10 +78,15 @@
   means: A policy reads the user, and none was given.
   example: request.userInfo.username
   fix: Pass --as.
+  details: |
+    The request then comes from the user "user", in the group system:authenticated.
 - id: assumed-kind
   means: A kind has no known schema, so the object is judged as written, and its plural is guessed.
   example: a Certificate without its CRD
   fix: Supply the CRD with --with.
+  details: |
+    Its plural is the one that a policy uses, or else the English one. It is namespaced, unless it has no
+    namespace and its kind starts with Cluster.
 - id: assumed-no-params
   means: The parameters of a native binding were not supplied, so its parameterNotFoundAction decides.
   example: 'paramRef: {name: limits}'

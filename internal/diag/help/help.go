@@ -21,6 +21,8 @@ type Entry struct {
 	Means   string `json:"means"`
 	Example string `json:"example"`
 	Fix     string `json:"fix"`
+	// Details, if any, lists the exact limits or cases behind the id, in lines that fit a terminal.
+	Details string `json:"details,omitempty"`
 }
 
 //go:embed *.yaml
@@ -59,38 +61,44 @@ func Explain(topic string) (text string, found bool) {
 		return entry.String(), found
 	}
 	for _, e := range entries() {
-		first, _, _ := strings.Cut(strings.Join(strings.Fields(e.Means), " "), ". ")
-		text += fmt.Sprintf("%-24s %s\n", e.ID, strings.TrimSuffix(first, "."))
+		text += fmt.Sprintf("%-24s %s\n", e.ID, e.summary())
 	}
 	return text, true
 }
 
+// summary returns the first sentence of the meaning, without its full stop.
+func (e Entry) summary() string {
+	first, _, _ := strings.Cut(strings.Join(strings.Fields(e.Means), " "), ". ")
+	return strings.TrimSuffix(first, ".")
+}
+
 // String returns the entry as `bylaw help` prints it.
 func (e Entry) String() string {
-	example := strings.ReplaceAll(strings.TrimSpace(e.Example), "\n", "\n  ")
-	return fmt.Sprintf("%s: %s\n\nExample:\n  %s\n\nFix:\n  %s\n", e.ID, strings.TrimSpace(e.Means), example, strings.TrimSpace(e.Fix))
+	section := func(title, text string) string {
+		if text == "" {
+			return ""
+		}
+		return "\n" + title + ":\n  " + strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n  ") + "\n"
+	}
+	return e.ID + ": " + strings.TrimSpace(e.Means) + "\n" + section("Example", e.Example) + section("Fix", e.Fix) + section("Details", e.Details)
 }
 
 const preface = `# Diagnostics
 
 <!-- Generated from internal/diag/help/*.yaml by: go test ./internal/diag/help -update -->
 
-A diagnostic says what is wrong with an input, where, and how to fix it. Its id is stable, so scripts can rely on it.
-` + "`bylaw help ID` prints a row of this table." + `
+Every error and warning about an input ends with a stable id. ` + "`bylaw help ID`" + ` gives an example, the fix and any limits.
 
-| ID | Meaning | Example | Fix |
-|---|---|---|---|
+| ID | Meaning |
+|---|---|
 `
 
 // Reference returns the page of the manual that lists every id.
 func Reference() string {
-	prose := strings.NewReplacer("|", `\|`, "*", `\*`, "<", `\<`, "$", `\$`)
-	cell := func(text string) string { return strings.Join(strings.Fields(text), " ") }
-	var page strings.Builder
-	page.WriteString(preface)
+	escape := strings.NewReplacer("|", `\|`, "*", `\*`, "<", `\<`, "$", `\$`)
+	page := preface
 	for _, e := range entries() {
-		fmt.Fprintf(&page, "| `%s` | %s | `` %s `` | %s |\n",
-			e.ID, prose.Replace(cell(e.Means)), strings.ReplaceAll(cell(e.Example), "|", `\|`), prose.Replace(cell(e.Fix)))
+		page += fmt.Sprintf("| `%s` | %s. |\n", e.ID, escape.Replace(e.summary()))
 	}
-	return page.String()
+	return page
 }

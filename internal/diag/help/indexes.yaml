@@ -10,6 +10,8 @@
   means: The looked-up objects do not fit in the index, so onError decides.
   example: a lookup of all Pods in a large cluster
   fix: Narrow the lookup with a selector or a namespace, or read fewer fields.
+  details: |
+    An index holds 1 MiB. A lookup by namespace fails only in the largest namespaces.
 - id: invalid-lookup
   means: A lookup is incomplete, or is used in a way that no index can serve.
   example: 'objectName: "${self}"'

@@ -42,6 +42,9 @@
   means: The policy uses CEL that the target version lacks.
   example: isIP(self) with --kube-version 1.30
   fix: Pass a newer --kube-version, or rewrite the expression.
+  details: |
+    The libraries ip and cidr need 1.31, format 1.32, and semver 1.34. transformMap and transformMapEntry
+    need 1.33, and so does JMESPath that builds a map whose keys come from the request.
 - id: no-validations
   means: A policy has only audit annotations, which a bylaw does not write.
   example: auditAnnotations without validations
@@ -74,10 +77,31 @@
   means: A function has no counterpart in the API server's CEL.
   example: x509_decode(…)
   fix: Rewrite the rule without it, or keep the old engine for it.
+  details: |
+    In JMESPath, every function converts, with these limits:
+      x509_decode is refused. So is random, except in the name of a generated object.
+      base64_encode, md5, sha1, sha256 and parse_yaml take only a constant.
+      parse_json takes a constant, or is the last step in the value of AnyIn and its like.
+      round, trim, semver_compare and time_truncate need a constant second argument.
+      The time functions know the layouts RFC 3339, 2006-01-02 and seconds since 1970.
+      regex_replace_all and regex_replace_all_literal need a constant pattern, which has an anchor at only
+        one end or else matches no empty text. A replacement with $1 or ${name} must be a constant. Its
+        groups may not repeat, as in (a)+, nor follow a repetition of varying texts, as in (?:\w+/)*(.+).
+    In CEL, these are rewritten where the API server lacks them:
+      flatten (with a constant depth), distinct, sort, sortBy, reverse, slice, lists.range, first, last,
+      optional.unwrap, loops with two variables, cel.bind, base64.decode, most of math, and regex.extract
+      and regex.extractAll (with a constant pattern that has no groups). So are Kyverno's image functions,
+      parseServiceAccount, time.now and time.toCron.
+    In CEL, these are refused:
+      base64.encode, regex.replace, math.sqrt, the bit operations, and Kyverno's json, yaml, hash, x509,
+      gzip, random, listObjToMap and time.truncate.
 - id: unsupported-generation
   means: A rule that generates objects cannot be translated, for the reason given.
   example: a generate rule that is triggered by a deletion
   fix: Write it as a generate entry, or keep the old engine for it.
+  details: |
+    These are refused: rules on DELETE and CONNECT, oldObject, random() in data, and a clone whose namespace
+    the trigger chooses.
 - id: unsupported-kind
   means: A Pod Security rule matches a kind that holds no Pod.
   example: podSecurity on a Service
@@ -86,6 +110,10 @@
   means: The policy needs data that bylaw cannot supply.
   example: an apiCall to another service
   fix: Put the data in parameters, or keep the old engine for this rule.
+  details: |
+    These are refused: an apiCall to a service, to a subresource or to a kind that the request chooses;
+    the data of a Secret; an access review of another user; is_external_url; and in CEL, http and any
+    resource.Post but an access review of the request's user or of a ServiceAccount.
 - id: unsupported-mode
   means: The policy judges payloads that never reach the API server.
   example: 'evaluation: {mode: JSON}'
@@ -94,6 +122,8 @@
   means: A mutation cannot be translated, for the reason given.
   example: a rule that changes objects which exist already
   fix: Keep the old engine for this rule.
+  details: |
+    These are refused: targets, mutateExisting, data from a registry, and externalData.
 - id: unsupported-params
   means: The policy's parameters cannot be carried over.
   example: Secrets as parameters, chosen by a selector
@@ -106,6 +136,21 @@
   means: A template's Rego cannot be translated, for the reason given.
   example: http.send(…)
   fix: Give the template a CEL engine, or write the rule as a bylaw.
+  details: |
+    These built-ins convert:
+      Numbers: arithmetic, abs, ceil, floor, round, numbers.range, to_number, format_int, units.*
+      Strings: sprintf, concat, split, replace, substring, indexof, contains, startswith, endswith, trim*,
+        lower, upper, strings.* except templates, base64.decode, json.marshal
+      Patterns: regex.match, and with a constant pattern regex.find_n, regex.replace, regex.split, glob.match
+      Collections: set operators, count, sum, max, min, sort, any, all, array.*, object.*, json.filter,
+        json.remove
+      Types and time: is_*, type_name, time.now_ns, time.parse_*, time.date, time.clock, time.weekday
+      From Kubernetes 1.31: net.cidr_contains, net.cidr_intersects, net.cidr_is_valid. From 1.34: semver.*
+      On constants and parameters only: json.unmarshal, yaml.unmarshal, json.is_valid, base64.encode,
+        regex.is_valid
+    A constraint is refused if it reaches another built-in, the groups of a regular expression, or `with` on
+    anything but input. Code that its parameters switch off is not reached. It may have 30,000 expressions
+    once functions are inlined. To read data.inventory for any kind, supply the Config and the SyncSets.
 - id: unsupported-rule-order
   means: The rule depends on whether an earlier rule applies, and that one cannot be translated.
   example: 'applyRules: One'
@@ -118,6 +163,9 @@
   means: A variable has no counterpart in an admission request, or is pasted into JMESPath as code.
   example: '{{ request.uid }}'
   fix: Rewrite the rule without it.
+  details: |
+    These are refused: request.uid, {{ @ }}, an image's jsonPointer and imagePullSecrets, and an inner
+    variable that is not in quotes, brackets or a path.
 - id: invalid-rego
   means: The Rego of a template does not parse or compile, so Gatekeeper would refuse it too.
   example: a call of a function that is not defined
