@@ -77,7 +77,7 @@
   example: the tree of shop may hold 100 Bylaws
   fix: Merge or delete some, or ask an administrator to raise the cap.
 - id: quantity-as-text
-  means: An expression orders, compares or adds a quantity as it stands. In an object it is a string, so "100Gi" is less than "2Gi".
+  means: An expression treats a quantity as text. In an object it is a string, so "100Gi" is less than "2Gi".
   example: 'require: self <= ''2Gi'''
   fix: 'Write maximum: 2Gi, or quantity(self).compareTo(quantity(''2Gi'')) <= 0.'
 - id: rejected-output
