@@ -114,7 +114,7 @@ func (d decoder) record(s *Shape, e encoded) expr.Expr {
 			field.skip = 0
 		}
 		value := expr.Template("_0 ? optional.of(_1) : optional.none()", field.isPresent(), d.below().value(s.Fields[name], field))
-		entries[i] = expr.Entry{Key: name, Value: value, Optional: true}
+		entries[i] = expr.Entry{Key: expr.String(name), Value: value, Optional: true}
 	}
 	if len(names) < 2 {
 		return expr.Map(entries...)

@@ -38,11 +38,8 @@ func bind(operands []expr.Expr) (expr.Expr, error) {
 	}
 	name, value, body := operands[0].AsIdent(), operands[1], operands[2]
 	inlined := expr.Substitute(body, map[string]expr.Expr{name: value})
-	size := 0
-	for range expr.Nodes(inlined) {
-		if size++; size > largest {
-			return expr.Let(name, value, body), nil
-		}
+	if inlined.Size() > largest {
+		return expr.Let(name, value, body), nil
 	}
 	return inlined, nil
 }

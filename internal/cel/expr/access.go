@@ -55,6 +55,9 @@ func AsChain(e Expr) Chain {
 			slices.Reverse(chain.Steps)
 			return chain
 		}
+		if chain.Steps == nil {
+			chain.Steps = make([]Access, 0, 4)
+		}
 		chain.Root, chain.Steps = operand, append(chain.Steps, access)
 	}
 }
@@ -109,27 +112,32 @@ func (c Chain) IsOptional(n int) bool {
 // RewriteChains replaces each longest chain that starts at the name, the bare name included.
 // No loop in the tree may bind that name; see Reserve.
 func RewriteChains(e Expr, name string, rewrite func(Chain) Expr) Expr {
-	switch root := RootOf(e); {
-	case IsIdent(root, name):
-		return rewrite(AsChain(e))
-	case root.Kind() == ast.IdentKind:
-		return e
+	wanted := bitsOf(name)
+	var walk func(Expr) Expr
+	walk = func(e Expr) Expr {
+		switch {
+		case e.names&wanted == 0:
+			return e
+		case IsIdent(RootOf(e), name):
+			return rewrite(AsChain(e))
+		}
+		return MapChildren(e, walk)
 	}
-	return MapChildren(e, func(child Expr) Expr { return RewriteChains(child, name, rewrite) })
+	return walk(e)
 }
 
 // Chains returns each longest chain that starts at the name, on the terms of RewriteChains.
-func Chains(e Expr, name string) []Chain {
-	var chains []Chain
-	var walk func(Expr) bool
-	walk = func(e Expr) bool {
-		if root := RootOf(e); IsIdent(root, name) {
-			chains = append(chains, AsChain(e))
-		} else if root.Kind() != ast.IdentKind {
-			anyChild(e, walk)
+func Chains(e Expr, name string) []Chain { return appendChains(nil, e, name, bitsOf(name)) }
+
+func appendChains(chains []Chain, e Expr, name string, wanted bits) []Chain {
+	switch {
+	case e.names&wanted == 0:
+	case IsIdent(RootOf(e), name):
+		chains = append(chains, AsChain(e))
+	default:
+		for _, child := range e.children {
+			chains = appendChains(chains, child, name, wanted)
 		}
-		return false
 	}
-	walk(e)
 	return chains
 }

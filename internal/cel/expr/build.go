@@ -1,23 +1,22 @@
 package expr
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Ident returns a reference to a name.
-func Ident(name string) Expr { return factory.NewIdent(0, name) }
+func Ident(name string) Expr { return newNode(ast.IdentKind, name, nil) }
 
 // Call returns function(args...). Operators go by their names in cel-go's operators package.
-func Call(function string, args ...Expr) Expr { return factory.NewCall(0, function, args...) }
+func Call(function string, args ...Expr) Expr { return newNode(ast.CallKind, function, args) }
 
 // Method returns target.function(args...).
 func Method(target Expr, function string, args ...Expr) Expr {
-	return factory.NewMemberCall(0, function, target, args...)
+	e := Call(function, append(append(make([]Expr, 0, 1+len(args)), target), args...)...)
+	e.method = true
+	return e
 }
 
 // Loop returns over.macro(name, body...), where the macro is all, exists, map or the like.
@@ -33,17 +32,24 @@ func Let(name string, value, body Expr) Expr {
 
 // IsField reports whether a key can be written after a dot.
 func IsField(key string) bool {
-	isOdd := func(r rune) bool {
-		return r != '_' && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
+	return isWord(key) && key != "in" && key != "true" && key != "false" && key != "null"
+}
+
+// isWord reports whether a text has the form of an identifier.
+func isWord(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c != '_' && (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (i == 0 || c < '0' || c > '9') {
+			return false
+		}
 	}
-	return key != "" && key[0] > '9' && !strings.ContainsFunc(key, isOdd) && !slices.Contains([]string{"in", "true", "false", "null"}, key)
+	return text != ""
 }
 
 // Select returns e.a.b, in which an absent key is an error. Any key will do.
 func Select(e Expr, keys ...string) Expr {
 	for _, key := range keys {
 		if IsField(key) {
-			e = factory.NewSelect(0, e, key)
+			e = newNode(ast.SelectKind, key, []Expr{e})
 		} else {
 			e = Call(operators.Index, e, String(key))
 		}
@@ -103,17 +109,23 @@ func junction(operator string, neutral bool, operands []Expr) Expr {
 			result = operand
 		default:
 			// A constant within an operand stays: without it, `x && true` would lose the type bool.
-			for _, term := range Terms(operator, operand) {
-				result = Call(operator, result, term)
-			}
+			result = extend(operator, result, operand)
 		}
 	}
 	return result
 }
 
+// extend adds the terms of one chain to another.
+func extend(operator string, chain, more Expr) Expr {
+	if !IsCall(more, operator) {
+		return Call(operator, chain, more)
+	}
+	return extend(operator, extend(operator, chain, more.children[0]), more.children[1])
+}
+
 // Terms returns the operands of a chain of one operator, such as a, b and c of a && b && c.
 func Terms(operator string, e Expr) []Expr {
-	return appendTerms(nil, operator, e)
+	return appendTerms(make([]Expr, 0, 4), operator, e)
 }
 
 func appendTerms(terms []Expr, operator string, e Expr) []Expr {
@@ -208,11 +220,11 @@ func Sum(operands ...Expr) Expr {
 
 // IsCall reports whether e calls the function, operator or macro.
 func IsCall(e Expr, function string) bool {
-	return e.Kind() == ast.CallKind && e.AsCall().FunctionName() == function
+	return e.Kind() == ast.CallKind && e.name == function
 }
 
 // IsIdent reports whether e is the name.
-func IsIdent(e Expr, name string) bool { return e.Kind() == ast.IdentKind && e.AsIdent() == name }
+func IsIdent(e Expr, name string) bool { return e.Kind() == ast.IdentKind && e.name == name }
 
 var booleanFunctions = sets.New(
 	operators.LogicalAnd, operators.LogicalOr, operators.LogicalNot, operators.Equals, operators.NotEquals, operators.In,

@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/cel-go/cel"
 	celchecker "github.com/google/cel-go/checker"
-	"github.com/google/cel-go/common/ast"
 	exprpb "google.golang.org/genproto/googleapis/api/expr/v1alpha1"
 	"k8s.io/apimachinery/pkg/util/version"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
@@ -109,12 +108,13 @@ func (c *Checker) checkQuietly(tree Expr) (*cel.Ast, bool) {
 		return nil, false
 	}
 	expanded, ok := c.macros.expand(tree)
-	// Only from its protocol buffer does cel-go make an Ast of a tree.
-	message, err := ast.ExprToProto(expanded)
-	if !ok || err != nil {
+	if !ok {
 		return nil, false
 	}
-	result, issues := c.env.Check(cel.ParsedExprToAst(&exprpb.ParsedExpr{Expr: message}))
+	// Only from a protocol buffer does cel-go make an Ast, so an empty one is given the tree.
+	unchecked := cel.ParsedExprToAst(&exprpb.ParsedExpr{Expr: &exprpb.Expr{Id: expanded.ID()}})
+	unchecked.NativeRep().Expr().SetKindCase(expanded)
+	result, issues := c.env.Check(unchecked)
 	return result, issues.Err() == nil
 }
 

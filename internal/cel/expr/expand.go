@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"cmp"
+
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/ast"
@@ -27,76 +29,120 @@ func macrosOf(env *cel.Env) macros {
 
 // expand returns what the environment's own parser would make of a tree's text, without positions.
 // It fails if a macro is misused.
-func (m macros) expand(tree Expr) (Expr, bool) {
+func (m macros) expand(tree Expr) (ast.Expr, bool) {
 	x := &expander{macros: m}
-	expanded := factory.CopyExpr(x.expand(tree))
-	var id int64
-	expanded.RenumberIDs(func(int64) int64 {
-		id++
-		return id
-	})
+	expanded := x.expand(tree)
 	return expanded, !x.failed
 }
 
-// expander is the parser.ExprHelper with which cel-go's macros build their nodes.
+var factory = ast.NewExprFactory()
+
+// expander builds cel-go's trees. It is the parser.ExprHelper with which the macros build their nodes.
 type expander struct {
 	macros
+	lastID int64
 	failed bool
 }
 
-func (x *expander) expand(e Expr) Expr {
-	if e = MapChildren(e, x.expand); e.Kind() != ast.CallKind {
-		return e
+func (x *expander) id() int64 {
+	x.lastID++
+	return x.lastID
+}
+
+func (x *expander) expand(e Expr) ast.Expr {
+	operands := make([]ast.Expr, len(e.children))
+	for i, child := range e.children {
+		operands[i] = x.expand(child)
 	}
-	call := e.AsCall()
-	macro, found := x.macros[signature{call.FunctionName(), len(call.Args()), call.IsMemberFunction()}]
-	if !found {
-		return e
+	var entries []ast.EntryExpr
+	switch e.Kind() {
+	case ast.IdentKind:
+		return x.NewIdent(e.name)
+	case ast.LiteralKind:
+		return x.NewLiteral(e.literal)
+	case ast.SelectKind:
+		return x.NewSelect(operands[0], e.name)
+	case ast.CallKind:
+		return x.call(e, operands)
+	case ast.ListKind:
+		return factory.NewList(x.id(), operands, cmp.Or(e.marks, &marks{}).optional)
+	case ast.MapKind:
+		for i := range len(operands) / 2 {
+			entries = append(entries, x.NewMapEntry(operands[2*i], operands[2*i+1], e.isOptional(i)))
+		}
+		return x.NewMap(entries...)
 	}
-	expanded, fault := macro.Expander()(x, call.Target(), call.Args())
-	if x.failed = x.failed || fault != nil; fault != nil || expanded == nil {
-		return e
+	for i, value := range operands {
+		entries = append(entries, x.NewStructField(e.marks.fields[i], value, e.isOptional(i)))
 	}
-	return expanded
+	return x.NewStruct(e.name, entries...)
 }
 
-func (*expander) Copy(e Expr) Expr                     { return e }
-func (*expander) NewLiteral(value ref.Val) Expr        { return factory.NewLiteral(0, value) }
-func (*expander) NewList(items ...Expr) Expr           { return List(items...) }
-func (*expander) NewMap(entries ...ast.EntryExpr) Expr { return factory.NewMap(0, entries) }
-func (*expander) NewIdent(name string) Expr            { return Ident(name) }
-func (*expander) NewAccuIdent() Expr                   { return Ident(parser.HiddenAccumulatorName) }
-func (*expander) AccuIdentName() string                { return parser.HiddenAccumulatorName }
-func (*expander) OffsetLocation(int64) common.Location { return common.NoLocation }
-
-func (*expander) NewCall(function string, args ...Expr) Expr { return Call(function, args...) }
-func (*expander) NewSelect(e Expr, field string) Expr        { return factory.NewSelect(0, e, field) }
-func (*expander) NewPresenceTest(e Expr, field string) Expr {
-	return factory.NewPresenceTest(0, e, field)
+func (x *expander) call(e Expr, args []ast.Expr) ast.Expr {
+	var target ast.Expr
+	if e.method {
+		target, args = args[0], args[1:]
+	}
+	if macro, found := x.macros[signature{e.name, len(args), e.method}]; found {
+		expanded, fault := macro.Expander()(x, target, args)
+		if x.failed = x.failed || fault != nil; fault == nil && expanded != nil {
+			return expanded
+		}
+	}
+	if e.method {
+		return x.NewMemberCall(e.name, target, args...)
+	}
+	return x.NewCall(e.name, args...)
 }
 
-func (*expander) NewMemberCall(function string, target Expr, args ...Expr) Expr {
-	return Method(target, function, args...)
+func (x *expander) Copy(e ast.Expr) ast.Expr {
+	e = factory.CopyExpr(e)
+	e.RenumberIDs(func(int64) int64 { return x.id() })
+	return e
 }
 
-func (*expander) NewMapEntry(key, value Expr, optional bool) ast.EntryExpr {
-	return factory.NewMapEntry(0, key, value, optional)
+func (x *expander) NewLiteral(value ref.Val) ast.Expr        { return factory.NewLiteral(x.id(), value) }
+func (x *expander) NewList(items ...ast.Expr) ast.Expr       { return factory.NewList(x.id(), items, nil) }
+func (x *expander) NewMap(entries ...ast.EntryExpr) ast.Expr { return factory.NewMap(x.id(), entries) }
+func (x *expander) NewIdent(name string) ast.Expr            { return factory.NewIdent(x.id(), name) }
+func (x *expander) NewAccuIdent() ast.Expr                   { return x.NewIdent(parser.HiddenAccumulatorName) }
+func (*expander) AccuIdentName() string                      { return parser.HiddenAccumulatorName }
+func (*expander) OffsetLocation(int64) common.Location       { return common.NoLocation }
+
+func (x *expander) NewCall(function string, args ...ast.Expr) ast.Expr {
+	return factory.NewCall(x.id(), function, args...)
 }
 
-func (*expander) NewStruct(name string, fields ...ast.EntryExpr) Expr {
-	return factory.NewStruct(0, name, fields)
+func (x *expander) NewSelect(e ast.Expr, field string) ast.Expr {
+	return factory.NewSelect(x.id(), e, field)
 }
 
-func (*expander) NewStructField(name string, value Expr, optional bool) ast.EntryExpr {
-	return factory.NewStructField(0, name, value, optional)
+func (x *expander) NewPresenceTest(e ast.Expr, field string) ast.Expr {
+	return factory.NewPresenceTest(x.id(), e, field)
 }
 
-func (*expander) NewComprehension(over Expr, name, accumulator string, start, condition, step, result Expr) Expr {
-	return factory.NewComprehension(0, over, name, accumulator, start, condition, step, result)
+func (x *expander) NewMemberCall(function string, target ast.Expr, args ...ast.Expr) ast.Expr {
+	return factory.NewMemberCall(x.id(), function, target, args...)
 }
 
-func (*expander) NewComprehensionTwoVar(over Expr, key, value, accumulator string, start, condition, step, result Expr) Expr {
-	return factory.NewComprehensionTwoVar(0, over, key, value, accumulator, start, condition, step, result)
+func (x *expander) NewMapEntry(key, value ast.Expr, optional bool) ast.EntryExpr {
+	return factory.NewMapEntry(x.id(), key, value, optional)
+}
+
+func (x *expander) NewStruct(name string, fields ...ast.EntryExpr) ast.Expr {
+	return factory.NewStruct(x.id(), name, fields)
+}
+
+func (x *expander) NewStructField(name string, value ast.Expr, optional bool) ast.EntryExpr {
+	return factory.NewStructField(x.id(), name, value, optional)
+}
+
+func (x *expander) NewComprehension(over ast.Expr, name, accumulator string, start, condition, step, result ast.Expr) ast.Expr {
+	return factory.NewComprehension(x.id(), over, name, accumulator, start, condition, step, result)
+}
+
+func (x *expander) NewComprehensionTwoVar(over ast.Expr, key, value, accumulator string, start, condition, step, result ast.Expr) ast.Expr {
+	return factory.NewComprehensionTwoVar(x.id(), over, key, value, accumulator, start, condition, step, result)
 }
 
 func (*expander) NewError(id int64, message string) *common.Error {

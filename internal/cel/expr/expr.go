@@ -8,28 +8,21 @@ package expr
 import (
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/ast"
-	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/parser"
 	"k8s.io/utils/lru"
 )
-
-// Expr is a CEL syntax tree.
-type Expr = ast.Expr
 
 // MaxSize is the API server's limit on one expression, in code points.
 const MaxSize = 100_000
 
 var (
-	factory    = ast.NewExprFactory()
 	treeParser = must(parser.NewParser(parser.EnableOptionalSyntax(true), parser.ExpressionSizeCodePointLimit(MaxSize)))
-	noSource   = ast.NewSourceInfo(nil)
 	templates  sync.Map
 	// parsed holds the trees of recent texts. Parsing is slow, and translating, compiling and
 	// evaluating a policy each read its expressions.
@@ -59,19 +52,47 @@ func Parse(text string) (Expr, error) {
 	if len(faults.GetErrors()) > 0 {
 		return nil, describe(faults.GetErrors())
 	}
-	tree := withoutLeadingDots(result.Expr())
+	tree := fromCEL(result.Expr())
 	if len(text) <= longestRemembered {
 		parsed.Add(text, tree)
 	}
 	return tree, nil
 }
 
-// withoutLeadingDots gives each global one spelling: CEL reads .object as object.
-func withoutLeadingDots(e Expr) Expr {
-	if name, dotted := strings.CutPrefix(e.AsIdent(), "."); dotted {
-		return Ident(name)
+// fromCEL returns the tree for one that cel-go has parsed without macros.
+func fromCEL(e ast.Expr) Expr {
+	all := func(list []ast.Expr) []Expr {
+		trees := make([]Expr, len(list))
+		for i, item := range list {
+			trees[i] = fromCEL(item)
+		}
+		return trees
 	}
-	return MapChildren(e, withoutLeadingDots)
+	var entries []Entry
+	switch call := e.AsCall(); e.Kind() {
+	case ast.IdentKind:
+		return Ident(strings.TrimPrefix(e.AsIdent(), ".")) // CEL reads .object as object.
+	case ast.LiteralKind:
+		return newLiteral(e.AsLiteral())
+	case ast.SelectKind:
+		return newNode(ast.SelectKind, e.AsSelect().FieldName(), []Expr{fromCEL(e.AsSelect().Operand())})
+	case ast.CallKind:
+		if call.IsMemberFunction() {
+			return Method(fromCEL(call.Target()), call.FunctionName(), all(call.Args())...)
+		}
+		return Call(call.FunctionName(), all(call.Args())...)
+	case ast.ListKind:
+		return marked(List(all(e.AsList().Elements())...), e.AsList().OptionalIndices(), nil)
+	case ast.MapKind:
+		for _, each := range e.AsMap().Entries() {
+			entries = append(entries, Entry{fromCEL(each.AsMapEntry().Key()), fromCEL(each.AsMapEntry().Value()), each.AsMapEntry().IsOptional()})
+		}
+		return Map(entries...)
+	}
+	for _, each := range e.AsStruct().Fields() {
+		entries = append(entries, Entry{String(each.AsStructField().Name()), fromCEL(each.AsStructField().Value()), each.AsStructField().IsOptional()})
+	}
+	return Struct(e.AsStruct().TypeName(), entries...)
 }
 
 // describe keeps the first of CEL's errors, since the others mostly follow from it.
@@ -88,33 +109,6 @@ func describe(faults []*common.Error) error {
 	}
 }
 
-// Print returns the text of a tree, on one line.
-func Print(e Expr) string {
-	return must(parser.Unparse(AsPrinted(e), noSource, parser.WrapOnColumn(math.MaxInt)))
-}
-
-// AsPrinted returns the tree of the text that Print gives, which is the one to evaluate. It spells
-// has(x.?a.b) as x.?a.?b.hasValue() where it is a whole branch of ?:, since there cel-go, and so
-// the API server, gives an optional in place of a boolean.
-func AsPrinted(e Expr) Expr {
-	if e = MapChildren(e, AsPrinted); !IsCall(e, operators.Conditional) {
-		return e
-	}
-	isCondition := true
-	return MapChildren(e, func(operand Expr) Expr {
-		if tested, ok := underHas(operand); ok && !isCondition && hasOptionalStep(tested) {
-			operand = Method(Optional(tested.AsSelect().Operand(), tested.AsSelect().FieldName()), "hasValue")
-		}
-		isCondition = false
-		return operand
-	})
-}
-
-func hasOptionalStep(e Expr) bool {
-	return IsCall(e, operators.OptSelect) || IsCall(e, operators.OptIndex) ||
-		(e.Kind() == ast.SelectKind || IsCall(e, operators.Index)) && hasOptionalStep(Children(e)[0])
-}
-
 // Template returns the tree of a constant text, with the arguments in place of _0, _1 and so on:
 //
 //	Template(`_0.all(v, v.startsWith(_1))`, list, String(prefix))
@@ -125,6 +119,9 @@ func Template(text string, args ...Expr) Expr {
 	tree, ok := templates.Load(text)
 	if !ok {
 		tree, _ = templates.LoadOrStore(text, must(Parse(text)))
+	}
+	if len(args) == 0 {
+		return tree.(Expr)
 	}
 	bindings := make(map[string]Expr, len(args))
 	for i, arg := range args {

@@ -13,9 +13,9 @@ import (
 
 // The constants of CEL.
 var (
-	True  = factory.NewLiteral(0, types.True)
-	False = factory.NewLiteral(0, types.False)
-	Null  = factory.NewLiteral(0, types.NullValue)
+	True  = newLiteral(types.True)
+	False = newLiteral(types.False)
+	Null  = newLiteral(types.NullValue)
 )
 
 // Bool returns a boolean constant.
@@ -27,14 +27,14 @@ func Bool(value bool) Expr {
 }
 
 // Int returns an integer constant.
-func Int(value int64) Expr { return factory.NewLiteral(0, types.Int(value)) }
+func Int(value int64) Expr { return newLiteral(types.Int(value)) }
 
 // Double returns a floating-point constant, which must be finite.
-func Double(value float64) Expr { return factory.NewLiteral(0, types.Double(value)) }
+func Double(value float64) Expr { return newLiteral(types.Double(value)) }
 
 // String returns a string constant. Whatever the text holds, it stays text.
 func String(value string) Expr {
-	return factory.NewLiteral(0, types.String(strings.ToValidUTF8(value, "\uFFFD")))
+	return newLiteral(types.String(strings.ToValidUTF8(value, "\uFFFD")))
 }
 
 // Strings returns a list of string constants.
@@ -47,22 +47,60 @@ func Strings(values ...string) Expr {
 }
 
 // List returns a list. The API server wants its items to be of one type; wrap them in Dyn if they are not.
-func List(items ...Expr) Expr { return factory.NewList(0, items, nil) }
+func List(items ...Expr) Expr { return newNode(ast.ListKind, "", items) }
 
-// Entry is an entry of a map. The value of an optional entry is an optional, and none leaves the entry out.
+// Entry is an entry of a map, or a field of a struct. The value of an optional entry is an optional, and none leaves the entry out.
 type Entry struct {
-	Key      string
-	Value    Expr
-	Optional bool
+	Key, Value Expr
+	Optional   bool
 }
 
 // Map returns a map. The API server wants its values to be of one type; wrap them in Dyn if they are not.
 func Map(entries ...Entry) Expr {
-	built := make([]ast.EntryExpr, len(entries))
-	for i, entry := range entries {
-		built[i] = factory.NewMapEntry(0, String(entry.Key), entry.Value, entry.Optional)
+	var children []Expr
+	for _, entry := range entries {
+		children = append(children, entry.Key, entry.Value)
 	}
-	return factory.NewMap(0, built)
+	return marked(newNode(ast.MapKind, "", children), optionalAmong(entries), nil)
+}
+
+// Struct returns a value such as JSONPatch{op: "add"}. The keys must be string constants.
+func Struct(typeName string, fields ...Entry) Expr {
+	names, values := make([]string, len(fields)), make([]Expr, len(fields))
+	for i, field := range fields {
+		names[i], _ = AsString(field.Key)
+		values[i] = field.Value
+	}
+	return marked(newNode(ast.StructKind, typeName, values), optionalAmong(fields), names)
+}
+
+func optionalAmong(entries []Entry) (indexes []int32) {
+	for i, entry := range entries {
+		if entry.Optional {
+			indexes = append(indexes, int32(i))
+		}
+	}
+	return indexes
+}
+
+// marked completes a new node.
+func marked(e Expr, optional []int32, fields []string) Expr {
+	if len(optional)+len(fields) > 0 {
+		e.marks = &marks{optional, fields}
+	}
+	return e
+}
+
+// Entries returns those of a map or a struct. Any other node has none.
+func Entries(e Expr) (entries []Entry) {
+	for i, child := range e.children {
+		if e.Kind() == ast.StructKind {
+			entries = append(entries, Entry{String(e.marks.fields[i]), child, e.isOptional(i)})
+		} else if e.Kind() == ast.MapKind && i%2 == 1 {
+			entries = append(entries, Entry{e.children[i-1], child, e.isOptional(i / 2)})
+		}
+	}
+	return entries
 }
 
 // Literal returns the constant for a value of an unstructured object.
@@ -88,7 +126,7 @@ func Literal(value any) Expr {
 		}
 		entries := make([]Entry, len(keys))
 		for i, literal := range ofOneType(values) {
-			entries[i] = Entry{Key: keys[i], Value: literal}
+			entries[i] = Entry{Key: String(keys[i]), Value: literal}
 		}
 		return Map(entries...)
 	}
@@ -119,11 +157,11 @@ func AsLiteral(e Expr) (value any, ok bool) {
 		room := math.MaxInt
 		value = unstructure(e.AsLiteral(), &room)
 		return value, room >= 0
-	case e.Kind() != ast.ListKind || len(e.AsList().OptionalIndices()) > 0:
+	case !IsPlainList(e):
 		return nil, false
 	}
-	items := make([]any, e.AsList().Size())
-	for i, item := range e.AsList().Elements() {
+	items := make([]any, len(e.children))
+	for i, item := range e.children {
 		if items[i], ok = AsLiteral(item); !ok {
 			return nil, false
 		}
@@ -150,4 +188,7 @@ func IsNull(e Expr) bool {
 }
 
 // IsEmptyList reports whether e is written as [].
-func IsEmptyList(e Expr) bool { return e.Kind() == ast.ListKind && e.AsList().Size() == 0 }
+func IsEmptyList(e Expr) bool { return e.Kind() == ast.ListKind && len(e.children) == 0 }
+
+// IsPlainList reports whether e is written as a list, and no item is marked with a ?.
+func IsPlainList(e Expr) bool { return e.Kind() == ast.ListKind && e.marks == nil }

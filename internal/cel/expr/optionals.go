@@ -17,7 +17,7 @@ func (o Optionals) Declare(name string, value Expr) { o["variables."+name] = o.m
 // DropIdleOrValue replaces x.orValue(y) by x where x is no optional. Kyverno, and cel-go before
 // v0.28, let such a call pass x through, and policies rely on it. Newer API servers fail on it.
 func (o Optionals) DropIdleOrValue(e Expr) Expr {
-	if !Contains(e, IsOrValue) {
+	if e.calls&orValueBit == 0 {
 		return e
 	}
 	scope, inner := o, o.inside(e)
@@ -30,6 +30,8 @@ func (o Optionals) DropIdleOrValue(e Expr) Expr {
 	}
 	return e
 }
+
+var orValueBit = bitsOf("orValue")
 
 // IsOrValue reports whether e is x.orValue(y).
 func IsOrValue(e Expr) bool {

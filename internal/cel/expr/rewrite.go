@@ -10,7 +10,7 @@ import (
 
 // binders returns the first arguments of a macro call, which name what it binds in the others.
 func binders(e Expr) []Expr {
-	if e.Kind() != ast.CallKind || !e.AsCall().IsMemberFunction() {
+	if !e.method {
 		return nil
 	}
 	args := e.AsCall().Args()
@@ -47,15 +47,10 @@ func FreeNames(e Expr) map[string]bool {
 		if e.Kind() == ast.IdentKind && !slices.Contains(bound, e.AsIdent()) {
 			free[e.AsIdent()] = true
 		}
-		first, rest := operands(e)
-		if first != nil {
-			walk(first, bound)
-		}
-		for _, binder := range binders(e) {
-			bound = append(bound, binder.AsIdent())
-		}
-		for _, child := range rest {
-			walk(child, bound)
+		for i, child := range e.children {
+			if walk(child, bound); i == 0 {
+				bound = append(bound, LoopVariables(e)...)
+			}
 		}
 	}
 	walk(e, make([]string, 0, 8))
@@ -64,24 +59,27 @@ func FreeNames(e Expr) map[string]bool {
 
 // Reads reports whether a tree reads any of the names.
 func Reads(e Expr, names ...string) bool {
-	if e.Kind() == ast.IdentKind {
-		return slices.Contains(names, e.AsIdent())
+	return slices.ContainsFunc(names, func(name string) bool { return reads(e, name, bitsOf(name)) })
+}
+
+func reads(e Expr, name string, wanted bits) bool {
+	if e.names&wanted == 0 || e.Kind() == ast.IdentKind {
+		return IsIdent(e, name)
 	}
-	first, rest := operands(e)
-	if first != nil && Reads(first, names...) {
-		return true
+	inScope := e.children
+	if slices.ContainsFunc(binders(e), func(binder Expr) bool { return IsIdent(binder, name) }) {
+		inScope = inScope[:1]
 	}
-	for _, binder := range binders(e) {
-		if i := slices.Index(names, binder.AsIdent()); i >= 0 {
-			names = slices.Concat(names[:i], names[i+1:])
-		}
-	}
-	return slices.ContainsFunc(rest, func(child Expr) bool { return Reads(child, names...) })
+	return slices.ContainsFunc(inScope, func(child Expr) bool { return reads(child, name, wanted) })
 }
 
 // Fresh returns the name, or the name and a number, such that none of the trees reads it.
 func Fresh(name string, trees ...Expr) string {
-	return unused(name, FreeNames(List(trees...)))
+	fresh := name
+	for n := 2; slices.ContainsFunc(trees, func(e Expr) bool { return Reads(e, fresh) }); n++ {
+		fresh = name + strconv.Itoa(n)
+	}
+	return fresh
 }
 
 func unused(name string, taken map[string]bool) string {
@@ -95,7 +93,15 @@ func unused(name string, taken map[string]bool) string {
 // Substitute replaces free names, all at once. A loop variable that would capture a name in a
 // replacement is renamed.
 func Substitute(e Expr, bindings map[string]Expr) Expr {
-	if len(bindings) == 0 {
+	var wanted bits
+	for name := range bindings {
+		wanted |= bitsOf(name)
+	}
+	return substitute(e, bindings, wanted)
+}
+
+func substitute(e Expr, bindings map[string]Expr, wanted bits) Expr {
+	if e.names&wanted == 0 {
 		return e
 	}
 	if e.Kind() == ast.IdentKind {
@@ -105,10 +111,10 @@ func Substitute(e Expr, bindings map[string]Expr) Expr {
 		return e
 	}
 	if !slices.ContainsFunc(binders(e), func(binder Expr) bool { return clashes(binder.AsIdent(), bindings) }) {
-		return MapChildren(e, func(child Expr) Expr { return Substitute(child, bindings) })
+		return MapChildren(e, func(child Expr) Expr { return substitute(child, bindings, wanted) })
 	}
 
-	children := Children(e)
+	children := slices.Clone(e.children)
 	inner := bindingsInLoop(LoopVariables(e), List(children[1:]...), bindings)
 	children[0] = Substitute(children[0], bindings)
 	for i := 1; i < len(children); i++ {
@@ -149,14 +155,19 @@ func bindingsInLoop(variables []string, body Expr, outer map[string]Expr) map[st
 
 // Reserve renames the loop variables that have one of the names, so that each of those names
 // means the same throughout the tree and a rewrite can ignore scope.
-func Reserve(e Expr, names ...string) Expr {
-	e = MapChildren(e, func(child Expr) Expr { return Reserve(child, names...) })
+func Reserve(e Expr, names ...string) Expr { return reserve(e, names, bitsOf(names...)) }
+
+func reserve(e Expr, names []string, wanted bits) Expr {
+	if e.names&wanted == 0 {
+		return e
+	}
+	e = MapChildren(e, func(child Expr) Expr { return reserve(child, names, wanted) })
 	for _, binder := range binders(e) {
 		name := binder.AsIdent()
 		if !slices.Contains(names, name) {
 			continue
 		}
-		children := Children(e)
+		children := slices.Clone(e.children)
 		renaming := map[string]Expr{name: Ident(Fresh(name, children[1:]...))}
 		for i := 1; i < len(children); i++ {
 			children[i] = Substitute(children[i], renaming)

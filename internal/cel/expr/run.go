@@ -54,7 +54,7 @@ const (
 // It fails on an error, on a value of another type, and on one that is costly or large.
 func (c *Checker) Evaluate(tree Expr) (value any, ok bool) {
 	// A loop takes the keys of a map in no fixed order, and equal input must give equal output.
-	isMap := func(e Expr) bool { return e.Kind() == ast.MapKind && e.AsMap().Size() > 1 }
+	isMap := func(e Expr) bool { return e.Kind() == ast.MapKind && len(Entries(e)) > 1 }
 	if Contains(tree, isMap) && Contains(tree, IsLoop) {
 		return nil, false
 	}

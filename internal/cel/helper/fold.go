@@ -100,7 +100,7 @@ func foldGlob(e expr.Expr) expr.Expr {
 	if operands, ok := match(expr.Template(`_0.matches(_1)`), e); ok {
 		pattern, _ := expr.AsString(operands[1])
 		glob := regexpToGlob.Replace(strings.TrimSuffix(strings.TrimPrefix(pattern, "(?s)^"), "$"))
-		if simplify.Same(expr.Glob(operands[0], glob), e) {
+		if expr.Same(expr.Glob(operands[0], glob), e) {
 			return expr.Method(operands[0], "like", expr.String(glob))
 		}
 	}
@@ -127,7 +127,7 @@ func (b *bindings) match(template, e expr.Expr, renamed map[string]string) bool 
 		if b[i] == nil {
 			b[i] = e
 		}
-		return simplify.Same(b[i], e) && (renamed == nil || !expr.Reads(e, slices.Collect(maps.Values(renamed))...))
+		return expr.Same(b[i], e) && (renamed == nil || !expr.Reads(e, slices.Collect(maps.Values(renamed))...))
 	}
 	if own, ok := renamed[template.AsIdent()]; ok {
 		return expr.IsIdent(e, own)
@@ -158,7 +158,7 @@ func sameHead(a, b expr.Expr) bool {
 		this, that := a.AsCall(), b.AsCall()
 		return this.FunctionName() == that.FunctionName() && this.IsMemberFunction() == that.IsMemberFunction() && len(this.Args()) == len(that.Args())
 	case a.Kind() == ast.ListKind:
-		return a.AsList().Size() == b.AsList().Size() && len(b.AsList().OptionalIndices()) == 0
+		return len(expr.Children(a)) == len(expr.Children(b)) && expr.IsPlainList(b)
 	}
-	return simplify.Same(a, b)
+	return expr.Same(a, b)
 }

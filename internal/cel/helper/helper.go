@@ -104,7 +104,7 @@ func Expand(e expr.Expr) (expr.Expr, error) {
 		}
 		for _, h := range byName()[e.AsCall().FunctionName()] {
 			if operands, ok := match(expr.Template(h.call), e); ok {
-				if e = h.expand(operands); isLarger(e, mostNodes) {
+				if e = h.expand(operands); e.Size() > mostNodes {
 					err = errors.New("the helpers in the expression are nested too deeply; give the inner ones a variable")
 				}
 				break
@@ -132,15 +132,6 @@ func (h helper) expand(operands []expr.Expr) expr.Expr {
 		}
 	}
 	return expr.Template(h.plain, operands...)
-}
-
-func isLarger(e expr.Expr, most int) bool {
-	for range expr.Nodes(e) {
-		if most--; most < 0 {
-			return true
-		}
-	}
-	return false
 }
 
 // Plain returns the plain CEL for a template that calls helpers, as a translator needs it.

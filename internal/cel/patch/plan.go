@@ -65,7 +65,7 @@ func (n *planner) eachItem(list place, items expr.Expr, visit func(place, expr.E
 	}
 	switch {
 	case list.isRead(items):
-	case items.Kind() == ast.ListKind && len(items.AsList().OptionalIndices()) == 0:
+	case expr.IsPlainList(items):
 		for _, item := range inOrder(operands) {
 			branches(list, item, visit)
 		}
@@ -142,14 +142,14 @@ func (n *planner) merge(p place, value expr.Expr) {
 }
 
 func (n *planner) mergeEntries(p place, value expr.Expr, except []string) {
-	if value.AsMap().Size() == 0 && p.t.Shape() != schema.Map {
+	if len(expr.Entries(value)) == 0 && p.t.Shape() != schema.Map {
 		n.plan(Default, p, value) // An empty object can mean something, as emptyDir does.
 	}
-	for _, e := range value.AsMap().Entries() {
-		key, value := Bare(e.AsMapEntry().Key()), e.AsMapEntry().Value()
+	for _, e := range expr.Entries(value) {
+		key, value := Bare(e.Key), e.Value
 		switch name, _ := expr.AsString(key); {
 		case slices.Contains(except, name):
-		case e.AsMapEntry().IsOptional():
+		case e.Optional:
 			n.merge(p.key(key).where(expr.Method(value, "hasValue")), expr.Method(value, "value"))
 		default:
 			n.merge(p.key(key), value)

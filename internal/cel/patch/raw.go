@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common/ast"
 	apiservercel "k8s.io/apiserver/pkg/cel"
 	"k8s.io/apiserver/pkg/cel/common"
 	"k8s.io/apiserver/pkg/cel/mutation"
@@ -43,17 +42,14 @@ func Plain(e expr.Expr) expr.Expr {
 	if expr.IsCall(e, "escapeKey") && len(operands) == 2 && expr.IsIdent(operands[0], "jsonpatch") {
 		return EscapeKey(operands[1])
 	}
-	if e.Kind() != ast.StructKind {
+	if root, _, _ := strings.Cut(e.TypeName(), "."); root != patchType && root != mutation.ObjectTypeName {
 		return e
 	}
-	if root, _, _ := strings.Cut(e.AsStruct().TypeName(), "."); root != patchType && root != mutation.ObjectTypeName {
-		return e
-	}
-	var entries []Entry
-	for _, each := range e.AsStruct().Fields() {
-		field := each.AsStructField()
-		name, _ := apiservercel.Unescape(field.Name())
-		entries = append(entries, Entry{expr.String(cmp.Or(name, field.Name())), field.Value(), field.IsOptional()})
+	entries := expr.Entries(e)
+	for i, field := range entries {
+		written, _ := expr.AsString(field.Key)
+		name, _ := apiservercel.Unescape(written)
+		entries[i].Key = expr.String(cmp.Or(name, written))
 	}
 	return expr.Dyn(Object(entries...))
 }
@@ -70,16 +66,16 @@ type Raw struct {
 // Write returns the list of JSONPatch.
 func (r Raw) Write() expr.Expr {
 	op, prefix := expr.Ident("op"), pointer(start(r.Root).steps)
-	fields := []ast.EntryExpr{
-		factory.NewStructField(0, "op", expr.Template("string(_0.op)", op), false),
-		factory.NewStructField(0, "path", expr.Concat(prefix, expr.Template("string(_0.path)", op)), false),
-		factory.NewStructField(0, "value", expr.Optional(op, "value"), true),
+	fields := []expr.Entry{
+		{Key: expr.String("op"), Value: expr.Template("string(_0.op)", op)},
+		{Key: expr.String("path"), Value: expr.Concat(prefix, expr.Template("string(_0.path)", op))},
+		{Key: expr.String("value"), Value: expr.Optional(op, "value"), Optional: true},
 	}
 	if expr.Contains(r.Operations, func(e expr.Expr) bool { _, found := entry(e, "from"); return found }) {
 		from := expr.Template("_0.?from.optMap(path, _1 + string(path))", op, prefix)
-		fields = slices.Insert(fields, 2, factory.NewStructField(0, "from", from, true))
+		fields = slices.Insert(fields, 2, expr.Entry{Key: expr.String("from"), Value: from, Optional: true})
 	}
-	return r.collect(expr.True, factory.NewStruct(0, patchType, fields))
+	return r.collect(expr.True, expr.Struct(patchType, fields...))
 }
 
 // Each is Operation.Each, with JSON pointers for paths. It cannot tell an operation that changes nothing from one that does.

@@ -12,26 +12,15 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
-var factory = ast.NewExprFactory()
-
-// Entry is an entry of a map, whose key may be computed.
-type Entry struct {
-	Key, Value expr.Expr
-	// Optional is true if Value is an optional, and none leaves the entry out.
-	Optional bool
-}
-
 // Object returns a map whose values may be of different types.
-func Object(entries ...Entry) expr.Expr {
-	built := make([]ast.EntryExpr, len(entries))
+func Object(entries ...expr.Entry) expr.Expr {
+	entries = slices.Clone(entries)
 	for i, e := range entries {
-		value := expr.Dyn(e.Value)
-		if e.Optional {
-			value = expr.Template("_0.optMap(v, dyn(v))", e.Value)
+		if entries[i].Value = expr.Dyn(e.Value); e.Optional {
+			entries[i].Value = expr.Template("_0.optMap(v, dyn(v))", e.Value)
 		}
-		built[i] = factory.NewMapEntry(0, e.Key, value, e.Optional)
 	}
-	return factory.NewMap(0, built)
+	return expr.Map(entries...)
 }
 
 // Array returns a list whose items may be of different types.
@@ -62,9 +51,9 @@ func MapLeaves(e expr.Expr, rewrite func(expr.Expr) expr.Expr) expr.Expr {
 // entry returns the value that a map literal gives a key.
 func entry(e expr.Expr, key string) (expr.Expr, bool) {
 	if e = Bare(e); e.Kind() == ast.MapKind {
-		for _, each := range e.AsMap().Entries() {
-			if name, _ := expr.AsString(each.AsMapEntry().Key()); name == key && !each.AsMapEntry().IsOptional() {
-				return each.AsMapEntry().Value(), true
+		for _, each := range expr.Entries(e) {
+			if name, _ := expr.AsString(each.Key); name == key && !each.Optional {
+				return each.Value, true
 			}
 		}
 	}
@@ -91,9 +80,8 @@ func convert(value expr.Expr, t *schema.Type) expr.Expr {
 	case t == nil:
 		return value
 	case value.Kind() == ast.MapKind:
-		var entries []Entry
-		for _, each := range value.AsMap().Entries() {
-			e := Entry{each.AsMapEntry().Key(), each.AsMapEntry().Value(), each.AsMapEntry().IsOptional()}
+		var entries []expr.Entry
+		for _, e := range expr.Entries(value) {
 			key, _ := expr.AsString(e.Key)
 			if field, _ := t.Field(key); !e.Optional {
 				e.Value = convert(e.Value, field)
@@ -101,7 +89,7 @@ func convert(value expr.Expr, t *schema.Type) expr.Expr {
 			entries = append(entries, e)
 		}
 		return Object(entries...)
-	case value.Kind() == ast.ListKind && len(value.AsList().OptionalIndices()) == 0:
+	case expr.IsPlainList(value):
 		return expr.MapChildren(value, func(item expr.Expr) expr.Expr { return expr.Dyn(convert(item, t.Elem())) })
 	case value.Kind() == ast.LiteralKind, t.Shape() == schema.String && isText(value), conversions[t.Shape()] == "":
 		return value
@@ -121,9 +109,9 @@ func Outline(e expr.Expr, computed func()) any {
 	switch e = Bare(e); e.Kind() {
 	case ast.MapKind:
 		fields := map[string]any{}
-		for _, each := range e.AsMap().Entries() {
-			if key, ok := expr.AsString(each.AsMapEntry().Key()); ok {
-				fields[key] = Outline(each.AsMapEntry().Value(), computed)
+		for _, each := range expr.Entries(e) {
+			if key, ok := expr.AsString(each.Key); ok {
+				fields[key] = Outline(each.Value, computed)
 			} else {
 				computed()
 			}

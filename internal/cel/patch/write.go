@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
@@ -55,11 +54,11 @@ func Write(operations []Operation) expr.Expr {
 }
 
 func jsonPatch(op string, path, value expr.Expr) expr.Expr {
-	fields := []ast.EntryExpr{factory.NewStructField(0, "op", expr.String(op), false), factory.NewStructField(0, "path", path, false)}
+	fields := []expr.Entry{{Key: expr.String("op"), Value: expr.String(op)}, {Key: expr.String("path"), Value: path}}
 	if value != nil {
-		fields = append(fields, factory.NewStructField(0, "value", value, false))
+		fields = append(fields, expr.Entry{Key: expr.String("value"), Value: value})
 	}
-	return factory.NewStruct(0, patchType, fields)
+	return expr.Struct(patchType, fields...)
 }
 
 func (o Operation) statement() statement {

@@ -73,7 +73,7 @@ func (known facts) decide(test expr.Expr) expr.Expr {
 func (known facts) present(chain expr.Chain) int {
 	n := 0
 	for _, f := range known {
-		if tested := f.yes.tested; tested != nil && Same(tested.Root, chain.Root) {
+		if tested := f.yes.tested; tested != nil && expr.Same(tested.Root, chain.Root) {
 			n = max(n, sharedKeys(*tested, chain))
 		}
 	}
@@ -96,12 +96,12 @@ func (p form) implies(q form) bool {
 		}
 		holder := expr.AsChain(subject)
 		return len(holder.Steps) < len(p.tested.Steps) && leadsThrough(*p.tested, holder)
-	case Same(p.test, q.test):
+	case expr.Same(p.test, q.test):
 		return true
 	case p.claim == nil:
 		collection := nonEmpty(q.test)
-		return collection != nil && searched(p.test) != nil && Same(collection, searched(p.test))
-	case p.claim.negated || q.claim == nil || !Same(p.claim.subject, q.claim.subject):
+		return collection != nil && searched(p.test) != nil && expr.Same(collection, searched(p.test))
+	case p.claim.negated || q.claim == nil || !expr.Same(p.claim.subject, q.claim.subject):
 		return false
 	case p.claim.typeName != "":
 		return q.claim.holdsOfType(p.claim.typeName)
@@ -113,7 +113,7 @@ func (p form) implies(q form) bool {
 func (p form) protects(q form) bool {
 	if list := nonEmpty(p.test); list != nil {
 		return expr.Contains(q.test, func(e expr.Expr) bool {
-			return expr.IsCall(e, operators.Index) && Same(expr.Children(e)[0], list) && Same(expr.Children(e)[1], expr.Int(0))
+			return expr.IsCall(e, operators.Index) && expr.Same(expr.Children(e)[0], list) && expr.Same(expr.Children(e)[1], expr.Int(0))
 		})
 	}
 	return q.tested != nil && p.claim != nil && !p.claim.holdsOfType("list")
@@ -124,7 +124,7 @@ func nonEmpty(test expr.Expr) expr.Expr {
 	if !expr.IsCall(test, operators.Greater) {
 		return nil
 	}
-	if sides := expr.Children(test); expr.IsCall(sides[0], "size") && Same(sides[1], expr.Int(0)) {
+	if sides := expr.Children(test); expr.IsCall(sides[0], "size") && expr.Same(sides[1], expr.Int(0)) {
 		return expr.Children(sides[0])[0]
 	}
 	return nil

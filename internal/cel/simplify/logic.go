@@ -6,7 +6,6 @@ package simplify
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -41,12 +40,11 @@ func Not(e expr.Expr) expr.Expr {
 		return If(operands[0], Not(operands[1]), Not(operands[2]))
 	case operators.All, operators.Exists:
 		last := len(operands) - 1
-		operands[last] = Not(operands[last])
-		return expr.Method(operands[0], opposites[name], operands[1:]...)
+		return expr.Method(operands[0], opposites[name], append(operands[1:last:last], Not(operands[last]))...)
 	case operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals:
 		return Compare(opposites[name], operands[0], operands[1])
 	case operators.Equals, operators.NotEquals:
-		if name == operators.Equals && expr.IsCall(operands[0], "size") && Same(operands[1], expr.Int(0)) {
+		if name == operators.Equals && expr.IsCall(operands[0], "size") && expr.Same(operands[1], expr.Int(0)) {
 			return expr.Call(operators.Greater, operands...)
 		}
 	}
@@ -63,7 +61,7 @@ func negated(terms []expr.Expr) []expr.Expr {
 // If chooses between two tests.
 func If(condition, then, otherwise expr.Expr) expr.Expr {
 	switch {
-	case Same(then, otherwise):
+	case expr.Same(then, otherwise):
 		return then
 	case expr.IsBool(then, true):
 		return expr.Or(condition, otherwise)
@@ -79,7 +77,7 @@ func If(condition, then, otherwise expr.Expr) expr.Expr {
 
 // Pick chooses between two values of one type. It spells has(x.y) ? x.y : 0 as x.?y.orValue(0).
 func Pick(condition, then, otherwise expr.Expr) expr.Expr {
-	if Same(then, otherwise) {
+	if expr.Same(then, otherwise) {
 		return then
 	}
 	if expr.IsCall(condition, operators.LogicalNot) {
@@ -213,29 +211,6 @@ func bare(e expr.Expr) expr.Expr {
 }
 
 func constant(e expr.Expr) ref.Val { return bare(e).AsLiteral() }
-
-// Same reports whether two trees are written alike.
-func Same(a, b expr.Expr) bool {
-	if a == b {
-		return true
-	}
-	if a.Kind() != b.Kind() {
-		return false
-	}
-	switch a.Kind() {
-	case ast.LiteralKind:
-		return a.AsLiteral().Type() == b.AsLiteral().Type() && a.AsLiteral().Equal(b.AsLiteral()) == types.True
-	case ast.IdentKind:
-		return a.AsIdent() == b.AsIdent()
-	case ast.SelectKind:
-		return a.AsSelect().FieldName() == b.AsSelect().FieldName() && Same(a.AsSelect().Operand(), b.AsSelect().Operand())
-	case ast.CallKind:
-		if a.AsCall().FunctionName() != b.AsCall().FunctionName() {
-			return false
-		}
-	}
-	return slices.EqualFunc(expr.Children(a), expr.Children(b), Same)
-}
 
 // serial only keeps unbound variables apart. It never shows in a result.
 var serial atomic.Uint64

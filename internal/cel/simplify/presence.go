@@ -22,7 +22,7 @@ func AsPresence(e expr.Expr) (expr.Chain, bool) {
 
 // leadsThrough reports whether a chain starts with the root and the keys of another.
 func leadsThrough(chain, start expr.Chain) bool {
-	return len(chain.Steps) >= len(start.Steps) && sharedKeys(chain, start) == len(start.Steps) && Same(chain.Root, start.Root)
+	return len(chain.Steps) >= len(start.Steps) && sharedKeys(chain, start) == len(start.Steps) && expr.Same(chain.Root, start.Root)
 }
 
 func sharedKeys(a, b expr.Chain) int {

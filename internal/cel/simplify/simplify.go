@@ -15,7 +15,7 @@ import (
 func Simplify(e expr.Expr, assumptions ...expr.Expr) expr.Expr {
 	known := facts(nil).with(assumptions...)
 	simple := known.simplify(e)
-	if Same(simple, e) {
+	if expr.Same(simple, e) {
 		return e
 	}
 	// Joining terms can show facts that the first pass did not have.
@@ -161,7 +161,7 @@ func join(a, b expr.Expr) expr.Expr {
 		return joined
 	}
 	these, those := expr.Terms(operators.LogicalOr, a), expr.Terms(operators.LogicalOr, b)
-	if len(these) > 1 && len(those) > 1 && Same(these[0], those[0]) {
+	if len(these) > 1 && len(those) > 1 && expr.Same(these[0], those[0]) {
 		rest := facts(nil).conjunction([]expr.Expr{expr.Or(these[1:]...), expr.Or(those[1:]...)})
 		return expr.Or(these[0], rest)
 	}
@@ -174,7 +174,7 @@ func joinLoops(a, b expr.Expr) expr.Expr {
 		return nil
 	}
 	these, those := expr.Children(a), expr.Children(b)
-	if len(these)+len(those) != 6 || !Same(these[0], those[0]) || !Same(these[1], those[1]) {
+	if len(these)+len(those) != 6 || !expr.Same(these[0], those[0]) || !expr.Same(these[1], those[1]) {
 		return nil
 	}
 	return expr.Method(these[0], operators.All, these[1], facts(nil).simplify(expr.And(these[2], those[2])))
@@ -186,14 +186,14 @@ func findsLess(a, b expr.Expr) bool {
 		return false
 	}
 	these, those := expr.Children(a), expr.Children(b)
-	return len(these)+len(those) == 6 && Same(these[0], those[0]) && Same(these[1], those[1]) && expr.IsBool(facts(nil).with(these[2]).simplify(those[2]), true)
+	return len(these)+len(those) == 6 && expr.Same(these[0], those[0]) && expr.Same(these[1], those[1]) && expr.IsBool(facts(nil).with(these[2]).simplify(those[2]), true)
 }
 
 // joinExclusions spells x != "a" && x != "b" as !(x in ["a", "b"]).
 func joinExclusions(a, b expr.Expr) expr.Expr {
 	first, ok := asClaim(a)
 	second, alsoOK := asClaim(b)
-	if !ok || !alsoOK || !first.negated || !second.negated || first.typeName+second.typeName != "" || !Same(first.subject, second.subject) {
+	if !ok || !alsoOK || !first.negated || !second.negated || first.typeName+second.typeName != "" || !expr.Same(first.subject, second.subject) {
 		return nil
 	}
 	if name := first.values[0].Type().TypeName(); name != second.values[0].Type().TypeName() || name != "string" && name != "int" {

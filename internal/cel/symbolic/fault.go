@@ -64,18 +64,10 @@ const maxNodes = 25_000
 // Bounded returns a tree, unless it has grown too large. Trees share nodes, so that a few steps
 // can make one that would take for ever to print.
 func Bounded(e expr.Expr) expr.Expr {
-	countNodes(e)
-	return e
-}
-
-// countNodes returns the size of a tree, unless it has grown too large.
-func countNodes(e expr.Expr) (count int) {
-	for range expr.Nodes(e) {
-		if count++; count > maxNodes {
-			TooLarge()
-		}
+	if e.Size() > maxNodes {
+		TooLarge()
 	}
-	return count
+	return e
 }
 
 // TooLarge gives up on a translation that has outgrown its limits.

@@ -188,11 +188,11 @@ func objectExpr(entries Seq[Entry]) expr.Expr {
 	var fields []expr.Entry
 	for _, p := range entries {
 		key, constant := p.item.Key.ConstantText()
-		if !constant || slices.ContainsFunc(fields, func(e expr.Entry) bool { return e.Key == key }) {
+		if !constant || slices.ContainsFunc(fields, func(e expr.Entry) bool { return expr.Same(e.Key, expr.String(key)) }) {
 			pairs := entries.list(func(e Entry) expr.Expr { return expr.List(e.Key.Dyn(), e.Value.Dyn()) })
 			return expr.Template("dyn(_0).transformMapEntry(index, pair, {pair[0]: pair[1]})", pairs)
 		}
-		field := expr.Entry{Key: key, Value: p.item.Value.Dyn()}
+		field := expr.Entry{Key: expr.String(key), Value: p.item.Value.Dyn()}
 		if !expr.IsBool(p.guard, true) {
 			field.Value, field.Optional = expr.Template("_0 ? optional.of(_1) : optional.none()", p.guard, field.Value), true
 		}

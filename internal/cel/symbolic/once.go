@@ -39,7 +39,9 @@ func (b Binding) Test(test expr.Expr) expr.Expr {
 func (b Binding) Give(v Value) Value { return Of(simplify.Let(b.Name.cel, b.value, v.Expr()), v.typ) }
 
 // IsLong reports whether the CEL of the value is too long to be repeated.
-func (v Value) IsLong() bool { return v.constant == nil && countNodes(v.Expr()) > mostRepeatedNodes }
+func (v Value) IsLong() bool {
+	return v.constant == nil && Bounded(v.Expr()).Size() > mostRepeatedNodes
+}
 
 // Once applies a test to a leaf. If that would spell the leaf out many times, it is computed once
 // instead, under the name.
@@ -48,13 +50,7 @@ func (v Value) Once(name string, test func(Value) expr.Expr) expr.Expr {
 	if v.cel == nil || v.isFromQuantity() {
 		return direct
 	}
-	uses := 0
-	for node := range expr.Nodes(Bounded(direct)) {
-		if simplify.Same(node, v.cel) {
-			uses++
-		}
-	}
-	if (uses-1)*(countNodes(v.cel)-1) <= mostRepeatedNodes {
+	if uses := expr.Count(Bounded(direct), v.cel); (uses-1)*(Bounded(v.cel).Size()-1) <= mostRepeatedNodes {
 		return direct
 	}
 	b := v.Bind(name)

@@ -164,7 +164,7 @@ func (s Step) onlyKey(test expr.Expr) (expr.Expr, bool) {
 		for i, key := range sides {
 			_, constant := expr.AsString(key)
 			isOtherKey := strings.HasPrefix(key.AsIdent(), simplify.KeyName+"#") && key.AsIdent() != s.Variable.AsIdent()
-			if (constant || isOtherKey) && simplify.Same(sides[1-i], s.Variable) {
+			if (constant || isOtherKey) && expr.Same(sides[1-i], s.Variable) {
 				return key, true
 			}
 		}
@@ -209,7 +209,7 @@ func (s Step) Exists(test expr.Expr) expr.Expr {
 	}
 	if key, ok := s.onlyKey(test); ok {
 		rest := slices.DeleteFunc(expr.Terms(operators.LogicalAnd, withKey(test, s.Variable, key)), func(term expr.Expr) bool {
-			return simplify.Same(term, expr.Equal(key, key))
+			return expr.Same(term, expr.Equal(key, key))
 		})
 		return expr.And(s.has(key), expr.And(rest...))
 	}
@@ -258,20 +258,11 @@ func (s Step) Give(value expr.Expr) expr.Expr {
 
 // inline spells out the variable's value wherever the body reads it. It returns nil if that is too often.
 func (s Step) inline(body expr.Expr) expr.Expr {
-	name, uses := s.Variable.AsIdent(), 0
-	for node := range expr.Nodes(Bounded(body)) {
-		if expr.IsIdent(node, name) {
-			uses++
-		}
-	}
-	switch {
+	switch uses := expr.Count(Bounded(body), s.Variable); {
 	case uses == 0:
 		return body
-	case !s.once || (uses-1)*(countNodes(s.Over)-2) > mostRepeatedNodes:
+	case !s.once || (uses-1)*(Bounded(s.Over).Size()-2) > mostRepeatedNodes:
 		return nil
 	}
 	return withKey(body, s.Variable, expr.Children(s.Over)[0])
 }
-
-// Size returns the number of nodes in a tree.
-func Size(e expr.Expr) int { return countNodes(e) }

@@ -279,7 +279,7 @@ func (p part[T]) collect(item func(T) expr.Expr, nested func(over, variable expr
 		return nested(p.over, variable, inner)
 	}
 	e := item(inner[0].item)
-	if p.hint != simplify.KeyName && (e == variable || simplify.Dyn(p.over) == p.over && simplify.Same(e, expr.Dyn(variable))) {
+	if p.hint != simplify.KeyName && (e == variable || simplify.Dyn(p.over) == p.over && expr.Same(e, expr.Dyn(variable))) {
 		return filtered(p.over, variable, inner[0].guard)
 	}
 	return mapped(p.over, variable, inner[0].guard, e)

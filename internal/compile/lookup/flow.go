@@ -133,10 +133,10 @@ func (f *flow) of(e expr.Expr, scope locals) *origin {
 }
 
 func (f *flow) ofMap(e expr.Expr, scope locals) (built *origin) {
-	for _, entry := range e.AsMap().Entries() {
-		key := entry.AsMapEntry().Key()
+	for _, entry := range expr.Entries(e) {
+		key := entry.Key
 		f.of(key, scope).read(asScalar)
-		value := f.of(entry.AsMapEntry().Value(), scope)
+		value := f.of(entry.Value, scope)
 		if name, constant := expr.AsString(key); constant && value != nil {
 			built = either(built, &origin{fields: map[string]*origin{name: value}})
 		} else {

@@ -155,9 +155,9 @@ func (r row) ofLoop(over expr.Expr, name string, body expr.Expr, want bool) prob
 		delete(inner.names, name)
 		return inner.probes(body, want).within(enclosure{name, over})
 	}
-	if list := withoutDyn(over); list.Kind() == ast.ListKind && list.AsList().Size() == 1 {
+	if list := withoutDyn(over); list.Kind() == ast.ListKind && len(expr.Children(list)) == 1 {
 		item := expr.Children(list)[0]
-		if len(list.AsList().OptionalIndices()) > 0 {
+		if !expr.IsPlainList(list) {
 			item = expr.Method(item, "value")
 		}
 		return r.with(name, r.column(item)).probes(body, want)

@@ -83,10 +83,10 @@ func (p *planner) definition(e expr.Expr) expr.Expr {
 		return p.definition(p.written[access.Key].Expr)
 	}
 	if operand, access, ok := expr.AsAccess(e); ok && !access.Optional {
-		if fields := p.definition(operand); fields.Kind() == ast.MapKind && fields.AsMap().Size() == 1 {
-			entry := fields.AsMap().Entries()[0].AsMapEntry()
-			if key, constant := expr.AsString(entry.Key()); constant && key == access.Key && !entry.IsOptional() {
-				return p.definition(entry.Value())
+		if fields := p.definition(operand); fields.Kind() == ast.MapKind && len(expr.Entries(fields)) == 1 {
+			entry := expr.Entries(fields)[0]
+			if key, constant := expr.AsString(entry.Key); constant && key == access.Key && !entry.Optional {
+				return p.definition(entry.Value)
 			}
 		}
 	}

@@ -176,13 +176,13 @@ func (p *parser) parseValue(at fieldpath.Path, value any) expr.Expr {
 		}
 		return patch.Array(items...)
 	case map[string]any:
-		var entries []patch.Entry
+		var entries []expr.Entry
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			name := p.parseText(at.Key(key), key)
 			if _, constant := expr.AsString(name); !constant {
 				name = expr.Call("string", name)
 			}
-			entries = append(entries, patch.Entry{Key: name, Value: p.parseValue(at.Key(key), value[key])})
+			entries = append(entries, expr.Entry{Key: name, Value: p.parseValue(at.Key(key), value[key])})
 		}
 		return patch.Object(entries...)
 	case int64:

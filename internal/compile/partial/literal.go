@@ -49,7 +49,7 @@ func typedMap(values map[string]any, item *cel.Type) expr.Expr {
 		if literal == nil {
 			return nil
 		}
-		entries = append(entries, expr.Entry{Key: key, Value: literal})
+		entries = append(entries, expr.Entry{Key: expr.String(key), Value: literal})
 	}
 	return expr.Map(entries...)
 }

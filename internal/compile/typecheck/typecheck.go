@@ -114,7 +114,7 @@ func (c *checker) check(e expr.Expr, names scope) value {
 	switch {
 	case e.Kind() == ast.CallKind:
 		return c.call(e, operands)
-	case e.Kind() == ast.ListKind && len(e.AsList().OptionalIndices()) == 0:
+	case expr.IsPlainList(e):
 		return collection(listType, operands...)
 	case e.Kind() == ast.MapKind && len(operands) == 0:
 		return collection(mapType)

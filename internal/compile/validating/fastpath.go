@@ -52,7 +52,7 @@ func (g writer) fastPath() expr.Expr {
 		tests[i] = falseOnError(tests[i])
 	}
 	allPass := expr.And(tests...)
-	if nodes := 0; expr.Contains(allPass, func(expr.Expr) bool { nodes++; return nodes > expr.MaxSize }) {
+	if allPass.Size() > expr.MaxSize {
 		return nil
 	}
 	whole := expr.List(append(slices.Collect(maps.Values(values)), allPass)...)

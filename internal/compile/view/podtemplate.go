@@ -160,7 +160,7 @@ func (v *View) projectChain(c expr.Chain) expr.Expr {
 func (v *View) podMetadata(root expr.Expr) expr.Expr {
 	var entries []expr.Entry
 	for _, key := range []string{"name", "generateName", "namespace", "labels", "annotations", "ownerReferences", "deletionTimestamp"} {
-		entries = append(entries, expr.Entry{Key: key, Optional: true, Value: v.Project(expr.Optional(expr.Select(root, "metadata"), key))})
+		entries = append(entries, expr.Entry{Key: expr.String(key), Optional: true, Value: v.Project(expr.Optional(expr.Select(root, "metadata"), key))})
 	}
 	return expr.Dyn(expr.Map(entries...))
 }

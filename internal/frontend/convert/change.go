@@ -77,16 +77,16 @@ func valueOf(e expr.Expr, spell func(expr.Expr) string) any {
 	switch text, isText := value.(string); {
 	case isText && constant:
 		return EscapeMessage(text)
-	case e.Kind() == ast.ListKind && len(e.AsList().OptionalIndices()) == 0:
+	case expr.IsPlainList(e):
 		items := []any{}
 		for _, item := range expr.Children(e) {
 			items = append(items, valueOf(item, spell))
 		}
 		return items
-	case e.Kind() == ast.MapKind && !slices.ContainsFunc(e.AsMap().Entries(), func(each ast.EntryExpr) bool { return each.AsMapEntry().IsOptional() }):
+	case e.Kind() == ast.MapKind && !slices.ContainsFunc(expr.Entries(e), func(each expr.Entry) bool { return each.Optional }):
 		fields := map[string]any{}
-		for _, each := range e.AsMap().Entries() {
-			fields[fmt.Sprint(valueOf(each.AsMapEntry().Key(), spell))] = valueOf(each.AsMapEntry().Value(), spell)
+		for _, each := range expr.Entries(e) {
+			fields[fmt.Sprint(valueOf(each.Key, spell))] = valueOf(each.Value, spell)
 		}
 		return fields
 	case constant && value != nil: // kubectl would drop a plain null from the bylaw.
@@ -149,13 +149,13 @@ func (s *session) mutation(at Source, m admissionv1.Mutation) Rule {
 
 // narrowed moves the keys that a merge only passes through into its field.
 func narrowed(c patch.Change) patch.Change {
-	for value := patch.Bare(c.Value); value.Kind() == ast.MapKind && value.AsMap().Size() == 1; value = patch.Bare(c.Value) {
-		only := value.AsMap().Entries()[0].AsMapEntry()
-		key, constant := expr.AsString(only.Key())
-		if !constant || only.IsOptional() {
+	for value := patch.Bare(c.Value); value.Kind() == ast.MapKind && len(expr.Entries(value)) == 1; value = patch.Bare(c.Value) {
+		only := expr.Entries(value)[0]
+		key, constant := expr.AsString(only.Key)
+		if !constant || only.Optional {
 			break
 		}
-		c.Path, c.Value = c.Path.Key(key), only.Value()
+		c.Path, c.Value = c.Path.Key(key), only.Value
 	}
 	return c
 }

@@ -7,8 +7,6 @@ import (
 	"sync"
 
 	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common/ast"
-	"github.com/google/cel-go/parser"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/dialect"
@@ -166,9 +164,5 @@ func variablesIn(e expr.Expr) []string {
 // Print returns the text of a tree for people to read, with long conditions broken after && and ||.
 func Print(e expr.Expr) string {
 	const width = 90
-	text, err := parser.Unparse(e, ast.NewSourceInfo(nil), parser.WrapOnColumn(width))
-	if err != nil {
-		return expr.Print(e)
-	}
-	return text
+	return expr.Wrap(e, width)
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
-	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
 	"github.com/bylaw-dev/bylaw/internal/frontend/rego/interp"
 	"github.com/bylaw-dev/bylaw/internal/frontend/rego/term"
@@ -90,7 +89,7 @@ func textOf(key *term.Value) (string, bool) {
 }
 
 func isAny(key *term.Value, trees ...expr.Expr) bool {
-	return key != nil && key.IsComputed() && slices.ContainsFunc(trees, func(e expr.Expr) bool { return simplify.Same(key.Expr(), e) })
+	return key != nil && key.IsComputed() && slices.ContainsFunc(trees, func(e expr.Expr) bool { return expr.Same(key.Expr(), e) })
 }
 
 // isOwnNamespace reports whether a key is the name of the request's namespace.

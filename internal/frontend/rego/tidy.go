@@ -48,7 +48,7 @@ func withoutDyn(e expr.Expr) expr.Expr {
 	}
 	chain.Root = expr.Children(chain.Root)[0]
 	keys := keysOf(chain)
-	isUser := simplify.Same(chain.Root, expr.Template("request.userInfo")) && len(keys) == 1 && slices.Contains([]string{"username", "groups"}, keys[0])
+	isUser := expr.Same(chain.Root, expr.Template("request.userInfo")) && len(keys) == 1 && slices.Contains([]string{"username", "groups"}, keys[0])
 	isNamespace := expr.IsIdent(chain.Root, "namespaceObject") && len(keys) > 1 && len(keys) < 4 && keys[0] == "metadata" && (keys[1] == "labels" || keys[1] == "annotations")
 	if chain.Test && (isUser || isNamespace) {
 		return chain.Expr()
@@ -87,7 +87,7 @@ func rollUp(terms []expr.Expr) []expr.Expr {
 func constantOf(test, like expr.Expr) (string, bool) {
 	method := like.AsCall().FunctionName()
 	operands := expr.Children(test)
-	if rolledNames[method] == "" || !expr.IsCall(test, method) || !simplify.Same(operands[0], like.AsCall().Target()) {
+	if rolledNames[method] == "" || !expr.IsCall(test, method) || !expr.Same(operands[0], like.AsCall().Target()) {
 		return "", false
 	}
 	return expr.AsString(operands[1])

@@ -32,7 +32,7 @@ func (r review) violations(messages term.Values) []violation {
 	for _, path := range messages.Paths() {
 		v := r.violation(path.Steps, term.Text(path.Item))
 		same := slices.IndexFunc(all, func(other violation) bool {
-			return !v.several && slices.Equal(v.field, other.field) && simplify.Same(v.message, other.message)
+			return !v.several && slices.Equal(v.field, other.field) && expr.Same(v.message, other.message)
 		})
 		switch {
 		case expr.IsBool(v.test, false):
@@ -108,7 +108,7 @@ func (r review) fieldLoops(steps []symbolic.Step) []fieldLoop {
 			over = step.Over
 		}
 		chain := expr.AsChain(over)
-		if !simplify.Same(chain.Root, root) || len(chain.Steps) == 0 || chain.IsOptional(len(chain.Steps)) {
+		if !expr.Same(chain.Root, root) || len(chain.Steps) == 0 || chain.IsOptional(len(chain.Steps)) {
 			break
 		}
 		field = field.Key(keysOf(chain)...)
@@ -151,7 +151,7 @@ func withoutPresence(test expr.Expr, loops []fieldLoop) expr.Expr {
 	return expr.And(slices.DeleteFunc(expr.Terms(operators.LogicalAnd, test), func(e expr.Expr) bool {
 		tested, ok := simplify.AsPresence(e)
 		return ok && slices.ContainsFunc(loops, func(l fieldLoop) bool {
-			return simplify.Same(tested.Root, l.list.Root) && fieldpath.Of(keysOf(l.list)...).HasPrefix(fieldpath.Of(keysOf(tested)...))
+			return expr.Same(tested.Root, l.list.Root) && fieldpath.Of(keysOf(l.list)...).HasPrefix(fieldpath.Of(keysOf(tested)...))
 		})
 	})...)
 }
@@ -199,7 +199,7 @@ func (r review) atLeaf(v violation) violation {
 	terms := expr.Terms(operators.LogicalAnd, v.test)
 	for i, test := range slices.Backward(terms) {
 		tested, ok := simplify.AsPresence(test)
-		if !ok || len(r.types) == 0 || !simplify.Same(tested.Root, root) {
+		if !ok || len(r.types) == 0 || !expr.Same(tested.Root, root) {
 			continue
 		}
 		field := v.field.Key(keysOf(tested)...)

@@ -101,16 +101,16 @@ func (w *World) consentScope(s *shard) (v1alpha1.Match, []v1alpha1.Variable) {
 	var needs, forbids, globs, naming []expr.Entry
 	for _, o := range s.offers {
 		key, t := LabelKey(o.Key()), o.consent.terms()
-		needs = append(needs, expr.Entry{Key: key, Value: t.needs})
-		if t.forbids.AsList().Size() > 0 {
-			forbids = append(forbids, expr.Entry{Key: key, Value: t.forbids})
+		needs = append(needs, expr.Entry{Key: expr.String(key), Value: t.needs})
+		if len(expr.Children(t.forbids)) > 0 {
+			forbids = append(forbids, expr.Entry{Key: expr.String(key), Value: t.forbids})
 		}
 		if len(o.consent.globs) > 0 {
-			globs = append(globs, expr.Entry{Key: key, Value: t.glob})
+			globs = append(globs, expr.Entry{Key: expr.String(key), Value: t.glob})
 		}
 		others := slices.DeleteFunc(slices.Clone(o.consent.kinds), isStandard)
 		if len(others) > 0 {
-			naming = append(naming, expr.Entry{Key: key, Value: expr.Strings(kindFacts(others...)...)})
+			naming = append(naming, expr.Entry{Key: expr.String(key), Value: expr.Strings(kindFacts(others...)...)})
 		}
 		for _, other := range others {
 			if kind, installed := w.Kinds[other]; installed {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
-	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
@@ -199,7 +198,7 @@ func (b *bylaw) numberVariables() {
 
 // replace puts one tree in place of another, but not within a loop that gives one of their names another meaning.
 func replace(e, part, with expr.Expr) expr.Expr {
-	if simplify.Same(e, part) {
+	if expr.Same(e, part) {
 		return with
 	}
 	if bound := expr.LoopVariables(e); len(bound) > 0 && expr.Reads(expr.List(part, with), bound...) {

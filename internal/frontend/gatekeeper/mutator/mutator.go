@@ -194,17 +194,17 @@ func (m *mutator) created(i int) expr.Expr {
 	if m.verb == patch.Remove || expr.Reads(m.value, "self") || slices.Contains(m.tests[i:], mustExist) {
 		return nil
 	}
-	built, entries := m.value, []patch.Entry(nil)
+	built, entries := m.value, []expr.Entry(nil)
 	for j, s := range slices.Backward(m.steps[i:]) {
 		switch {
 		case !s.isItem:
-			entries = []patch.Entry{{Key: expr.String(s.field), Value: built}}
+			entries = []expr.Entry{{Key: expr.String(s.field), Value: built}}
 			built = patch.Object(entries...)
 			continue
 		case s.value == nil:
 			return nil
 		case entries != nil:
-			built = patch.Object(append(entries, patch.Entry{Key: expr.String(s.field), Value: expr.Literal(s.value)})...)
+			built = patch.Object(append(entries, expr.Entry{Key: expr.String(s.field), Value: expr.Literal(s.value)})...)
 		}
 		if j > 0 {
 			built = patch.Array(built)

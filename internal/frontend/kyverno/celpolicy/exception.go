@@ -11,7 +11,6 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
-	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/settings"
@@ -81,7 +80,7 @@ func (e *exception) staysIn(namespace string) bool {
 	for _, condition := range e.program.Trees() {
 		for _, term := range expr.Terms(operators.LogicalAnd, unwrapRequest(condition)) {
 			sides := expr.Children(term)
-			own := slices.IndexFunc(sides, func(side expr.Expr) bool { return simplify.Same(side, expr.String(namespace)) })
+			own := slices.IndexFunc(sides, func(side expr.Expr) bool { return expr.Same(side, expr.String(namespace)) })
 			if own >= 0 && expr.IsCall(term, operators.Equals) && slices.Contains(namespaceSpellings, expr.Print(sides[1-own])) {
 				return true
 			}

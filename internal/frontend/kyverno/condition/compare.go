@@ -41,7 +41,7 @@ var quantityGlob = regexp.MustCompile(`^[-+0-9.eEinumkKMGTP*?]*$`)
 // equals is false of a null key. A string value is a glob, except that a key which is a quantity matches none.
 func equals(key, value symbolic.Value) expr.Expr {
 	// On a deletion, request.object and request.oldObject are the same.
-	if isVariable(key) && key.Kinds()&^symbolic.Scalar&symbolic.NotNull == 0 && isVariable(value) && value.Kinds() == key.Kinds() && simplify.Same(key.Expr(), value.Expr()) {
+	if isVariable(key) && key.Kinds()&^symbolic.Scalar&symbolic.NotNull == 0 && isVariable(value) && value.Kinds() == key.Kinds() && expr.Same(key.Expr(), value.Expr()) {
 		return key.Is(symbolic.NotNull)
 	}
 	return expr.Or(

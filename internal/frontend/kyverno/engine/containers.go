@@ -40,7 +40,7 @@ func asContainerLoop(test expr.Expr) (containerLoop, bool) {
 	if !ok || !slices.Contains(pod.ContainerLists, access.Key) {
 		return containerLoop{}, false
 	}
-	guarded := len(terms) == 2 && simplify.Same(terms[0], expr.Not(expr.Has(spec, access.Key)))
+	guarded := len(terms) == 2 && expr.Same(terms[0], expr.Not(expr.Has(spec, access.Key)))
 	return containerLoop{spec, loop[1], loop[2], access.Key}, guarded != (access.Key == "containers") && (guarded || len(terms) == 1)
 }
 
@@ -58,7 +58,7 @@ func JoinContainerLoops(e expr.Expr) expr.Expr {
 		first, ok := asContainerLoop(terms[i])
 		lists := []string{first.list}
 		for j := i + 1; ok && j < len(terms); j++ {
-			if other, ok := asContainerLoop(terms[j]); ok && simplify.Same(expr.List(first.spec, first.variable, first.body), expr.List(other.spec, other.variable, other.body)) {
+			if other, ok := asContainerLoop(terms[j]); ok && expr.Same(expr.List(first.spec, first.variable, first.body), expr.List(other.spec, other.variable, other.body)) {
 				lists, terms[j] = append(lists, other.list), expr.True
 			}
 		}

@@ -337,7 +337,7 @@ func isAbsent(test expr.Expr, value symbolic.Value) bool {
 		return false
 	}
 	tested, read := expr.AsChain(expr.Children(test)[0]), expr.AsChain(value.Expr())
-	return tested.Test && !read.Test && !read.IsOptional(len(read.Steps)) && simplify.Same(tested.Root, read.Root) && len(tested.Steps) <= len(read.Steps) &&
+	return tested.Test && !read.Test && !read.IsOptional(len(read.Steps)) && expr.Same(tested.Root, read.Root) && len(tested.Steps) <= len(read.Steps) &&
 		slices.EqualFunc(tested.Steps, read.Steps[:len(tested.Steps)], func(a, b expr.Access) bool { return a.Key == b.Key })
 }
 

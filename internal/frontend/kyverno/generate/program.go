@@ -210,8 +210,8 @@ func (p *Program) selector(args []expr.Expr) *metav1.LabelSelector {
 			p.constant(arg)
 			continue
 		}
-		for _, entry := range bare(arg).AsMap().Entries() {
-			metav1.AddLabelToSelector(selector, p.constant(entry.AsMapEntry().Key()), p.constant(entry.AsMapEntry().Value()))
+		for _, entry := range expr.Entries(bare(arg)) {
+			metav1.AddLabelToSelector(selector, p.constant(entry.Key), p.constant(entry.Value))
 		}
 	}
 	return selector
@@ -226,17 +226,17 @@ func (p *Program) template(e expr.Expr) any {
 	switch {
 	case e.Kind() == ast.MapKind:
 		fields := map[string]any{}
-		for _, entry := range e.AsMap().Entries() {
-			key, isText := p.template(entry.AsMapEntry().Key()).(string)
+		for _, entry := range expr.Entries(e) {
+			key, isText := p.template(entry.Key).(string)
 			if !isText {
 				p.refuse("the keys of a manifest are strings")
 			}
-			fields[key] = p.template(entry.AsMapEntry().Value())
+			fields[key] = p.template(entry.Value)
 		}
 		return fields
 	case e.Kind() == ast.ListKind:
 		items := []any{}
-		for _, item := range e.AsList().Elements() {
+		for _, item := range expr.Children(e) {
 			items = append(items, p.template(item))
 		}
 		return items

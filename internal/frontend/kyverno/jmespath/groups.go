@@ -145,7 +145,7 @@ func (r retracer) afterRepetition(part *syntax.Regexp, rest []*syntax.Regexp, at
 		length = expr.Method(expr.Template(`(_0 + " ").split("").transformList(i, char, _1.substring(i).matches(_2) && _1.substring(0, i).matches(_3), i)`,
 			longest, text, expr.String(entirely(spell(rest...))), expr.String(entirely(spell(part)))), preferred)
 	}
-	if simplify.Same(at, expr.Int(0)) {
+	if expr.Same(at, expr.Int(0)) {
 		return length
 	}
 	return expr.Sum(at, length)
@@ -172,9 +172,9 @@ func (r retracer) end() expr.Expr { return expr.Call("size", r.match) }
 
 func (r retracer) between(from, to expr.Expr) expr.Expr {
 	switch {
-	case !simplify.Same(to, r.end()):
+	case !expr.Same(to, r.end()):
 		return expr.Method(r.match, "substring", from, to)
-	case !simplify.Same(from, expr.Int(0)):
+	case !expr.Same(from, expr.Int(0)):
 		return expr.Method(r.match, "substring", from)
 	}
 	return r.match

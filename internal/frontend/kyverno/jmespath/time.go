@@ -37,7 +37,7 @@ func inZone(seconds string) string {
 const timeSyntax = `^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])T([01][0-9]|2[0-3])(:[0-5][0-9]){2}([.][0-9]+)?(Z|[-+]([01][0-9]|2[0-3]):[0-5][0-9])$`
 
 func isTime(v symbolic.Value) expr.Expr {
-	if simplify.Same(v.Expr(), present.Expr()) {
+	if expr.Same(v.Expr(), present.Expr()) {
 		return expr.True
 	}
 	valid := simplify.Matches(v.Expr(), timeSyntax)

@@ -78,9 +78,9 @@ func (l *library) entryOf(e expr.Expr, key string) expr.Expr {
 	if e = l.definition(e); e.Kind() != ast.MapKind {
 		symbolic.Refuse(refusal, "it takes a map that is not written out")
 	}
-	for _, entry := range e.AsMap().Entries() {
-		if name, _ := expr.AsString(entry.AsMapEntry().Key()); name == key {
-			return entry.AsMapEntry().Value()
+	for _, entry := range expr.Entries(e) {
+		if name, _ := expr.AsString(entry.Key); name == key {
+			return entry.Value
 		}
 	}
 	return nil
@@ -104,7 +104,7 @@ func (l *library) subject(operands []expr.Expr) (q query, rest []expr.Expr) {
 		first = toGVR(given[1:])
 	}
 	switch {
-	case first.Kind() == ast.MapKind && first.AsMap().Size() == 2:
+	case first.Kind() == ast.MapKind && len(expr.Entries(first)) == 2:
 		given := expr.Children(first)
 		first, q.kind, rest = given[1], l.constant(given[3], "kind"), operands[1:]
 	case len(operands) > 1:
@@ -118,7 +118,7 @@ func (l *library) subject(operands []expr.Expr) (q query, rest []expr.Expr) {
 }
 
 func (l *library) list(operands []expr.Expr) expr.Expr {
-	return expr.Dyn(expr.Map(expr.Entry{Key: "items", Value: l.items(operands)}))
+	return expr.Dyn(expr.Map(expr.Entry{Key: expr.String("items"), Value: l.items(operands)}))
 }
 
 func (l *library) items(operands []expr.Expr) expr.Expr {
@@ -143,8 +143,8 @@ func (l *library) addLabels(q *query, labels expr.Expr) {
 		return
 	}
 	q.selector.MatchLabels = map[string]string{}
-	for _, entry := range written.AsMap().Entries() {
-		key, value := entry.AsMapEntry().Key(), l.known(entry.AsMapEntry().Value())
+	for _, entry := range expr.Entries(written) {
+		key, value := entry.Key, l.known(entry.Value)
 		name, isName := expr.AsString(key)
 		if text, isText := expr.AsString(value); isName && isText {
 			q.selector.MatchLabels[name] = text

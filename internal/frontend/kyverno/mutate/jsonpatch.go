@@ -293,7 +293,7 @@ func (s site) computedKey(step string, v value) (value, bool) {
 	}
 	key := s.value(quoted(step))
 	name := expr.Template(`_0.replace("~1", "/").replace("~0", "~")`, key.tree)
-	return value{patch.Object(patch.Entry{Key: name, Value: v.tree}), expr.Or(key.fails, v.fails), symbolic.Object}, true
+	return value{patch.Object(expr.Entry{Key: name, Value: v.tree}), expr.Or(key.fails, v.fails), symbolic.Object}, true
 }
 
 func (t *translator) write(parent site, last string, inserts bool, v value) {

@@ -228,10 +228,10 @@ func (s site) value(written any) value {
 	}
 	switch written := written.(type) {
 	case map[string]any:
-		var entries []patch.Entry
+		var entries []expr.Entry
 		for _, spelt := range slices.Sorted(maps.Keys(written)) {
 			if anchor, key := splitKey(spelt); (anchor == plain || anchor == ifAbsent) && key != directive {
-				entries = append(entries, patch.Entry{Key: part(s, quoted(key)), Value: part(s.key(key), written[spelt])})
+				entries = append(entries, expr.Entry{Key: part(s, quoted(key)), Value: part(s.key(key), written[spelt])})
 			}
 		}
 		v.tree, v.kinds = patch.Object(entries...), symbolic.Object

@@ -138,7 +138,7 @@ func (n *node) matchFields(object symbolic.Value) outcome {
 				broken = expr.Or(broken, expr.And(simplify.Not(outright), o.broken))
 				outright, allSkipped, anchors = expr.Or(outright, o.outright), expr.And(allSkipped, o.skipped), anchors+1
 				if anchors == 1 {
-					allSkipped = expr.And(allSkipped, expr.Bool(!simplify.Same(o.skipped, o.outright)))
+					allSkipped = expr.And(allSkipped, expr.Bool(!expr.Same(o.skipped, o.outright)))
 				}
 			}
 		}

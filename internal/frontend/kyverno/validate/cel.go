@@ -10,7 +10,6 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
-	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
@@ -113,7 +112,7 @@ func joinValidations(name string, rules []v1alpha1.Rule) v1alpha1.Rule {
 	require, message := expr.True, messageTree(rules[len(rules)-1].Message)
 	for _, rule := range slices.Backward(rules) {
 		require = expr.And(parsed(rule.Require), require)
-		if own := messageTree(rule.Message); !simplify.Same(own, message) {
+		if own := messageTree(rule.Message); !expr.Same(own, message) {
 			message = expr.If(expr.Not(parsed(rule.Require)), own, message)
 		}
 	}

@@ -63,7 +63,7 @@ func (f fieldRule) intoLoop(t *engine.Target) (fieldRule, bool) {
 	}
 	loop := expr.Children(last)
 	next, list := f, expr.AsChain(loop[0])
-	if t.IsPod() && f.root == engine.NameObject && simplify.Same(loop[0], engine.AllContainers(expr.Template("object.spec"), pod.ContainerLists)) {
+	if t.IsPod() && f.root == engine.NameObject && expr.Same(loop[0], engine.AllContainers(expr.Template("object.spec"), pod.ContainerLists)) {
 		list = expr.AsChain(expr.Template("object.spec.containers"))
 		next.path = fieldpath.Of("containers")
 	} else {
@@ -113,12 +113,12 @@ func (f fieldRule) intoKey(t *engine.Target) (fieldRule, bool) {
 	present, notNull := expr.Has(root, key), expr.Template("_0 != null", expr.Select(root, key))
 	if presence != symbolic.Always {
 		next.absent = simplify.Simplify(f.require, simplify.Not(present))
-		if next.absent.Kind() != ast.LiteralKind || f.absent != nil && !simplify.Same(f.absent, next.absent) {
+		if next.absent.Kind() != ast.LiteralKind || f.absent != nil && !expr.Same(f.absent, next.absent) {
 			return f, false
 		}
 	}
 	// A bylaw takes null for absent.
-	if typ.Kinds&symbolic.Null != 0 && (next.absent == nil || !simplify.Same(simplify.Simplify(f.require, present, simplify.Not(notNull)), next.absent)) {
+	if typ.Kinds&symbolic.Null != 0 && (next.absent == nil || !expr.Same(simplify.Simplify(f.require, present, simplify.Not(notNull)), next.absent)) {
 		return f, false
 	}
 	assumed := []expr.Expr{present}
@@ -149,11 +149,11 @@ func (f fieldRule) keyword(rule *v1alpha1.Rule) bool {
 	}
 	operator, subject, operand := f.require.AsCall().FunctionName(), sides[0], sides[1]
 	isAmount := f.typ.Kinds == symbolic.Int
-	if f.typ.Format == symbolic.Quantity && expr.IsCall(subject, "compareTo") && simplify.Same(expr.Children(subject)[0], expr.Template("quantity(string(self))")) {
+	if f.typ.Format == symbolic.Quantity && expr.IsCall(subject, "compareTo") && expr.Same(expr.Children(subject)[0], expr.Template("quantity(string(self))")) {
 		subject, operand, isAmount = self, expr.Children(expr.Children(subject)[1])[0], true
 	}
 	switch isText := f.typ.Kinds == symbolic.String && !isAmount; {
-	case !simplify.Same(subject, self):
+	case !expr.Same(subject, self):
 	case operator == operators.In && operand.Kind() == ast.ListKind && (isText || f.typ.Kinds == symbolic.Int):
 		for _, option := range expr.Children(operand) {
 			if literal(option) == nil {
@@ -161,7 +161,7 @@ func (f fieldRule) keyword(rule *v1alpha1.Rule) bool {
 			}
 			rule.Enum = append(rule.Enum, *literal(option))
 		}
-	case operator == operators.NotEquals && isText && f.typ.Format != symbolic.Quantity && simplify.Same(operand, expr.String("")):
+	case operator == operators.NotEquals && isText && f.typ.Format != symbolic.Quantity && expr.Same(operand, expr.String("")):
 		rule.MinLength = new(int64(1))
 	case operator == "matches" && isText && f.typ.Format != symbolic.Quantity && isWritten(operand):
 		rule.Pattern, _ = expr.AsString(operand)

@@ -43,7 +43,7 @@ func takeMessage(test expr.Expr) (bare, message expr.Expr, ok bool) {
 			return expr.MapChildren(e, func(child expr.Expr) expr.Expr { return strip(child, inLoop || len(expr.LoopVariables(e)) > 0) })
 		}
 		said := expr.Children(e)[0]
-		ok, message = ok && !inLoop && (message == nil || simplify.Same(message, said)), said
+		ok, message = ok && !inLoop && (message == nil || expr.Same(message, said)), said
 		return expr.False
 	}
 	bare = simplify.Simplify(strip(test, false))

@@ -96,7 +96,7 @@ func setExisting(v engine.View, spec *v1alpha1.BylawSpec, s engine.Scope) (spare
 	switch created := broken(replay); {
 	case expr.IsBool(created, false):
 		return created
-	case simplify.Same(created, broken(s.View)):
+	case expr.Same(created, broken(s.View)):
 		spec.Existing = v1alpha1.ExistingAllowRule
 		return expr.False
 	}

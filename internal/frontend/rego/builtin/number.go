@@ -175,11 +175,11 @@ func toNumber(c Call) values {
 
 // units reads an amount with a unit. In bytes, m is a million and a fraction is dropped.
 func units(bytes bool) function {
-	factors := []expr.Entry{{Key: "", Value: expr.Double(1)}}
+	factors := []expr.Entry{{Key: expr.String(""), Value: expr.Double(1)}}
 	for i, prefix := range strings.Split("kmgtpe", "") {
 		power := new(big.Int).Exp(big.NewInt(1000), big.NewInt(int64(i+1)), nil).Int64()
-		factors = append(factors, expr.Entry{Key: prefix, Value: expr.Double(float64(power))},
-			expr.Entry{Key: prefix + "i", Value: expr.Double(float64(int64(1) << (10 * (i + 1))))})
+		factors = append(factors, expr.Entry{Key: expr.String(prefix), Value: expr.Double(float64(power))},
+			expr.Entry{Key: expr.String(prefix + "i"), Value: expr.Double(float64(int64(1) << (10 * (i + 1))))})
 	}
 	unit := "(?i:[kmgtpe]i?)?$"
 	if bytes {

@@ -82,13 +82,13 @@ var inClass = strings.NewReplacer(`\`, `\\`, `]`, `\]`, `[`, `\[`, `^`, `\^`, `-
 
 func substring(c Call) values {
 	whole, start, length := c.Args[0].Expr(), c.Args[1].Expr(), c.Args[2].Expr()
-	if parts := expr.Children(start); expr.IsCall(start, operators.Subtract) && simplify.Same(parts[0], c.Args[0].Size()) &&
-		expr.IsBool(simplify.Compare(operators.GreaterEquals, parts[1], expr.Int(0)), true) && simplify.Same(length, expr.Int(-1)) {
+	if parts := expr.Children(start); expr.IsCall(start, operators.Subtract) && expr.Same(parts[0], c.Args[0].Size()) &&
+		expr.IsBool(simplify.Compare(operators.GreaterEquals, parts[1], expr.Int(0)), true) && expr.Same(length, expr.Int(-1)) {
 		// It is the last few characters.
 		return computed(expr.Method(whole, "substring", start), text).If(simplify.Compare(operators.GreaterEquals, parts[0], parts[1]))
 	}
 	end := expr.Call(operators.Add, start, length)
-	if simplify.Same(start, expr.Int(0)) {
+	if expr.Same(start, expr.Int(0)) {
 		end = length
 	}
 	toEnd := simplify.Compare(operators.Less, length, expr.Int(0))

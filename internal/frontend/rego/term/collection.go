@@ -137,7 +137,7 @@ func AsListOrMap(over expr.Expr) (expr.Expr, bool) {
 		return nil, false
 	}
 	collection := expr.Children(over)[1]
-	return collection, simplify.Same(over, expr.Template(listOrMap, collection))
+	return collection, expr.Same(over, expr.Template(listOrMap, collection))
 }
 
 // Pairs is Elements with the index or key of each. An item of a set is its own key.

@@ -23,7 +23,7 @@ func Equal(a, b Value) expr.Expr {
 			x, y = y, x
 		}
 		switch {
-		case x.IsComputed() && y.IsComputed() && simplify.Same(x.Expr(), y.Expr()):
+		case x.IsComputed() && y.IsComputed() && expr.Same(x.Expr(), y.Expr()):
 			return expr.True
 		case !isDescribed(x):
 			return symbolic.Equal(x, y)

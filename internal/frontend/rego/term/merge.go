@@ -50,7 +50,7 @@ func Share(v Value, hint string) Values {
 		return Each(v)
 	}
 	e := v.Expr()
-	if symbolic.Size(e) <= longest {
+	if symbolic.Bounded(e).Size() <= longest {
 		return Each(v)
 	}
 	return symbolic.Let(e, hint, func(name expr.Expr) Values { return Each(symbolic.Of(name, v.Type())) })
@@ -89,7 +89,7 @@ func differ(values Values) expr.Expr {
 	// Bodies that have no loop and long guards are nearly always written to exclude each other.
 	const longestGuards = 60
 	test := symbolic.Bounded(expr.Or(tests...))
-	if !slices.ContainsFunc(these.Paths(), repeats) && symbolic.Size(test) > longestGuards {
+	if !slices.ContainsFunc(these.Paths(), repeats) && symbolic.Bounded(test).Size() > longestGuards {
 		return expr.False
 	}
 	return test
