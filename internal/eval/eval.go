@@ -58,6 +58,14 @@ func New(policies []compile.Policy, context Context) *Evaluator {
 // Judge returns what the API server's validating admission policies would make of a request.
 func (e *Evaluator) Judge(request Request) Result {
 	in := newInput(request)
+	in.metering = true
+	if result := e.judge(in); !in.overLimit {
+		return result
+	}
+	return e.judge(newInput(request))
+}
+
+func (e *Evaluator) judge(in *input) Result {
 	var findings []Finding
 	for _, c := range e.candidates(in) {
 		findings = append(findings, e.judgeBy(c, in)...)

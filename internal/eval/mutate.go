@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	admissionapi "k8s.io/api/admission/v1"
@@ -90,8 +91,8 @@ func (p *programs) compilePatch(text string, in *policy) *program {
 	for name, i := range in.variableIndex {
 		checker.Declare(name, in.variables[i].output())
 	}
-	planned, err := patch.Program(checker, text)
-	return &program{Program: planned, text: text, err: err}
+	planned, err := patch.Program(checker.Checker, text)
+	return &program{tracked: func() (cel.Program, error) { return planned, err }, text: text, err: err}
 }
 
 // Mutate returns what the API server's mutating admission policies would make of a request. Its

@@ -1,22 +1,27 @@
 package eval
 
 import (
-	"cmp"
+	"errors"
 	"strings"
 	"sync"
 
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/ast"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/cel/meter"
 )
 
 // program is a compiled expression, or the reason why there is none.
 type program struct {
-	cel.Program
-	output *cel.Type
-	text   string
-	err    error
-	// variable stands instead of a Program for a bare variables.NAME, which is what the compiler makes of each validation.
+	// metered is nil if the expression has no bound on its cost.
+	metered *meter.Program
+	// tracked returns the API server's own program, which is slower and tells the exact cost.
+	tracked func() (cel.Program, error)
+	output  *cel.Type
+	text    string
+	err     error
+	// variable stands instead of a program for a bare variables.NAME, which is what the compiler makes of each validation.
 	variable string
 }
 
@@ -25,16 +30,22 @@ type program struct {
 type programs struct {
 	version expr.Version
 	// idle holds the checkers that are not in use, which are costly to make.
-	idle chan *expr.Checker
+	idle chan *compiler
 	// compiled maps an expression and the types of its variables to a func() *program.
 	compiled sync.Map
+}
+
+// compiler is what one goroutine needs to compile.
+type compiler struct {
+	*expr.Checker
+	planner *meter.Planner
 }
 
 // maxIdleCheckers is more than can be busy at once on most machines.
 const maxIdleCheckers = 32
 
 func newPrograms(version expr.Version) *programs {
-	return &programs{version: version, idle: make(chan *expr.Checker, maxIdleCheckers)}
+	return &programs{version: version, idle: make(chan *compiler, maxIdleCheckers)}
 }
 
 // variable is a named expression of a policy.
@@ -80,21 +91,41 @@ func (p *programs) lazily(source func() expression, typeOf func(name string) *ce
 }
 
 func (p *programs) compile(e expression, variables map[string]*cel.Type) *program {
-	checker := p.borrow()
-	defer p.giveBack(checker)
-	for name, t := range variables {
-		checker.Declare(name, t)
-	}
-	if e.tree != nil {
-		planned, output, err := checker.Plan(e.tree)
-		return &program{Program: planned, output: cmp.Or(output, cel.DynType), text: e.text, err: err}
-	}
-	checked, err := checker.CheckTree(p.asServerReads(e.text, variables))
+	c := p.borrow()
+	defer p.giveBack(c)
+	typed, err := p.check(c, e, variables)
 	if err != nil {
 		return &program{output: cel.DynType, err: err}
 	}
-	planned, err := checker.Env().Program(checked)
-	return &program{Program: planned, output: checked.OutputType(), text: e.text, err: err}
+	compiled := &program{output: typed.GetType(typed.Expr().ID()), text: e.text}
+	compiled.tracked = sync.OnceValues(func() (cel.Program, error) {
+		c := p.borrow()
+		defer p.giveBack(c)
+		typed, err := p.check(c, e, variables)
+		if err != nil {
+			return nil, err
+		}
+		return c.Env().PlanProgram(typed)
+	})
+	if compiled.metered, compiled.err = c.planner.Plan(typed); errors.Is(compiled.err, meter.ErrUnpriced) {
+		_, compiled.err = compiled.tracked()
+	}
+	return compiled
+}
+
+// check returns a checked expression that is the caller's own.
+func (p *programs) check(c *compiler, e expression, variables map[string]*cel.Type) (*ast.AST, error) {
+	for name, t := range variables {
+		c.Declare(name, t)
+	}
+	if e.tree != nil {
+		return c.Infer(e.tree)
+	}
+	checked, err := c.CheckTree(p.asServerReads(e.text, variables))
+	if err != nil {
+		return nil, err
+	}
+	return ast.Copy(checked.NativeRep()), nil
 }
 
 // asServerReads makes up for the one known difference between an older server's cel-go and ours.
@@ -123,19 +154,20 @@ func (p *program) reads(name string) bool {
 	return err == nil && expr.Reads(tree, name)
 }
 
-func (p *programs) borrow() *expr.Checker {
+func (p *programs) borrow() *compiler {
 	select {
-	case checker := <-p.idle:
-		return checker
+	case c := <-p.idle:
+		return c
 	default:
-		return expr.NewChecker(p.version)
+		checker := expr.NewChecker(p.version)
+		return &compiler{checker, meter.NewPlanner(checker.Env())}
 	}
 }
 
-func (p *programs) giveBack(checker *expr.Checker) {
-	checker.Reset()
+func (p *programs) giveBack(c *compiler) {
+	c.Reset()
 	select {
-	case p.idle <- checker:
+	case p.idle <- c:
 	default:
 	}
 }

@@ -24,7 +24,7 @@ func TestATreeCostsWhatItsTextDoes(t *testing.T) {
 		}
 		var costs []uint64
 		for _, e := range []expression{{text, nil}, {text, tree}} {
-			s := &scope{policy: p}
+			s := &scope{view: &view{input: &input{}}, policy: p}
 			if value := s.eval(newPrograms(expr.DefaultVersion).lazily(func() expression { return e }, p.declared())()); types.IsError(value) {
 				t.Fatalf("%s: %v", text, value)
 			}

@@ -106,6 +106,8 @@ type input struct {
 	Request
 	attributes  admission.Attributes
 	assumptions []Assumption
+	// metering has costs bounded and not tracked. If a bound passes the limit, overLimit is set and the result is void.
+	metering, overLimit bool
 
 	own             view
 	namespaceObject map[string]any

@@ -13,6 +13,8 @@ import (
 	"github.com/google/cel-go/common/types/traits"
 	"github.com/google/cel-go/interpreter"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
+
+	"github.com/bylaw-dev/bylaw/internal/cel/meter"
 )
 
 // What only a cluster has is unknown in CEL's own sense, so that `true || authorizer...` is still true.
@@ -40,7 +42,7 @@ type scope struct {
 	param  param
 	phase  phase
 	values []ref.Val
-	// spent is the cost of all that the scope has evaluated.
+	// spent is the cost of all that the scope has evaluated, or while metering a bound on it.
 	spent uint64
 }
 
@@ -56,12 +58,32 @@ func (s *scope) eval(p *program) ref.Val {
 		s.spent += variableCost
 		return (*variables)(s).Get(types.String(p.variable))
 	}
-	value, details, err := p.Eval(s)
+	value := s.run(p)
+	if s.metering && s.spent > meter.Limit {
+		s.overLimit = true
+	}
+	if err, failed := value.(*types.Err); failed {
+		return failure(err)
+	}
+	return value
+}
+
+func (s *scope) run(p *program) ref.Val {
+	if s.overLimit {
+		return types.NewErr(outOfBudget)
+	} else if s.metering && p.metered != nil {
+		return p.metered.Eval(s)
+	}
+	tracked, err := p.tracked()
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	value, details, err := tracked.Eval(s)
 	if cost := details.ActualCost(); cost != nil {
 		s.spent += min(*cost, math.MaxUint32)
 	}
 	if err != nil {
-		return failure(err)
+		return types.WrapErr(err)
 	}
 	return value
 }
@@ -83,6 +105,8 @@ func (s *scope) lacks(unknown *types.Unknown) string {
 // ResolveName implements interpreter.Activation.
 func (s *scope) ResolveName(name string) (any, bool) {
 	switch name {
+	case meter.Spent:
+		return &s.spent, true
 	case plugincel.ObjectVarName:
 		return s.object, true
 	case plugincel.VariableVarName:

@@ -14,20 +14,28 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// Plan returns the program and the type of a tree that the compiler made. The program is the API
-// server's, costs included, since types are inferred alike. What is left out is the server's
-// further review of literals, which takes half as long again.
-func (c *Checker) Plan(tree Expr) (cel.Program, *cel.Type, error) {
+// Infer returns a tree that the compiler made with its macros expanded and its types inferred, as the API
+// server has it. What is left out is the server's further review of literals, which takes half as long again.
+func (c *Checker) Infer(tree Expr) (*ast.AST, error) {
 	expanded, err := c.expand(tree)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if c.inference == nil {
 		c.inference = newInference(c.env)
 	}
 	typed, faults := celchecker.Check(expanded, common.NewTextSource(""), c.inference)
 	if len(faults.GetErrors()) > 0 {
-		return nil, nil, describe(faults.GetErrors())
+		return nil, describe(faults.GetErrors())
+	}
+	return typed, nil
+}
+
+// Plan returns the program and the type of a tree that the compiler made.
+func (c *Checker) Plan(tree Expr) (cel.Program, *cel.Type, error) {
+	typed, err := c.Infer(tree)
+	if err != nil {
+		return nil, nil, err
 	}
 	program, err := c.env.PlanProgram(typed)
 	return program, typed.GetType(typed.Expr().ID()), err
