@@ -7,22 +7,13 @@
 // The package imports so little that it is initialized before the Kubernetes libraries, and spares them their collections.
 package ballast
 
-import "sync"
+import "runtime"
 
-var (
-	blocks = [][]byte{make([]byte, 8<<20)}
-	resize sync.Once
-)
+var block = make([]byte, 64<<20)
 
-// Widen trades more memory for fewer collections, for a command that has much work before it.
-func Widen() {
-	resize.Do(func() {
-		// One large block would be cleared whole, and so take memory, if it began on a page that had been used.
-		for range 40 {
-			blocks = append(blocks, make([]byte, 1<<20))
-		}
-	})
+// Drop restores the collector's usual pace, for a process that lasts and should stay small.
+func Drop() {
+	runtime.KeepAlive(block)
+	block = nil
+	runtime.GC()
 }
-
-// Drop restores the collector's usual pace for good, for a process that lasts and should stay small.
-func Drop() { resize.Do(func() { blocks = nil }) }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/app/check"
 	"github.com/bylaw-dev/bylaw/internal/app/report"
-	"github.com/bylaw-dev/bylaw/internal/ballast"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/frontend"
@@ -145,9 +144,6 @@ func (f *checkFlags) reportFaults(cmd *cobra.Command, diagnostics diag.List) err
 	return f.report(cmd, check.Policies{}, diagnostics, func(func(check.Object)) diag.List { return nil })
 }
 
-// manyObjects is the count from which speed is worth more than a small heap.
-const manyObjects = 10
-
 // report prints the objects that judge emits and all diagnostics, and returns the error for the exit status.
 func (f *checkFlags) report(cmd *cobra.Command, policies check.Policies, diagnostics diag.List, judge func(emit func(check.Object)) diag.List) error {
 	out, err := report.New(cmd.OutOrStdout(), f.output, report.Options{
@@ -168,9 +164,7 @@ func (f *checkFlags) report(cmd *cobra.Command, policies check.Policies, diagnos
 		for _, assumption := range object.Assumptions {
 			assumed[assumption] = true
 		}
-		if objects++; objects == manyObjects {
-			ballast.Widen()
-		}
+		objects++
 		bar.show(objects, unknownTotal)
 	})
 	bar.clear()

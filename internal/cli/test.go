@@ -9,7 +9,6 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/app/report"
 	"github.com/bylaw-dev/bylaw/internal/app/suite"
-	"github.com/bylaw-dev/bylaw/internal/ballast"
 )
 
 type testFlags struct {
@@ -43,7 +42,6 @@ user, and say which findings it expects. Kyverno's and gator's own suite files a
 }
 
 func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
-	ballast.Widen()
 	if len(paths) == 0 {
 		paths = []string{"."}
 	}
