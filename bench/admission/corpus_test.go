@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/yaml"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
@@ -88,6 +89,34 @@ func bylawsOf(suites []suite) []compile.Bylaw {
 	}
 	slices.SortFunc(bylaws, func(a, b compile.Bylaw) int { return cmp.Compare(a.Name, b.Name) })
 	return bylaws
+}
+
+// BenchmarkClassic measures Kyverno's classic policies: the size of their output, a create with them against
+// one with no policy, and what they add when fused against when separate.
+func BenchmarkClassic(b *testing.B) {
+	good, bad := realPods(b)
+	suites := passedBy(b, good, "kyverno-classic")
+	name, policies := fmt.Sprint(len(suites)), compiled(b, bylawsOf(suites), compile.Options{})
+	size := 0
+	for _, object := range (compile.Output{Policies: policies}).Objects() {
+		text, err := yaml.Marshal(object)
+		testcluster.Must(b, err)
+		size += len(text)
+	}
+	b.ReportMetric(float64(size)/1000, "kB")
+
+	// Here the separate output is not loaded, since its many bindings slow down the Pod that meets no policy.
+	m := newMeter(b, good)
+	alone := m.contender(name+" fused, alone", "alone", good, bad)
+	m.enforce(alone.confine(policies))
+	timed := m.timeInTurns(probe{good, false}, alone.passing)
+	m.base = timed[0]
+	m.record("no policy", timed[0])
+	m.record(alone.name, timed[1])
+	b.ReportMetric(timed[1].median/timed[0].median, "fused/none")
+	m.clear()
+
+	m.compare(name, bylawsOf(suites), good, bad)
 }
 
 // BenchmarkCorpus sets fused output beside one policy per bylaw, on public policies.

@@ -167,6 +167,8 @@ func BenchmarkGatekeeper(b *testing.B) {
 		_, err := m.DryRun(b, gatekeeper.refused.pod)
 		return testcluster.Refusal(err, "denied the request")
 	})
-	b.ReportMetric(m.race(good, fused, gatekeeper), "fused/gatekeeper")
+	added := m.race(good, fused, gatekeeper)
+	b.ReportMetric(added.passing, "passing/gatekeeper")
+	b.ReportMetric(added.refused, "refused/gatekeeper")
 	b.ReportMetric(float64(process.Usage(b).Resident)/(1<<20), "gatekeeper-MiB")
 }

@@ -135,17 +135,16 @@ func (c contender) confine(policies []compile.Policy) []compile.Policy {
 	return policies
 }
 
-// race times two contenders in turns with a Pod that meets neither. It returns what the first adds
-// to a passing request, as a share of what the second adds.
-func (m *meter) race(plain *corev1.Pod, first, second contender) float64 {
+// shares holds what one contender adds to a request, as a share of what another adds.
+type shares struct{ passing, refused float64 }
+
+// race times two contenders in turns with a Pod that meets neither, and returns the first one's shares.
+func (m *meter) race(plain *corev1.Pod, first, second contender) shares {
 	timed := m.timeInTurns(probe{plain, false}, first.passing, first.refused, second.passing, second.refused)
 	m.base = timed[0]
 	m.record("neither", timed[0])
-	added := m.record(first.name+", passing", timed[1])
-	m.record(first.name+", refused", timed[2])
-	share := added / m.record(second.name+", passing", timed[3])
-	m.record(second.name+", refused", timed[4])
-	return share
+	added := shares{m.record(first.name+", passing", timed[1]), m.record(first.name+", refused", timed[2])}
+	return shares{added.passing / m.record(second.name+", passing", timed[3]), added.refused / m.record(second.name+", refused", timed[4])}
 }
 
 // compare races fused output against separate output.
@@ -154,7 +153,7 @@ func (m *meter) compare(name string, bylaws []compile.Bylaw, good, bad *corev1.P
 	m.enforce(slices.Concat(
 		fused.confine(compiled(m.b, bylaws, compile.Options{})),
 		separate.confine(compiled(m.b, bylaws, compile.Options{Separate: true, Prefix: "separate"}))))
-	m.b.ReportMetric(m.race(good, fused, separate), "fused/separate@"+name)
+	m.b.ReportMetric(m.race(good, fused, separate).passing, "fused/separate@"+name)
 	m.clear()
 }
 

@@ -44,6 +44,8 @@ func outline(policies []compile.Policy) []string {
 
 func TestWhatSharesAPolicy(t *testing.T) {
 	const services = "indirectChanges: Allow, match: {kinds: [Service]}, "
+	const direct = "indirectChanges: Allow, " + onPods
+	const controllers = "replicationcontrollers deployments daemonsets replicasets statefulsets cronjobs jobs"
 	reference := func(name string) string {
 		return services + "params: {configMap: {namespace: a, delivery: Reference, name: " + name + "}}, "
 	}
@@ -76,10 +78,21 @@ func TestWhatSharesAPolicy(t *testing.T) {
 			bylaws: map[string]string{"a": "indirectChanges: Allow, match: {kinds: [Deployment, DaemonSet, Job, CronJob]}, "},
 			want:   []string{"deployments daemonsets cronjobs jobs: a"},
 		},
-		"pod controllers with the template in one place": {
+		"Pods and all their controllers": {
 			bylaws: map[string]string{"a": onPods + "variables: [{name: v, expression: object.spec.resources}], "},
-			want: []string{"pods pods/ephemeralcontainers pods/resize: a", "pods/status: a",
-				"deployments daemonsets replicasets statefulsets replicationcontrollers jobs: a", "cronjobs: a"},
+			want:   []string{"pods pods/ephemeralcontainers pods/resize " + controllers + ": a", "pods/status: a"},
+		},
+		"Pods and controllers that have most rules in common": {
+			bylaws: map[string]string{"a": direct, "b": direct, "c": direct + "podControllers: None, "},
+			want:   []string{"pods pods/ephemeralcontainers " + controllers + ": a,b,c"},
+		},
+		"not those that have few": {
+			bylaws: map[string]string{"a": direct, "b": direct + "podControllers: None, ", "c": direct + "podControllers: None, "},
+			want:   []string{"pods pods/ephemeralcontainers: a,b,c", "deployments daemonsets replicasets statefulsets replicationcontrollers cronjobs jobs: a"},
+		},
+		"nor those that would meet more requests together": {
+			bylaws: map[string]string{"a": "match: {kinds: [Pod], operations: [CREATE]}, ", "b": "match: {kinds: [Job], operations: [DELETE]}, "},
+			want:   []string{"pods replicationcontrollers deployments daemonsets replicasets statefulsets cronjobs: a", "jobs: a,b"},
 		},
 	} {
 		var bylaws []compile.Bylaw
@@ -116,6 +129,44 @@ func TestABylawInATreeNeedsOneBinding(t *testing.T) {
 	}
 	if !slices.Equal(got, []string{"shop.tree.hnc.x-k8s.io/depth"}) {
 		t.Errorf("got the selectors %q", got)
+	}
+}
+
+// The API server converts an object several times for each policy that it meets, whatever the policy then says.
+func TestAPodMeetsNoPolicyThatCannotConcernIt(t *testing.T) {
+	const frozen = `{kinds: ["*"], conditions: ["has(namespaceObject.?metadata.?labels.stage) && namespaceObject.metadata.labels.stage == 'production'"]}`
+	for _, test := range []struct {
+		match, namespace string
+		met              bool
+	}{
+		{`{kinds: ["*/Certificate"]}`, "default", false},
+		{`{kinds: ["*/Certificate", "*/Secret"]}`, "default", true},
+		{`{kinds: ["*"]}`, "default", true},
+		{frozen, "default", false},
+		{frozen, "shop", true},
+		{`{kinds: ["*"], conditions: ["has(namespaceObject.metadata.labels.stage)"]}`, "default", true},
+	} {
+		policies := mustCompile(t, compile.Options{}, bylaw(t, "p", "{match: "+test.match+`, rules: [{name: r, require: "has(object.metadata.uid)"}]}`))
+		for i, p := range policies {
+			p.VAP.Spec.Validations = []admissionv1.Validation{{Expression: "false"}}
+			policies[i] = compile.Policy{VAP: p.VAP, Bindings: p.Bindings}
+		}
+		request := write{Namespace: test.namespace, New: &runtime.RawExtension{Raw: []byte("{}")}}.request(t)
+		if met := eval.New(policies, eval.Context{Catalog: schema.BuiltIn()}).Judge(request).Verdict == eval.Deny; met != test.met {
+			t.Errorf("%s in %s: the Pod meets the policy: %t, want %t", test.match, test.namespace, met, test.met)
+		}
+	}
+}
+
+func TestAFastPathGoesOverTheContainersOnce(t *testing.T) {
+	rules := repeat(fastPathRules, `{name: r#, field: "containers[*].image", require: "self != 'image#'"}`, ", ")
+	policies := mustCompile(t, compile.Options{}, bylaw(t, "p", `{match: {kinds: [Pod], names: ["web-*"]}, indirectChanges: Allow, rules: [`+rules+`]}`))
+	conditions := policies[0].VAP.Spec.MatchConditions
+	fastPath := conditions[len(conditions)-1].Expression
+	for part, want := range map[string]int{"containers.all(": 1, `"web-"`: 1, `"image`: fastPathRules} {
+		if got := strings.Count(fastPath, part); got != want || len(policies) != 1 {
+			t.Errorf("%s stands %d times in the first of %d policies, want %d in the only one: %s", part, got, len(policies), want, fastPath)
+		}
 	}
 }
 

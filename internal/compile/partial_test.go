@@ -192,7 +192,7 @@ func TestWhatParametersDecideIsNotLeftToTheServer(t *testing.T) {
 		{`{}`, `object.spec.hostNetwork && has(request.operation)`, `object.spec.hostNetwork && true`},
 		{`{most: none}`, `has(object.spec.os) || size(object.kind) < int(params.most)`, `has(object.spec.os) || size(object.kind) < int([dyn("none")][0])`},
 	} {
-		spec := fmt.Sprintf(`{match: {kinds: [Pod]}, existing: Deny, params: {values: %s}, variables: %s, rules: [{name: r, require: %q}]}`,
+		spec := fmt.Sprintf(`{match: {kinds: [Pod]}, podControllers: None, existing: Deny, params: {values: %s}, variables: %s, rules: [{name: r, require: %q}]}`,
 			test.values, variables, test.require)
 		declared := mustCompile(t, compile.Options{}, bylaw(t, "p", spec))[0].VAP.Spec.Variables
 		if !slices.Contains(declared, admissionv1.Variable{Name: "p_r", Expression: test.want}) {

@@ -55,6 +55,8 @@ func (g generator) rule() string {
 		`field: spec.hostname, required: true, when: "variables.team == 'c'"`,
 		`require: "variables.team != 'c' || size(object.spec.containers) == 1"`,
 		`require: "object.metadata.labels.team != 'c'", when: "has(object.spec.hostname)"`,
+		`require: "['b'].all(pod, object.spec.containers.all(containers, containers.name != pod))"`,
+		`require: "object.kind == 'Pod' && !has(object.status.podIP) && has(object.spec.hostname)"`,
 		`require: "namespaceObject.metadata.name != 'legacy' || variables.team == 'a'"`,
 	)
 }

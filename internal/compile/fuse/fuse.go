@@ -5,8 +5,11 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile/cost"
@@ -42,7 +45,7 @@ type Group struct {
 	Bucket
 	Targets []policy.Target
 	Units   []*lower.Unit
-	// Part counts the groups with the same targets.
+	// Part counts the groups with the same first target.
 	Part     int
 	FastPath bool
 }
@@ -50,12 +53,13 @@ type Group struct {
 // Fuse gathers units into groups, so that a request meets as few policies as it can.
 func Fuse(bylaws []Bylaw, separate bool) []Group {
 	var order []Bucket
-	buckets := map[Bucket]map[policy.Target][]*lower.Unit{}
+	buckets, rank := map[Bucket]map[policy.Target][]*lower.Unit{}, map[*lower.Unit]int{}
 	for _, e := range bylaws {
 		for _, p := range e.Placements {
 			if p.Unit.Mutation != nil {
 				continue
 			}
+			rank[p.Unit] = cmp.Or(rank[p.Unit], len(rank)+1)
 			b := Bucket{Owner: e.Namespace, Action: p.Unit.Action, Reference: e.Reference, AttachedBy: e.AttachedBy, Inherited: p.Unit.Inherited}
 			b.FailOpen = b.Action != v1alpha1.Enforce || e.Spec.OnError == v1alpha1.OnErrorAllow
 			if separate || b.AttachedBy != "" || b.FailOpen && b.Action == v1alpha1.Enforce {
@@ -72,8 +76,17 @@ func Fuse(bylaws []Bylaw, separate bool) []Group {
 	})
 	var groups []Group
 	for _, b := range order {
+		var sorted []Group
 		for _, g := range byResource(b, buckets[b]) {
-			groups = append(groups, g.split()...)
+			sorted = append(sorted, g.split()...)
+		}
+		parts := map[policy.Target]int{}
+		for _, alike := range gather(sorted) {
+			for _, g := range cut(alike, rank) {
+				g.Part = parts[g.Targets[0]]
+				parts[g.Targets[0]]++
+				groups = append(groups, g)
+			}
 		}
 	}
 	return groups
@@ -108,70 +121,43 @@ func UnitIDs(units []*lower.Unit) string {
 	return strings.Join(ids, ",")
 }
 
-// split parts the units that can stand behind a fast path from the others, if they are enough to
-// gain by it, and cuts what is too large or too costly for one policy.
-func (g Group) split() []Group {
-	fast := slices.DeleteFunc(slices.Clone(g.Units), func(u *lower.Unit) bool { return u.Pod == nil })
-	if len(fast) < cost.FastPathFrom {
-		return g.cut(nil, g.Units, false)
+// split parts the units that make a request cheaper by standing apart: those that can stand behind a fast path, if
+// they are enough to gain by it, and those for unknown kinds, whose policy can leave out the busiest resources.
+func (g Group) split() (groups []Group) {
+	fast, unknown, others := g, g, g
+	fast.Units, unknown.Units, others.Units, fast.FastPath = nil, nil, nil, true
+	isWorthIt := len(slices.DeleteFunc(slices.Clone(g.Units), func(u *lower.Unit) bool { return u.Pod == nil })) >= cost.FastPathFrom
+	for _, u := range g.Units {
+		switch {
+		case u.Pod != nil && isWorthIt:
+			fast.Units = append(fast.Units, u)
+		case u.UnknownKind != "":
+			unknown.Units = append(unknown.Units, u)
+		default:
+			others.Units = append(others.Units, u)
+		}
 	}
-	others := slices.DeleteFunc(slices.Clone(g.Units), func(u *lower.Unit) bool { return u.Pod != nil })
-	return g.cut(g.cut(nil, fast, true), others, false)
+	return slices.DeleteFunc([]Group{fast, others, unknown}, func(g Group) bool { return len(g.Units) == 0 })
 }
 
-// cut appends parts that hold the units.
-func (g Group) cut(parts []Group, units []*lower.Unit, fast bool) []Group {
-	for len(units) > 0 {
-		g.Part, g.FastPath = len(parts), fast
-		n := fitting(units, fast)
-		g.Units, units = units[:n], units[n:]
-		parts = append(parts, g)
+// Operations returns those to which any of the group's units applies.
+func (g Group) Operations() []admissionv1.OperationType {
+	var all []admissionv1.OperationType
+	for _, u := range g.Units {
+		all = append(all, u.Operations...)
 	}
-	return parts
+	return policy.Operations(all)
 }
 
-// fitting returns how many of the first units fit in one policy. That is at least one.
-func fitting(units []*lower.Unit, fast bool) int {
-	size, fastPathSize, weight, counted := 0, 0, 0, map[string]bool{}
-	units = units[:affordable(units)]
-	for i, u := range units {
-		if size, weight = size+u.Size+len(u.Source.Message)+cost.ValidationSize, weight+u.Weight; fast {
-			// A policy that has no room left for its fast path goes without it, and is several times slower.
-			size, fastPathSize = size+u.FastPathSize/2, fastPathSize+u.FastPathSize
-		}
-		for id, v := range u.Variables {
-			if !counted[id] {
-				size, counted[id] = size+v.Size, true
-			}
-		}
-		if i > 0 && (size > cost.MaxSize || weight > cost.MaxWeight || fastPathSize > cost.MaxFastPath) {
-			return i
-		}
+// Namespaces returns the bounds that all of the group's units have.
+func (g Group) Namespaces() []lower.Requirement {
+	common := slices.Clone(g.Units[0].Namespaces)
+	for _, u := range g.Units {
+		common = slices.DeleteFunc(common, func(bound lower.Requirement) bool {
+			return !slices.ContainsFunc(u.Namespaces, func(other lower.Requirement) bool { return reflect.DeepEqual(bound, other) })
+		})
 	}
-	return len(units)
-}
-
-// affordable returns how many of the first units can share a budget on the largest object. That is at least one.
-// The estimate is a high one, so it parts whole bylaws, and a bylaw's own rules only for the texts that they go through.
-func affordable(units []*lower.Unit) int {
-	worst, scans, start, counted := 0, 0, 0, map[string]bool{}
-	for i, u := range units {
-		if u.Source.Bylaw != units[start].Source.Bylaw {
-			start = i
-		}
-		for id, each := range u.Worst {
-			if !counted[id] {
-				worst, counted[id] = worst+each, true
-			}
-		}
-		switch scans += u.Scans; {
-		case start > 0 && worst > cost.MaxWorst:
-			return start
-		case scans > cost.MaxWorst:
-			return i
-		}
-	}
-	return len(units)
+	return common
 }
 
 // String prints a group for people to read.

@@ -88,7 +88,9 @@ func Names() []string {
 func Validate(r *policy.Rule, f *diag.Collector) {
 	if r.PodSecurity != nil {
 		if _, err := podsecurity.Checks(*r.PodSecurity); err != nil {
-			f.Errorf("invalid-value", r.At.Key("podSecurity"), "%v", err)
+			for fault := range strings.SplitSeq(err.Error(), "\n") {
+				f.Errorf("invalid-value", r.At.Key("podSecurity"), "%s", fault)
+			}
 		}
 		if r.Field != "" {
 			f.Errorf("invalid-rule", r.At.Key("field"), "podSecurity judges the whole Pod, and takes no field")

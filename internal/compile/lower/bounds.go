@@ -5,10 +5,13 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/google/cel-go/common/operators"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
@@ -31,6 +34,18 @@ func Named(operator metav1.LabelSelectorOperator, names ...string) Requirement {
 	return Requirement{Key: corev1.LabelMetadataName, Operator: operator, Values: names}
 }
 
+// testedLabels returns the labels without which the CEL of the match is false, as in has(namespaceObject.?metadata.?labels.frozen).
+func (b *ObjectBuilder) testedLabels() (bounds []Requirement) {
+	for _, term := range expr.Terms(operators.LogicalAnd, expr.And(b.Match.Tests...)) {
+		c := expr.AsChain(term)
+		if c.Test && expr.IsIdent(c.Root, policy.NameNamespace) && len(c.Steps) == 3 && c.IsOptional(1) &&
+			c.Steps[0].Key == "metadata" && c.Steps[1].Key == "labels" && len(validation.IsQualifiedName(c.Steps[2].Key)) == 0 {
+			bounds = append(bounds, Requirement{Key: c.Steps[2].Key, Operator: metav1.LabelSelectorOpExists})
+		}
+	}
+	return bounds
+}
+
 // NamespaceBounds returns requirements that every namespace meets in which the bylaw applies.
 func (b *ObjectBuilder) NamespaceBounds() []Requirement {
 	var bounds []Requirement
@@ -38,6 +53,7 @@ func (b *ObjectBuilder) NamespaceBounds() []Requirement {
 		// The controller has to be able to start in order to replace a parameter.
 		bounds = append(bounds, Named(metav1.LabelSelectorOpNotIn, v1alpha1.SystemNamespace))
 	}
+	bounds = append(bounds, b.testedLabels()...)
 	if len(b.view.Kinds) == 0 || !b.view.Kinds[0].Namespaced {
 		return bounds
 	}

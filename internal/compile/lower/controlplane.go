@@ -74,12 +74,12 @@ func (c controlPlane) inBylawSystem() expr.Expr {
 	return expr.OneOf(name, v1alpha1.SystemNamespace)
 }
 
-// inKubeSystem tests for the identities that write the view's resource. Built-in workloads share one
-// test, so that they can share a policy.
+// inKubeSystem tests for the identities that write the view's resource. Pods and built-in workloads share
+// one test, so that they can share a policy.
 func (c controlPlane) inKubeSystem() expr.Expr {
 	resources := []string{schema.GroupResource{Group: c.view.Group, Resource: c.view.Resource}.String()}
-	if c.view.IsWorkload() {
-		resources = []string{"replicasets.apps", "jobs.batch", "replicationcontrollers"}
+	if c.view.IsWorkload() || c.view.IsPod() {
+		resources = []string{"pods", "replicasets.apps", "jobs.batch", "replicationcontrollers"}
 	}
 	signal := slices.Contains([]string{"events", "events.events.k8s.io", "leases.coordination.k8s.io"}, resources[0])
 	writers := isIdentity(func(identity controlplane.Identity) bool {

@@ -44,6 +44,11 @@ func (b *ObjectBuilder) Exemptions() []string {
 	return b.exemptions
 }
 
+// IsExemptedBy reports whether the unit never applies where one of the Exemptions, of any unit, is true.
+func (u *Unit) IsExemptedBy(id string) bool {
+	return slices.Contains(u.Exemptions, id) || id == onlyRemovesFinalizers().ID && !slices.Contains(u.Operations, admissionv1.Update)
+}
+
 // keeps tests whether an update leaves some fields as they are.
 func keeps(fields []view.Keys) expr.Expr {
 	test := expr.True

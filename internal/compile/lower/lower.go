@@ -4,6 +4,7 @@ package lower
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -38,15 +39,21 @@ func Lower(p *policy.Policy, views []*view.View, checker *expr.Checker, f *diag.
 
 // place stops once the budget is spent.
 func place(p *policy.Policy, views []*view.View, checker *expr.Checker, work *budget) []Placement {
-	var placements []Placement
-	evaluator, variables, units := partial.New(p, checker), pool.Pool{}, map[string][]*Unit{}
-	for _, v := range slices.Concat(views, view.Detours(p, views)) {
-		key := distinguish(p, v)
-		if _, done := units[key]; !done {
-			units[key] = NewObjectBuilder(evaluator, v, variables).allUnits(work)
+	l := lowering{partial.New(p, checker), maps.Clone(anyPodVariables()), work, map[string][]*Unit{}}
+	var validating, mutating []*policy.Rule
+	for _, r := range p.Rules {
+		if r.Mutates() {
+			mutating = append(mutating, r)
+		} else {
+			validating = append(validating, r)
 		}
+	}
+	var placements []Placement
+	for _, v := range slices.Concat(views, view.Detours(p, views)) {
+		// A patch names the real path of what it changes, so a mutation cannot be written for any pod.
+		units := slices.Concat(l.units(v.OfAnyPod(), validating), l.units(v, mutating))
 		for _, target := range v.Targets() {
-			for _, u := range units[key] {
+			for _, u := range units {
 				if u.Mutation == nil {
 					placements = append(placements, Placement{target, u})
 				} else if target.Subresource == v.Subresource {
@@ -58,6 +65,33 @@ func place(p *policy.Policy, views []*view.View, checker *expr.Checker, work *bu
 	return placements
 }
 
+// lowering is the work on one policy.
+type lowering struct {
+	*partial.Evaluator
+	variables pool.Pool
+	work      *budget
+	// done holds units by the key that distinguishes their view.
+	done map[string][]*Unit
+}
+
+// units returns the units of some rules in a view. Views whose units would be equal get the same ones.
+func (l lowering) units(v *view.View, rules []*policy.Rule) []*Unit {
+	if len(rules) == 0 {
+		return nil
+	}
+	key := distinguish(l.Policy, v, rules[0].Mutates())
+	if _, done := l.done[key]; !done {
+		l.done[key] = NewObjectBuilder(l.Evaluator, v, l.variables).allUnits(rules, l.work)
+	}
+	units := l.done[key]
+	if v.AnyPod && v.Template == nil && v.Detour == nil && !slices.ContainsFunc(units, (*Unit).readsPodAlone) {
+		template := *v
+		template.Template = policy.SpecPath
+		l.done[distinguish(l.Policy, &template, false)] = units
+	}
+	return units
+}
+
 // Placement says that a unit judges a target.
 type Placement struct {
 	Target policy.Target
@@ -65,7 +99,7 @@ type Placement struct {
 }
 
 // distinguish returns a key that is equal for views whose units would be.
-func distinguish(p *policy.Policy, v *view.View) string {
+func distinguish(p *policy.Policy, v *view.View, mutates bool) string {
 	tests := []expr.Expr{v.HasKind(), v.IsNamespace(), v.HasNamespace(), expr.Bool(v.BuiltIn())}
 	for i, each := range p.Matches() {
 		for _, sel := range policy.SelectorsOf(each) {
@@ -73,15 +107,18 @@ func distinguish(p *policy.Policy, v *view.View) string {
 		}
 	}
 	subject := v.String()
-	if v.Template != nil {
+	switch {
+	case v.Template != nil && v.AnyPod:
+		subject = "any template"
+	case v.Template != nil:
 		subject = v.Template.String()
-	} else if v.Detour != nil {
+	case v.Detour != nil:
 		subject += "/" + v.Detour.Subresource
 	}
-	if slices.ContainsFunc(p.Rules, func(r *policy.Rule) bool { return r.Mutates() }) {
+	if mutates {
 		tests = append(tests, v.MayChange())
 	}
-	return digest.OfValues(subject, expr.Print(expr.List(tests...)))
+	return digest.OfValues(subject, v.Operations, expr.Print(expr.List(tests...)))
 }
 
 // units returns the units of some rules in the builder's view.
@@ -184,12 +221,16 @@ func (b *ObjectBuilder) body(r *policy.Rule, walks []walk) body {
 		}
 		test = orElse(test, ratcheted)
 		holds = append(holds, test)
-		if w.Name != "" {
-			ratcheted = test // It is a variable, and saves the search for violations.
+		silent := ratcheted
+		switch {
+		case len(walks) == 1:
+			silent = expr.False // Violations are listed only for a rule that is broken.
+		case w.Name != "" || len(w.Loops) == 0:
+			silent = test // It is a variable or a single test, and saves the search for violations.
 		}
 		lines, data := w.violations(passes, b.Title(r), b.Help(r))
-		text = append(text, expr.If(ratcheted, expr.String(""), lines))
-		clauses = append(clauses, admission.Clause{Holds: project(ratcheted), Violations: project(data)})
+		text = append(text, expr.If(silent, expr.String(""), lines))
+		clauses = append(clauses, admission.Clause{Holds: project(silent), Violations: project(data)})
 	}
 	return body{project(expr.And(strict...)), project(expr.And(holds...)), project(expr.Concat(text...)), clauses}
 }
@@ -209,7 +250,9 @@ func (b *ObjectBuilder) brokeBefore(r *policy.Rule, walks []walk) expr.Expr {
 // String prints a placement for people to read, with the shared expressions that it reads.
 func (p Placement) String() string {
 	u := p.Unit
-	d := pool.NewDeclarations(u.Variables)
+	variables := maps.Clone(u.Variables)
+	maps.Copy(variables, PodVariables(p.Target))
+	d := pool.NewDeclarations(variables)
 	applies, holds := d.Print(u.Applies), d.Print(u.Holds)
 	text := fmt.Sprintf("%s/%s: %s %v %s\n", u.Source.Policy, u.Source.Rule, u.Action, u.Operations, p.Target)
 	for _, v := range d.List {

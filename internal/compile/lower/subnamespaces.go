@@ -34,12 +34,12 @@ func (b *ObjectBuilder) direct(work *budget) *ObjectBuilder {
 
 // allUnits returns the units for the namespaces that the bylaw selects, and then those for their
 // subnamespaces. A mutation has one unit for both, since its place in the order matters.
-func (b *ObjectBuilder) allUnits(work *budget) []*Unit {
+func (b *ObjectBuilder) allUnits(rules []*policy.Rule, work *budget) []*Unit {
 	direct := b.direct(work)
 	if !b.inherits || !slices.ContainsFunc(b.Matches(), selectsNamespaces) {
-		return direct.units(b.Rules, direct.applies)
+		return direct.units(rules, direct.applies)
 	}
-	units := direct.units(slices.DeleteFunc(slices.Clone(b.Rules), func(r *policy.Rule) bool { return r.Mutates() }), direct.applies)
+	units := direct.units(slices.DeleteFunc(slices.Clone(rules), func(r *policy.Rule) bool { return r.Mutates() }), direct.applies)
 	if work.isSpent() {
 		return units
 	}
@@ -47,7 +47,7 @@ func (b *ObjectBuilder) allUnits(work *budget) []*Unit {
 	direct = b.direct(nil)
 	// The controller's write of a Namespace is what makes the match inherited, so it must not be refused for that.
 	placing := expr.And(b.view.IsNamespace(), expr.Template("request.userInfo.?username.orValue('') == _0", expr.String(v1alpha1.ControllerUser)))
-	inherited := b.units(b.Rules, func(r *policy.Rule, action v1alpha1.Action) expr.Expr {
+	inherited := b.units(rules, func(r *policy.Rule, action v1alpha1.Action) expr.Expr {
 		wide, narrow := b.applies(r, action), direct.applies(r, action)
 		if expr.Print(wide) == expr.Print(narrow) {
 			return expr.False

@@ -19,12 +19,15 @@ import (
 type Pod struct {
 	// Spec, Labels and Annotations are optionals.
 	Spec, Labels, Annotations expr.Expr
-	Containers                *pool.Variable
+	Containers                expr.Expr
+	// Variables holds what those read.
+	Variables pool.Pool
 }
 
 func (b *ObjectBuilder) pod() *Pod {
 	at := func(keys ...string) expr.Expr { return b.view.Project(expr.Optional(policy.Object, keys...)) }
-	return &Pod{at("spec"), at("metadata", "labels"), at("metadata", "annotations"), b.pool[pool.IDOf(b.containers())]}
+	containers := b.containers()
+	return &Pod{at("spec"), at("metadata", "labels"), at("metadata", "annotations"), containers, b.pool.Closure([]string{pool.IDOf(containers)})}
 }
 
 // Unit is one rule with one action in one view: what becomes one validation. It never changes once it is made.
@@ -48,6 +51,8 @@ type Unit struct {
 	Namespaces []Requirement
 	// Inherited is true if the unit applies only in the subnamespaces of what its bylaw selects.
 	Inherited bool
+	// UnknownKind is the kind that the unit is for, if its group is not known either. It is then bound to every resource.
+	UnknownKind string
 	// Pod is nil if the unit cannot stand behind a fast path.
 	Pod *Pod
 	// AsksAuthorizer is true if any part of the unit does, and LinesAskAuthorizer if its Lines do.
@@ -66,7 +71,7 @@ type Unit struct {
 type body struct {
 	// Strict forgives nothing, and Holds forgives what it should.
 	Strict, Holds expr.Expr
-	// Lines and Clauses list the violations of Holds.
+	// Lines and Clauses list the violations of Holds. They mean nothing unless it is false.
 	Lines   expr.Expr
 	Clauses []admission.Clause
 }
@@ -85,6 +90,9 @@ func (b *ObjectBuilder) unit(r *policy.Rule, action v1alpha1.Action, applies exp
 		Namespaces: b.NamespaceBounds(),
 	}
 	b.budget.spend(expr.List(u.Applies, u.Holds))
+	if b.view.Group == policy.Wildcard && b.view.Resource == policy.Wildcard {
+		u.UnknownKind = b.view.Kind
+	}
 	if u.Inherited = b.inherits && !r.Mutates(); u.Inherited {
 		u.Namespaces = append(u.Namespaces, inSubnamespace)
 	}
@@ -103,7 +111,7 @@ func (b *ObjectBuilder) unit(r *policy.Rule, action v1alpha1.Action, applies exp
 		readsNamespace, u.AsksAuthorizer = readsNamespace || v.ReadsNamespace, u.AsksAuthorizer || v.ReadsAuthorizer
 	}
 	u.LinesAskAuthorizer = u.AsksAuthorizer && b.asksAuthorizer(u.Lines)
-	if b.hasPod() && !readsNamespace && u.FastPathSize < cost.MaxFastPath/2 {
+	if b.hasPod() && b.view.AnyPod && !readsNamespace && u.FastPathSize < cost.MaxFastPath/2 {
 		u.Pod = b.pod()
 	}
 	return u

@@ -8,6 +8,7 @@ import (
 	"github.com/google/cel-go/common/ast"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/compile/view"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 	"github.com/bylaw-dev/bylaw/internal/policy"
@@ -27,7 +28,9 @@ func asLines(title, help string) listing {
 	return listing{
 		none: expr.String(""),
 		one: func(path, message expr.Expr) expr.Expr {
-			if text, constant := expr.AsString(path); !constant || text != "" {
+			if read, _ := expr.AsVariable(path); read.Key == view.TemplateVariable {
+				path = expr.Variable(view.TitleVariable)
+			} else if text, constant := expr.AsString(path); !constant || text != "" {
 				path = expr.Concat(path, expr.String(": "))
 			}
 			if text, constant := expr.AsString(message); constant {
@@ -48,8 +51,12 @@ var asData = listing{
 	merge: func(list expr.Expr) expr.Expr { return list },
 }
 
-// violations lists the values that do not pass, each with its concrete path.
+// violations lists the values that do not pass, each with its concrete path. It is asked only once the
+// walk's test has failed, so a single value is not tested again.
 func (w walk) violations(passes expr.Expr, title, help string) (lines, data expr.Expr) {
+	if len(w.Loops) == 0 {
+		passes = expr.False
+	}
 	path, message := w.concretePath(), w.complaint()
 	return w.list(asLines(title, help), passes, path, message), w.list(asData, passes, path, message)
 }
@@ -107,7 +114,7 @@ func (w walk) concretePath() expr.Expr {
 	var parts []expr.Expr
 	steps := func(path fieldpath.Path) {
 		if len(parts) == 0 {
-			parts = append(parts, expr.String(w.view.Locate(path).String()))
+			parts = append(parts, w.view.Locate(path))
 		} else {
 			parts = append(parts, expr.String(strings.TrimPrefix(slices.Concat(policy.SpecPath, path).String(), "spec")))
 		}

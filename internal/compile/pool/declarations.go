@@ -1,8 +1,11 @@
 package pool
 
 import (
+	"slices"
 	"strconv"
 
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
@@ -27,14 +30,37 @@ func NewDeclarations(p Pool) *Declarations {
 
 // Resolve declares the variables that an expression reads, and returns it with their names.
 func (d *Declarations) Resolve(e expr.Expr) expr.Expr {
-	return expr.RewriteChains(e, policy.NameVariables, func(c expr.Chain) expr.Expr {
+	hasText := false
+	e = expr.RewriteChains(e, policy.NameVariables, func(c expr.Chain) expr.Expr {
 		id := c.Steps[0].Key
+		if v := d.pool[id]; v != nil && v.Inline {
+			c.Root, c.Steps, hasText = v.Tree, c.Steps[1:], hasText || v.Tree.Kind() == ast.LiteralKind
+			return c.Expr()
+		}
 		if _, declared := d.names[id]; !declared {
 			d.names[id] = d.declare(d.pool[id].Hint, d.Print(d.pool[id].Tree))
 		}
 		c.Steps[0].Key = d.names[id]
 		return c.Expr()
 	})
+	if hasText {
+		return joinTexts(e)
+	}
+	return e
+}
+
+// joinTexts turns "a" + "b" into "ab" throughout a tree.
+func joinTexts(e expr.Expr) expr.Expr {
+	e = expr.MapChildren(e, joinTexts)
+	if terms := expr.Terms(operators.Add, e); len(terms) > 1 && slices.ContainsFunc(terms, isText) {
+		return expr.Concat(terms...)
+	}
+	return e
+}
+
+func isText(e expr.Expr) bool {
+	text, _ := expr.AsString(e)
+	return text != ""
 }
 
 // Print resolves an expression, and returns its text.

@@ -25,6 +25,8 @@ const (
 	aContainer
 	someTexts
 	SomeContainers
+	// APod is a pod, or the place of one.
+	APod
 )
 
 // signature is a function or macro with the sorts of its operands. Those of a macro are what it runs over, and its body.

@@ -25,6 +25,8 @@ type Variable struct {
 	ReadsNamespace, ReadsAuthorizer bool
 	// Sort, unless it is MayFail, lets a fast path compute the variable before it knows that a rule needs it.
 	Sort Sort
+	// Inline is true for a name or a text that is written out wherever the variable is read.
+	Inline bool
 }
 
 // NewVariable returns a variable that is in no pool yet. The hint suggests its name.

@@ -161,7 +161,7 @@ func Keeper(kind string) admission.Policy {
 	vap := newVAP(metadata(), admissionv1.ValidatingAdmissionPolicySpec{
 		ParamKind:        &admissionv1.ParamKind{APIVersion: "v1", Kind: kind},
 		FailurePolicy:    ptr.To(admissionv1.Ignore),
-		MatchConstraints: &admissionv1.MatchResources{ResourceRules: nothing.resourceRules()},
+		MatchConstraints: nothing.constraints(),
 		Validations:      []admissionv1.Validation{{Expression: "true"}},
 	})
 	return admission.Policy{VAP: vap, Bindings: []*admissionv1.ValidatingAdmissionPolicyBinding{newBinding(metadata(), vap.Name, admissionv1.Audit)}}

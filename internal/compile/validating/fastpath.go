@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/google/cel-go/common/operators"
-	"k8s.io/apimachinery/pkg/util/sets"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
@@ -20,23 +19,12 @@ var smallLists = []int{64, 32, 16, 8}
 
 // fastPath returns the fast path for a group, or nil if it would be too long or too costly.
 func (g writer) fastPath() expr.Expr {
-	var tests []expr.Expr
-	seen := sets.New[string]()
-	for _, u := range g.Units {
-		for _, test := range expr.Terms(operators.LogicalAnd, lower.Provided(g.applies(u), u.Strict)) {
-			if text := expr.Print(test); !seen.Has(text) {
-				tests, seen = append(tests, test), seen.Insert(text)
-			}
-		}
-	}
-
 	// What never fails is computed first and once. The rest is written out, which keeps it lazy.
-	pod, variables := g.Units[0].Pod, g.variables()
-	bound, values := []string{variables.Put(pod.Containers)}, map[string]expr.Expr{pod.Containers.ID: pod.Containers.Tree}
+	variables, bound, values := g.variables(), []string{}, map[string]expr.Expr{}
 	in := expr.Inliner{Room: expr.MaxSize}
 	in.Define = func(id string) (expr.Expr, int) {
 		v := variables[id]
-		if _, isLiteral := expr.AsLiteral(v.Tree); values[id] == nil && (v.Sort == pool.MayFail || isLiteral) {
+		if _, isLiteral := expr.AsLiteral(v.Tree); v.Sort == pool.MayFail || v.Inline || isLiteral {
 			return v.Tree, v.Size
 		}
 		if values[id] == nil {
@@ -45,13 +33,19 @@ func (g writer) fastPath() expr.Expr {
 		}
 		return expr.Ident(id), 0
 	}
-	for i, test := range tests {
-		if tests[i] = in.Inline(test); in.Room < 0 {
-			return nil
+	pod := *g.Units[0].Pod
+	pod.Containers, pod.Spec, pod.Labels, pod.Annotations = in.Inline(pod.Containers), in.Inline(pod.Spec), in.Inline(pod.Labels), in.Inline(pod.Annotations)
+
+	var tests []expr.Expr
+	for _, u := range g.Units {
+		for _, test := range expr.Terms(operators.LogicalAnd, lower.Provided(g.applies(u), u.Strict)) {
+			if test = in.Inline(test); in.Room < 0 {
+				return nil
+			}
+			tests = append(tests, falseOnError(test))
 		}
-		tests[i] = falseOnError(tests[i])
 	}
-	allPass := expr.And(tests...)
+	allPass := conjoin(tests)
 	if allPass.Size() > expr.MaxSize {
 		return nil
 	}
@@ -60,7 +54,7 @@ func (g writer) fastPath() expr.Expr {
 	if fits < 0 {
 		return nil
 	}
-	fastPath := expr.Not(expr.And(isSmall(pod, expr.Ident(bound[0]), smallLists[fits], expr.Keys(allPass)), allPass))
+	fastPath := expr.Not(expr.And(isSmall(pod, smallLists[fits], expr.Keys(allPass)), allPass))
 	return bind(variables, bound, values, fastPath)
 }
 
@@ -73,13 +67,14 @@ func bind(p pool.Pool, ids []string, values map[string]expr.Expr, fastPath expr.
 			// A choice among containers is cheap and cannot fail only if they are few and have images.
 			fastPath = expr.Or(expr.Template("size(_0) > _1 || !_0.all(container, has(container.image))", expr.Ident(id), expr.Int(cost.SmallContainers)), fastPath)
 		}
-		fastPath = expr.Loop(expr.List(values[id]), "exists", v.Hint, expr.Substitute(fastPath, map[string]expr.Expr{id: expr.Ident(v.Hint)}))
+		name := expr.Fresh(v.Hint, fastPath)
+		fastPath = expr.Loop(expr.List(values[id]), "exists", name, expr.Substitute(fastPath, map[string]expr.Expr{id: expr.Ident(name)}))
 	}
 	return fastPath
 }
 
 // isSmall bounds those parts of a pod that can grow large and that the rules look at.
-func isSmall(p *lower.Pod, containers expr.Expr, list int, read map[string]bool) expr.Expr {
+func isSmall(p lower.Pod, list int, read map[string]bool) expr.Expr {
 	atMost := func(e expr.Expr, size int) expr.Expr {
 		return expr.Template("size(_0) <= _1", e, expr.Int(int64(size)))
 	}
@@ -99,7 +94,7 @@ func isSmall(p *lower.Pod, containers expr.Expr, list int, read map[string]bool)
 			container = expr.And(container, expr.Loop(items, "all", "item", atMost(expr.Template(texts.text), cost.SmallText)))
 		}
 	}
-	small := expr.And(atMost(containers, cost.SmallContainers), bounded(p.Spec, "volumes", "tolerations", "hostAliases"))
+	small := expr.And(atMost(p.Containers, cost.SmallContainers), bounded(p.Spec, "volumes", "tolerations", "hostAliases"))
 	if read["labels"] {
 		small = expr.And(small, atMost(expr.OrValue(p.Labels, expr.Map()), list))
 	}
@@ -110,5 +105,5 @@ func isSmall(p *lower.Pod, containers expr.Expr, list int, read map[string]bool)
 	if expr.IsBool(container, true) {
 		return small
 	}
-	return expr.And(small, expr.Loop(containers, "all", "container", container))
+	return expr.And(small, expr.Loop(p.Containers, "all", "container", container))
 }

@@ -25,7 +25,7 @@ func FrameOf(group fuse.Group, options Options) Frame {
 	g := writer{group}
 	f := Frame{
 		Metadata:    g.metadata(g.slot(options), ""),
-		Constraints: &admissionv1.MatchResources{ResourceRules: g.resourceRules(), NamespaceSelector: g.namespaceSelector()},
+		Constraints: g.constraints(),
 		Conditions:  g.matchConditions(), ParamRef: g.paramRef(), Variables: g.variables(),
 	}
 	for _, u := range g.Units {

@@ -5,12 +5,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
@@ -41,20 +41,6 @@ func Write(g fuse.Group, checker *expr.Checker) (w *Written) {
 	return writer{g}.verified(checker)
 }
 
-// namespaceSelector returns the bounds that all units have, or nil.
-func (g writer) namespaceSelector() *metav1.LabelSelector {
-	common := slices.Clone(g.Units[0].Namespaces)
-	for _, u := range g.Units {
-		common = slices.DeleteFunc(common, func(bound metav1.LabelSelectorRequirement) bool {
-			return !slices.ContainsFunc(u.Namespaces, func(other metav1.LabelSelectorRequirement) bool { return reflect.DeepEqual(bound, other) })
-		})
-	}
-	if len(common) == 0 {
-		return nil
-	}
-	return &metav1.LabelSelector{MatchExpressions: common}
-}
-
 // Written is the policy for a group, before it has a name or bindings.
 type Written struct {
 	spec    admissionv1.ValidatingAdmissionPolicySpec
@@ -78,7 +64,7 @@ func Content(g fuse.Group) string {
 func (g writer) write() *Written {
 	w := &Written{spec: admissionv1.ValidatingAdmissionPolicySpec{
 		FailurePolicy:    ptr.To(admissionv1.Fail),
-		MatchConstraints: &admissionv1.MatchResources{ResourceRules: g.resourceRules(), NamespaceSelector: g.namespaceSelector()},
+		MatchConstraints: g.constraints(),
 		MatchConditions:  g.matchConditions(),
 	}}
 	if g.FailOpen {
@@ -99,7 +85,10 @@ func (g writer) write() *Written {
 		})
 		// Messages are evaluated without the authorizer, so a rule that asks it stays out of the summary.
 		if !u.AsksAuthorizer {
-			lines[i] = d.Share(u.Hint+"_violations", expr.If(holds, expr.String(""), u.Lines))
+			if lines[i] = expr.If(holds, expr.String(""), u.Lines); g.Action == v1alpha1.Enforce && !isPlainText(u.Lines) {
+				// As a variable it has limits of its own, on length and cost.
+				lines[i] = d.Share(u.Hint+"_violations", lines[i])
+			}
 		}
 		source := u.Source
 		for _, c := range u.Clauses {
@@ -116,6 +105,14 @@ func (g writer) write() *Written {
 	return w
 }
 
+// isPlainText reports whether an expression only joins constants and variables.
+func isPlainText(e expr.Expr) bool {
+	return !slices.ContainsFunc(expr.Terms(operators.Add, e), func(term expr.Expr) bool {
+		_, isVariable := expr.AsVariable(term)
+		return !isVariable && term.Kind() != ast.LiteralKind
+	})
+}
+
 // signed prints a validation with its rule's name in a comment, since the API server quotes an expression that fails.
 func signed(d *pool.Declarations, holds expr.Expr, source admission.Source) string {
 	text := d.Print(holds)
@@ -129,6 +126,10 @@ func (g writer) variables() pool.Pool {
 	for _, u := range slices.Backward(g.Units) {
 		maps.Copy(all, u.Variables)
 	}
+	if pod := g.Units[0].Pod; pod != nil {
+		maps.Copy(all, pod.Variables)
+	}
+	maps.Copy(all, lower.PodVariables(g.Targets...))
 	return all
 }
 
@@ -164,22 +165,14 @@ func summary(d *pool.Declarations, lines []expr.Expr) expr.Expr {
 	return d.Share("summary", expr.Template(`(size(bytes(_0)) <= 5120 ? _0 : _1 + _2).replace("\n", " ")`, all, shown, more))
 }
 
-func (g writer) operations() []admissionv1.OperationType {
-	var all []admissionv1.OperationType
-	for _, u := range g.Units {
-		all = append(all, u.Operations...)
-	}
-	return policy.Operations(all)
-}
-
 // exemptsAll reports whether an exemption disables every unit, and can be a match condition.
 func (g writer) exemptsAll(id string) bool {
-	return !slices.ContainsFunc(g.Units, func(u *lower.Unit) bool { return !slices.Contains(u.Exemptions, id) })
+	return !slices.ContainsFunc(g.Units, func(u *lower.Unit) bool { return !u.IsExemptedBy(id) })
 }
 
 // applies tests whether a unit applies to a request that the group's policy matches.
 func (g writer) applies(u *lower.Unit) expr.Expr {
-	test := policy.OperationIs(g.operations(), u.Operations...)
+	test := policy.OperationIs(g.Operations(), u.Operations...)
 	for _, id := range u.Exemptions {
 		if !g.exemptsAll(id) {
 			test = expr.And(test, expr.Not(expr.Variable(id)))
@@ -190,9 +183,13 @@ func (g writer) applies(u *lower.Unit) expr.Expr {
 
 func (g writer) matchConditions() []admissionv1.MatchCondition {
 	var conditions []admissionv1.MatchCondition
-	for _, id := range g.Units[0].Exemptions {
-		if v := g.Units[0].Variables[id]; g.exemptsAll(id) {
-			conditions = append(conditions, admissionv1.MatchCondition{Name: "unless-" + v.Hint, Expression: expr.Print(expr.Not(v.Tree))})
+	seen := map[string]bool{}
+	for _, u := range g.Units {
+		for _, id := range u.Exemptions {
+			if v := u.Variables[id]; !seen[id] && g.exemptsAll(id) {
+				conditions = append(conditions, admissionv1.MatchCondition{Name: "unless-" + v.Hint, Expression: expr.Print(expr.Not(v.Tree))})
+			}
+			seen[id] = true
 		}
 	}
 	if g.AttachedBy != "" {
@@ -201,26 +198,4 @@ func (g writer) matchConditions() []admissionv1.MatchCondition {
 		conditions = append(conditions, admissionv1.MatchCondition{Name: "attached", Expression: expr.Print(attached)})
 	}
 	return conditions
-}
-
-func (g writer) resourceRules() []admissionv1.NamedRuleWithOperations {
-	var rules []admissionv1.NamedRuleWithOperations
-	for _, t := range g.Targets {
-		// The API server wants a wildcard resource in a rule of its own.
-		i := slices.IndexFunc(rules, func(r admissionv1.NamedRuleWithOperations) bool {
-			return r.APIGroups[0] == t.Group && r.APIVersions[0] == t.Version && !strings.Contains(r.Resources[0]+t.Path(), policy.Wildcard)
-		})
-		if i < 0 {
-			rule := admissionv1.Rule{APIGroups: []string{t.Group}, APIVersions: []string{t.Version}}
-			if g.Owner != "" {
-				rule.Scope = ptr.To(admissionv1.NamespacedScope)
-			}
-			i = len(rules)
-			rules = append(rules, admissionv1.NamedRuleWithOperations{
-				RuleWithOperations: admissionv1.RuleWithOperations{Operations: g.operations(), Rule: rule},
-			})
-		}
-		rules[i].Resources = append(rules[i].Resources, t.Path())
-	}
-	return rules
 }

@@ -86,12 +86,17 @@ func inTemplate(first, second string) bool {
 	return first == "spec" || first == "metadata" && (second == "labels" || second == "annotations")
 }
 
-// Locate returns where a path in the Pod lies in the real object.
-func (v *View) Locate(path fieldpath.Path) fieldpath.Path {
-	if len(path) < 2 || inTemplate(path[0].Key, path[1].Key) {
-		return slices.Concat(v.Template, path)
+// Locate returns the text of a path in the Pod, as it lies in the real object.
+func (v *View) Locate(path fieldpath.Path) expr.Expr {
+	switch {
+	case len(path) > 1 && !inTemplate(path[0].Key, path[1].Key):
+		return expr.String(path.String())
+	case !v.AnyPod:
+		return expr.String(slices.Concat(v.Template, path).String())
+	case len(path) == 0:
+		return expr.Variable(TemplateVariable)
 	}
-	return path
+	return expr.Concat(expr.Variable(PrefixVariable), expr.String(path.String()))
 }
 
 // Project rewrites an expression about a Pod into one about the object that holds its template.
@@ -99,7 +104,7 @@ func (v *View) Project(e expr.Expr) expr.Expr {
 	if !v.CarriesObject() {
 		return v.Detour.project(e)
 	}
-	if v.Template == nil {
+	if v.Template == nil && !v.AnyPod {
 		return e
 	}
 	switch root := expr.RootOf(e); {
@@ -130,6 +135,10 @@ func (v *View) projectChain(c expr.Chain) expr.Expr {
 		return ""
 	}
 	switch {
+	case v.AnyPod && inTemplate(key(0), key(1)):
+		return throughVariable(c)
+	case v.Template == nil:
+		return c.Expr()
 	case len(c.Steps) == 0:
 		return expr.Template(`_0 == null ? null : dyn({"apiVersion": dyn("v1"), "kind": dyn("Pod"), "metadata": _1, "spec": _2})`,
 			c.Root, v.podMetadata(c.Root), v.Project(expr.Select(c.Root, "spec")))

@@ -28,7 +28,7 @@ func All(p *policy.Policy, f *diag.Collector) []*View { return (&finder{p, f}).v
 
 // ContainerLists names the lists that containers[*] covers. No template may hold ephemeral containers.
 func (v *View) ContainerLists() []string {
-	if v.Template != nil {
+	if v.Template != nil && !v.AnyPod {
 		return pod.ContainerLists[:2]
 	}
 	return pod.ContainerLists
@@ -40,6 +40,8 @@ type View struct {
 	Operations []admissionv1.OperationType
 	// Template leads to the pod template. It is nil where the object itself is judged.
 	Template fieldpath.Path
+	// AnyPod is true if expressions read the pod through variables, and so suit a Pod and a template alike.
+	AnyPod bool
 	// Kinds holds the target's versions in the catalog, and Types the schemas of what is judged.
 	// Both are empty if the target is unknown or a wildcard.
 	Kinds []schema.Kind
