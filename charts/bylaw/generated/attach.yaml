@@ -399,20 +399,12 @@
         + filter.requestMirror.backendRef.?group.orValue("")).endsWith("." + dyn("closed.bylaw.dev"))))
         || rule in oldObject.spec.?rules.orValue([]))) : true'
       name: closed_route_stays_closed
-    - expression: 'variables.closed_route_stays_closed ? "" : ((object.metadata.?annotations[?"bylaw.dev/closed-by"]
-        == oldObject.metadata.?annotations[?"bylaw.dev/closed-by"] && object.spec.?rules.orValue([]).all(rule,
-        rule.?filters.orValue([]).exists(filter, filter.?extensionRef.?group.orValue("")
-        == dyn("bylaw.dev") && filter.extensionRef.kind == dyn("UnmetCriticalPolicy"))
-        && rule.?backendRefs.orValue([]).all(backend, ("." + backend.?group.orValue("")).endsWith("."
-        + dyn("closed.bylaw.dev"))) && ([dyn(rule)] + rule.?backendRefs.orValue([]).map(backend,
-        dyn(backend))).all(holder, holder.?filters.orValue([]).all(filter, !has(filter.requestMirror)
-        || ("." + filter.requestMirror.backendRef.?group.orValue("")).endsWith("."
-        + dyn("closed.bylaw.dev")))) || rule in oldObject.spec.?rules.orValue([])))
-        ? "" : ("closed-route/stays-closed: " + ("the route is closed until " + variables.closed_route_holds.join("
-        and ").replace("=critical", "") + " is in force; keep the annotation bylaw.dev/closed-by,
+    - expression: 'variables.closed_route_stays_closed ? "" : ("closed-route/stays-closed:
+        " + ("the route is closed until " + variables.closed_route_holds.join(" and
+        ").replace("=critical", "") + " is in force; keep the annotation bylaw.dev/closed-by,
         the " + "%s".format([dyn(dyn("UnmetCriticalPolicy"))]) + " filter in every
         rule and the group " + "%s".format([dyn(dyn("closed.bylaw.dev"))]) + " on
-        every backend, or detach the policy").replace("\n", " ") + "\n"))'
+        every backend, or detach the policy").replace("\n", " ") + "\n")'
       name: closed_route_stays_closed_violations
     - expression: '[variables.closed_route_stays_closed_violations].join().trim().replace("\n",
         ";\n")'
@@ -483,6 +475,10 @@
       message: 'offer/author: only someone who may create the offered kind in the
         offer''s namespace may offer it (if its plural is irregular and it is not
         installed yet, set spec.policy.resource)'
+      messageExpression: '"offer/author: only someone who may create the offered kind
+        in the offer''s namespace may offer it (if its plural is irregular and it
+        is not installed yet, set spec.policy.resource)\n".trim().replace("\n", ";
+        ")'
     - expression: variables.offer_targets // offer/targets
       message: 'offer/targets: targets attach an offered policy themselves, so its
         spec may hold none of …'
@@ -491,6 +487,10 @@
       message: 'offer/required: a required offer that can reach outside its own subtree
         needs the right to create ClusterBylaws; confine it by listing only the offer''s
         namespace in spec.to.subtrees'
+      messageExpression: '"offer/required: a required offer that can reach outside
+        its own subtree needs the right to create ClusterBylaws; confine it by listing
+        only the offer''s namespace in spec.to.subtrees\n".trim().replace("\n", ";
+        ")'
     variables:
     - expression: '!(oldObject != null && oldObject.spec == object.spec)'
       name: offer_applies
@@ -512,10 +512,9 @@
     - expression: 'variables.offer_applies ? (variables.offer_isBylaw || !(variables.offer_group
         in variables.offer_params)) : true'
       name: offer_kind2
-    - expression: 'variables.offer_kind2 ? "" : ((variables.offer_isBylaw || !(variables.offer_group
-        in variables.offer_params)) ? "" : ("offer/kind: " + ("an offer holds a Bylaw,
-        or a vendor''s policy kind, and not a " + variables.offer_kind).replace("\n",
-        " ") + "\n"))'
+    - expression: 'variables.offer_kind2 ? "" : ("offer/kind: " + ("an offer holds
+        a Bylaw, or a vendor''s policy kind, and not a " + variables.offer_kind).replace("\n",
+        " ") + "\n")'
       name: offer_kind_violations
     - expression: 'variables.offer_isBylaw ? "bylaws" : (has(object.spec.policy.resource)
         ? string(object.spec.policy.resource) : ((variables.offer_group + "/" + variables.offer_kind
@@ -531,11 +530,10 @@
         "targetSelector"]).all(field, !(field in object.spec.policy.?spec.orValue({}))))
         : true'
       name: offer_targets
-    - expression: 'variables.offer_targets ? "" : ((dyn(["targetRefs", "targetRef",
-        "targetSelectors", "targetSelector"]).all(field, !(field in object.spec.policy.?spec.orValue({}))))
-        ? "" : ("offer/targets: " + ("targets attach an offered policy themselves,
-        so its spec may hold none of " + dyn(["targetRefs", "targetRef", "targetSelectors",
-        "targetSelector"]).join(", ")).replace("\n", " ") + "\n"))'
+    - expression: 'variables.offer_targets ? "" : ("offer/targets: " + ("targets attach
+        an offered policy themselves, so its spec may hold none of " + dyn(["targetRefs",
+        "targetRef", "targetSelectors", "targetSelector"]).join(", ")).replace("\n",
+        " ") + "\n")'
       name: offer_targets_violations
     - expression: object.spec.?to.?subtrees.orValue([])
       name: offer_subtrees
@@ -613,64 +611,110 @@
     - expression: variables.offer_author_known_kinds // offer-author/known-kinds
       message: 'offer-author/known-kinds: a Bylaw matches namespaced kinds only, without
         wildcards, and names a custom kind with its group, as in example.com/Widget'
-      messageExpression: '((size(variables.offer_author_unknown) == 0) ? "" : "offer-author/known-kinds:
-        a Bylaw matches namespaced kinds only, without wildcards, and names a custom
-        kind with its group, as in example.com/Widget\n").trim().replace("\n", ";
-        ")'
+      messageExpression: '"offer-author/known-kinds: a Bylaw matches namespaced kinds
+        only, without wildcards, and names a custom kind with its group, as in example.com/Widget\n".trim().replace("\n",
+        "; ")'
     - expression: variables.offer_author_few_kinds // offer-author/few-kinds
       message: 'offer-author/few-kinds: a Bylaw matches at most 12 kinds; split this
         one'
-      messageExpression: '((size(variables.offer_author_resources) <= dyn(12)) ? ""
-        : "offer-author/few-kinds: a Bylaw matches at most 12 kinds; split this one\n").trim().replace("\n",
-        "; ")'
+      messageExpression: '"offer-author/few-kinds: a Bylaw matches at most 12 kinds;
+        split this one\n".trim().replace("\n", "; ")'
     - expression: variables.offer_author_kind_1 // offer-author/kind-1
       message: 'offer-author/kind-1: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 1 of its kinds, pod templates and resources'
+      messageExpression: '"offer-author/kind-1: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 1 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.offer_author_kind_2 // offer-author/kind-2
       message: 'offer-author/kind-2: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 2 of its kinds, pod templates and resources'
+      messageExpression: '"offer-author/kind-2: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 2 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.offer_author_kind_3 // offer-author/kind-3
       message: 'offer-author/kind-3: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 3 of its kinds, pod templates and resources'
+      messageExpression: '"offer-author/kind-3: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 3 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.offer_author_kind_4 // offer-author/kind-4
       message: 'offer-author/kind-4: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 4 of its kinds, pod templates and resources'
+      messageExpression: '"offer-author/kind-4: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 4 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.offer_author_kind_5 // offer-author/kind-5
       message: 'offer-author/kind-5: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 5 of its kinds, pod templates and resources'
+      messageExpression: '"offer-author/kind-5: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 5 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.offer_author_kind_6 // offer-author/kind-6
       message: 'offer-author/kind-6: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 6 of its kinds, pod templates and resources'
+      messageExpression: '"offer-author/kind-6: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 6 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.offer_author_kind_7 // offer-author/kind-7
       message: 'offer-author/kind-7: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 7 of its kinds, pod templates and resources'
+      messageExpression: '"offer-author/kind-7: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 7 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.offer_author_kind_8 // offer-author/kind-8
       message: 'offer-author/kind-8: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 8 of its kinds, pod templates and resources'
+      messageExpression: '"offer-author/kind-8: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 8 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.offer_author_kind_9 // offer-author/kind-9
       message: 'offer-author/kind-9: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 9 of its kinds, pod templates and resources'
+      messageExpression: '"offer-author/kind-9: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 9 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.offer_author_kind_10 // offer-author/kind-10
       message: 'offer-author/kind-10: messages can quote what a Bylaw matches, so
         its author needs the right to get each kind in the namespace, and you lack
         it for number 10 of its kinds, pod templates and resources'
+      messageExpression: '"offer-author/kind-10: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 10 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.offer_author_kind_11 // offer-author/kind-11
       message: 'offer-author/kind-11: messages can quote what a Bylaw matches, so
         its author needs the right to get each kind in the namespace, and you lack
         it for number 11 of its kinds, pod templates and resources'
+      messageExpression: '"offer-author/kind-11: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 11 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.offer_author_kind_12 // offer-author/kind-12
       message: 'offer-author/kind-12: messages can quote what a Bylaw matches, so
         its author needs the right to get each kind in the namespace, and you lack
         it for number 12 of its kinds, pod templates and resources'
+      messageExpression: '"offer-author/kind-12: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 12 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     variables:
     - expression: object.spec.policy.apiVersion.startsWith("bylaw.dev/") && !(oldObject
         != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()
@@ -856,6 +900,9 @@
     - expression: variables.offer_copy_answer // offer-copy/answer
       message: 'offer-copy/answer: this is a copy of a PolicyOffer, and only someone
         who may do the same in the offer''s namespace may write to it'
+      messageExpression: '"offer-copy/answer: this is a copy of a PolicyOffer, and
+        only someone who may do the same in the offer''s namespace may write to it\n".trim().replace("\n",
+        "; ")'
     - expression: variables.offer_copy_delete // offer-copy/delete
       message: 'offer-copy/delete: this is a copy of the PolicyOffer …; remove the
         attach label from its target instead'
@@ -882,10 +929,6 @@
     - expression: 'variables.offer_copy_applies ? (request.operation == "DELETE" ||
         variables.offer_copy_isEdit) : true'
       name: offer_copy_forge
-    - expression: 'variables.offer_copy_forge ? "" : ((request.operation == "DELETE"
-        || variables.offer_copy_isEdit) ? "" : "offer-copy/forge: only the controller
-        sets the label bylaw.dev/offer-namespace, on the copies that it makes\n")'
-      name: offer_copy_forge_violations
     - expression: dyn(["system:serviceaccount:kube-system:generic-garbage-collector",
         "system:serviceaccount:kube-system:namespace-controller", "system:kube-controller-manager"])
       name: offer_copy_params
@@ -903,9 +946,9 @@
       name: offer_copy_edit
     - expression: variables.offer_copy_offerNamespace + "/" + variables.offer_copy_labels[?"bylaw.dev/offer-name"].orValue("")
       name: offer_copy_offer
-    - expression: 'variables.offer_copy_edit ? "" : (variables.offer_copy_intact ?
-        "" : ("offer-copy/edit: " + ("this is a copy of the PolicyOffer " + variables.offer_copy_offer
-        + "; edit the offer instead").replace("\n", " ") + "\n"))'
+    - expression: 'variables.offer_copy_edit ? "" : ("offer-copy/edit: " + ("this
+        is a copy of the PolicyOffer " + variables.offer_copy_offer + "; edit the
+        offer instead").replace("\n", " ") + "\n")'
       name: offer_copy_edit_violations
     - expression: '(variables.offer_copy_applies && variables.offer_copy_isEdit &&
         variables.offer_copy_intact && !variables.offer_copy_byCollector) ? (["update",
@@ -915,13 +958,14 @@
     - expression: 'variables.offer_copy_applies ? (request.operation != "DELETE" ||
         variables.offer_copy_byCollector) : true'
       name: offer_copy_delete
-    - expression: 'variables.offer_copy_delete ? "" : ((request.operation != "DELETE"
-        || variables.offer_copy_byCollector) ? "" : ("offer-copy/delete: " + ("this
+    - expression: 'variables.offer_copy_delete ? "" : ("offer-copy/delete: " + ("this
         is a copy of the PolicyOffer " + variables.offer_copy_offer + "; remove the
-        attach label from its target instead").replace("\n", " ") + "\n"))'
+        attach label from its target instead").replace("\n", " ") + "\n")'
       name: offer_copy_delete_violations
-    - expression: '[variables.offer_copy_forge_violations, variables.offer_copy_edit_violations,
-        variables.offer_copy_delete_violations].join().trim().replace("\n", ";\n")'
+    - expression: '[variables.offer_copy_forge ? "" : "offer-copy/forge: only the
+        controller sets the label bylaw.dev/offer-namespace, on the copies that it
+        makes\n", variables.offer_copy_edit_violations, variables.offer_copy_delete_violations].join().trim().replace("\n",
+        ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
         && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,
@@ -988,8 +1032,11 @@
       message: 'critical-label/kind: the label bylaw.dev/critical has no effect on
         a …; the controller watches only the kinds whose CRD has spec.targetRefs in
         its schema, or the label gateway.networking.k8s.io/policy'
-      messageExpression: variables.critical_label_kind_violations.trim().replace("\n",
-        "; ")
+      messageExpression: '(variables.critical_label_kind ? "" : ("critical-label/kind:
+        " + ("the label bylaw.dev/critical has no effect on a " + request.kind.kind
+        + "; the controller watches only the kinds whose CRD has spec.targetRefs in
+        its schema, or the label gateway.networking.k8s.io/policy").replace("\n",
+        " ") + "\n")).trim().replace("\n", "; ")'
     variables:
     - expression: object.?metadata.?labels.orValue({})
       name: labels
@@ -1002,12 +1049,6 @@
     - expression: '(variables.critical_label_applies && object.metadata.?labels[?"bylaw.dev/critical"].hasValue())
         ? (request.kind.group + "/" + request.kind.kind in dyn([])) : true'
       name: critical_label_kind
-    - expression: 'variables.critical_label_kind ? "" : ((request.kind.group + "/"
-        + request.kind.kind in dyn([])) ? "" : ("critical-label/kind: " + ("the label
-        bylaw.dev/critical has no effect on a " + request.kind.kind + "; the controller
-        watches only the kinds whose CRD has spec.targetRefs in its schema, or the
-        label gateway.networking.k8s.io/policy").replace("\n", " ") + "\n"))'
-      name: critical_label_kind_violations
 - apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingAdmissionPolicyBinding
   metadata:

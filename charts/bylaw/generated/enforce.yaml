@@ -5055,64 +5055,110 @@
     - expression: variables.bylaw_author_known_kinds // bylaw-author/known-kinds
       message: 'bylaw-author/known-kinds: a Bylaw matches namespaced kinds only, without
         wildcards, and names a custom kind with its group, as in example.com/Widget'
-      messageExpression: '((size(variables.bylaw_author_unknown) == 0) ? "" : "bylaw-author/known-kinds:
-        a Bylaw matches namespaced kinds only, without wildcards, and names a custom
-        kind with its group, as in example.com/Widget\n").trim().replace("\n", ";
-        ")'
+      messageExpression: '"bylaw-author/known-kinds: a Bylaw matches namespaced kinds
+        only, without wildcards, and names a custom kind with its group, as in example.com/Widget\n".trim().replace("\n",
+        "; ")'
     - expression: variables.bylaw_author_few_kinds // bylaw-author/few-kinds
       message: 'bylaw-author/few-kinds: a Bylaw matches at most 12 kinds; split this
         one'
-      messageExpression: '((size(variables.bylaw_author_resources) <= dyn(12)) ? ""
-        : "bylaw-author/few-kinds: a Bylaw matches at most 12 kinds; split this one\n").trim().replace("\n",
-        "; ")'
+      messageExpression: '"bylaw-author/few-kinds: a Bylaw matches at most 12 kinds;
+        split this one\n".trim().replace("\n", "; ")'
     - expression: variables.bylaw_author_kind_1 // bylaw-author/kind-1
       message: 'bylaw-author/kind-1: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 1 of its kinds, pod templates and resources'
+      messageExpression: '"bylaw-author/kind-1: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 1 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.bylaw_author_kind_2 // bylaw-author/kind-2
       message: 'bylaw-author/kind-2: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 2 of its kinds, pod templates and resources'
+      messageExpression: '"bylaw-author/kind-2: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 2 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.bylaw_author_kind_3 // bylaw-author/kind-3
       message: 'bylaw-author/kind-3: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 3 of its kinds, pod templates and resources'
+      messageExpression: '"bylaw-author/kind-3: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 3 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.bylaw_author_kind_4 // bylaw-author/kind-4
       message: 'bylaw-author/kind-4: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 4 of its kinds, pod templates and resources'
+      messageExpression: '"bylaw-author/kind-4: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 4 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.bylaw_author_kind_5 // bylaw-author/kind-5
       message: 'bylaw-author/kind-5: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 5 of its kinds, pod templates and resources'
+      messageExpression: '"bylaw-author/kind-5: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 5 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.bylaw_author_kind_6 // bylaw-author/kind-6
       message: 'bylaw-author/kind-6: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 6 of its kinds, pod templates and resources'
+      messageExpression: '"bylaw-author/kind-6: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 6 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.bylaw_author_kind_7 // bylaw-author/kind-7
       message: 'bylaw-author/kind-7: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 7 of its kinds, pod templates and resources'
+      messageExpression: '"bylaw-author/kind-7: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 7 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.bylaw_author_kind_8 // bylaw-author/kind-8
       message: 'bylaw-author/kind-8: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 8 of its kinds, pod templates and resources'
+      messageExpression: '"bylaw-author/kind-8: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 8 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.bylaw_author_kind_9 // bylaw-author/kind-9
       message: 'bylaw-author/kind-9: messages can quote what a Bylaw matches, so its
         author needs the right to get each kind in the namespace, and you lack it
         for number 9 of its kinds, pod templates and resources'
+      messageExpression: '"bylaw-author/kind-9: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 9 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.bylaw_author_kind_10 // bylaw-author/kind-10
       message: 'bylaw-author/kind-10: messages can quote what a Bylaw matches, so
         its author needs the right to get each kind in the namespace, and you lack
         it for number 10 of its kinds, pod templates and resources'
+      messageExpression: '"bylaw-author/kind-10: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 10 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.bylaw_author_kind_11 // bylaw-author/kind-11
       message: 'bylaw-author/kind-11: messages can quote what a Bylaw matches, so
         its author needs the right to get each kind in the namespace, and you lack
         it for number 11 of its kinds, pod templates and resources'
+      messageExpression: '"bylaw-author/kind-11: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 11 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     - expression: variables.bylaw_author_kind_12 // bylaw-author/kind-12
       message: 'bylaw-author/kind-12: messages can quote what a Bylaw matches, so
         its author needs the right to get each kind in the namespace, and you lack
         it for number 12 of its kinds, pod templates and resources'
+      messageExpression: '"bylaw-author/kind-12: messages can quote what a Bylaw matches,
+        so its author needs the right to get each kind in the namespace, and you lack
+        it for number 12 of its kinds, pod templates and resources\n".trim().replace("\n",
+        "; ")'
     variables:
     - expression: '!(oldObject != null && oldObject.?spec == object.?spec) && !authorizer.group("*").resource("*").namespace(request.namespace).check("get").allowed()'
       name: bylaw_author_applies
@@ -5274,6 +5320,8 @@
     - expression: variables.exception_approval // exception/approval
       message: 'exception/approval: only someone who may update the bylaw can approve
         an exception to it'
+      messageExpression: '"exception/approval: only someone who may update the bylaw
+        can approve an exception to it\n".trim().replace("\n", "; ")'
     variables:
     - expression: has(object.approval) && (oldObject == null || oldObject.?approval
         != object.?approval)
@@ -5359,13 +5407,9 @@
     - expression: 'variables.index_applies ? (request.userInfo.username == dyn("system:serviceaccount:bylaw-system:bylaw"))
         : true'
       name: index_only_the_controller
-    - expression: 'variables.index_only_the_controller ? "" : ((request.userInfo.username
-        == dyn("system:serviceaccount:bylaw-system:bylaw")) ? "" : "index/only-the-controller:
+    - expression: '[variables.index_only_the_controller ? "" : "index/only-the-controller:
         the controller keeps this index, and deletes it when no ClusterBylaw reads
-        it any more\n")'
-      name: index_only_the_controller_violations
-    - expression: '[variables.index_only_the_controller_violations].join().trim().replace("\n",
-        ";\n")'
+        it any more\n"].join().trim().replace("\n", ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
         && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,
@@ -5434,9 +5478,15 @@
     - expression: variables.params_cluster // params/cluster
       message: 'params/cluster: parameters with the label bylaw.dev/params=cluster
         are only for those who may update ClusterBylaws'
+      messageExpression: '"params/cluster: parameters with the label bylaw.dev/params=cluster
+        are only for those who may update ClusterBylaws\n".trim().replace("\n", ";
+        ")'
     - expression: variables.params_namespace // params/namespace
       message: 'params/namespace: parameters with the label bylaw.dev/params=namespace
         are only for those who may update Bylaws in this namespace'
+      messageExpression: '"params/namespace: parameters with the label bylaw.dev/params=namespace
+        are only for those who may update Bylaws in this namespace\n".trim().replace("\n",
+        "; ")'
     variables:
     - expression: '(request.operation == "DELETE") ? oldObject : object'
       name: subject
@@ -5455,10 +5505,6 @@
     - expression: '(variables.params_applies && object != null && object.metadata.?labels[?"bylaw.dev/params"].hasValue())
         ? (variables.params_after in ["cluster", "namespace"]) : true'
       name: params_scope
-    - expression: 'variables.params_scope ? "" : ((variables.params_after in ["cluster",
-        "namespace"]) ? "" : "params/scope: the label bylaw.dev/params is cluster,
-        for ClusterBylaws, or namespace, for the Bylaws beside it\n")'
-      name: params_scope_violations
     - expression: '(oldObject == null) ? "" : string(oldObject.metadata.?labels[?"bylaw.dev/params"].orValue(""))'
       name: params_before
     - expression: '(variables.params_applies && "cluster" in [variables.params_before,
@@ -5469,7 +5515,8 @@
         variables.params_after]) ? authorizer.group("bylaw.dev").resource("bylaws").namespace(request.namespace).check("update").allowed()
         : true'
       name: params_namespace
-    - expression: '[variables.params_scope_violations].join().trim().replace("\n",
+    - expression: '[variables.params_scope ? "" : "params/scope: the label bylaw.dev/params
+        is cluster, for ClusterBylaws, or namespace, for the Bylaws beside it\n"].join().trim().replace("\n",
         ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
@@ -5534,9 +5581,15 @@
     - expression: variables.params_reference_config_map // params-reference/config-map
       message: 'params-reference/config-map: a bylaw may refer only to what its author
         may read, and you may not get the ConfigMap in spec.params'
+      messageExpression: '"params-reference/config-map: spec.params.configMap: a bylaw
+        may refer only to what its author may read, and you may not get the ConfigMap
+        in spec.params\n".trim().replace("\n", "; ")'
     - expression: variables.params_reference_secret // params-reference/secret
       message: 'params-reference/secret: a bylaw may refer only to what its author
         may read, and you may not get the Secret in spec.params'
+      messageExpression: '"params-reference/secret: spec.params.secret: a bylaw may
+        refer only to what its author may read, and you may not get the Secret in
+        spec.params\n".trim().replace("\n", "; ")'
     variables:
     - expression: '!(oldObject != null && oldObject.spec == object.spec)'
       name: params_reference_applies
@@ -5623,43 +5676,26 @@
         == 0 || oldObject != null && dyn(oldObject).?rules.orValue(null) == variables.rights_rules))
         : true'
       name: rights_only_the_controller
-    - expression: 'variables.rights_only_the_controller ? "" : ((!has(object.aggregationRule)
-        && (request.userInfo.username == dyn("system:serviceaccount:bylaw-system:bylaw")
-        || size(variables.rights_rules) == 0 || oldObject != null && dyn(oldObject).?rules.orValue(null)
-        == variables.rights_rules)) ? "" : "rights/only-the-controller: the controller
-        keeps the rules of this role; to give it other rights, bind a role of your
-        own to its ServiceAccount\n")'
-      name: rights_only_the_controller_violations
     - expression: 'variables.rights_applies ? (variables.rights_rules.all(rule, !has(rule.nonResourceURLs)
         && !((rule.?apiGroups.orValue([]) + rule.?resources.orValue([]) + rule.verbs).exists(word,
         word.contains("*"))))) : true'
       name: rights_named_resources
-    - expression: 'variables.rights_named_resources ? "" : ((variables.rights_rules.all(rule,
-        !has(rule.nonResourceURLs) && !((rule.?apiGroups.orValue([]) + rule.?resources.orValue([])
-        + rule.verbs).exists(word, word.contains("*"))))) ? "" : "rights/named-resources:
-        this role names each resource and verb, without wildcards\n")'
-      name: rights_named_resources_violations
     - expression: '(variables.rights_applies && object.metadata.name == "bylaw-audit-kinds")
         ? (variables.rights_rules.all(rule, rule.verbs.all(verb, verb in ["get", "list",
         "watch"]) && !("" in rule.?apiGroups.orValue([]) && "secrets" in rule.?resources.orValue([]))))
         : true'
       name: rights_reports
-    - expression: 'variables.rights_reports ? "" : ((variables.rights_rules.all(rule,
-        rule.verbs.all(verb, verb in ["get", "list", "watch"]) && !("" in rule.?apiGroups.orValue([])
-        && "secrets" in rule.?resources.orValue([])))) ? "" : "rights/reports: reports
-        only read, and never read Secrets\n")'
-      name: rights_reports_violations
     - expression: '(variables.rights_applies && object.metadata.name == "bylaw-lookup-kinds")
         ? (variables.rights_rules.all(rule, rule.verbs.all(verb, verb in ["list",
         "watch"]))) : true'
       name: rights_lookups
-    - expression: 'variables.rights_lookups ? "" : ((variables.rights_rules.all(rule,
-        rule.verbs.all(verb, verb in ["list", "watch"]))) ? "" : "rights/lookups:
-        lookups only list and watch\n")'
-      name: rights_lookups_violations
-    - expression: '[variables.rights_only_the_controller_violations, variables.rights_named_resources_violations,
-        variables.rights_reports_violations, variables.rights_lookups_violations].join().trim().replace("\n",
-        ";\n")'
+    - expression: '[variables.rights_only_the_controller ? "" : "rights/only-the-controller:
+        the controller keeps the rules of this role; to give it other rights, bind
+        a role of your own to its ServiceAccount\n", variables.rights_named_resources
+        ? "" : "rights/named-resources: this role names each resource and verb, without
+        wildcards\n", variables.rights_reports ? "" : "rights/reports: reports only
+        read, and never read Secrets\n", variables.rights_lookups ? "" : "rights/lookups:
+        lookups only list and watch\n"].join().trim().replace("\n", ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
         && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,

@@ -51,27 +51,21 @@
     - expression: variables.generated_marks2 // generated/marks
       message: 'generated/marks: only the controller marks an object as generated;
         leave out the label bylaw.dev/generated'
-      messageExpression: '((size(variables.generated_marks[1]) == 0 || variables.generated_marks[1]
-        == variables.generated_marks[0]) ? "" : "generated/marks: only the controller
-        marks an object as generated; leave out the label bylaw.dev/generated\n").trim().replace("\n",
+      messageExpression: '"generated/marks: only the controller marks an object as
+        generated; leave out the label bylaw.dev/generated\n".trim().replace("\n",
         "; ")'
     - expression: variables.generated_edit // generated/edit
       message: 'generated/edit: the ClusterBylaw … generates this object and keeps
         it in sync; ask its owner for a change or an exception'
-      messageExpression: '((object.all(key, key in ["metadata", "status"] || key in
-        oldObject && object[key] == oldObject[key]) && oldObject.all(key, key == "status"
-        || key in object) && ["labels", "annotations", "ownerReferences"].all(key,
-        object.metadata[?key] == oldObject.metadata[?key])) ? "" : ("generated/edit:
-        " + ("the ClusterBylaw " + variables.generated_bylaw + " generates this object
-        and keeps it in sync; ask its owner for a change or an exception").replace("\n",
-        " ") + "\n")).trim().replace("\n", "; ")'
+      messageExpression: '("generated/edit: " + ("the ClusterBylaw " + variables.generated_bylaw
+        + " generates this object and keeps it in sync; ask its owner for a change
+        or an exception").replace("\n", " ") + "\n").trim().replace("\n", "; ")'
     - expression: variables.generated_delete // generated/delete
       message: 'generated/delete: the ClusterBylaw … generates this object and keeps
         it in sync; ask its owner for a change or an exception'
-      messageExpression: '(!variables.generated_guarded ? "" : ("generated/delete:
-        " + ("the ClusterBylaw " + variables.generated_bylaw + " generates this object
-        and keeps it in sync; ask its owner for a change or an exception").replace("\n",
-        " ") + "\n")).trim().replace("\n", "; ")'
+      messageExpression: '("generated/delete: " + ("the ClusterBylaw " + variables.generated_bylaw
+        + " generates this object and keeps it in sync; ask its owner for a change
+        or an exception").replace("\n", " ") + "\n").trim().replace("\n", "; ")'
     variables:
     - expression: '(request.operation == "DELETE") ? oldObject : object'
       name: subject

@@ -505,29 +505,27 @@
     - expression: variables.tree_anchor_self_service // tree-anchor/self-service
       message: 'tree-anchor/self-service: … is not open for subnamespaces; someone
         who may create namespaces can open it with `bylaw tree open …`'
-      messageExpression: '((variables.tree_anchor_labels[?"tree.bylaw.dev/self-service"].orValue("")
-        == "true" || namespaceObject.metadata.?annotations[?"tree.bylaw.dev/self-service-by"].orValue("")
-        == "ancestor") ? "" : ("tree-anchor/self-service: " + (request.namespace +
-        " is not open for subnamespaces; someone who may create namespaces can open
-        it with `bylaw tree open " + request.namespace + "`").replace("\n", " ") +
-        "\n")).trim().replace("\n", "; ")'
+      messageExpression: '("tree-anchor/self-service: " + (request.namespace + " is
+        not open for subnamespaces; someone who may create namespaces can open it
+        with `bylaw tree open " + request.namespace + "`").replace("\n", " ") + "\n").trim().replace("\n",
+        "; ")'
     - expression: variables.tree_anchor_system_name // tree-anchor/system-name
       message: 'tree-anchor/system-name: … is a name for the namespaces of Kubernetes
         and its add-ons; choose another name, or ask someone who may create namespaces'
-      messageExpression: '(!object.metadata.name.matches(variables.tree_anchor_params)
-        ? "" : ("tree-anchor/system-name: " + ("%s".format([dyn(object.metadata.name)])
+      messageExpression: '("tree-anchor/system-name: " + ("%s".format([dyn(object.metadata.name)])
         + " is a name for the namespaces of Kubernetes and its add-ons; choose another
-        name, or ask someone who may create namespaces").replace("\n", " ") + "\n")).trim().replace("\n",
+        name, or ask someone who may create namespaces").replace("\n", " ") + "\n").trim().replace("\n",
         "; ")'
     - expression: variables.tree_anchor_depth // tree-anchor/depth
       message: 'tree-anchor/depth: a subnamespace may have at most … ancestors; create
         it further up'
-      messageExpression: '((size(variables.tree_anchor_labels.filter(key, key.endsWith(".tree.hnc.x-k8s.io/depth")))
-        <= dyn(10)) ? "" : ("tree-anchor/depth: " + ("a subnamespace may have at most
+      messageExpression: '("tree-anchor/depth: " + ("a subnamespace may have at most
         " + "%s".format([dyn(dyn(10))]) + " ancestors; create it further up").replace("\n",
-        " ") + "\n")).trim().replace("\n", "; ")'
+        " ") + "\n").trim().replace("\n", "; ")'
     - expression: variables.tree_anchor_status // tree-anchor/status
       message: 'tree-anchor/status: only the controller writes the status of an anchor'
+      messageExpression: '"tree-anchor/status: only the controller writes the status
+        of an anchor\n".trim().replace("\n", "; ")'
     - expression: variables.tree_anchor_children // tree-anchor/children
       message: 'tree-anchor/children: … cannot be deleted, because …'
       messageExpression: variables.summary
@@ -537,22 +535,16 @@
     - expression: '(variables.tree_anchor_applies && request.operation == "CREATE")
         ? object.metadata.name.matches("^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$") : true'
       name: tree_anchor_name
-    - expression: 'variables.tree_anchor_name ? "" : (object.metadata.name.matches("^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$")
-        ? "" : "tree-anchor/name: the name of an anchor is that of its namespace,
-        so it has no dots and at most 63 characters\n")'
-      name: tree_anchor_name_violations
     - expression: '(variables.tree_anchor_applies && request.operation == "CREATE")
         ? ([request.namespace, string(object.metadata.name)].all(name, !(name in dyn(["bylaw-system",
         "hnc-system", "kube-node-lease", "kube-public", "kube-system"])) && name.matches(dyn("^(?:(?:.*))$"))))
         : true'
       name: tree_anchor_included
-    - expression: 'variables.tree_anchor_included ? "" : (([request.namespace, string(object.metadata.name)].all(name,
-        !(name in dyn(["bylaw-system", "hnc-system", "kube-node-lease", "kube-public",
-        "kube-system"])) && name.matches(dyn("^(?:(?:.*))$")))) ? "" : ("tree-anchor/included:
-        " + ("the namespace " + "%s".format([dyn((request.namespace in dyn(["bylaw-system",
+    - expression: 'variables.tree_anchor_included ? "" : ("tree-anchor/included: "
+        + ("the namespace " + "%s".format([dyn((request.namespace in dyn(["bylaw-system",
         "hnc-system", "kube-node-lease", "kube-public", "kube-system"]) || !request.namespace.matches(dyn("^(?:(?:.*))$")))
         ? request.namespace : object.metadata.name)]) + " is excluded from trees").replace("\n",
-        " ") + "\n"))'
+        " ") + "\n")'
       name: tree_anchor_included_violations
     - expression: namespaceObject.metadata.?labels.orValue({})
       name: tree_anchor_labels
@@ -560,11 +552,9 @@
         ? (object.metadata.name != request.namespace && !(object.metadata.name + ".tree.hnc.x-k8s.io/depth"
         in variables.tree_anchor_labels)) : true'
       name: tree_anchor_taken
-    - expression: 'variables.tree_anchor_taken ? "" : ((object.metadata.name != request.namespace
-        && !(object.metadata.name + ".tree.hnc.x-k8s.io/depth" in variables.tree_anchor_labels))
-        ? "" : ("tree-anchor/taken: " + ("%s".format([dyn(object.metadata.name)])
+    - expression: 'variables.tree_anchor_taken ? "" : ("tree-anchor/taken: " + ("%s".format([dyn(object.metadata.name)])
         + " is the name of this namespace, or of one above it").replace("\n", " ")
-        + "\n"))'
+        + "\n")'
       name: tree_anchor_taken_violations
     - expression: request.operation == "CREATE" && !authorizer.group("").resource("namespaces").check("create").allowed()
       name: tree_anchor_byTenant
@@ -591,15 +581,15 @@
         ? (oldObject.?status.?deletionBlocked.orValue("") == "" || oldObject.status.?awaitsCascade.orValue(false)
         && request.?name.orValue("") != "") : true'
       name: tree_anchor_children
-    - expression: 'variables.tree_anchor_children ? "" : ((oldObject.?status.?deletionBlocked.orValue("")
-        == "" || oldObject.status.?awaitsCascade.orValue(false) && request.?name.orValue("")
-        != "") ? "" : ("tree-anchor/children: " + ("%s".format([dyn(oldObject.metadata.name)])
-        + " cannot be deleted, because " + "%s".format([dyn(oldObject.status.deletionBlocked)])).replace("\n",
-        " ") + "\n"))'
+    - expression: 'variables.tree_anchor_children ? "" : ("tree-anchor/children: "
+        + ("%s".format([dyn(oldObject.metadata.name)]) + " cannot be deleted, because
+        " + "%s".format([dyn(oldObject.status.deletionBlocked)])).replace("\n", "
+        ") + "\n")'
       name: tree_anchor_children_violations
-    - expression: '[variables.tree_anchor_name_violations, variables.tree_anchor_included_violations,
-        variables.tree_anchor_taken_violations, variables.tree_anchor_children_violations].join().trim().replace("\n",
-        ";\n")'
+    - expression: '[variables.tree_anchor_name ? "" : "tree-anchor/name: the name
+        of an anchor is that of its namespace, so it has no dots and at most 63 characters\n",
+        variables.tree_anchor_included_violations, variables.tree_anchor_taken_violations,
+        variables.tree_anchor_children_violations].join().trim().replace("\n", ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
         && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,
@@ -673,12 +663,6 @@
         in ["config"]) ? true : (request.operation == "UPDATE" && oldObject.?metadata.?name.orValue(null)
         == object.?metadata.?name.orValue(null))'
       name: tree_configuration_name
-    - expression: 'variables.tree_configuration_name ? "" : (((object.?metadata.?name.orValue(null)
-        == null || object.metadata.name in ["config"]) ? true : (request.operation
-        == "UPDATE" && oldObject.?metadata.?name.orValue(null) == object.?metadata.?name.orValue(null)))
-        ? "" : "tree-configuration/name: metadata.name: an HNCConfiguration must be
-        named config\n")'
-      name: tree_configuration_name_violations
     - expression: '((object.?spec.?resources.orValue(null) == null) ? dyn([]) : object.?spec.?resources.value()).all(item,
         !(item.resource in ["roles", "rolebindings"] && item.?group.orValue("") in
         ["", "rbac.authorization.k8s.io"]) ? true : (request.operation == "UPDATE"
@@ -715,7 +699,8 @@
         " + ("%s".format([dyn(item.resource)]) + " is listed more than once").replace("\n",
         " ") + "\n")).join()'
       name: tree_configuration_once_violations
-    - expression: '[variables.tree_configuration_name_violations, variables.tree_configuration_rbac_violations,
+    - expression: '[variables.tree_configuration_name ? "" : "tree-configuration/name:
+        metadata.name: an HNCConfiguration must be named config\n", variables.tree_configuration_rbac_violations,
         variables.tree_configuration_once_violations].join().trim().replace("\n",
         ";\n")'
       name: violations
@@ -795,28 +780,20 @@
     - expression: variables.tree_copy_label // tree-copy/label
       message: 'tree-copy/label: only the controller sets, changes or removes the
         label hnc.x-k8s.io/inherited-from'
-      messageExpression: '((object.metadata.?labels[?"hnc.x-k8s.io/inherited-from"]
-        == variables.tree_copy_source) ? "" : "tree-copy/label: only the controller
-        sets, changes or removes the label hnc.x-k8s.io/inherited-from\n").trim().replace("\n",
-        "; ")'
+      messageExpression: '"tree-copy/label: only the controller sets, changes or removes
+        the label hnc.x-k8s.io/inherited-from\n".trim().replace("\n", "; ")'
     - expression: variables.tree_copy_edit // tree-copy/edit
       message: 'tree-copy/edit: this object is inherited; change its source, in the
         namespace …'
-      messageExpression: '((object.all(key, key in ["metadata", "status"] || key in
-        oldObject && object[key] == oldObject[key]) && oldObject.all(key, key == "status"
-        || key in object) && ["labels", "annotations", "ownerReferences"].all(key,
-        object.metadata[?key] == oldObject.metadata[?key]) && (request.resource.group
-        != "rbac.authorization.k8s.io" || object.metadata.?finalizers == oldObject.metadata.?finalizers))
-        ? "" : ("tree-copy/edit: " + ("this object is inherited; change its source,
-        in the namespace " + "%s".format([dyn(variables.tree_copy_source.value())])).replace("\n",
-        " ") + "\n")).trim().replace("\n", "; ")'
+      messageExpression: '("tree-copy/edit: " + ("this object is inherited; change
+        its source, in the namespace " + "%s".format([dyn(variables.tree_copy_source.value())])).replace("\n",
+        " ") + "\n").trim().replace("\n", "; ")'
     - expression: variables.tree_copy_delete // tree-copy/delete
       message: 'tree-copy/delete: this object is inherited; delete or annotate its
         source, in the namespace …'
-      messageExpression: '((request.operation != "DELETE") ? "" : ("tree-copy/delete:
-        " + ("this object is inherited; delete or annotate its source, in the namespace
-        " + "%s".format([dyn(variables.tree_copy_source.value())])).replace("\n",
-        " ") + "\n")).trim().replace("\n", "; ")'
+      messageExpression: '("tree-copy/delete: " + ("this object is inherited; delete
+        or annotate its source, in the namespace " + "%s".format([dyn(variables.tree_copy_source.value())])).replace("\n",
+        " ") + "\n").trim().replace("\n", "; ")'
     variables:
     - expression: '(request.operation == "DELETE") ? oldObject : object'
       name: subject
@@ -894,6 +871,8 @@
     - expression: variables.tree_deletion_anchor // tree-deletion/anchor
       message: 'tree-deletion/anchor: deleting a subnamespace takes the right to delete
         its anchor, in its parent'
+      messageExpression: '"tree-deletion/anchor: deleting a subnamespace takes the
+        right to delete its anchor, in its parent\n".trim().replace("\n", "; ")'
     variables:
     - expression: '!has(oldObject.metadata.deletionTimestamp) && !(oldObject.metadata.name
         in dyn(["bylaw-system", "hnc-system", "kube-node-lease", "kube-public", "kube-system"])
@@ -904,10 +883,9 @@
     - expression: 'variables.tree_deletion_applies ? (variables.tree_deletion_blocked
         == "") : true'
       name: tree_deletion_children
-    - expression: 'variables.tree_deletion_children ? "" : ((variables.tree_deletion_blocked
-        == "") ? "" : ("tree-deletion/children: " + ("%s".format([dyn(oldObject.metadata.name)])
-        + " cannot be deleted, because " + variables.tree_deletion_blocked).replace("\n",
-        " ") + "\n"))'
+    - expression: 'variables.tree_deletion_children ? "" : ("tree-deletion/children:
+        " + ("%s".format([dyn(oldObject.metadata.name)]) + " cannot be deleted, because
+        " + variables.tree_deletion_blocked).replace("\n", " ") + "\n")'
       name: tree_deletion_children_violations
     - expression: string(oldObject.metadata.?annotations[?"hnc.x-k8s.io/subnamespace-of"].orValue(""))
       name: tree_deletion_parent
@@ -1132,12 +1110,21 @@
     - expression: variables.tree_move_new_parent // tree-move/new-parent
       message: 'tree-move/new-parent: a move takes an admin of the new parent, that
         is, someone who may update its hierarchyconfigurations'
+      messageExpression: '"tree-move/new-parent: a move takes an admin of the new
+        parent, that is, someone who may update its hierarchyconfigurations\n".trim().replace("\n",
+        "; ")'
     - expression: variables.tree_move_old_root // tree-move/old-root
       message: 'tree-move/old-root: clearing the parent, or a move to any but one
         of the namespace''s own ancestors, takes an admin of the root of its tree'
+      messageExpression: '"tree-move/old-root: clearing the parent, or a move to any
+        but one of the namespace''s own ancestors, takes an admin of the root of its
+        tree\n".trim().replace("\n", "; ")'
     - expression: variables.tree_move_unfinished_move // tree-move/unfinished-move
       message: 'tree-move/unfinished-move: the last move is not done yet, and only
         an admin of its destination can call it off'
+      messageExpression: '"tree-move/unfinished-move: the last move is not done yet,
+        and only an admin of its destination can call it off\n".trim().replace("\n",
+        "; ")'
     - expression: variables.tree_move_being_deleted // tree-move/being-deleted
       message: 'tree-move/being-deleted: this HierarchyConfiguration is being deleted;
         remove its finalizers, and create it again'
@@ -1154,9 +1141,6 @@
     - expression: '(variables.tree_move_applies && request.operation == "CREATE")
         ? (object.metadata.name == "hierarchy") : true'
       name: tree_move_name
-    - expression: 'variables.tree_move_name ? "" : ((object.metadata.name == "hierarchy")
-        ? "" : "tree-move/name: a HierarchyConfiguration must be named hierarchy\n")'
-      name: tree_move_name_violations
     - expression: '(oldObject == null) ? "" : string(oldObject.?spec.?parent.orValue(""))'
       name: tree_move_from
     - expression: '(object == null) ? "" : string(object.?spec.?parent.orValue(""))'
@@ -1175,21 +1159,18 @@
         name == "" || !(name in dyn(["bylaw-system", "hnc-system", "kube-node-lease",
         "kube-public", "kube-system"])) && name.matches(dyn("^(?:(?:.*))$")))) : true'
       name: tree_move_included
-    - expression: 'variables.tree_move_included ? "" : (([request.namespace, variables.tree_move_to].all(name,
-        name == "" || !(name in dyn(["bylaw-system", "hnc-system", "kube-node-lease",
-        "kube-public", "kube-system"])) && name.matches(dyn("^(?:(?:.*))$")))) ? ""
-        : ("tree-move/included: " + ("the namespace " + ((request.namespace in dyn(["bylaw-system",
-        "hnc-system", "kube-node-lease", "kube-public", "kube-system"]) || !request.namespace.matches(dyn("^(?:(?:.*))$")))
+    - expression: 'variables.tree_move_included ? "" : ("tree-move/included: " + ("the
+        namespace " + ((request.namespace in dyn(["bylaw-system", "hnc-system", "kube-node-lease",
+        "kube-public", "kube-system"]) || !request.namespace.matches(dyn("^(?:(?:.*))$")))
         ? request.namespace : variables.tree_move_to) + " is excluded from trees").replace("\n",
-        " ") + "\n"))'
+        " ") + "\n")'
       name: tree_move_included_violations
     - expression: '(variables.tree_move_applies && variables.tree_move_moves && request.operation
         != "DELETE") ? (variables.tree_move_subnamespaceOf == "") : true'
       name: tree_move_subnamespace
-    - expression: 'variables.tree_move_subnamespace ? "" : ((variables.tree_move_subnamespaceOf
-        == "") ? "" : ("tree-move/subnamespace: " + (request.namespace + " is a subnamespace
-        of " + variables.tree_move_subnamespaceOf + ", and subnamespaces never move").replace("\n",
-        " ") + "\n"))'
+    - expression: 'variables.tree_move_subnamespace ? "" : ("tree-move/subnamespace:
+        " + (request.namespace + " is a subnamespace of " + variables.tree_move_subnamespaceOf
+        + ", and subnamespaces never move").replace("\n", " ") + "\n")'
       name: tree_move_subnamespace_violations
     - expression: '!(variables.tree_move_annotations[?"hnc.x-k8s.io/managed-by"].orValue("")
         in ["", "hnc.x-k8s.io"])'
@@ -1197,20 +1178,17 @@
     - expression: '(variables.tree_move_applies && variables.tree_move_joins) ? !variables.tree_move_external
         : true'
       name: tree_move_external2
-    - expression: 'variables.tree_move_external2 ? "" : (!variables.tree_move_external
-        ? "" : ("tree-move/external: " + (request.namespace + " is managed by " +
-        variables.tree_move_annotations["hnc.x-k8s.io/managed-by"] + ", so it can
-        have no parent here").replace("\n", " ") + "\n"))'
+    - expression: 'variables.tree_move_external2 ? "" : ("tree-move/external: " +
+        (request.namespace + " is managed by " + variables.tree_move_annotations["hnc.x-k8s.io/managed-by"]
+        + ", so it can have no parent here").replace("\n", " ") + "\n")'
       name: tree_move_external_violations
     - expression: '(variables.tree_move_applies && variables.tree_move_joins) ? (variables.tree_move_to
         != request.namespace && !(variables.tree_move_to in variables.tree_move_annotations[?"tree.bylaw.dev/children"].orValue("").split(",")))
         : true'
       name: tree_move_cycle
-    - expression: 'variables.tree_move_cycle ? "" : ((variables.tree_move_to != request.namespace
-        && !(variables.tree_move_to in variables.tree_move_annotations[?"tree.bylaw.dev/children"].orValue("").split(",")))
-        ? "" : ("tree-move/cycle: " + ("with the parent " + variables.tree_move_to
-        + ", " + request.namespace + " would be its own ancestor").replace("\n", "
-        ") + "\n"))'
+    - expression: 'variables.tree_move_cycle ? "" : ("tree-move/cycle: " + ("with
+        the parent " + variables.tree_move_to + ", " + request.namespace + " would
+        be its own ancestor").replace("\n", " ") + "\n")'
       name: tree_move_cycle_violations
     - expression: '(variables.tree_move_applies && variables.tree_move_joins) ? authorizer.group("hnc.x-k8s.io").resource("hierarchyconfigurations").namespace(variables.tree_move_to).check("update").allowed()
         : true'
@@ -1237,23 +1215,17 @@
     - expression: '(variables.tree_move_applies && variables.tree_move_joins) ? !has(object.metadata.deletionTimestamp)
         : true'
       name: tree_move_being_deleted
-    - expression: 'variables.tree_move_being_deleted ? "" : (!has(object.metadata.deletionTimestamp)
-        ? "" : "tree-move/being-deleted: this HierarchyConfiguration is being deleted;
-        remove its finalizers, and create it again\n")'
-      name: tree_move_being_deleted_violations
     - expression: '(variables.tree_move_applies && variables.tree_move_moves && request.operation
         == "DELETE") ? !(request.userInfo.username in ["system:serviceaccount:kube-system:generic-garbage-collector",
         "system:kube-controller-manager"]) : true'
       name: tree_move_garbage_collection
-    - expression: 'variables.tree_move_garbage_collection ? "" : (!(request.userInfo.username
-        in ["system:serviceaccount:kube-system:generic-garbage-collector", "system:kube-controller-manager"])
+    - expression: '[variables.tree_move_name ? "" : "tree-move/name: a HierarchyConfiguration
+        must be named hierarchy\n", variables.tree_move_included_violations, variables.tree_move_subnamespace_violations,
+        variables.tree_move_external_violations, variables.tree_move_cycle_violations,
+        variables.tree_move_being_deleted ? "" : "tree-move/being-deleted: this HierarchyConfiguration
+        is being deleted; remove its finalizers, and create it again\n", variables.tree_move_garbage_collection
         ? "" : "tree-move/garbage-collection: a namespace does not leave its tree
-        because the owner of its HierarchyConfiguration is gone\n")'
-      name: tree_move_garbage_collection_violations
-    - expression: '[variables.tree_move_name_violations, variables.tree_move_included_violations,
-        variables.tree_move_subnamespace_violations, variables.tree_move_external_violations,
-        variables.tree_move_cycle_violations, variables.tree_move_being_deleted_violations,
-        variables.tree_move_garbage_collection_violations].join().trim().replace("\n",
+        because the owner of its HierarchyConfiguration is gone\n"].join().trim().replace("\n",
         ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
@@ -1309,13 +1281,14 @@
     - expression: variables.tree_namespace_tree_labels // tree-namespace/tree-labels
       message: 'tree-namespace/tree-labels: tree labels follow from a namespace''s
         place in its tree; to change that, use `bylaw tree move`'
+      messageExpression: '"tree-namespace/tree-labels: tree labels follow from a namespace''s
+        place in its tree; to change that, use `bylaw tree move`\n".trim().replace("\n",
+        "; ")'
     - expression: variables.tree_namespace_included_label // tree-namespace/included-label
       message: 'tree-namespace/included-label: the label hnc.x-k8s.io/included-namespace
         is "true" on each namespace that trees include, and absent from the others'
-      messageExpression: '((variables.tree_namespace_included ? (variables.tree_namespace_labels[?"hnc.x-k8s.io/included-namespace"].orValue("")
-        == "true") : !("hnc.x-k8s.io/included-namespace" in variables.tree_namespace_labels))
-        ? "" : "tree-namespace/included-label: the label hnc.x-k8s.io/included-namespace
-        is \"true\" on each namespace that trees include, and absent from the others\n").trim().replace("\n",
+      messageExpression: '"tree-namespace/included-label: the label hnc.x-k8s.io/included-namespace
+        is \"true\" on each namespace that trees include, and absent from the others\n".trim().replace("\n",
         "; ")'
     - expression: variables.tree_namespace_marks // tree-namespace/marks
       message: 'tree-namespace/marks: only the controller writes the annotations under
@@ -1324,10 +1297,15 @@
     - expression: variables.tree_namespace_self_service // tree-namespace/self-service
       message: 'tree-namespace/self-service: only someone who may create namespaces
         can open one for self-service'
+      messageExpression: '"tree-namespace/self-service: only someone who may create
+        namespaces can open one for self-service\n".trim().replace("\n", "; ")'
     - expression: variables.tree_namespace_subnamespace // tree-namespace/subnamespace
       message: 'tree-namespace/subnamespace: subnamespaces never move, and only an
         admin of its parent makes a namespace into one; it must be a root, or a child
         of that parent, already'
+      messageExpression: '"tree-namespace/subnamespace: subnamespaces never move,
+        and only an admin of its parent makes a namespace into one; it must be a root,
+        or a child of that parent, already\n".trim().replace("\n", "; ")'
     - expression: variables.tree_namespace_external2 // tree-namespace/external
       message: 'tree-namespace/external: only a root can be managed by another system;
         make this namespace a root first'
@@ -1335,18 +1313,33 @@
     - expression: variables.tree_namespace_labels2 // tree-namespace/labels
       message: 'tree-namespace/labels: without cluster-wide rights on namespaces you
         may change only the labels that the installation lists with --managed-namespace-label'
+      messageExpression: '"tree-namespace/labels: without cluster-wide rights on namespaces
+        you may change only the labels that the installation lists with --managed-namespace-label\n".trim().replace("\n",
+        "; ")'
     - expression: variables.tree_namespace_annotations2 // tree-namespace/annotations
       message: 'tree-namespace/annotations: without cluster-wide rights on namespaces
         you may change only the annotations that the installation lists with --managed-namespace-annotation'
+      messageExpression: '"tree-namespace/annotations: without cluster-wide rights
+        on namespaces you may change only the annotations that the installation lists
+        with --managed-namespace-annotation\n".trim().replace("\n", "; ")'
     - expression: variables.tree_namespace_inherited // tree-namespace/inherited
       message: 'tree-namespace/inherited: the tree sets this label or annotation;
         change the anchor or the HierarchyConfiguration that declares it'
+      messageExpression: '"tree-namespace/inherited: the tree sets this label or annotation;
+        change the anchor or the HierarchyConfiguration that declares it\n".trim().replace("\n",
+        "; ")'
     - expression: variables.tree_namespace_attach // tree-namespace/attach
       message: 'tree-namespace/attach: the attach labels of a namespace are for the
         admins of its parent, and for those with cluster-wide rights on namespaces'
+      messageExpression: '"tree-namespace/attach: the attach labels of a namespace
+        are for the admins of its parent, and for those with cluster-wide rights on
+        namespaces\n".trim().replace("\n", "; ")'
     - expression: variables.tree_namespace_other_fields // tree-namespace/other-fields
       message: 'tree-namespace/other-fields: without cluster-wide rights on namespaces
         you may change only managed labels and annotations'
+      messageExpression: '"tree-namespace/other-fields: without cluster-wide rights
+        on namespaces you may change only managed labels and annotations\n".trim().replace("\n",
+        "; ")'
     variables:
     - expression: request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
       name: tree_namespace_applies
@@ -1407,12 +1400,6 @@
         && !("tree.bylaw.dev/subnamespace" in variables.tree_namespace_changedLabels))
         : true'
       name: tree_namespace_marks
-    - expression: 'variables.tree_namespace_marks ? "" : ((variables.tree_namespace_created
-        || !(variables.tree_namespace_changedAnnotations.exists(key, key.startsWith("tree.bylaw.dev/")))
-        && !("tree.bylaw.dev/subnamespace" in variables.tree_namespace_changedLabels))
-        ? "" : "tree-namespace/marks: only the controller writes the annotations under
-        tree.bylaw.dev/, and the label tree.bylaw.dev/subnamespace\n")'
-      name: tree_namespace_marks_violations
     - expression: '(variables.tree_namespace_applies && "tree.bylaw.dev/self-service"
         in variables.tree_namespace_changedLabels && variables.tree_namespace_labels[?"tree.bylaw.dev/self-service"].orValue("")
         == "true") ? authorizer.group("").resource("namespaces").check("create").allowed()
@@ -1436,10 +1423,6 @@
         && !variables.tree_namespace_wasExternal) ? (variables.tree_namespace_parent
         == "" && variables.tree_namespace_subnamespaceOf == "") : true'
       name: tree_namespace_external2
-    - expression: 'variables.tree_namespace_external2 ? "" : ((variables.tree_namespace_parent
-        == "" && variables.tree_namespace_subnamespaceOf == "") ? "" : "tree-namespace/external:
-        only a root can be managed by another system; make this namespace a root first\n")'
-      name: tree_namespace_external_violations
     - expression: dyn("^([^/]*\\.)?(hnc\\.x-k8s\\.io|bylaw\\.dev)/|^(kubernetes\\.io/metadata\\.name|kubectl\\.kubernetes\\.io/last-applied-configuration)$")
       name: tree_namespace_params
     - expression: variables.tree_namespace_changedLabels.filter(key, !key.contains(".attach.bylaw.dev/")
@@ -1475,8 +1458,11 @@
         && ["finalizers", "ownerReferences", "generateName"].all(key, dyn(object.metadata)[?key]
         == dyn(oldObject.metadata)[?key]) || !variables.tree_namespace_tenant) : true'
       name: tree_namespace_other_fields
-    - expression: '[variables.tree_namespace_marks_violations, variables.tree_namespace_external_violations].join().trim().replace("\n",
-        ";\n")'
+    - expression: '[variables.tree_namespace_marks ? "" : "tree-namespace/marks: only
+        the controller writes the annotations under tree.bylaw.dev/, and the label
+        tree.bylaw.dev/subnamespace\n", variables.tree_namespace_external2 ? "" :
+        "tree-namespace/external: only a root can be managed by another system; make
+        this namespace a root first\n"].join().trim().replace("\n", ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
         && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,

@@ -35,7 +35,7 @@ spec:
   - name: unless-onlyRemovesFinalizers
     expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null) != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers) < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer, finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers", "managedFields", "resourceVersion", "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
   - name: unless-isControlPlane
-    expression: '!(request.?namespace.orValue("") == "bylaw-system" || request.?namespace.orValue("") == "kube-system" && request.userInfo.?username.orValue("").matches("^(system:node:.+|system:kube-controller-manager|system:serviceaccount:kube-system:(daemon-set-controller|deployment-controller|job-controller|persistent-volume-binder|replicaset-controller|replication-controller|statefulset-controller))$"))'
+    expression: '!(request.?namespace.orValue("") == "bylaw-system" || request.?namespace.orValue("") == "kube-system" && request.userInfo.?username.orValue("").matches("^(system:node:.+|system:kube-controller-manager|system:serviceaccount:kube-system:(cronjob-controller|daemon-set-controller|deployment-controller|job-controller|persistent-volume-binder|replicaset-controller|replication-controller|statefulset-controller))$"))'
   variables:
   - name: namespaceName
     expression: request.?namespace.orValue("")
@@ -73,7 +73,7 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: bylaw-tenant-warn-deployments-6b7eca4ce3f2
+  name: bylaw-tenant-warn-deployments-82678409a577
   labels:
     app.kubernetes.io/managed-by: bylaw
     bylaw.dev/action: Warn
@@ -95,20 +95,18 @@ spec:
   validations:
   - expression: variables.replicas_most // replicas/most
     message: 'replicas/most: spec.replicas breaks the rule'
-    messageExpression: variables.replicas_most_violations.trim().replace("\n", "; ")
+    messageExpression: '(variables.replicas_most ? "" : ("replicas/most: spec.replicas: " + ("must be at most 5, not " + "%s".format([dyn(object.spec.replicas)])).replace("\n", " ") + "\n")).trim().replace("\n", "; ")'
   failurePolicy: Ignore
   matchConditions:
   - name: unless-onlyRemovesFinalizers
     expression: '!(request.operation == "UPDATE" && oldObject.?metadata.?finalizers.orValue(null) != null && (object.metadata.?finalizers.orValue(null) == null || size(object.metadata.finalizers) < size(oldObject.metadata.finalizers) && object.metadata.finalizers.all(finalizer, finalizer in oldObject.metadata.finalizers)) && [object, oldObject].all(fields, fields.all(key, key in ["metadata"] || object[?key] == oldObject[?key])) && [object.metadata, oldObject.metadata].all(fields, fields.all(key, key in ["finalizers", "managedFields", "resourceVersion", "generation"] || object.metadata[?key] == oldObject.metadata[?key])))'
   - name: unless-isControlPlane
-    expression: '!(request.?namespace.orValue("") == "bylaw-system" || request.?namespace.orValue("") == "kube-system" && request.userInfo.?username.orValue("").matches("^(system:kube-controller-manager|system:serviceaccount:kube-system:(cronjob-controller|deployment-controller|job-controller|replicaset-controller|replication-controller))$"))'
+    expression: '!(request.?namespace.orValue("") == "bylaw-system" || request.?namespace.orValue("") == "kube-system" && request.userInfo.?username.orValue("").matches("^(system:node:.+|system:kube-controller-manager|system:serviceaccount:kube-system:(cronjob-controller|daemon-set-controller|deployment-controller|job-controller|persistent-volume-binder|replicaset-controller|replication-controller|statefulset-controller))$"))'
   - name: unless-isHousekeeping
     expression: '!(request.userInfo.?username.orValue("") in ["system:serviceaccount:kube-system:generic-garbage-collector", "system:serviceaccount:kube-system:namespace-controller", "system:serviceaccount:bylaw-system:bylaw"])'
   variables:
   - name: replicas_most
     expression: '!has(object.?spec.replicas) || object.spec.replicas <= 5'
-  - name: replicas_most_violations
-    expression: 'variables.replicas_most ? "" : ((!has(object.?spec.replicas) || object.spec.replicas <= 5) ? "" : ("replicas/most: spec.replicas: " + ("must be at most 5, not " + "%s".format([dyn(object.spec.replicas)])).replace("\n", " ") + "\n"))'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -121,7 +119,7 @@ metadata:
   annotations:
     bylaw.dev/sources: shop/replicas
 spec:
-  policyName: bylaw-tenant-warn-deployments-6b7eca4ce3f2
+  policyName: bylaw-tenant-warn-deployments-82678409a577
   matchResources:
     namespaceSelector:
       matchExpressions:
@@ -143,7 +141,7 @@ metadata:
   annotations:
     bylaw.dev/sources: shop/replicas
 spec:
-  policyName: bylaw-tenant-warn-deployments-6b7eca4ce3f2
+  policyName: bylaw-tenant-warn-deployments-82678409a577
   matchResources:
     namespaceSelector:
       matchExpressions:
@@ -159,7 +157,7 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: bylaw-tenant-warn-deployments-scale-0d8e296fede8
+  name: bylaw-tenant-warn-deployments-scale-24b3c8885a3d
   labels:
     app.kubernetes.io/managed-by: bylaw
     bylaw.dev/action: Warn
@@ -180,7 +178,7 @@ spec:
   validations:
   - expression: variables.replicas_most // replicas/most
     message: 'replicas/most: spec.replicas breaks the rule'
-    messageExpression: variables.replicas_most_violations.trim().replace("\n", "; ")
+    messageExpression: '(variables.replicas_most ? "" : ("replicas/most: spec.replicas: " + ("must be at most 5, not " + "%s".format([dyn(dyn(object.?spec.?replicas.orValue(0)))])).replace("\n", " ") + "\n")).trim().replace("\n", "; ")'
   failurePolicy: Ignore
   matchConditions:
   - name: unless-isControlPlane
@@ -190,8 +188,6 @@ spec:
   variables:
   - name: replicas_most
     expression: '!true || dyn(object.?spec.?replicas.orValue(0)) <= 5'
-  - name: replicas_most_violations
-    expression: 'variables.replicas_most ? "" : ((!true || dyn(object.?spec.?replicas.orValue(0)) <= 5) ? "" : ("replicas/most: spec.replicas: " + ("must be at most 5, not " + "%s".format([dyn(dyn(object.?spec.?replicas.orValue(0)))])).replace("\n", " ") + "\n"))'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -204,7 +200,7 @@ metadata:
   annotations:
     bylaw.dev/sources: shop/replicas
 spec:
-  policyName: bylaw-tenant-warn-deployments-scale-0d8e296fede8
+  policyName: bylaw-tenant-warn-deployments-scale-24b3c8885a3d
   matchResources:
     namespaceSelector:
       matchExpressions:
@@ -226,7 +222,7 @@ metadata:
   annotations:
     bylaw.dev/sources: shop/replicas
 spec:
-  policyName: bylaw-tenant-warn-deployments-scale-0d8e296fede8
+  policyName: bylaw-tenant-warn-deployments-scale-24b3c8885a3d
   matchResources:
     namespaceSelector:
       matchExpressions:
