@@ -144,7 +144,7 @@ func runJob(input policy.Input, checker *expr.Checker) (j *job) {
 
 func inputOf(b Bylaw, options Options, f *diag.Collector) policy.Input {
 	in := policy.Input{
-		Name: b.Name, ReportAs: b.ReportedName(), Tenant: b.Namespace != "", Attached: b.AttachedBy != "", Spec: b.Spec, Lenient: b.Lenient,
+		Name: b.Name, ReportAs: b.ReportedName(), Tenant: b.Namespace != "", Attached: b.AttachedBy != "", Spec: b.Spec, Trees: b.Trees, Lenient: b.Lenient,
 		Catalog: options.Catalog, Version: options.Version, Offline: options.Offline, Preview: options.Preview,
 	}
 	// A Bylaw governs its whole subtree anyway, so it can name its own namespace only to leave out the rest.

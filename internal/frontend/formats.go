@@ -5,6 +5,7 @@ import (
 
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/gatekeeper"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno"
@@ -35,7 +36,9 @@ func formatOf(kind runtimeschema.GroupVersionKind) int {
 // as they may in a cluster. The bylaw of the later one then has the prefix before it.
 func translated(prefix string, translate func(convert.Input) convert.Result) func(*Set, []*manifest.Object) {
 	return func(s *Set, policies []*manifest.Object) {
-		result := translate(convert.Input{Policies: policies, Context: s.Context, Catalog: s.Catalog, Namespace: s.Options.Namespace, Options: s.Options.Options})
+		result := translate(convert.Input{
+			Policies: policies, Context: s.Context, Catalog: s.Catalog, Namespace: s.Options.Namespace, Options: s.Options.Options, Trees: &expr.Trees{},
+		})
 		keepMeaning(result.Bylaws)
 		result.AvoidNames(s.Bylaws, prefix)
 		s.Append(result)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 )
 
@@ -15,6 +16,8 @@ type Bylaw struct {
 	// Annotations are those of the bylaw's metadata.
 	Annotations map[string]string
 	Spec        v1alpha1.BylawSpec
+	// Trees holds the CEL of the Spec as a translator built it. It is nil for a bylaw that a person wrote.
+	Trees *expr.Trees
 	// AttachedBy, on a Bylaw, is a label key. The Bylaw then governs the objects with that label in
 	// any namespace, instead of its subtree.
 	AttachedBy string

@@ -25,6 +25,7 @@ type Input struct {
 	// Attached is true for a Bylaw that governs the objects with a label.
 	Attached bool
 	Spec     v1alpha1.BylawSpec
+	Trees    *expr.Trees `json:"-"`
 	// Values are the parameters to compile in, and Reference names those that the API server reads.
 	Values    map[string]any
 	Reference Reference

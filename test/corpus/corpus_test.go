@@ -19,6 +19,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/frontend"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/settings"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
@@ -45,6 +46,16 @@ func (s suite) files(names ...string) []string {
 		}
 	}
 	return paths
+}
+
+// objects reads some of the suite's files.
+func (s suite) objects(t *testing.T, names ...string) []*manifest.Object {
+	t.Helper()
+	objects, faults := manifest.Read(s.files(names...), nil)
+	if len(faults) > 0 {
+		t.Fatal(faults)
+	}
+	return objects
 }
 
 func exists(path string) bool {

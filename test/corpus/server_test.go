@@ -90,11 +90,7 @@ func TestTheServerGivesEachCaseItsVerdict(t *testing.T) {
 // builtIn returns the objects of built-in kinds in some of the suite's files, each in its namespace.
 func (s suite) builtIn(t *testing.T, names ...string) []*manifest.Object {
 	t.Helper()
-	objects, faults := manifest.Read(s.files(names...), nil)
-	if len(faults) > 0 {
-		t.Fatal(faults)
-	}
-	return slices.DeleteFunc(objects, func(o *manifest.Object) bool {
+	return slices.DeleteFunc(s.objects(t, names...), func(o *manifest.Object) bool {
 		kind, known := schema.BuiltIn().Lookup(o.GroupVersionKind())
 		if o.SetNamespace(cmp.Or(o.GetNamespace(), metav1.NamespaceDefault)); !kind.Namespaced {
 			o.SetNamespace("")

@@ -15,7 +15,6 @@ import (
 	apiservercel "k8s.io/apiserver/pkg/cel"
 	"k8s.io/apiserver/pkg/cel/environment"
 	"k8s.io/apiserver/pkg/cel/library"
-	"k8s.io/utils/lru"
 )
 
 // Checker checks expressions as an API server checks those of a new ValidatingAdmissionPolicy.
@@ -67,12 +66,8 @@ func (c *Checker) Declare(name string, t *cel.Type) {
 	c.variables[name] = apiservercel.NewDeclField(name, declType(t), true, nil, nil)
 }
 
-// Check parses and type-checks an expression. The result must not be changed.
+// Check parses and type-checks an expression.
 func (c *Checker) Check(text string) (*cel.Ast, error) { return c.CheckTree(text, nil) }
-
-// checked holds recent results. Policies from one template repeat its expressions, and a
-// translator checks what the compiler will check again.
-var checked = lru.New(remembered)
 
 // CheckTree is Check for a text whose tree is at hand, which saves parsing it. The tree may be nil.
 func (c *Checker) CheckTree(text string, tree Expr) (_ *cel.Ast, err error) {
@@ -82,17 +77,10 @@ func (c *Checker) CheckTree(text string, tree Expr) (_ *cel.Ast, err error) {
 			err = fmt.Errorf("CEL's type checker failed (%v); an element marked with ? must be an optional, not dyn", cause)
 		}
 	}()
-	key := c.key(text)
-	if result, ok := checked.Get(key); ok {
-		return result.(*cel.Ast), nil
-	}
 	if tree == nil {
 		tree, _ = Parse(text) // An error is met again below.
 	}
 	if result, ok := c.checkQuietly(tree); ok {
-		if len(text) <= longestRemembered {
-			checked.Add(key, result)
-		}
 		return result, nil
 	}
 	// A tree has no positions, so a fault is described from the text.

@@ -15,7 +15,6 @@ import (
 	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/parser"
-	"k8s.io/utils/lru"
 )
 
 // MaxSize is the API server's limit on one expression, in code points.
@@ -24,15 +23,6 @@ const MaxSize = 100_000
 var (
 	treeParser = must(parser.NewParser(parser.EnableOptionalSyntax(true), parser.ExpressionSizeCodePointLimit(MaxSize)))
 	templates  sync.Map
-	// parsed holds the trees of recent texts. Parsing is slow, and translating, compiling and
-	// evaluating a policy each read its expressions.
-	parsed = lru.New(remembered)
-)
-
-// The bounds on what is remembered of parsing and checking, so that a controller's memory has one.
-const (
-	remembered        = 1024
-	longestRemembered = 4 << 10
 )
 
 // must is for errors that only a fault in this program can cause.
@@ -45,18 +35,11 @@ func must[T any](value T, err error) T {
 
 // Parse reads an expression. It checks syntax alone; a Checker checks names and types.
 func Parse(text string) (Expr, error) {
-	if tree, ok := parsed.Get(text); ok {
-		return tree.(Expr), nil
-	}
 	result, faults := treeParser.Parse(common.NewTextSource(text))
 	if len(faults.GetErrors()) > 0 {
 		return nil, describe(faults.GetErrors())
 	}
-	tree := fromCEL(result.Expr())
-	if len(text) <= longestRemembered {
-		parsed.Add(text, tree)
-	}
-	return tree, nil
+	return fromCEL(result.Expr()), nil
 }
 
 // fromCEL returns the tree for one that cel-go has parsed without macros.
@@ -120,12 +103,14 @@ func Template(text string, args ...Expr) Expr {
 	if !ok {
 		tree, _ = templates.LoadOrStore(text, must(Parse(text)))
 	}
-	if len(args) == 0 {
-		return tree.(Expr)
-	}
+	return Fill(tree.(Expr), args...)
+}
+
+// Fill is Template for a template that is a tree already.
+func Fill(template Expr, args ...Expr) Expr {
 	bindings := make(map[string]Expr, len(args))
 	for i, arg := range args {
 		bindings["_"+strconv.Itoa(i)] = arg
 	}
-	return Substitute(tree.(Expr), bindings)
+	return Substitute(template, bindings)
 }

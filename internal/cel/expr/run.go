@@ -11,7 +11,6 @@ import (
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
-	"k8s.io/utils/lru"
 )
 
 // Infer returns a tree that the compiler made with its macros expanded and its types inferred, as the API
@@ -78,27 +77,7 @@ func (c *Checker) Fails(tree Expr) bool {
 	return err != nil
 }
 
-// ran holds recent results. To make a program takes far longer than to run most.
-var ran = lru.New(remembered)
-
-type outcome struct {
-	value ref.Val
-	err   error
-}
-
 func (c *Checker) run(tree Expr) (ref.Val, error) {
-	key := checkKey{version: c.version, text: Print(tree)}
-	if known, ok := ran.Get(key); ok {
-		return known.(outcome).value, known.(outcome).err
-	}
-	value, err := c.runAnew(tree)
-	if len(key.text) <= longestRemembered {
-		ran.Add(key, outcome{value, err})
-	}
-	return value, err
-}
-
-func (c *Checker) runAnew(tree Expr) (ref.Val, error) {
 	expanded, err := c.expand(AsPrinted(tree))
 	if err != nil {
 		return nil, err

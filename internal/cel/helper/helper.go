@@ -82,8 +82,8 @@ func isEmptyOfAnyType(operands []expr.Expr) expr.Expr {
 const mostNodes = 5000
 
 // Parse reads an expression of a bylaw, and returns its tree and its text in plain CEL.
-func Parse(text string) (expr.Expr, string, error) {
-	written, err := expr.Parse(text)
+func Parse(trees *expr.Trees, text string) (expr.Expr, string, error) {
+	written, err := trees.Parse(text)
 	if err != nil {
 		return nil, text, err
 	}
@@ -137,5 +137,5 @@ func (h helper) expand(operands []expr.Expr) expr.Expr {
 // Plain returns the plain CEL for a template that calls helpers, as a translator needs it.
 func Plain(template string, operands ...expr.Expr) expr.Expr {
 	plain, _ := Expand(expr.Template(template)) // A template is too small to be refused.
-	return expr.Template(expr.Print(plain), operands...)
+	return expr.Fill(plain, operands...)
 }

@@ -23,7 +23,7 @@ func TestEachHelperGivesItsValue(t *testing.T) {
 		`isEmpty("")`, `isEmpty(null)`, `isEmpty({})`, `!isEmpty(0)`, `!isEmpty(["a"])`,
 		`isNumeric("-1.5")`, `!isNumeric("1m")`, `isDuration("1h30m")`, `!isDuration("1d")`,
 	} {
-		_, plain, err := helper.Parse(test)
+		_, plain, err := helper.Parse(nil, test)
 		if err != nil {
 			t.Fatal(test, err)
 		}
@@ -57,7 +57,7 @@ func TestFoldingUndoesExpanding(t *testing.T) {
 		`image(a).registry() + image(a).repository() + image(a).tag() + image(a).digest()`,
 		`allContainers(a).all(c, asList(c).exists(i, !isScalar(i) || isDuration(i) || isNumeric(i)))`,
 	} {
-		_, plain, err := helper.Parse(text)
+		_, plain, err := helper.Parse(nil, text)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -79,7 +79,7 @@ func TestWhatOnlyLooksLikeAHelperIsNotFolded(t *testing.T) {
 }
 
 func TestNestedHelpersAreBounded(t *testing.T) {
-	if _, _, err := helper.Parse(strings.Repeat("asList(", 30) + "a" + strings.Repeat(")", 30)); err == nil {
+	if _, _, err := helper.Parse(nil, strings.Repeat("asList(", 30)+"a"+strings.Repeat(")", 30)); err == nil {
 		t.Error("an expansion of 3^30 nodes is accepted")
 	}
 }

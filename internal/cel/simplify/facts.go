@@ -14,17 +14,18 @@ import (
 // form is a test, taken apart once for all the comparisons with others.
 type form struct {
 	test expr.Expr
-	// tested is set for a test of presence, and claim for a claim.
-	tested *expr.Chain
-	claim  *claim
+	// tested has Test set for a test of presence.
+	tested  expr.Chain
+	claim   claim
+	isClaim bool
 }
 
 func formOf(test expr.Expr) form {
 	f := form{test: test}
 	if chain, ok := AsPresence(test); ok {
-		f.tested = &chain
-	} else if c, ok := asClaim(test); ok {
-		f.claim = &c
+		f.tested = chain
+	} else {
+		f.claim, f.isClaim = asClaim(test)
 	}
 	return f
 }
@@ -55,14 +56,14 @@ func (known facts) decide(test expr.Expr) expr.Expr {
 		return test
 	}
 	own, opposite := formOf(test), form{test: expr.Null}
-	if own.claim != nil {
+	if own.isClaim {
 		opposite = formOf(Not(test))
 	}
 	for _, f := range known {
 		switch {
-		case f.yes.implies(own):
+		case f.yes.implies(&own):
 			return expr.True
-		case own.implies(f.no), f.yes.implies(opposite):
+		case own.implies(&f.no), f.yes.implies(&opposite):
 			return expr.False
 		}
 	}
@@ -73,50 +74,50 @@ func (known facts) decide(test expr.Expr) expr.Expr {
 func (known facts) present(chain expr.Chain) int {
 	n := 0
 	for _, f := range known {
-		if tested := f.yes.tested; tested != nil && expr.Same(tested.Root, chain.Root) {
-			n = max(n, sharedKeys(*tested, chain))
+		if tested := f.yes.tested; tested.Test && expr.Same(tested.Root, chain.Root) {
+			n = max(n, sharedKeys(tested, chain))
 		}
 	}
 	return n
 }
 
 // implies reports whether q is true wherever p is, as far as their forms show.
-func (p form) implies(q form) bool {
+func (p *form) implies(q *form) bool {
 	switch {
-	case p.tested != nil && q.tested != nil:
-		return leadsThrough(*p.tested, *q.tested)
-	case p.tested != nil:
+	case p.tested.Test && q.tested.Test:
+		return leadsThrough(p.tested, q.tested)
+	case p.tested.Test:
 		subject := nonEmpty(q.test)
 		// has() fails on a list, so a test that rules one out is still needed.
-		if q.claim != nil && q.claim.holdsOfType("map") && q.claim.typeName != "list" {
+		if q.isClaim && q.claim.holdsOfType("map") && q.claim.typeName != "list" {
 			subject = q.claim.subject
 		}
 		if subject == nil {
 			return false
 		}
 		holder := expr.AsChain(subject)
-		return len(holder.Steps) < len(p.tested.Steps) && leadsThrough(*p.tested, holder)
+		return len(holder.Steps) < len(p.tested.Steps) && leadsThrough(p.tested, holder)
 	case expr.Same(p.test, q.test):
 		return true
-	case p.claim == nil:
+	case !p.isClaim:
 		collection := nonEmpty(q.test)
 		return collection != nil && searched(p.test) != nil && expr.Same(collection, searched(p.test))
-	case p.claim.negated || q.claim == nil || !expr.Same(p.claim.subject, q.claim.subject):
+	case p.claim.negated || !q.isClaim || !expr.Same(p.claim.subject, q.claim.subject):
 		return false
 	case p.claim.typeName != "":
 		return q.claim.holdsOfType(p.claim.typeName)
 	}
-	return !slices.ContainsFunc(p.claim.values, func(value ref.Val) bool { return !q.claim.holdsOf(value) })
+	return !slices.ContainsFunc(p.claim.values, func(value expr.Expr) bool { return !q.claim.holdsOf(value.AsLiteral()) })
 }
 
 // protects reports whether q might fail without p: has() does on a list, and an index on an empty one.
-func (p form) protects(q form) bool {
+func (p *form) protects(q *form) bool {
 	if list := nonEmpty(p.test); list != nil {
 		return expr.Contains(q.test, func(e expr.Expr) bool {
 			return expr.IsCall(e, operators.Index) && expr.Same(expr.Children(e)[0], list) && expr.Same(expr.Children(e)[1], expr.Int(0))
 		})
 	}
-	return q.tested != nil && p.claim != nil && !p.claim.holdsOfType("list")
+	return q.tested.Test && p.isClaim && !p.claim.holdsOfType("list")
 }
 
 // nonEmpty returns the x of size(x) > 0, or nil.
@@ -145,43 +146,32 @@ func searched(test expr.Expr) expr.Expr {
 type claim struct {
 	subject  expr.Expr
 	typeName string
-	values   []ref.Val
+	values   []expr.Expr
 	negated  bool
 }
 
-func asClaim(test expr.Expr) (claim, bool) {
-	c := claim{subject: test}
+func asClaim(test expr.Expr) (c claim, ok bool) {
 	if expr.IsCall(test, operators.LogicalNot) {
 		test, c.negated = expr.Children(test)[0], true
 	}
-	if expr.IsCall(test, operators.NotEquals) {
-		test, c.negated = expr.Not(test), !c.negated
-	}
-	if !expr.IsCall(test, operators.Equals) && !expr.IsCall(test, operators.In) {
-		return c, false
-	}
 	sides := expr.Children(test)
-	c.subject = sides[0]
-	options := sides[1:]
-	switch {
-	case expr.IsCall(test, operators.In) && sides[1].Kind() != ast.ListKind:
-		return c, false
-	case expr.IsCall(test, operators.In):
-		options = expr.Children(sides[1])
-	case expr.IsCall(sides[0], "type") && sides[1].Kind() == ast.IdentKind:
-		c.subject, c.typeName = expr.Children(sides[0])[0], sides[1].AsIdent()
-		return c, true
+	switch operator := test.AsCall().FunctionName(); {
+	case operator == operators.In && sides[1].Kind() == ast.ListKind:
+		c.subject, c.values = sides[0], expr.Children(sides[1])
+	case operator == operators.Equals, operator == operators.NotEquals:
+		if c.negated = c.negated != (operator == operators.NotEquals); expr.IsCall(sides[0], "type") && sides[1].Kind() == ast.IdentKind {
+			c.subject, c.typeName = expr.Children(sides[0])[0], sides[1].AsIdent()
+			return c, true
+		}
+		c.subject, c.values = sides[0], sides[1:]
 	}
-	for _, option := range options {
-		c.values = append(c.values, option.AsLiteral())
-	}
-	return c, len(c.values) > 0 && !slices.Contains(c.values, nil)
+	return c, len(c.values) > 0 && !slices.ContainsFunc(c.values, func(value expr.Expr) bool { return value.AsLiteral() == nil })
 }
 
 // holdsOf reports whether the claim is sure to hold of whatever equals the value.
 func (c claim) holdsOf(value ref.Val) bool {
 	if c.typeName == "" {
-		return slices.ContainsFunc(c.values, func(other ref.Val) bool { return other.Equal(value) == types.True }) != c.negated
+		return slices.ContainsFunc(c.values, func(other expr.Expr) bool { return other.AsLiteral().Equal(value) == types.True }) != c.negated
 	}
 	name := value.Type().TypeName()
 	return (!isNumber(name) || !isNumber(c.typeName)) && c.holdsOfType(name)
@@ -192,11 +182,13 @@ func (c claim) holdsOfType(name string) bool {
 	if c.typeName != "" {
 		return (c.typeName == name) != c.negated
 	}
-	return c.negated && !slices.ContainsFunc(c.values, func(value ref.Val) bool {
-		other := value.Type().TypeName()
+	return c.negated && !slices.ContainsFunc(c.values, func(value expr.Expr) bool {
+		other := typeOf(value)
 		return other == name || isNumber(other) && isNumber(name)
 	})
 }
+
+func typeOf(literal expr.Expr) string { return literal.AsLiteral().Type().TypeName() }
 
 // An int may equal a double.
 func isNumber(typeName string) bool { return typeName == "int" || typeName == "double" }

@@ -86,6 +86,9 @@ func Pick(condition, then, otherwise expr.Expr) expr.Expr {
 	tested, ok := AsPresence(condition)
 	if chain := expr.AsChain(then); ok && len(chain.Steps) == len(tested.Steps) && !chain.Test && leadsThrough(chain, tested) {
 		if fallback := bare(otherwise); fallback.Kind() != ast.CallKind && len(expr.Children(fallback)) == 0 {
+			if !expr.IsField(chain.Steps[len(chain.Steps)-1].Key) {
+				fallback = otherwise // To the type checker, m[?k].orValue(d) has the type of d.
+			}
 			return expr.OrValue(optionalFrom(tested, firstOptional(tested)).Expr(), fallback)
 		}
 	}
@@ -188,19 +191,16 @@ func Matches(text expr.Expr, pattern string) expr.Expr {
 // Dyn hides the type of an expression from the type checker, unless it has none anyway.
 func Dyn(e expr.Expr) expr.Expr {
 	source := e
-	if expr.IsCall(e, "orValue") {
-		source = expr.Children(e)[0]
+	if expr.IsOrValue(e) {
+		if source = expr.Children(e)[0]; expr.IsCall(source, operators.OptIndex) && !expr.IsCall(expr.Children(e)[1], "dyn") {
+			return expr.Dyn(e) // It has the type of its fallback.
+		}
 	}
 	chain := expr.AsChain(source)
-	if typed := expr.IsIdent(chain.Root, "request") || expr.IsIdent(chain.Root, "namespaceObject"); typed || chain.Test || len(chain.Steps) == 0 || TypedByFallback(e) {
+	if typed := expr.IsIdent(chain.Root, "request") || expr.IsIdent(chain.Root, "namespaceObject"); typed || chain.Test || len(chain.Steps) == 0 {
 		return expr.Dyn(e)
 	}
 	return e
-}
-
-// TypedByFallback reports whether an expression is m[?k].orValue(d), to which the type checker gives the type of d.
-func TypedByFallback(e expr.Expr) bool {
-	return expr.IsCall(e, "orValue") && expr.IsCall(expr.Children(e)[0], operators.OptIndex)
 }
 
 func bare(e expr.Expr) expr.Expr {

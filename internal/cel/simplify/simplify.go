@@ -117,7 +117,9 @@ func (known facts) conjunction(terms []expr.Expr) expr.Expr {
 		if expr.IsBool(simple, true) {
 			continue
 		}
-		known = known.with(simple)
+		if i+1 < len(terms) {
+			known = known.with(simple)
+		}
 		for _, part := range expr.Terms(operators.LogicalAnd, simple) {
 			kept = appendJoined(kept, part)
 		}
@@ -132,7 +134,7 @@ func isGuard(test expr.Expr) bool {
 	}
 	c, isClaim := asClaim(test)
 	return !isClaim && !expr.IsCall(test, operators.All) && !expr.IsCall(test, operators.Exists) ||
-		isClaim && (c.typeName != "" || !c.negated || c.values[0].Type().TypeName() == "null_type")
+		isClaim && (c.typeName != "" || !c.negated || expr.IsNull(c.values[0]))
 }
 
 func appendJoined(terms []expr.Expr, term expr.Expr) []expr.Expr {
@@ -151,7 +153,7 @@ func join(a, b expr.Expr) expr.Expr {
 	if joined := joinPresence(a, b); joined != nil {
 		return joined
 	}
-	if weak := formOf(a); weak.tested == nil && formOf(b).implies(weak) && !weak.protects(formOf(b)) || findsLess(b, a) {
+	if weak, strong := formOf(a), formOf(b); !weak.tested.Test && strong.implies(&weak) && !weak.protects(&strong) || findsLess(b, a) {
 		return b
 	}
 	if joined := joinExclusions(a, b); joined != nil {
@@ -196,12 +198,8 @@ func joinExclusions(a, b expr.Expr) expr.Expr {
 	if !ok || !alsoOK || !first.negated || !second.negated || first.typeName+second.typeName != "" || !expr.Same(first.subject, second.subject) {
 		return nil
 	}
-	if name := first.values[0].Type().TypeName(); name != second.values[0].Type().TypeName() || name != "string" && name != "int" {
+	if name := typeOf(first.values[0]); name != typeOf(second.values[0]) || name != "string" && name != "int" {
 		return nil
 	}
-	var options []expr.Expr
-	for _, value := range slices.Concat(first.values, second.values) {
-		options = append(options, expr.Literal(value.Value()))
-	}
-	return expr.Not(expr.Call(operators.In, first.subject, expr.List(options...)))
+	return expr.Not(expr.Call(operators.In, first.subject, expr.List(slices.Concat(first.values, second.values)...)))
 }

@@ -77,7 +77,7 @@ var hugeExponent = regexp.MustCompile(`[eE][-+]?[0-9]{4,}$`)
 
 func parseQuantity(v Value) (resource.Quantity, bool) {
 	text, _ := v.ConstantText()
-	if hugeExponent.MatchString(text) {
+	if !fitsAmount(text) || hugeExponent.MatchString(text) {
 		return resource.Quantity{}, false
 	}
 	quantity, err := resource.ParseQuantity(text)

@@ -113,7 +113,7 @@ func ItemName(list expr.Expr) string {
 
 func listExpr(items Seq[Value]) expr.Expr {
 	if (Value{typ: typeOfItems(items)}).isSimple() {
-		if fixed, ok := items.Fixed(); !ok && !slices.ContainsFunc(items, func(p part[Value]) bool { return p.over == nil }) || len(fixed) == 1 {
+		if fixed, ok := items.Fixed(); !ok && !slices.ContainsFunc(items, func(p part[Value]) bool { return p.loop == nil }) || len(fixed) == 1 {
 			return items.list(Value.Expr)
 		}
 	}

@@ -61,7 +61,7 @@ func (v Value) Once(name string, test func(Value) expr.Expr) expr.Expr {
 // is computed once for them all, under the name.
 func (v Value) OnceForAllKinds(name string, test func(Value) expr.Expr) expr.Expr {
 	isCostly := func(leaf Value) bool { return leaf.typ.Kinds.count() > 1 && leaf.IsLong() }
-	if !walk(v, isCostly, func(_ expr.Expr, then, otherwise bool) bool { return then || otherwise }) {
+	if !v.AnyLeaf(isCostly) {
 		return test(v)
 	}
 	return v.When(AnyKind, func(leaf Value) expr.Expr {

@@ -63,9 +63,10 @@ func (s Seq[T]) WithRepeats(items Seq[T]) Seq[T] {
 func (s Seq[T]) Frozen() Seq[T] {
 	frozen := slices.Clone(s)
 	for i, p := range frozen {
-		if p.over != nil {
+		if p.loop != nil {
 			variable, inner := p.open()
 			inner = inner.Frozen()
+			frozen[i].loop = new(*p.loop)
 			frozen[i].variable, frozen[i].body = variable, func(expr.Expr) Seq[T] { return inner }
 		}
 	}
@@ -82,7 +83,7 @@ type Guarded[T any] struct {
 func (s Seq[T]) Guarded() ([]Guarded[T], bool) {
 	items := make([]Guarded[T], len(s))
 	for i, p := range s {
-		if p.over != nil {
+		if p.loop != nil {
 			return nil, false
 		}
 		items[i] = Guarded[T]{p.guard, p.item}
@@ -92,7 +93,7 @@ func (s Seq[T]) Guarded() ([]Guarded[T], bool) {
 
 // AtMostOne reports whether the form of the loops shows that there are never two items.
 func (s Seq[T]) AtMostOne() bool {
-	if len(s) != 1 || s[0].over == nil {
+	if len(s) != 1 || s[0].loop == nil {
 		return len(s) <= 1
 	}
 	_, inner := s[0].open()
@@ -123,7 +124,7 @@ func (s Seq[T]) Paths() []Path[T] {
 		steps, inner := []Step{{Test: p.guard}}, []Path[T]{{Item: p.item}}
 		if cheap := p.cheapest(); cheap != nil {
 			inner = cheap.Paths()
-		} else if p.over != nil {
+		} else if p.loop != nil {
 			variable, body := p.open()
 			steps, inner = append(steps, p.step(variable)), body.Paths()
 		}

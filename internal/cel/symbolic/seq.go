@@ -18,7 +18,11 @@ type Seq[T any] []part[T]
 type part[T any] struct {
 	guard expr.Expr
 	item  T
+	// loop is nil for an item. Parts share it, so it is changed only while it is new.
+	*loop[T]
+}
 
+type loop[T any] struct {
 	over expr.Expr
 	hint string
 	body func(variable expr.Expr) Seq[T]
@@ -49,7 +53,12 @@ func (p part[T]) open() (variable expr.Expr, inner Seq[T]) {
 }
 
 // cheapest returns other items for a reader to whom neither order nor number matters, or nil.
-func (p part[T]) cheapest() *Seq[T] { return cmp.Or(p.repeating, p.anyOrder) }
+func (p part[T]) cheapest() *Seq[T] {
+	if p.loop == nil {
+		return nil
+	}
+	return cmp.Or(p.repeating, p.anyOrder)
+}
 
 func (p part[T]) step(variable expr.Expr) Step {
 	return Step{Over: p.over, Variable: variable, filled: p.filled, once: p.once, keys: p.keys, turns: p.turns, failure: p.failure}
@@ -64,13 +73,16 @@ func One[T any](item T) Seq[T] { return Seq[T]{{guard: expr.True, item: item}} }
 // Over returns the items that a body makes of each item of a CEL list, or of each key of a map.
 // The hint names the loop variable.
 func Over[T any](over expr.Expr, hint string, body func(variable expr.Expr) Seq[T]) Seq[T] {
-	return Seq[T]{{guard: expr.True, over: over, hint: hint, body: body}}
+	return Seq[T]{{guard: expr.True, loop: &loop[T]{over: over, hint: hint, body: body}}}
 }
 
 // If returns the items where the test is true, and none elsewhere.
 func (s Seq[T]) If(test expr.Expr) Seq[T] {
 	if expr.IsBool(test, false) {
 		return nil
+	}
+	if expr.IsBool(test, true) {
+		return slices.Clip(s)
 	}
 	guarded := slices.Clone(s)
 	for i := range guarded {
@@ -81,9 +93,12 @@ func (s Seq[T]) If(test expr.Expr) Seq[T] {
 
 // FlatMap returns the items that a function makes of each item.
 func FlatMap[T, U any](s Seq[T], f func(T) Seq[U]) Seq[U] {
+	if s.isOne() {
+		return f(s[0].item).If(s[0].guard)
+	}
 	var mapped Seq[U]
 	for _, p := range s {
-		if p.over == nil {
+		if p.loop == nil {
 			mapped = append(mapped, f(p.item).If(p.guard)...)
 			continue
 		}
@@ -126,7 +141,7 @@ func (s Seq[T]) Exists(test func(T) expr.Expr) expr.Expr {
 	terms := make([]expr.Expr, len(s))
 	for i, p := range s {
 		switch {
-		case p.over == nil:
+		case p.loop == nil:
 			terms[i] = test(p.item)
 		case p.cheapest() != nil:
 			terms[i] = p.cheapest().Exists(test)
@@ -165,7 +180,7 @@ func (s Seq[T]) Count() expr.Expr {
 }
 
 func (p part[T]) count() expr.Expr {
-	if p.over == nil {
+	if p.loop == nil {
 		return expr.Int(1)
 	}
 	if p.anyOrder != nil {
@@ -183,7 +198,7 @@ func (p part[T]) count() expr.Expr {
 	}
 }
 
-func (s Seq[T]) isOne() bool { return len(s) == 1 && s[0].over == nil }
+func (s Seq[T]) isOne() bool { return len(s) == 1 && s[0].loop == nil }
 
 func filtered(over, variable, test expr.Expr) expr.Expr {
 	if expr.IsBool(test, true) {
@@ -206,7 +221,7 @@ func (s Seq[T]) end(value func(T) Value, last bool) Value {
 	if last {
 		p, rest = s[len(s)-1], s[:len(s)-1]
 	}
-	if p.over == nil {
+	if p.loop == nil {
 		if expr.IsBool(p.guard, true) {
 			return value(p.item)
 		}
@@ -247,7 +262,7 @@ func (s Seq[T]) list(item func(T) expr.Expr) expr.Expr {
 func (s Seq[T]) collect(item func(T) expr.Expr, nested func(over, variable expr.Expr, inner Seq[T]) expr.Expr) expr.Expr {
 	var lists, run []expr.Expr
 	for _, p := range s {
-		if p.over == nil && expr.IsBool(p.guard, true) {
+		if p.loop == nil && expr.IsBool(p.guard, true) {
 			run = append(run, item(p.item))
 			continue
 		}
@@ -266,7 +281,7 @@ func (s Seq[T]) collect(item func(T) expr.Expr, nested func(over, variable expr.
 
 // collect returns the list of a part's items where its guard is true, or nil if it never has any.
 func (p part[T]) collect(item func(T) expr.Expr, nested func(over, variable expr.Expr, inner Seq[T]) expr.Expr) expr.Expr {
-	if p.over == nil {
+	if p.loop == nil {
 		return expr.List(item(p.item))
 	}
 	variable, inner := p.open()
@@ -296,7 +311,7 @@ func mapped(over, variable, test, item expr.Expr) expr.Expr {
 func (s Seq[T]) Samples() []T {
 	var samples []T
 	for _, p := range s {
-		if p.over == nil {
+		if p.loop == nil {
 			samples = append(samples, p.item)
 		} else {
 			_, inner := p.open()
@@ -308,7 +323,7 @@ func (s Seq[T]) Samples() []T {
 
 // Fixed returns the items, if their number is known already.
 func (s Seq[T]) Fixed() ([]T, bool) {
-	if slices.ContainsFunc(s, func(p part[T]) bool { return p.over != nil || !expr.IsBool(p.guard, true) }) {
+	if slices.ContainsFunc(s, func(p part[T]) bool { return p.loop != nil || !expr.IsBool(p.guard, true) }) {
 		return nil, false
 	}
 	return s.Samples(), true

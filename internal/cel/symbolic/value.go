@@ -7,10 +7,9 @@
 package symbolic
 
 import (
-	"maps"
 	"math"
-	"regexp"
-	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/google/cel-go/common/operators"
 
@@ -45,7 +44,10 @@ type fork struct {
 // Nil is null.
 var Nil = Const(nil)
 
-var plainText = regexp.MustCompile(`^[\w./:@%+-]*$`)
+// isSpecial reports whether plain text lacks a character.
+func isSpecial(r rune) bool {
+	return (r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r)) && !strings.ContainsRune("_./:@%+-", r)
+}
 
 // Const returns a value of an unstructured object. A whole number is an Int, however it is held.
 func Const(value any) Value {
@@ -66,7 +68,7 @@ func Const(value any) Value {
 		v.typ.Kinds = String
 		if _, ok := parseQuantity(v); ok {
 			v.typ.Format = Quantity
-		} else if plainText.MatchString(typed) {
+		} else if !strings.ContainsFunc(typed, isSpecial) {
 			v.typ.Format = Plain
 		}
 	case []any:
@@ -121,11 +123,15 @@ func (v Value) Type() Type { return v.typ }
 // IsLeaf reports whether the value is no choice between others.
 func (v Value) IsLeaf() bool { return v.fork == nil }
 
-// Leaves returns all that the value may turn out to be.
-func (v Value) Leaves() []Value {
-	return walk(v, func(leaf Value) []Value { return []Value{leaf} }, func(_ expr.Expr, then, otherwise []Value) []Value {
-		return append(then, otherwise...)
-	})
+// Leaves returns how many things the value may turn out to be.
+func (v Value) Leaves() int { return v.size + 1 }
+
+// AnyLeaf reports whether one of those passes a test.
+func (v Value) AnyLeaf(test func(Value) bool) bool {
+	if v.fork == nil {
+		return test(v)
+	}
+	return v.fork.then.AnyLeaf(test) || v.fork.otherwise.AnyLeaf(test)
 }
 
 // IsComputed reports whether the value is a leaf that a CEL expression gives.
@@ -214,7 +220,8 @@ func (v Value) narrow(kinds Kind) Value {
 	return v
 }
 
-var typeNames = map[Kind]string{Bool: "bool", Int: "int", Double: "double", String: "string", List: "list", Object: "map"}
+// typeNames holds those of the kinds from Bool to Object.
+var typeNames = []string{"bool", "int", "double", "string", "list", "map"}
 
 // hasKind tests a leaf for the kinds, or against the others if they are fewer.
 func (v Value) hasKind(kinds Kind) expr.Expr {
@@ -226,9 +233,9 @@ func (v Value) hasKind(kinds Kind) expr.Expr {
 		return simplify.Not(v.hasKind(others))
 	}
 	var tests []expr.Expr
-	for _, kind := range slices.Sorted(maps.Keys(typeNames)) {
-		if wanted&kind != 0 {
-			tests = append(tests, expr.Equal(expr.Call("type", v.cel), expr.Ident(typeNames[kind])))
+	for i, name := range typeNames {
+		if wanted&(Bool<<i) != 0 {
+			tests = append(tests, expr.Equal(expr.Call("type", v.cel), expr.Ident(name)))
 		}
 	}
 	if wanted&Null != 0 {
@@ -261,11 +268,10 @@ func (v Value) isSimple() bool { return v.typ.Kinds.count() == 1 && v.typ.Kinds&
 
 // Dyn returns CEL of the type dyn that computes the value.
 func (v Value) Dyn() expr.Expr {
-	e := v.Expr()
-	if v.typ.Kinds.count() > 1 && !simplify.TypedByFallback(e) {
-		return e
+	if v.typ.Kinds.count() > 1 {
+		return v.Expr()
 	}
-	return simplify.Dyn(e)
+	return simplify.Dyn(v.Expr())
 }
 
 // Leaf returns the value as a single leaf, so that what reads it is written once.

@@ -73,7 +73,7 @@ func (s *scope) variable(at fieldpath.Path, name string) expression {
 
 // compile returns the program of an expression that must give a value of a kind. DynKind takes any.
 func (s *scope) compile(at fieldpath.Path, text string, kind cel.Kind) expression {
-	tree, text, err := helper.Parse(text)
+	tree, text, err := helper.Parse(s.Trees, text)
 	if err != nil {
 		s.Errorf("invalid-cel", at, "bad CEL: %v", err)
 		return expression{}

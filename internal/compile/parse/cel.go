@@ -20,13 +20,13 @@ func (p *parser) parseCEL(at fieldpath.Path, text string, inRule bool) (expr.Exp
 		p.Errorf("invalid-cel", at, "the expression is empty")
 		return standIn, cel.DynType
 	}
-	tree, text, err := helper.Parse(text)
+	tree, text, err := helper.Parse(p.Trees, text)
 	if err == nil && p.isTooComplex(at, text, tree) {
 		return standIn, cel.DynType
 	}
-	var checked *cel.Ast
+	var gives *cel.Type
 	if err == nil {
-		checked, err = p.checker.CheckTree(p.withoutLocals(text, tree))
+		gives, err = p.typeOf(text, tree)
 	}
 	if err != nil {
 		p.Errorf("invalid-cel", at, "bad CEL for Kubernetes %s: %v", p.Version, err)
@@ -43,7 +43,7 @@ func (p *parser) parseCEL(at fieldpath.Path, text string, inRule bool) (expr.Exp
 		p.Errorf("tenant-limit", at, "a Bylaw cannot use the authorizer").Remedy = "use a ClusterBylaw"
 	default:
 		p.checkLookupNames(at, tree)
-		return p.optionals.DropIdleOrValue(tree), checked.OutputType()
+		return p.optionals.DropIdleOrValue(tree), gives
 	}
 	return standIn, cel.DynType
 }

@@ -61,8 +61,8 @@ func (p *parser) refuseEditFields(at fieldpath.Path, e v1alpha1.Edit) {
 }
 
 func (p *parser) parsePatch(at fieldpath.Path, text string) expr.Expr {
-	if tree, err := expr.Parse(text); err == nil {
-		text = expr.Print(patch.Plain(tree))
+	if tree, err := p.Trees.Parse(text); err == nil {
+		text = p.Trees.PrintLine(patch.Plain(tree))
 	}
 	tree, t := p.parseWritten(at, text, false)
 	if t.Kind() != cel.ListKind && t.Kind() != cel.DynKind {
@@ -140,7 +140,7 @@ var reserved = []string{
 }
 
 func (p *parser) declareLocal(at fieldpath.Path, name string) {
-	if tree, err := expr.Parse(name); err != nil || !expr.IsIdent(tree, name) {
+	if tree, err := p.Trees.Parse(name); err != nil || !expr.IsIdent(tree, name) {
 		p.Errorf("invalid-value", at, "%q is not a CEL identifier", name)
 	} else if slices.Contains(reserved, name) || slices.Contains(p.locals, name) || slices.Contains(p.locals, name+patch.IndexSuffix) {
 		p.Errorf("invalid-value", at, "the name %q is taken", name)
@@ -148,17 +148,17 @@ func (p *parser) declareLocal(at fieldpath.Path, name string) {
 	p.locals = append(p.locals, name, name+patch.IndexSuffix)
 }
 
-// withoutLocals returns what to give the checker, which does not know the names of a change's items.
-func (p *parser) withoutLocals(text string, tree expr.Expr) (string, expr.Expr) {
-	if !expr.Reads(tree, p.locals...) {
-		return text, tree
+// typeOf checks an expression, which may read the names of a change's items, although the checker does not know them.
+func (p *parser) typeOf(text string, tree expr.Expr) (*cel.Type, error) {
+	if expr.Reads(tree, p.locals...) {
+		bindings := map[string]expr.Expr{}
+		for _, name := range p.locals {
+			bindings[name] = expr.Dyn(policy.Self)
+		}
+		tree = expr.Substitute(tree, bindings)
+		text = expr.Print(tree)
 	}
-	bindings := map[string]expr.Expr{}
-	for _, name := range p.locals {
-		bindings[name] = expr.Dyn(policy.Self)
-	}
-	tree = expr.Substitute(tree, bindings)
-	return expr.Print(tree), tree
+	return p.Trees.TypeOf(p.checker, text, tree)
 }
 
 // largestExact is the greatest integer that survives a patch, whose values pass through a float.

@@ -16,8 +16,8 @@ func (p *parser) parseMessage(at fieldpath.Path, template string) (message expr.
 	if err != nil {
 		p.Errorf("invalid-message", at, "%v", err)
 	}
-	if list, ok := eachIn(template); ok {
-		parts[0].Text = expr.Print(expr.Template(`_0.map(line, string(line).replace("\n", " ")).join("\n")`, list))
+	if list, ok := p.eachIn(template); ok {
+		parts[0].Text = p.Trees.PrintLine(expr.Template(`_0.map(line, string(line).replace("\n", " ")).join("\n")`, list))
 	}
 	var pieces []expr.Expr
 	for _, part := range parts {
@@ -43,12 +43,12 @@ func (p *parser) parseMessage(at fieldpath.Path, template string) (message expr.
 
 // eachIn returns the list of a message that is just ${each(LIST)}, which is no function of CEL. It
 // becomes a string like any other message, with a line for each violation.
-func eachIn(template string) (list expr.Expr, ok bool) {
+func (p *parser) eachIn(template string) (list expr.Expr, ok bool) {
 	parts, _ := policy.SplitMessage(strings.TrimSpace(template))
-	if len(parts) != 1 || !parts[0].CEL {
+	if len(parts) != 1 || !parts[0].CEL || !strings.Contains(parts[0].Text, "each") {
 		return nil, false
 	}
-	tree, err := expr.Parse(parts[0].Text)
+	tree, err := p.Trees.Parse(parts[0].Text)
 	if err != nil || !expr.IsCall(tree, "each") || tree.AsCall().IsMemberFunction() || len(expr.Children(tree)) != 1 {
 		return nil, false
 	}

@@ -30,7 +30,7 @@ func (p *parser) parseRule(at fieldpath.Path, source v1alpha1.Rule) *policy.Rule
 		r.CEL.Require = p.parseTest(at.Key("require"), source.Require, true)
 	}
 	r.CEL.Message, r.Fallback = p.parseMessage(at.Key("message"), source.Message)
-	_, r.Several = eachIn(source.Message)
+	_, r.Several = p.eachIn(source.Message)
 	if r.Fallback == "" || r.Fallback == elision {
 		r.Fallback = cmp.Or(strings.TrimSpace(source.Description), cmp.Or(source.Field, "the object")+" breaks the rule")
 	}

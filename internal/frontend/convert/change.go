@@ -3,7 +3,6 @@ package convert
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -95,8 +94,6 @@ func valueOf(e expr.Expr, spell func(expr.Expr) string) any {
 	return interpolation(e, spell)
 }
 
-var wrapping = regexp.MustCompile(`\n\s*`)
-
 func interpolation(e expr.Expr, spell func(expr.Expr) string) string {
 	parts := []expr.Expr{e}
 	if terms := expr.Terms(operators.Add, e); slices.ContainsFunc(terms, func(part expr.Expr) bool { _, ok := expr.AsString(part); return ok }) {
@@ -108,7 +105,7 @@ func interpolation(e expr.Expr, spell func(expr.Expr) string) string {
 		if text, constant := expr.AsString(part); constant && !strings.HasSuffix(text, "$") {
 			template.WriteString(EscapeMessage(text))
 		} else {
-			template.WriteString("${" + wrapping.ReplaceAllString(spell(part), " ") + "}")
+			template.WriteString("${" + strings.ReplaceAll(spell(part), "\n", " ") + "}")
 		}
 	}
 	return template.String()
@@ -131,14 +128,14 @@ func (s *session) mutation(at Source, m admissionv1.Mutation) Rule {
 		return rule
 	}
 	plain := text
-	if tree, err := expr.Parse(trim(text)); err == nil {
-		plain = expr.Print(patch.Plain(tree))
+	if tree, err := s.Trees.Parse(trim(text)); err == nil {
+		plain = s.Trees.PrintLine(patch.Plain(tree))
 	}
 	result := s.lower(at, plain)
 	rule.Faults, rule.reads = result.faults, variablesIn(result.tree)
 	switch {
 	case m.PatchType == admissionv1.PatchTypeApplyConfiguration:
-		rule.Rule = MutatingRule("", expr.True, []patch.Change{narrowed(patch.Change{Verb: patch.Merge, When: expr.True, Value: result.tree})}, Print)
+		rule.Rule = MutatingRule("", expr.True, []patch.Change{narrowed(patch.Change{Verb: patch.Merge, When: expr.True, Value: result.tree})}, s.Trees.Print)
 	case expr.Print(result.tree) == plain:
 		rule.JSONPatch = trim(text)
 	default:

@@ -30,6 +30,8 @@ type Input struct {
 	Catalog *schema.Catalog
 	// Namespace is that of a namespaced object that names none. The default is "default".
 	Namespace string
+	// Trees keeps the CEL that the translator prints or parses, for the compiler.
+	Trees *expr.Trees
 	// Lookups collects what the policies read of the cluster.
 	Lookups *Lookups
 	Options

@@ -26,7 +26,7 @@ func TestAMessageExpressionBecomesATemplate(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := convert.Message(tree); got != want {
+		if got := convert.Message(nil, tree); got != want {
 			t.Errorf("%s became %s, want %s", text, got, want)
 		}
 	}
@@ -66,7 +66,7 @@ validations: [broken,
 		Validations: []admissionv1.Validation{{Expression: "variables.unused =="}, {Expression: laidOut, Message: "m"}},
 	})
 	var result convert.Result
-	d := convert.NewDraft(at, "renamed")
+	d := convert.NewDraft(convert.Input{}, at, "renamed")
 	d.Fill(body)
 	result.Keep(d)
 	result.Account(at, body)

@@ -19,8 +19,8 @@ type Draft struct {
 
 // NewDraft starts a ClusterBylaw that judges as a ValidatingAdmissionPolicy does: the matched
 // resources alone, and every update in full. Violations name the source's object.
-func NewDraft(at Source, name string) *Draft {
-	d := &Draft{Origins: Origins{{Source: at}}}
+func NewDraft(in Input, at Source, name string) *Draft {
+	d := &Draft{Bylaw: compile.Bylaw{Trees: in.Trees}, Origins: Origins{{Source: at}}}
 	d.Rename(name)
 	d.Spec = v1alpha1.BylawSpec{
 		PodControllers: v1alpha1.PodControllersNone, Existing: v1alpha1.ExistingDeny, FinalizerRemoval: v1alpha1.FinalizerRemovalJudge,

@@ -18,17 +18,17 @@ import (
 func (b *Body) UseFields(of *schema.Type) {
 	f := fieldFinder{variables: map[string]expr.Expr{}}
 	for _, variable := range b.Variables {
-		if tree, err := expr.Parse(variable.Expression); err == nil {
+		if tree, err := b.trees.Parse(variable.Expression); err == nil {
 			f.variables[variable.Name] = tree
 		}
 	}
 	for i, rule := range b.Rules {
-		tree, err := expr.Parse(rule.Require)
+		tree, err := b.trees.Parse(rule.Require)
 		if err != nil || rule.Faults != nil || isComputed(rule.Message) {
 			continue
 		}
 		if path, require := f.descend(tree, "object", of); path != nil {
-			b.Rules[i].Field, b.Rules[i].Require, b.Rules[i].reads = path.String(), Print(require), variablesIn(require)
+			b.Rules[i].Field, b.Rules[i].Require, b.Rules[i].reads = path.String(), b.trees.Print(require), variablesIn(require)
 		}
 	}
 }

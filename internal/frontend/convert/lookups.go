@@ -27,39 +27,63 @@ var token = regexp.MustCompile(policy.NameLookups + `\.l_[0-9a-f]{` + strconv.It
 
 // Read returns the list of a lookup's objects. The lookup's name is only a suggestion, and by default is its resource.
 func (l *Lookups) Read(lookup v1alpha1.Lookup) expr.Expr {
-	read := expr.Select(expr.Ident(policy.NameLookups), "l_"+digest.OfJSON(lookup)[:tokenLength])
+	read := readOf("l_" + digest.OfJSON(lookup)[:tokenLength])
 	l.byToken.Store(expr.Print(read), lookup)
 	return read
 }
 
+func readOf(name string) expr.Expr { return expr.Select(expr.Ident(policy.NameLookups), name) }
+
 // Declare gives each bylaw the lookups that it reads, under names for people to read.
 func (l *Lookups) Declare(bylaws []compile.Bylaw) {
-	for i := range bylaws {
-		text, err := json.Marshal(bylaws[i].Spec)
+	for i, b := range bylaws {
+		text, err := json.Marshal(b.Spec)
 		utilruntime.Must(err)
-		declared, names, taken := bylaws[i].Spec.Lookups, map[string]string{}, map[string]bool{}
+		declared, names, taken := b.Spec.Lookups, renaming{}, map[string]bool{}
 		for _, lookup := range declared {
 			taken[lookup.Name] = true
 		}
-		text = token.ReplaceAllFunc(text, func(read []byte) []byte {
-			stored, known := l.byToken.Load(string(read))
-			if !known {
-				return read
-			}
-			if names[string(read)] == "" {
+		for _, read := range token.FindAllString(string(text), -1) {
+			if stored, known := l.byToken.Load(read); known && names[read] == nil {
 				lookup := stored.(v1alpha1.Lookup)
 				lookup.Name = nameOf(lookup, taken)
-				names[string(read)], declared = lookup.Name, append(declared, lookup)
+				names[read], declared = readOf(lookup.Name), append(declared, lookup)
 			}
-			return []byte(policy.NameLookups + "." + names[string(read)])
-		})
+		}
 		if len(names) > 0 {
-			var spec v1alpha1.BylawSpec
-			utilruntime.Must(json.Unmarshal(text, &spec))
-			spec.Lookups = declared
-			bylaws[i].Spec = spec
+			bylaws[i].Spec = v1alpha1.BylawSpec{}
+			utilruntime.Must(json.Unmarshal([]byte(names.text(string(text))), &bylaws[i].Spec))
+			bylaws[i].Spec.Lookups = declared
+			b.Trees.Derive(names.whole, names.tree)
 		}
 	}
+}
+
+// renaming holds what stands for each token.
+type renaming map[string]expr.Expr
+
+func (r renaming) text(text string) string {
+	return token.ReplaceAllStringFunc(text, func(read string) string {
+		if r[read] == nil {
+			return read
+		}
+		return expr.Print(r[read])
+	})
+}
+
+// whole is text, but leaves alone one with the token of another bylaw.
+func (r renaming) whole(text string) string {
+	if renamed := r.text(text); !token.MatchString(renamed) {
+		return renamed
+	}
+	return text
+}
+
+func (r renaming) tree(e expr.Expr) expr.Expr {
+	if read := e.AsSelect(); expr.IsIdent(read.Operand(), policy.NameLookups) {
+		return cmp.Or(r[expr.Print(e)], e)
+	}
+	return expr.MapChildren(e, r.tree)
 }
 
 func nameOf(lookup v1alpha1.Lookup, taken map[string]bool) string {

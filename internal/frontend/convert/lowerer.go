@@ -28,9 +28,9 @@ func NewLowerer(version expr.Version) *Lowerer {
 
 // session is the lowering of one program.
 type session struct {
-	version   expr.Version
-	checker   *expr.Checker
-	program   Program
+	version expr.Version
+	checker *expr.Checker
+	Program
 	optionals expr.Optionals
 	// faultsOf holds, for each variable so far, what keeps it from being used.
 	faultsOf       map[string]diag.List
@@ -46,7 +46,7 @@ type lowered struct {
 }
 
 func (l *Lowerer) start(p Program, checker *expr.Checker) *session {
-	s := &session{version: l.version, checker: checker, program: p, optionals: expr.Optionals{}, faultsOf: map[string]diag.List{}}
+	s := &session{version: l.version, checker: checker, Program: p, optionals: expr.Optionals{}, faultsOf: map[string]diag.List{}}
 	checker.Reset()
 	for _, variable := range p.Prelude {
 		checker.Declare(variable.Name, cel.DynType)
@@ -80,7 +80,7 @@ func (s *session) test(at Source, text string) lowered {
 
 func (s *session) lower(at Source, text string) lowered {
 	result := lowered{text: trim(text), tree: expr.Null, gives: cel.DynType}
-	original, err := expr.Parse(result.text)
+	original, err := s.Trees.Parse(result.text)
 	if err == nil {
 		for _, name := range variablesIn(original) {
 			result.faults = appendNew(result.faults, s.faultsOf[name]...)
@@ -99,27 +99,28 @@ func (s *session) lower(at Source, text string) lowered {
 
 func (s *session) rewrite(original expr.Expr, result *lowered) error {
 	tree := original
-	if s.program.Rewrite != nil {
-		tree = s.program.Rewrite(tree)
+	if s.Rewrite != nil {
+		tree = s.Rewrite(tree)
 	}
-	tree, err := dialect.Lower(s.optionals.DropIdleOrValue(tree), s.version, s.program.Library)
+	tree, err := dialect.Lower(s.optionals.DropIdleOrValue(tree), s.version, s.Library)
 	if err != nil {
 		return err
 	}
 	// YAML's folded style leaves a long expression on one line.
 	const longestLine = 160
 	if result.tree = tree; tree != original || len(result.text) > longestLine && !strings.Contains(result.text, "\n") {
-		result.text = Print(tree)
+		result.text = s.Trees.Print(tree)
 	}
-	checked, strictErr := s.checker.Check(result.text)
+	gives, strictErr := s.Trees.TypeOf(s.checker, result.text, tree)
 	if strictErr != nil {
 		loose := dialect.Loosen(tree)
-		if checked, err = s.checker.Check(Print(loose)); err != nil {
+		text := s.Trees.Print(loose)
+		if gives, err = s.Trees.TypeOf(s.checker, text, loose); err != nil {
 			return s.explain(loose, strictErr)
 		}
-		result.tree, result.text = loose, Print(loose)
+		result.tree, result.text = loose, text
 	}
-	result.gives = checked.OutputType()
+	result.gives = gives
 	return nil
 }
 
@@ -129,7 +130,7 @@ func (s *session) explain(tree expr.Expr, err error) error {
 	for name := range s.faultsOf {
 		newest.Declare(name, cel.DynType)
 	}
-	if _, newestErr := newest.Check(expr.Print(tree)); newestErr != nil {
+	if _, newestErr := newest.CheckTree(expr.Print(tree), tree); newestErr != nil {
 		return err
 	}
 	return &dialect.Unsupported{
@@ -159,10 +160,4 @@ func variablesIn(e expr.Expr) []string {
 		}
 	}
 	return names
-}
-
-// Print returns the text of a tree for people to read, with long conditions broken after && and ||.
-func Print(e expr.Expr) string {
-	const width = 90
-	return expr.Wrap(e, width)
 }

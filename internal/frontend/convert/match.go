@@ -2,7 +2,6 @@ package convert
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -62,14 +61,14 @@ func (d *Draft) Match(at Source, catalog *schema.Catalog, layers ...admissionv1.
 		if len(layer.ResourceRules) > 0 {
 			rules, exact = intersect(rules, expand(layer.ResourceRules)), exact || layerIsExact
 		}
-		for _, s := range selectors(expand(layer.ExcludeResourceRules), catalog, layerIsExact) {
+		for _, s := range d.selectors(expand(layer.ExcludeResourceRules), catalog, layerIsExact) {
 			if len(s.Operations) == len(allOperations) {
 				s.Operations = nil
 			}
 			d.Spec.Exclude = append(d.Spec.Exclude, v1alpha1.Match{Selector: s})
 		}
 	}
-	alternatives := selectors(rules, catalog, exact)
+	alternatives := d.selectors(rules, catalog, exact)
 	d.Spec.Match = AnyOf(alternatives)
 	for _, layer := range layers {
 		Narrow(&d.Spec.Match, layer.NamespaceSelector, layer.ObjectSelector)
@@ -131,9 +130,4 @@ func bothLabels(a, b *metav1.LabelSelector) *metav1.LabelSelector {
 	}
 	both.MatchExpressions = append(both.MatchExpressions, b.MatchExpressions...)
 	return both
-}
-
-// MatchesGlob reports whether a text matches a pattern in which * and ? are wildcards.
-func MatchesGlob(glob, text string) bool {
-	return glob == text || glob == wildcard || expr.IsGlob(glob) && regexp.MustCompile(expr.GlobRegexp(glob)).MatchString(text)
 }

@@ -15,10 +15,10 @@ func EscapeMessage(text string) string { return strings.ReplaceAll(text, "${", "
 
 // Message returns the message template for an expression that gives a string:
 // "a " + b + " c" becomes "a ${b} c".
-func Message(e expr.Expr) string { return MessageOf(concatenated(e)...) }
+func Message(trees *expr.Trees, e expr.Expr) string { return MessageOf(trees, concatenated(e)...) }
 
 // MessageOf returns the message template that shows some expressions, one after the other.
-func MessageOf(parts ...expr.Expr) string {
+func MessageOf(trees *expr.Trees, parts ...expr.Expr) string {
 	var template, text strings.Builder
 	for _, part := range parts {
 		if constant, ok := expr.AsString(part); ok {
@@ -30,7 +30,7 @@ func MessageOf(parts ...expr.Expr) string {
 		if dollars := text.String()[len(plain):]; dollars != "" {
 			part = expr.Concat(expr.String(dollars), part)
 		}
-		template.WriteString(EscapeMessage(plain) + "${" + expr.Print(part) + "}")
+		template.WriteString(EscapeMessage(plain) + "${" + trees.PrintLine(part) + "}")
 		text.Reset()
 	}
 	return strings.TrimSpace(template.String() + EscapeMessage(text.String()))

@@ -130,7 +130,7 @@ func (p Program) paramReads() []expr.Chain {
 			walk(operand)
 		}
 	}
-	for _, tree := range p.Trees() {
+	for _, tree := range p.Expressions() {
 		walk(expr.Reserve(tree, paramsName))
 	}
 	return reads

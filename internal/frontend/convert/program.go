@@ -24,6 +24,8 @@ type Program struct {
 	// These are where the lists were written.
 	ConditionsAt, VariablesAt, ValidationsAt, MutationsAt Source
 
+	// Trees is that of the Input.
+	Trees *expr.Trees
 	// Prelude holds variables that the engine supplies, in the server's own CEL. They read no others.
 	Prelude []v1alpha1.Variable
 	// Library holds the engine's own functions.
@@ -32,11 +34,11 @@ type Program struct {
 	Rewrite func(expr.Expr) expr.Expr
 }
 
-// Trees returns the expressions of the program, but those that do not parse and the audit annotations.
-func (p Program) Trees() []expr.Expr {
+// Expressions returns the expressions of the program, but those that do not parse and the audit annotations.
+func (p Program) Expressions() []expr.Expr {
 	var trees []expr.Expr
 	add := func(text string) {
-		if tree, err := expr.Parse(trim(text)); err == nil {
+		if tree, err := p.Trees.Parse(trim(text)); err == nil {
 			trees = append(trees, tree)
 		}
 	}
@@ -73,6 +75,7 @@ type Body struct {
 	Faults      diag.List
 	Differences []string
 
+	trees   *expr.Trees
 	origins map[string]Source
 	// reads holds the variables that each variable reads, and conditionReads those that the conditions do.
 	reads          map[string][]string
@@ -105,7 +108,7 @@ func (l *Lowerer) Lower(p Program) Body {
 	checker := l.checkers.Get().(*expr.Checker)
 	defer l.checkers.Put(checker)
 	s := l.start(p, checker)
-	body := Body{Variables: append([]v1alpha1.Variable(nil), p.Prelude...), origins: map[string]Source{}, reads: map[string][]string{}}
+	body := Body{Variables: append([]v1alpha1.Variable(nil), p.Prelude...), trees: p.Trees, origins: map[string]Source{}, reads: map[string][]string{}}
 	for i, variable := range p.Variables {
 		at := p.VariablesAt.Index(i).Key("expression")
 		value := s.declare(at, variable)
@@ -149,7 +152,7 @@ func (s *session) rule(at Source, validation admissionv1.Validation) Rule {
 	if strings.TrimSpace(validation.MessageExpression) != "" {
 		message := s.lower(at.Key("messageExpression"), validation.MessageExpression)
 		if rule.Faults = appendNew(rule.Faults, message.faults...); message.faults == nil {
-			rule.Message, rule.reads = Message(message.tree), append(rule.reads, variablesIn(message.tree)...)
+			rule.Message, rule.reads = Message(s.Trees, message.tree), append(rule.reads, variablesIn(message.tree)...)
 		}
 	}
 	return rule

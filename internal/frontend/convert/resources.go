@@ -139,10 +139,10 @@ func ScopeTest(scope admissionv1.ScopeType) expr.Expr {
 }
 
 // selector returns all that the rule asks beyond its resource, or false if it can match nothing.
-func (r resourceRule) selector(catalog *schema.Catalog, exact bool) (v1alpha1.Selector, bool) {
+func (r resourceRule) selector(trees *expr.Trees, catalog *schema.Catalog, exact bool) (v1alpha1.Selector, bool) {
 	s := v1alpha1.Selector{Operations: r.operations}
 	add := func(name string, test expr.Expr) {
-		s.Conditions = append(s.Conditions, v1alpha1.Condition{Name: name, Expression: Print(test)})
+		s.Conditions = append(s.Conditions, v1alpha1.Condition{Name: name, Expression: trees.Print(test)})
 	}
 	known := r.known(catalog)
 	switch {
@@ -168,10 +168,10 @@ func (r resourceRule) selector(catalog *schema.Catalog, exact bool) (v1alpha1.Se
 }
 
 // selectors returns a selector for each set of rules that differ only in their resources.
-func selectors(rules []resourceRule, catalog *schema.Catalog, exact bool) []v1alpha1.Selector {
+func (d *Draft) selectors(rules []resourceRule, catalog *schema.Catalog, exact bool) []v1alpha1.Selector {
 	var all []v1alpha1.Selector
 	for _, rule := range rules {
-		s, ok := rule.selector(catalog, exact)
+		s, ok := rule.selector(d.Trees, catalog, exact)
 		if !ok {
 			continue
 		}

@@ -137,7 +137,7 @@ func (t *translator) readExpansion(object *manifest.Object) {
 func (t *translator) drafts(c constraint) []*convert.Draft {
 	var drafts []*convert.Draft
 	add := func(suffix string, found targets, action v1alpha1.Action) *convert.Draft {
-		d := convert.NewDraft(convert.At(c.at.Object), suffix)
+		d := convert.NewDraft(t.Input, convert.At(c.at.Object), suffix)
 		d.Spec.Action = action
 		if c.Match.apply(d, c.at.Key("match"), found, c.operations()) {
 			drafts = append(drafts, d)

@@ -77,7 +77,7 @@ func (m match) apply(d *convert.Draft, at convert.Source, found targets, operati
 		selector.NamespaceSelector = m.NamespaceSelector
 	}
 	condition := func(name string, test expr.Expr) {
-		selector.Conditions = append(selector.Conditions, v1alpha1.Condition{Name: name, Expression: convert.Print(test)})
+		selector.Conditions = append(selector.Conditions, v1alpha1.Condition{Name: name, Expression: d.Trees.Print(test)})
 	}
 	if found.open && m.Scope != "" && m.Scope != wildcard {
 		condition("scope", convert.ScopeTest(m.Scope))

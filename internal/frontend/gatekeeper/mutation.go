@@ -96,17 +96,17 @@ func (t *translator) emitMutator(m mutation, differences []string) {
 		entries = []applyTo{{}}
 	}
 	for _, entry := range entries {
-		d := convert.NewDraft(subject, m.name())
+		d := convert.NewDraft(t.Input, subject, m.name())
 		found, operations := m.targets(entry, t.Catalog), entry.operations()
 		if len(m.changes) == 0 || m.Match.Source == sourceGenerated || len(operations) == 0 || !m.Match.apply(d, subject.Key("spec", "match"), found, operations) {
 			continue
 		}
 		d.Rename(t.names.Take(m.name()))
 		d.Spec.Action, differences = v1alpha1.Enforce, append(differences, d.ForMutation(t.Catalog)...)
-		d.Spec.Rules = []v1alpha1.Rule{convert.MutatingRule(strings.ToLower(m.object.GetKind()), expr.True, slices.Clone(m.changes), convert.Print)}
+		d.Spec.Rules = []v1alpha1.Rule{convert.MutatingRule(strings.ToLower(m.object.GetKind()), expr.True, slices.Clone(m.changes), t.Trees.Print)}
 		d.Origins.Add(fieldpath.Of("spec", "rules").Index(0), subject.Key("spec", "location"))
 		if test := entry.versionTest(t.Catalog); !expr.IsBool(test, true) {
-			d.Spec.Match.Conditions = append(d.Spec.Match.Conditions, v1alpha1.Condition{Name: "version", Expression: convert.Print(test)})
+			d.Spec.Match.Conditions = append(d.Spec.Match.Conditions, v1alpha1.Condition{Name: "version", Expression: t.Trees.Print(test)})
 		}
 		if len(t.unmutated) > 0 {
 			d.Spec.Exclude = append(d.Spec.Exclude, convert.InNamespaces(t.unmutated))

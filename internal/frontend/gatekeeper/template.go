@@ -161,7 +161,7 @@ func (t *translator) readSource(at convert.Source, fields map[string]any, read *
 	faults = t.decodeSource(at, fields, &source)
 	onError, policyFaults := convert.OnError(at.Key("failurePolicy"), source.FailurePolicy)
 	read.onError = onError
-	read.program = convert.Program{ConditionsAt: at.Key("matchCondition"), VariablesAt: at.Key("variables"), ValidationsAt: at.Key("validations")}
+	read.program = convert.Program{Trees: t.Trees, ConditionsAt: at.Key("matchCondition"), VariablesAt: at.Key("variables"), ValidationsAt: at.Key("validations")}
 	return source, append(faults, policyFaults...)
 }
 
@@ -171,7 +171,7 @@ func (t *translator) lowerTemplates(templates []*template) {
 		if read.faults == nil && read.rego != nil {
 			read.faults = read.rego.parse()
 		}
-		if read.faults != nil || read.rego != nil || expr.Reads(expr.List(read.program.Trees()...), nameParams) {
+		if read.faults != nil || read.rego != nil || expr.Reads(expr.List(read.program.Expressions()...), nameParams) {
 			return nil
 		}
 		return new(t.lowerer.Lower(read.program))

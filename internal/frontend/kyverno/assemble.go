@@ -67,10 +67,10 @@ func assemble(p *engine.Policy, names convert.Names) (differences []string) {
 			name = names.Take(name + "-" + qualifier(v, variants[0]))
 		}
 		previous = name
-		d := convert.NewDraft(p.At, name)
+		d := convert.NewDraft(p.Input, p.At, name)
 		d.Spec = polish(v.BylawSpec)
 		if slices.Contains(d.Spec.Match.Operations, admissionv1.Delete) && !slices.ContainsFunc(p.Parts, wroteDelete) {
-			spareCollectors(&d.Spec)
+			spareCollectors(d)
 		}
 		d.Describe(p.At.Object.GetAnnotations())
 		d.Origins.Add(fieldpath.Of("spec"), sourceOfRule(p, v.Name))
@@ -113,11 +113,11 @@ func wroteDelete(r *engine.Rule) bool {
 }
 
 // spareCollectors lets the deletion of a namespace or an owner end, as a bylaw does unless it names DELETE.
-func spareCollectors(spec *v1alpha1.BylawSpec) {
+func spareCollectors(d *convert.Draft) {
 	users := controlplane.Users(func(identity controlplane.Identity) bool { return identity.Deletes == controlplane.Dependents })
-	spec.Exclude = append(slices.Clip(spec.Exclude), v1alpha1.Match{Selector: v1alpha1.Selector{
+	d.Spec.Exclude = append(slices.Clip(d.Spec.Exclude), v1alpha1.Match{Selector: v1alpha1.Selector{
 		Operations: []admissionv1.OperationType{admissionv1.Delete},
-		Conditions: []v1alpha1.Condition{{Expression: expr.Print(expr.OneOf(expr.Template(`request.userInfo.?username.orValue("")`), users...))}},
+		Conditions: []v1alpha1.Condition{{Expression: d.Trees.PrintLine(expr.OneOf(expr.Template(`request.userInfo.?username.orValue("")`), users...))}},
 	}})
 }
 

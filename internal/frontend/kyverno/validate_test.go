@@ -127,6 +127,22 @@ func TestExistingViolations(t *testing.T) {
 		request{object: worse, old: bad, want: "allow"}, request{object: bad, old: good, want: "deny"})
 }
 
+func TestARuleCanTellAnUpdateFromACreationAnywhere(t *testing.T) {
+	const update = `[{key: "{{request.operation}}", operator: Equals, value: UPDATE}]`
+	const updates = "resources: {kinds: [ConfigMap], operations: [UPDATE]}"
+	object := configMap("name: a", "k: a")
+	for _, rule := range []string{
+		onConfigMaps + "validate: {deny: {conditions: " + update + "}}",
+		onConfigMaps + "preconditions: " + update + ", validate: {deny: {}}",
+		onConfigMaps + `validate: {foreach: [{list: "[request.object]", preconditions: ` + update + ", deny: {}}]}",
+		onConfigMaps + "context: [{name: op, variable: {jmesPath: request.operation}}], validate: {" + denies("{{op}}", "Equals", "UPDATE") + "}",
+		"match: {" + updates + "}, validate: {deny: {}}",
+		onConfigMaps + "exclude: {" + strings.Replace(updates, "UPDATE", "CREATE", 1) + "}, validate: {deny: {}}",
+	} {
+		expect(t, judge(t, policy("", rule), ""), request{object: object, want: "allow"}, request{object: object, old: object, want: "deny"})
+	}
+}
+
 // https://github.com/kyverno/kyverno/issues/10745
 func TestDeletions(t *testing.T) {
 	const spec = "hostPID: true, " + oneContainer

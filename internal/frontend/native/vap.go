@@ -118,6 +118,7 @@ func (t *translator) bind(subject convert.Source, name string, p policy, b bindi
 		b.MatchResources = &admissionv1.MatchResources{}
 	}
 	program := p.program()
+	program.Trees = t.Trees
 	_, actionFaults := convert.Action(b.at.Key("validationActions"), b.ValidationActions)
 	values, faults := t.Params(b.at.Key("paramRef"), p.ParamKind, b.ParamRef, program)
 	if faults = slices.Concat(actionFaults, t.CheckMatch(b.at.Key("matchResources"), *b.MatchResources), faults); faults != nil {
@@ -157,7 +158,7 @@ func (t *translator) bind(subject convert.Source, name string, p policy, b bindi
 }
 
 func (t *translator) draft(name string, p policy, b binding) (d *convert.Draft, matches bool) {
-	d = convert.NewDraft(convert.At(p.at.Object), name)
+	d = convert.NewDraft(t.Input, convert.At(p.at.Object), name)
 	d.Spec.Description = p.at.Object.GetAnnotations()["kubernetes.io/description"]
 	d.Spec.Action, _ = convert.Action(b.at, b.ValidationActions)
 	d.Spec.OnError, _ = convert.OnError(p.at, p.FailurePolicy)

@@ -126,6 +126,8 @@ type Constraint struct {
 	AsWritten bool
 	Catalog   *schema.Catalog
 	Version   expr.Version
+	// Trees, which may be nil, keeps the CEL of the rules.
+	Trees *expr.Trees
 }
 
 // Body is Rego in the terms of a bylaw.

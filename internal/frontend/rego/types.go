@@ -89,8 +89,9 @@ func fieldType(owners []*schema.Type, key string) (symbolic.Type, symbolic.Prese
 
 // holdsPods reports whether a spec is that of a Pod or a workload, which cannot do without one.
 func holdsPods(spec *schema.Type) bool {
-	return slices.ContainsFunc(spec.FieldNames(), func(name string) bool {
-		return name == "containers" || name == "jobTemplate" || name == "minReadySeconds"
+	return spec.Shape() == schema.Object && slices.ContainsFunc([]string{"containers", "jobTemplate", "minReadySeconds"}, func(name string) bool {
+		_, found := spec.Field(name)
+		return found
 	})
 }
 

@@ -74,7 +74,7 @@ func (w *writer) keep(e expr.Expr) expr.Expr {
 }
 
 func (w *writer) print(e expr.Expr) string {
-	text := convert.Print(expr.AsPrinted(w.keep(e)))
+	text := w.Trees.Print(expr.AsPrinted(w.keep(e)))
 	if len(text) > expr.MaxSize {
 		symbolic.TooLarge()
 	}
@@ -142,9 +142,9 @@ func (w *writer) message(v violation) string {
 		parts[i] = w.keep(parts[i])
 	}
 	if v.several {
-		return "${each(" + expr.Print(parts[0]) + ")}"
+		return "${" + w.Trees.PrintLine(expr.Call("each", parts[0])) + "}"
 	}
-	return cmp.Or(convert.MessageOf(parts...), "violates the constraint")
+	return cmp.Or(convert.MessageOf(w.Trees, parts...), "violates the constraint")
 }
 
 // joinContainers makes one rule on containers[*] of equal rules on each of a Pod's lists of containers.

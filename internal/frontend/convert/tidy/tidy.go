@@ -73,7 +73,7 @@ func Spec(spec v1alpha1.BylawSpec) v1alpha1.BylawSpec {
 // generated returns the tree of a text that is laid out as a translator prints it, in its best spelling.
 func generated(text string) (expr.Expr, bool) {
 	tree, err := expr.Parse(text)
-	if err != nil || strings.ReplaceAll(text, "\n", " ") != expr.Print(tree) && text != convert.Print(tree) {
+	if err != nil || strings.ReplaceAll(text, "\n", " ") != expr.Print(tree) && text != expr.Wrap(tree, expr.Width) {
 		return nil, false
 	}
 	return withDefaults(helper.Fold(unbind(tree, unnamed))), true

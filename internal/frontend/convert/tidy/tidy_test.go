@@ -11,12 +11,11 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/helper"
-	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert/tidy"
 )
 
 // printed returns CEL as a translator writes it.
-func printed(text string) string { return convert.Print(expr.Template(text)) }
+func printed(text string) string { return expr.Wrap(expr.Template(text), expr.Width) }
 
 func TestSpec(t *testing.T) {
 	const label = `object.metadata.?labels[?"example.com/cost-center"].orValue("")`

@@ -53,7 +53,7 @@ func Deciding(p convert.Program) expr.Expr {
 		validations[i].Expression = validation.Expression
 	}
 	p.Validations = validations
-	return expr.List(p.Trees()...)
+	return expr.List(p.Expressions()...)
 }
 
 // Redirect makes an expression read the template that a function finds in the object or the old

@@ -109,7 +109,7 @@ func (p *policy) fitsTemplates() bool {
 	// Kyverno leaves an exception as it is, so that it reads the outer object.
 	outside := func(e expr.Expr) bool { return autogen.ReadsMetadata(e, "name", "generateName", "namespace") }
 	for _, e := range p.excepted {
-		if !autogen.ReadsOnly(unwrapRequest(expr.List(e.program.Trees()...)), outside) {
+		if !autogen.ReadsOnly(unwrapRequest(expr.List(e.program.Expressions()...)), outside) {
 			return false
 		}
 	}

@@ -53,7 +53,7 @@ func (t *translator) readException(result *convert.Result, object *manifest.Obje
 	}
 	e := &exception{exceptionSpec: spec, at: convert.At(object)}
 	e.program = convert.Program{
-		Conditions: spec.MatchConditions, ConditionsAt: e.at.Key("spec", "matchConditions"), Library: library, Rewrite: unwrapRequest,
+		Conditions: spec.MatchConditions, ConditionsAt: e.at.Key("spec", "matchConditions"), Library: library, Rewrite: unwrapRequest, Trees: t.Trees,
 	}
 	if !t.settings.Takes(result, t.Input, object, e.staysIn(t.NamespaceOf(object))) {
 		return
@@ -77,7 +77,7 @@ func (t *translator) readException(result *convert.Result, object *manifest.Obje
 
 // staysIn reports whether one of the exception's conditions asks for a namespace, and for no other.
 func (e *exception) staysIn(namespace string) bool {
-	for _, condition := range e.program.Trees() {
+	for _, condition := range e.program.Expressions() {
 		for _, term := range expr.Terms(operators.LogicalAnd, unwrapRequest(condition)) {
 			sides := expr.Children(term)
 			own := slices.IndexFunc(sides, func(side expr.Expr) bool { return expr.Same(side, expr.String(namespace)) })
@@ -132,10 +132,10 @@ func addExceptions(d *convert.Draft, exceptions []*exception) {
 var allowanceVariables = map[string]string{"allowedImages": "imagesOfExceptions", "allowedValues": "valuesOfExceptions"}
 
 // allowances returns the variables that gather what the matching exceptions hand to a policy.
-func allowances(exceptions []*exception) []v1alpha1.Variable {
+func (p *policy) allowances() []v1alpha1.Variable {
 	gather := func(field string, of func(*exception) []string) v1alpha1.Variable {
 		var lists []expr.Expr
-		for _, e := range exceptions {
+		for _, e := range p.excepted {
 			if values := of(e); len(values) > 0 {
 				lists = append(lists, expr.If(e.matches(), expr.Strings(values...), expr.List()))
 			}
@@ -143,7 +143,7 @@ func allowances(exceptions []*exception) []v1alpha1.Variable {
 		if lists == nil {
 			lists = []expr.Expr{expr.List()}
 		}
-		return v1alpha1.Variable{Name: allowanceVariables[field], Expression: convert.Print(expr.Dyn(expr.Sum(lists...)))}
+		return v1alpha1.Variable{Name: allowanceVariables[field], Expression: p.Trees.Print(expr.Dyn(expr.Sum(lists...)))}
 	}
 	return []v1alpha1.Variable{
 		gather("allowedImages", func(e *exception) []string { return e.Images }),
@@ -154,7 +154,7 @@ func allowances(exceptions []*exception) []v1alpha1.Variable {
 func (e *exception) matches() expr.Expr {
 	var tests []expr.Expr
 	for _, condition := range e.conditions {
-		test, _ := expr.Parse(condition.Expression) // It has been checked.
+		test, _ := e.program.Trees.Parse(condition.Expression) // It has been checked.
 		tests = append(tests, test)
 	}
 	return expr.And(tests...)

@@ -50,7 +50,7 @@ func (t *translator) translateGenerating(object *manifest.Object) (result conver
 		return result
 	}
 	subject, at := convert.At(object), convert.At(object, "spec")
-	d := convert.NewDraft(subject, object.GetName())
+	d := convert.NewDraft(t.Input, subject, object.GetName())
 	d.Describe(object.GetAnnotations())
 	if faults := result.CheckMatch(at.Key("matchConstraints"), spec.MatchConstraints); faults != nil {
 		result.Refused(subject, "", faults...)
@@ -74,7 +74,7 @@ func (t *translator) translateGenerating(object *manifest.Object) (result conver
 	}
 	drafts := []*convert.Draft{d}
 	if recorder != nil {
-		drafts = append(drafts, convert.NewDraft(subject, d.Name+"-requester"))
+		drafts = append(drafts, convert.NewDraft(t.Input, subject, d.Name+"-requester"))
 		drafts[1].Spec = *recorder
 	}
 	for _, each := range drafts {
@@ -105,7 +105,7 @@ func (t *translator) generatingSettings(object *manifest.Object, spec generating
 func (t *translator) fillGenerating(d *convert.Draft, object *manifest.Object, spec generatingSpec, settings generate.Settings) {
 	targets, _ := bylawpolicy.Targets(d.Spec.Match.Selector, t.Catalog) // The compiler reports a kind that is wrong.
 	program := generate.Program{
-		Settings: settings, Catalog: t.Catalog, Library: library, Rewrite: unwrapRequest,
+		Settings: settings, Trees: t.Trees, Catalog: t.Catalog, Library: library, Rewrite: unwrapRequest,
 		OnNamespaces: len(targets) == 1 && targets[0].Kind == "Namespace",
 	}
 	d.Spec.Action, d.Spec.Existing, d.Spec.FinalizerRemoval, d.Spec.Match.Operations = v1alpha1.Enforce, "", "", nil

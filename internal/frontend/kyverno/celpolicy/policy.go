@@ -145,7 +145,7 @@ func (p *policy) program(template []string) convert.Program {
 	return cluster.Extend(convert.Program{
 		Conditions: p.MatchConditions, Variables: p.Variables, Validations: p.Validations, AuditAnnotations: p.AuditAnnotations,
 		ConditionsAt: p.at.Key("matchConditions"), VariablesAt: p.at.Key("variables"), ValidationsAt: p.at.Key("validations"),
-		Prelude: allowances(p.excepted), Library: library,
+		Prelude: p.allowances(), Trees: p.Trees, Library: library,
 		Rewrite: func(e expr.Expr) expr.Expr {
 			return intoTemplate(readAllowances(emptyOldObject(unwrapRequest(e))), template)
 		},
@@ -154,7 +154,7 @@ func (p *policy) program(template []string) convert.Program {
 
 func (p *policy) draft(constraints admissionv1.MatchResources) (d *convert.Draft, matches bool) {
 	object := p.at.Object
-	d = convert.NewDraft(convert.At(object), object.GetName())
+	d = convert.NewDraft(p.Input, convert.At(object), object.GetName())
 	d.Describe(object.GetAnnotations())
 	d.Spec.Action, d.Spec.OnError = p.action, p.onError
 	return d, d.Match(p.at.Key("matchConstraints"), p.Catalog, constraints)

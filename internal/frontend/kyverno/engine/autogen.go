@@ -7,7 +7,6 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
-	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
@@ -127,10 +126,10 @@ var PodVariables = map[string]string{NameObject: "pod", NameOldObject: "oldPod"}
 func PodOf(root string) expr.Expr { return expr.Select(expr.Ident("variables"), PodVariables[root]) }
 
 // PodVariable finds the Pod or the template in the object or the old object.
-func PodVariable(root string) v1alpha1.Variable {
+func (t *Translator) PodVariable(root string) v1alpha1.Variable {
 	found := expr.Template(`request.kind.kind == "Pod" ? _0 : request.kind.kind == "CronJob" ? _0.spec.jobTemplate.spec.template : _0.spec.template`,
 		expr.Ident(root))
-	return v1alpha1.Variable{Name: PodVariables[root], Expression: convert.Print(found)}
+	return v1alpha1.Variable{Name: PodVariables[root], Expression: t.Trees.Print(found)}
 }
 
 // templateSuffix makes of request.object and request.oldObject a name for their pod templates.

@@ -79,7 +79,7 @@ func (e *Exception) Account(result *convert.Result, policies []*Policy) {
 func (e *Exception) names(p *Policy, rule string) bool {
 	key := strings.TrimPrefix(p.Namespace+"/"+p.At.Object.GetName(), "/")
 	for _, entry := range e.Exceptions {
-		if entry.PolicyName == key && slices.ContainsFunc(entry.RuleNames, func(glob string) bool { return convert.MatchesGlob(glob, rule) }) {
+		if entry.PolicyName == key && expr.MatchesGlob(rule, entry.RuleNames...) {
 			return true
 		}
 	}
@@ -147,7 +147,7 @@ func (s Scope) excused(e *Exception, named func(kind string) bool) []Demands {
 func ownedReplicaSets(set []Filter) ([]Filter, bool) {
 	owned := make([]Filter, len(set))
 	for i, f := range set {
-		isDeployment := func(kind string) bool { return convert.MatchesGlob(parseKind(kind).Kind, "Deployment") }
+		isDeployment := func(kind string) bool { return expr.MatchesGlob("Deployment", parseKind(kind).Kind) }
 		if len(f.Resources.Kinds) > 0 && !slices.ContainsFunc(f.Resources.Kinds, isDeployment) {
 			return nil, false
 		}
@@ -162,7 +162,7 @@ func ownedReplicaSets(set []Filter) ([]Filter, bool) {
 		}
 	}
 	kinds := leadingKinds(set)
-	return owned, len(kinds) > 0 && !slices.ContainsFunc(kinds, func(kind string) bool { return convert.MatchesGlob(parseKind(kind).Kind, "ReplicaSet") })
+	return owned, len(kinds) > 0 && !slices.ContainsFunc(kinds, func(kind string) bool { return expr.MatchesGlob("ReplicaSet", parseKind(kind).Kind) })
 }
 
 func (v View) exception(e Excuse) v1alpha1.Exception {
@@ -194,7 +194,7 @@ func (v View) TemplatesSuffice(rule expr.Expr, excuses []Excuse) bool {
 		}
 	}
 	return !v.ReadsController && seesOnlyTemplate(rule) && !slices.ContainsFunc(v.webhook.Conditions, func(c v1alpha1.Condition) bool {
-		tree, err := expr.Parse(c.Expression)
+		tree, err := v.Trees.Parse(c.Expression)
 		return err != nil || expr.Reads(tree, NameObject, NameOldObject)
 	})
 }

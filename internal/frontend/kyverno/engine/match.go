@@ -193,7 +193,7 @@ func (v View) Demands(f Filter) Demands {
 		}
 	}
 	if namespaces := resources.Namespaces; len(namespaces) > 0 && v.Namespace != "" {
-		d = d.and(expr.Bool(slices.ContainsFunc(namespaces, func(glob string) bool { return convert.MatchesGlob(glob, v.Namespace) })), none)
+		d = d.and(expr.Bool(expr.MatchesGlob(v.Namespace, namespaces...)), none)
 	} else if len(namespaces) > 0 {
 		d = d.and(expr.Glob(expr.Template(`request.?namespace.orValue("")`), namespaces...), v1alpha1.Selector{Namespaces: namespaces})
 	}

@@ -142,7 +142,7 @@ func (p *Policy) readSettings() diag.List {
 		faults = append(faults, spec.Key("rules").Diagnostic(diag.Error, "missing-field", "the policy has no rules", ""))
 	}
 	if conditions := p.WebhookConfiguration.MatchConditions; len(conditions) > 0 {
-		p.webhook = p.Lowerer.Lower(convert.Program{Conditions: conditions, ConditionsAt: spec.Key("webhookConfiguration", "matchConditions")})
+		p.webhook = p.Lowerer.Lower(convert.Program{Trees: p.Trees, Conditions: conditions, ConditionsAt: spec.Key("webhookConfiguration", "matchConditions")})
 	}
 	return slices.Concat(faults, p.webhook.Faults, convert.OneOf(spec.Key("applyRules"), cmp.Or(p.ApplyRules, "All"), "All", "One"),
 		CheckActions(spec, "validationFailureAction", p.ValidationFailureAction, p.ValidationFailureActionOverrides))
@@ -165,6 +165,8 @@ type Rule struct {
 
 	// ReadsController is set once the rule has read the object in a way that autogen does not lead to the pod template.
 	ReadsController bool
+	// readsOperation is set once more than the preconditions of a view have read what tells an update from a creation.
+	readsOperation bool
 }
 
 // diagnose places a fault: where it says, or else at the source.

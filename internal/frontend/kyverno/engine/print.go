@@ -18,18 +18,17 @@ func (t *Translator) lower(e expr.Expr) expr.Expr {
 	if unsupported := new(dialect.Unsupported); errors.As(err, &unsupported) {
 		symbolic.Refuse(unsupported.ID, "the translation uses CEL that is too new: %s; %s", unsupported.Message, unsupported.Remedy)
 	}
-	// Only a long expression can be past the parser's limits on size and nesting.
-	const short = 400
-	if text := convert.Print(symbolic.Bounded(lowered)); len(text) > short {
-		if _, err := expr.Parse(text); err != nil {
-			symbolic.Refuse("too-complex", "the translation is too much for the API server: %v", err)
-		}
-	}
-	return lowered
+	return symbolic.Bounded(lowered)
 }
 
 // Print returns the text of CEL for the bylaw.
-func (t *Translator) Print(e expr.Expr) string { return convert.Print(t.lower(e)) }
+func (t *Translator) Print(e expr.Expr) string {
+	text := t.Trees.Print(t.lower(e))
+	if _, err := t.Trees.Parse(text); err != nil { // It is past the parser's limits on size or nesting.
+		symbolic.Refuse("too-complex", "the translation is too much for the API server: %v", err)
+	}
+	return text
+}
 
 // PrintUnlessTrue is Print, but gives no text for true.
 func (t *Translator) PrintUnlessTrue(e expr.Expr) string {
@@ -83,5 +82,6 @@ func (v View) Template(message expr.Expr) string {
 			return chain.Expr()
 		})
 	}
-	return convert.Message(v.lower(message))
+	v.Print(message) // That refuses one that is too complex.
+	return convert.Message(v.Trees, v.lower(message))
 }

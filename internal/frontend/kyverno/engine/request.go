@@ -85,6 +85,7 @@ func (v View) request(key string) (symbolic.Value, expr.Expr) {
 	if given, _ := v.Values["request"].(map[string]any); given[key] != nil && !slices.Contains(CarriedByRequest, key) {
 		return symbolic.Const(given[key]), expr.True
 	}
+	v.readsOperation = v.readsOperation || key == "operation" || key == NameOldObject
 	switch key {
 	case "operation":
 		return symbolic.Const(string(v.Operation)), expr.True

@@ -10,7 +10,6 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
-	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/settings"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 	"github.com/bylaw-dev/bylaw/internal/policy"
@@ -38,7 +37,7 @@ func parseKind(text string) kindSelector {
 func (k kindSelector) covers(t kindSelector) expr.Expr {
 	part := func(wanted, known, field string) expr.Expr {
 		if !expr.IsGlob(known) || wanted == known {
-			return expr.Bool(convert.MatchesGlob(wanted, known))
+			return expr.Bool(expr.MatchesGlob(known, wanted))
 		}
 		return expr.Glob(expr.Template(field), wanted)
 	}
@@ -81,14 +80,14 @@ func (t *Translator) Targets(written string) []*Target {
 	if !expr.IsGlob(k.Kind) {
 		for _, kind := range t.Catalog.Kinds() {
 			seen := slices.ContainsFunc(targets, func(other *Target) bool { return other.group == kind.Group })
-			if kind.Kind != k.Kind || !convert.MatchesGlob(k.group, kind.Group) || !convert.MatchesGlob(k.version, kind.Version) || seen {
+			if kind.Kind != k.Kind || !expr.MatchesGlob(kind.Group, k.group) || !expr.MatchesGlob(kind.Version, k.version) || seen {
 				continue
 			}
 			targets = append(targets, t.knownTarget(k, kind))
 		}
 	}
 	if len(targets) == 0 {
-		targets = []*Target{unknownTarget(k)}
+		targets = []*Target{t.unknownTarget(k)}
 	}
 	for _, target := range targets {
 		target.Written = written
@@ -111,7 +110,7 @@ func (t *Translator) knownTarget(k kindSelector, kind schema.Kind) *Target {
 		if other.Kind == kind.Kind && other.BuiltIn {
 			versions++
 		}
-		if other.GroupKind() == kind.GroupKind() && convert.MatchesGlob(k.version, other.Version) {
+		if other.GroupKind() == kind.GroupKind() && expr.MatchesGlob(other.Version, k.version) {
 			found.Schemas = append(found.Schemas, t.Catalog.Type(other))
 		}
 	}
@@ -148,7 +147,7 @@ func (t *Translator) nullIn(kind schema.Kind) symbolic.Kind {
 	return symbolic.Null
 }
 
-func unknownTarget(k kindSelector) *Target {
+func (t *Translator) unknownTarget(k kindSelector) *Target {
 	found := &Target{kindSelector: k, operations: schema.Operations(k.Subresource), Typ: customType, Custom: true}
 	wide := k
 	for _, part := range []*string{&wide.group, &wide.version, &wide.Kind, &wide.Subresource} {
@@ -172,7 +171,7 @@ func unknownTarget(k kindSelector) *Target {
 		found.Selector.Resources, wide.Kind = []string{prefix + "*/" + wide.Subresource}, wildcard
 	}
 	if test := k.covers(wide); !expr.IsBool(test, true) {
-		found.Selector.Conditions = []v1alpha1.Condition{{Expression: convert.Print(test)}}
+		found.Selector.Conditions = []v1alpha1.Condition{{Expression: t.Trees.Print(test)}}
 	}
 	return found
 }

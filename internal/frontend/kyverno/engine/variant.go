@@ -39,6 +39,7 @@ func (r *Rule) Expand(translate func(View) []*Variant) {
 				t.Controllers = r.controllers()
 			}
 			var own []*Variant
+			r.readsOperation = false
 			for _, operation := range t.operations {
 				if v := (View{Rule: r, Target: t, Operation: operation}); len(v.Matched()) > 0 && !expr.IsBool(AnyOf(v.Excluded()), true) {
 					own = Merge(own, translate(v), joinOperations)
@@ -49,13 +50,30 @@ func (r *Rule) Expand(translate func(View) []*Variant) {
 	}
 }
 
+// LooksLikeCreation reports whether the view is that of updates, and the rule cannot tell them from
+// the creations that were translated just before.
+func (v View) LooksLikeCreation() bool {
+	if v.Operation != admissionv1.Update || !v.Target.Has(admissionv1.Create) || v.readsOperation || v.ApplyRules == "One" {
+		return false
+	}
+	creation := v
+	creation.Operation = admissionv1.Create
+	return reflect.DeepEqual(creation.Matched(), v.Matched()) && reflect.DeepEqual(creation.Excluded(), v.Excluded()) &&
+		(v.Preconditions == nil || reflect.DeepEqual(creation.NewScope().preconditions(), v.NewScope().preconditions()))
+}
+
+func (s Scope) preconditions() condition.Result {
+	defer func(before bool) { s.readsOperation = before }(s.readsOperation)
+	return condition.Translate(s.Variables(), s.At.Path.Key("preconditions"), s.Preconditions)
+}
+
 // Strictness returns what an error makes of a test that the rule holds.
 func (r *Rule) Strictness() expr.Expr { return expr.Bool(r.OnError == v1alpha1.OnErrorAllow) }
 
 // Gate returns the test for whether the rule is judged, and the one that it must then pass first:
 // that its preconditions were no error.
 func (s Scope) Gate(matched []Demands, onError expr.Expr) (when, precondition expr.Expr) {
-	c := condition.Translate(s.Variables(), s.At.Path.Key("preconditions"), s.Preconditions)
+	c := s.preconditions()
 	when = simplify.If(c.Fails, simplify.Not(onError), c.Holds)
 	// The objectSelector of a bylaw also matches the old object, and Kyverno's does not.
 	if s.Operation != admissionv1.Delete && slices.ContainsFunc(slices.Concat(matched...), func(d Demand) bool { return d.field.ObjectSelector != nil }) {
@@ -90,7 +108,7 @@ func (v View) ends() expr.Expr {
 			"with applyRules: One the rule depends on whether the rule %s applies, and that cannot be translated", v.Name)
 	}
 	s := v.NewScope()
-	preconditions := condition.Translate(s.Variables(), v.At.Path.Key("preconditions"), v.Preconditions)
+	preconditions := s.preconditions()
 	judges := expr.True
 	if v.Type.Applies != nil {
 		judges = v.Type.Applies(s)
@@ -135,7 +153,7 @@ func (v View) Finish(spec v1alpha1.BylawSpec, excuses []Excuse) *Variant {
 	}
 	for _, root := range []string{NameOldObject, NameObject} {
 		if v.SpelledOut && Mentions(spec, "variables."+PodVariables[root]) {
-			spec.Variables = Union([]v1alpha1.Variable{PodVariable(root)}, spec.Variables)
+			spec.Variables = Union([]v1alpha1.Variable{v.PodVariable(root)}, spec.Variables)
 		}
 	}
 	spec.Params = v.params

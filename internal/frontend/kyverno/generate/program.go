@@ -15,7 +15,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/dialect"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
-	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
@@ -35,6 +34,7 @@ type Step struct {
 type Program struct {
 	Settings
 	Catalog *schema.Catalog
+	Trees   *expr.Trees
 	// Library and Rewrite turn what only Kyverno has into plain CEL.
 	Library dialect.Library
 	Rewrite func(expr.Expr) expr.Expr
@@ -72,7 +72,7 @@ func (p *Program) Translate(conditions []admissionv1.MatchCondition, variables [
 }
 
 func (p *Program) parse(text string) expr.Expr {
-	tree, err := expr.Parse(text)
+	tree, err := p.Trees.Parse(text)
 	if err != nil {
 		symbolic.RejectAt(p.at, "invalid-cel", "bad CEL: %v", err)
 	}
@@ -92,7 +92,7 @@ func (p *Program) print(e expr.Expr) string {
 	if expr.Reads(lowered, policy.NameOldObject) {
 		p.refuse("the policy reads oldObject, and objects are generated from what is stored")
 	}
-	return convert.Print(dialect.Loosen(lowered))
+	return p.Trees.Print(dialect.Loosen(lowered))
 }
 
 func (p *Program) refuse(why string) { symbolic.RefuseAt(p.at, "unsupported-generation", "%s", why) }
@@ -296,7 +296,7 @@ func (p *Program) interpolated(text string, interpolate bool) string {
 		if !strings.HasPrefix(rest[end:], "))") {
 			continue
 		}
-		if _, err := expr.Parse(rest[:end]); err == nil {
+		if _, err := p.Trees.Parse(rest[:end]); err == nil {
 			return Literal(before) + Computed(p.print(p.parse(rest[:end]))) + p.interpolated(rest[end+2:], true)
 		}
 	}

@@ -48,7 +48,7 @@ type library struct {
 func (l *library) definition(e expr.Expr) expr.Expr {
 	for i := len(l.variables) - 1; i >= 0; i-- {
 		if access, ok := expr.AsVariable(bare(e)); ok && access.Key == l.variables[i].Name {
-			if tree, err := expr.Parse(l.variables[i].Expression); err == nil {
+			if tree, err := l.Trees.Parse(l.variables[i].Expression); err == nil {
 				e = l.rewrite(tree)
 			}
 		}

@@ -22,7 +22,7 @@ import (
 func (s Settings) Apply(result *convert.Result, catalog *schema.Catalog) {
 	var kept, dropped []compile.Bylaw
 	for _, b := range result.Bylaws {
-		if s.narrow(&b.Spec, catalog) {
+		if s.narrow(&b.Spec, b.Trees, catalog) {
 			kept = append(kept, b)
 		} else {
 			dropped = append(dropped, b)
@@ -42,7 +42,7 @@ func (s Settings) Apply(result *convert.Result, catalog *schema.Catalog) {
 }
 
 // narrow adds the exclusions to a spec, and reports whether it still matches anything.
-func (s Settings) narrow(spec *v1alpha1.BylawSpec, catalog *schema.Catalog) bool {
+func (s Settings) narrow(spec *v1alpha1.BylawSpec, trees *expr.Trees, catalog *schema.Catalog) bool {
 	r := reachOf(spec, catalog)
 	named := func(name string) bool { return s.ConfigMap == nil && names(*spec, name) }
 	filters := slices.DeleteFunc(slices.Clone(s.Filters), func(f Filter) bool { return !r.meets(f) || named(f.Namespace) })
@@ -61,12 +61,12 @@ func (s Settings) narrow(spec *v1alpha1.BylawSpec, catalog *schema.Catalog) bool
 	}
 	for _, f := range filters {
 		if !slices.Contains(namespaces, f.Namespace) {
-			excludes = append(excludes, r.exclusion(f))
+			excludes = append(excludes, r.exclusion(f, trees))
 		}
 	}
 	// Objects are generated for what is stored, whoever wrote it.
 	if test := s.isExcludedUser(named); len(spec.Rules) > 0 && !expr.IsBool(test, false) {
-		excludes = append(excludes, v1alpha1.Match{Selector: v1alpha1.Selector{Conditions: conditions(test)}})
+		excludes = append(excludes, v1alpha1.Match{Selector: v1alpha1.Selector{Conditions: conditions(trees, test)}})
 	}
 	spec.Exclude = excludes
 	s.Webhook.narrow(&spec.Match, namespaces, r)
@@ -98,11 +98,11 @@ func (u Users) Test() expr.Expr {
 	return expr.Or(expr.Glob(expr.Template(`request.userInfo.?username.orValue("")`), u.Names...), inGroup)
 }
 
-func conditions(test expr.Expr) []v1alpha1.Condition {
+func conditions(trees *expr.Trees, test expr.Expr) []v1alpha1.Condition {
 	if test == nil || expr.IsBool(test, true) {
 		return nil
 	}
-	return []v1alpha1.Condition{{Expression: convert.Print(test)}}
+	return []v1alpha1.Condition{{Expression: trees.Print(test)}}
 }
 
 // narrow adds what the webhook asks to a match, but for the namespaces that are excluded already.

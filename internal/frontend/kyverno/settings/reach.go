@@ -61,12 +61,12 @@ func (r *reach) add(s v1alpha1.Selector) {
 
 // overlaps reports whether the kind may take in some requests for a target, and covers whether it takes in all.
 func (k Kind) overlaps(t Kind) bool {
-	part := func(glob, known string) bool { return known == wildcard || convert.MatchesGlob(glob, known) }
+	part := func(glob, known string) bool { return known == wildcard || expr.MatchesGlob(known, glob) }
 	return part(k.Group, t.Group) && part(k.Kind, t.Kind) && part(k.Subresource, t.Subresource)
 }
 
 func (k Kind) covers(t Kind) bool {
-	return convert.MatchesGlob(k.Group, t.Group) && k.Version == wildcard && convert.MatchesGlob(k.Kind, t.Kind) && convert.MatchesGlob(k.Subresource, t.Subresource)
+	return expr.MatchesGlob(t.Group, k.Group) && k.Version == wildcard && expr.MatchesGlob(t.Kind, k.Kind) && expr.MatchesGlob(t.Subresource, k.Subresource)
 }
 
 func (r reach) inNamespaces() bool {
@@ -77,7 +77,7 @@ func (r reach) inNamespaces() bool {
 func (r reach) mayBeIn(glob string) bool {
 	own := r.spec.Match.Namespaces
 	return own == nil || slices.ContainsFunc(own, func(name string) bool {
-		return convert.MatchesGlob(glob, name) || convert.MatchesGlob(name, glob) || expr.IsGlob(glob) && expr.IsGlob(name)
+		return expr.MatchesGlob(name, glob) || expr.MatchesGlob(glob, name) || expr.IsGlob(glob) && expr.IsGlob(name)
 	})
 }
 
@@ -91,7 +91,7 @@ func (r reach) excludesNamespace(name string) bool {
 // meets reports whether a filter may leave out any request of the bylaw.
 func (r reach) meets(f Filter) bool {
 	return f.Name != "" && r.mayBeIn(f.Namespace) && slices.ContainsFunc(r.targets, func(t target) bool {
-		return f.Kind.overlaps(t.Kind) && (!t.clusterScoped || convert.MatchesGlob(f.Namespace, ""))
+		return f.Kind.overlaps(t.Kind) && (!t.clusterScoped || expr.MatchesGlob("", f.Namespace))
 	})
 }
 
@@ -126,7 +126,7 @@ func (r reach) kindTest(k Kind) expr.Expr {
 	// The request for a subresource has a kind of its own, and Kyverno goes by the parent's.
 	var resources []string
 	for _, kind := range r.catalog.Kinds() {
-		if convert.MatchesGlob(k.Group, kind.Group) && convert.MatchesGlob(k.Kind, kind.Kind) && !slices.Contains(resources, kind.Resource) {
+		if expr.MatchesGlob(kind.Group, k.Group) && expr.MatchesGlob(kind.Kind, k.Kind) && !slices.Contains(resources, kind.Resource) {
 			resources = append(resources, kind.Resource)
 		}
 	}
@@ -134,7 +134,7 @@ func (r reach) kindTest(k Kind) expr.Expr {
 }
 
 // exclusion returns the match for what a filter leaves out.
-func (r reach) exclusion(f Filter) v1alpha1.Match {
+func (r reach) exclusion(f Filter, trees *expr.Trees) v1alpha1.Match {
 	var m v1alpha1.Match
 	test := cmp.Or(r.kindTest(f.Kind), expr.True)
 	switch f.Namespace {
@@ -148,7 +148,7 @@ func (r reach) exclusion(f Filter) v1alpha1.Match {
 	if f.Name != wildcard && f.Kind.Kind != "Namespace" {
 		m.Names = []string{f.Name}
 	}
-	if m.Conditions = conditions(test); reflect.ValueOf(m).IsZero() {
+	if m.Conditions = conditions(trees, test); reflect.ValueOf(m).IsZero() {
 		m.Conditions = []v1alpha1.Condition{{Expression: "true"}}
 	}
 	return m

@@ -37,7 +37,7 @@ func lowerCEL(r *engine.Rule) *celProgram {
 		Conditions: r.CELPreconditions, ConditionsAt: r.At.Key("celPreconditions"),
 		Variables: spec.Variables, VariablesAt: at.Key("variables"),
 		Validations: slices.Clone(spec.Expressions), ValidationsAt: at.Key("expressions"),
-		AuditAnnotations: spec.AuditAnnotations,
+		AuditAnnotations: spec.AuditAnnotations, Trees: r.Trees,
 	}
 	for i, validation := range program.Validations {
 		program.Validations[i].Message = cmp.Or(validation.Message, r.Validate.Message)
@@ -46,7 +46,7 @@ func lowerCEL(r *engine.Rule) *celProgram {
 		r.Faults = diag.List{at.Diagnostic(diag.Error, "missing-field", "the rule has no expressions", "")}
 		return nil
 	}
-	result := &celProgram{tree: expr.List(program.Trees()...)}
+	result := &celProgram{tree: expr.List(program.Expressions()...)}
 	if result.params, r.Faults = r.Params(at.Key("paramRef"), spec.ParamKind, spec.ParamRef, program); r.Faults != nil {
 		return nil
 	}
@@ -66,15 +66,15 @@ func lowerCEL(r *engine.Rule) *celProgram {
 	if !slices.ContainsFunc(spec.Variables, func(v admissionv1.Variable) bool {
 		return v.Name == engine.PodVariables[engine.NameObject] || v.Name == engine.PodVariables[engine.NameOldObject]
 	}) {
-		result.spelledOut = sync.OnceValue(func() v1alpha1.BylawSpec { return asOneRule(r, r.Lowerer.Lower(onPodVariables(program))) })
+		result.spelledOut = sync.OnceValue(func() v1alpha1.BylawSpec { return asOneRule(r, r.Lowerer.Lower(onPodVariables(r, program))) })
 	}
 	return result
 }
 
 // onPodVariables makes a program read the Pod or template from the podVariables.
-func onPodVariables(program convert.Program) convert.Program {
+func onPodVariables(r *engine.Rule, program convert.Program) convert.Program {
 	rewrite := program.Rewrite
-	program.Prelude = []v1alpha1.Variable{engine.PodVariable(engine.NameObject), engine.PodVariable(engine.NameOldObject)}
+	program.Prelude = []v1alpha1.Variable{r.PodVariable(engine.NameObject), r.PodVariable(engine.NameOldObject)}
 	program.Rewrite = func(e expr.Expr) expr.Expr {
 		return rewrite(autogen.Redirect(e, func(object expr.Expr) expr.Expr { return engine.PodOf(object.AsIdent()) }, false))
 	}
@@ -82,9 +82,9 @@ func onPodVariables(program convert.Program) convert.Program {
 }
 
 func asOneRule(r *engine.Rule, body convert.Body) v1alpha1.BylawSpec {
-	d := convert.NewDraft(r.At, r.Name)
+	d := convert.NewDraft(r.Input, r.At, r.Name)
 	d.Fill(body)
-	joined := joinValidations(r.Name, d.Spec.Rules)
+	joined := joinValidations(r, d.Spec.Rules)
 	// A message has no authorizer, so it cannot find out which expression was false.
 	if len(d.Spec.Rules) > 1 && engine.Mentions(d.Spec, "authorizer.") {
 		var messages []string
@@ -98,34 +98,34 @@ func asOneRule(r *engine.Rule, body convert.Body) v1alpha1.BylawSpec {
 }
 
 // parsed returns the tree of CEL that has been checked already.
-func parsed(text string) expr.Expr {
-	tree, _ := expr.Parse(text)
+func parsed(r *engine.Rule, text string) expr.Expr {
+	tree, _ := r.Trees.Parse(text)
 	return tree
 }
 
 // joinValidations returns one rule that holds if all do, and has the message of the first that does not.
-func joinValidations(name string, rules []v1alpha1.Rule) v1alpha1.Rule {
-	joined := v1alpha1.Rule{Name: name, Require: rules[0].Require, Message: rules[0].Message}
+func joinValidations(r *engine.Rule, rules []v1alpha1.Rule) v1alpha1.Rule {
+	joined := v1alpha1.Rule{Name: r.Name, Require: rules[0].Require, Message: rules[0].Message}
 	if len(rules) == 1 {
 		return joined
 	}
-	require, message := expr.True, messageTree(rules[len(rules)-1].Message)
+	require, message := expr.True, messageTree(r, rules[len(rules)-1].Message)
 	for _, rule := range slices.Backward(rules) {
-		require = expr.And(parsed(rule.Require), require)
-		if own := messageTree(rule.Message); !expr.Same(own, message) {
-			message = expr.If(expr.Not(parsed(rule.Require)), own, message)
+		require = expr.And(parsed(r, rule.Require), require)
+		if own := messageTree(r, rule.Message); !expr.Same(own, message) {
+			message = expr.If(expr.Not(parsed(r, rule.Require)), own, message)
 		}
 	}
-	joined.Require, joined.Message = convert.Print(require), convert.Message(message)
+	joined.Require, joined.Message = r.Trees.Print(require), convert.Message(r.Trees, message)
 	return joined
 }
 
-func messageTree(template string) expr.Expr {
+func messageTree(r *engine.Rule, template string) expr.Expr {
 	parts, _ := policy.SplitMessage(template)
 	pieces := make([]expr.Expr, len(parts))
 	for i, part := range parts {
 		if pieces[i] = expr.String(part.Text); part.CEL {
-			pieces[i] = parsed(part.Text)
+			pieces[i] = parsed(r, part.Text)
 		}
 	}
 	return expr.Concat(pieces...)
@@ -155,7 +155,7 @@ func celVariants(s engine.Scope, spec v1alpha1.BylawSpec, program *celProgram, w
 	}
 	rule := body.Rules[0]
 	if rule.When = s.PrintUnlessTrue(when); !expr.IsBool(precondition, true) {
-		rule.Require = s.Print(expr.And(precondition, parsed(rule.Require)))
+		rule.Require = s.Print(expr.And(precondition, parsed(s.Rule, rule.Require)))
 	}
 	// Kyverno takes an expression that fails for a violation, whatever the failurePolicy, and spares no old one.
 	spec.Rules, spec.Variables, spec.OnError = []v1alpha1.Rule{rule}, body.Variables, ""
@@ -175,7 +175,7 @@ func paramVariants(s engine.Scope, spec v1alpha1.BylawSpec, values []convert.Par
 	for _, params := range values {
 		own := spec.Match.Namespaces
 		if params.Namespace != "" && (!inNamespace || s.Namespace != "" && s.Namespace != params.Namespace ||
-			own != nil && !slices.ContainsFunc(own, func(glob string) bool { return convert.MatchesGlob(glob, params.Namespace) })) {
+			own != nil && !expr.MatchesGlob(params.Namespace, own...)) {
 			continue
 		}
 		v := s.Finish(spec, excuses)

@@ -49,7 +49,7 @@ func podSecurityVariants(s engine.Scope, spec v1alpha1.BylawSpec, when expr.Expr
 		standard.Version = newestStandard.String()
 	}
 	standard = excluding(s, standard, at.Key("exclude"), written.Exclude)
-	if spared := setExisting(s.View, &spec, s); !expr.IsBool(spared, false) {
+	if spared := setExisting(s.View, &spec); !expr.IsBool(spared, false) {
 		spec.Existing = v1alpha1.ExistingAllowRule
 		s.Differs("an old violation is spared only if the preconditions also hold for the old object in this update")
 	}

@@ -47,11 +47,16 @@ func translateRule(r *engine.Rule) {
 			return
 		}
 	}
+	var created []*engine.Variant
 	r.Expand(func(v engine.View) []*engine.Variant {
+		if program == nil && r.Validate.PodSecurity == nil && v.LooksLikeCreation() {
+			return forUpdates(v, created)
+		}
 		if r.Validate.PodSecurity != nil && !v.Target.IsPod() {
 			v.Target = templateOf(r, v.Target)
 		}
-		return viewVariants(v, program)
+		created = viewVariants(v, program)
+		return created
 	})
 }
 

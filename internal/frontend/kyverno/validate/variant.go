@@ -36,7 +36,7 @@ func viewVariants(v engine.View, program *celProgram) []*engine.Variant {
 	if expr.IsBool(require, true) || onlyFailsOnDelete(v) {
 		return nil
 	}
-	spared := setExisting(v, &spec, s)
+	spared := setExisting(v, &spec)
 	if when = simplify.Simplify(expr.And(when, simplify.Not(spared))); expr.IsBool(when, false) {
 		return nil
 	}
@@ -46,6 +46,21 @@ func viewVariants(v engine.View, program *celProgram) []*engine.Variant {
 	}
 	spec.Rules = []v1alpha1.Rule{ruleOnField(s, when, precondition, require)}
 	return []*engine.Variant{v.Finish(spec, excuses)}
+}
+
+// forUpdates returns the variant for creations, if there is one, as it is for updates that look like them.
+func forUpdates(v engine.View, created []*engine.Variant) []*engine.Variant {
+	if len(created) == 0 {
+		return nil
+	}
+	updated := *created[0]
+	// Only a spelled-out variant has the controllers among its kinds.
+	v.SpelledOut = len(updated.Match.Kinds) > len(v.Target.Selector.Kinds)
+	updated.Match.Operations, updated.Existing = []admissionv1.OperationType{admissionv1.Update}, v1alpha1.ExistingDeny
+	if sparesOldViolations(v) && !expr.IsBool(broken(v), false) {
+		updated.Existing = v1alpha1.ExistingAllowRule
+	}
+	return []*engine.Variant{&updated}
 }
 
 // requirement returns the test that the rule holds where it is judged.
@@ -78,17 +93,11 @@ func onlyFailsOnDelete(v engine.View) bool {
 
 // setExisting says what becomes of an update that keeps a violation. Kyverno spares it if the old
 // object could not have been created either. Where `existing` cannot say that, the test for it is returned.
-func setExisting(v engine.View, spec *v1alpha1.BylawSpec, s engine.Scope) (spared expr.Expr) {
+func setExisting(v engine.View, spec *v1alpha1.BylawSpec) (spared expr.Expr) {
 	if v.Operation != admissionv1.Update {
 		return expr.False
 	}
-	spec.Existing = v1alpha1.ExistingDeny
-	allowed := v.Validate.AllowExistingViolations
-	// The old object is matched as if by nobody.
-	bySubject := !slices.ContainsFunc(v.Match.Alternatives(), func(set []engine.Filter) bool {
-		return !slices.ContainsFunc(set, func(f engine.Filter) bool { return len(f.Subjects)+len(f.Roles)+len(f.ClusterRoles) > 0 })
-	})
-	if allowed != nil && !*allowed || v.BaseAction() != v1alpha1.Enforce || bySubject {
+	if spec.Existing = v1alpha1.ExistingDeny; !sparesOldViolations(v) {
 		return expr.False
 	}
 	replay := v
@@ -96,12 +105,21 @@ func setExisting(v engine.View, spec *v1alpha1.BylawSpec, s engine.Scope) (spare
 	switch created := broken(replay); {
 	case expr.IsBool(created, false):
 		return created
-	case expr.Same(created, broken(s.View)):
+	case expr.Same(created, broken(v)):
 		spec.Existing = v1alpha1.ExistingAllowRule
 		return expr.False
 	}
 	replay.Replay = engine.NameOldObject
 	return simplify.Simplify(broken(replay), engine.AnyOf(v.Matched()))
+}
+
+func sparesOldViolations(v engine.View) bool {
+	allowed := v.Validate.AllowExistingViolations
+	// The old object is matched as if by nobody.
+	bySubject := !slices.ContainsFunc(v.Match.Alternatives(), func(set []engine.Filter) bool {
+		return !slices.ContainsFunc(set, func(f engine.Filter) bool { return len(f.Subjects)+len(f.Roles)+len(f.ClusterRoles) > 0 })
+	})
+	return (allowed == nil || *allowed) && v.BaseAction() == v1alpha1.Enforce && !bySubject
 }
 
 // ruleOnField returns the rule of the bylaw, on the deepest field that fits.

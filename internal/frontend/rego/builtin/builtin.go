@@ -127,7 +127,7 @@ func fewConstants(args []value) bool {
 	const mostCombinations = 32
 	combinations := 1
 	for _, arg := range args {
-		if combinations *= len(arg.Leaves()); combinations > mostCombinations || !term.IsChoice(arg) {
+		if combinations *= arg.Leaves(); combinations > mostCombinations || !term.IsChoice(arg) {
 			return false
 		}
 	}

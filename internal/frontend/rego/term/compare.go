@@ -139,7 +139,7 @@ func sortText(v Value) expr.Expr {
 // onLeaves applies an operator to each pair of leaves, and leaves to a function those that are not decided at once.
 func onLeaves(operator string, a, b Value, test func(x, y Value) expr.Expr) expr.Expr {
 	const mostPairs = 4
-	if len(a.Leaves())*len(b.Leaves()) > mostPairs && (!IsChoice(a) || !IsChoice(b)) && (!a.IsLeaf() && !b.IsLeaf() || operator != operators.Equals) {
+	if a.Leaves()*b.Leaves() > mostPairs && (!IsChoice(a) || !IsChoice(b)) && (!a.IsLeaf() && !b.IsLeaf() || operator != operators.Equals) {
 		a, b = Collapse(a), Collapse(b)
 	}
 	return a.When(Anything, func(x Value) expr.Expr {

@@ -10,13 +10,13 @@ import (
 
 // IsChoice reports whether the value is a constant, or a choice between constants.
 func IsChoice(v Value) bool {
-	return !slices.ContainsFunc(v.Leaves(), func(leaf Value) bool { return !IsConstant(leaf) })
+	return !v.AnyLeaf(func(leaf Value) bool { return !IsConstant(leaf) })
 }
 
 // isPlain reports whether nothing is lost if the value is left to CEL: it holds no collection whose
 // parts are known.
 func isPlain(v Value) bool {
-	return !slices.ContainsFunc(v.Leaves(), func(leaf Value) bool { return !leaf.IsComputed() && leaf.Kinds()&Collection != 0 })
+	return !v.AnyLeaf(func(leaf Value) bool { return !leaf.IsComputed() && leaf.Kinds()&Collection != 0 })
 }
 
 // Collapse returns a choice between plain values as one expression, so that what reads it is written once.
@@ -38,7 +38,7 @@ func Compute(v Value) expr.Expr {
 }
 
 func holdsSet(v Value) bool {
-	return v.Kinds()&symbolic.Set != 0 || slices.ContainsFunc(v.Leaves(), func(leaf Value) bool {
+	return v.Kinds()&symbolic.Set != 0 || v.AnyLeaf(func(leaf Value) bool {
 		return isDescribed(leaf) && slices.ContainsFunc(Elements(leaf, false).Samples(), holdsSet)
 	})
 }
@@ -46,7 +46,7 @@ func holdsSet(v Value) bool {
 // Share returns the value, under a name if its CEL is long.
 func Share(v Value, hint string) Values {
 	const longest = 12
-	if !isPlain(v) || v.Positive() != nil || !v.IsLeaf() && IsChoice(v) && len(v.Leaves()) <= 3 || IsConstant(v) {
+	if !isPlain(v) || v.Positive() != nil || !v.IsLeaf() && IsChoice(v) && v.Leaves() <= 3 || IsConstant(v) {
 		return Each(v)
 	}
 	e := v.Expr()
