@@ -20,7 +20,9 @@ func (d *Driver) noteDrift(ctx context.Context, goal *Goal, cluster *live) {
 			if !wasWritten || cluster.holds(want) {
 				continue
 			}
-			d.ledger.doubt(u.sources())
+			if d.ledger.doubt(u.sources()); isMember(want) {
+				at, want, have = refOf(u.policy), u.policy, cluster.objects[refOf(u.policy)]
+			}
 			if !announced[at] {
 				announced[at] = true
 				d.announceDrift(ctx, want, have)

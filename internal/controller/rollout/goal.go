@@ -60,7 +60,7 @@ func (u Unit) reads(kind string) (client.ObjectKey, bool) {
 // bindings name them. Any other policy names them too, and is written at another moment than its binding.
 func (u Unit) sources() []Source {
 	keys := u.binding.GetAnnotations()[v1alpha1.AnnotationSources]
-	if u.policy != nil && u.binding.GetLabels()[admission.LabelOwner] == "" {
+	if u.policy != nil && ownerOf(u.binding) == "" {
 		keys += "," + u.policy.GetAnnotations()[v1alpha1.AnnotationSources]
 	}
 	var sources []Source

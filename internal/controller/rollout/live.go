@@ -19,12 +19,14 @@ import (
 // cache's, and must not be changed.
 type live struct {
 	objects map[ref]client.Object
+	// members holds the namespaces of each pool that is in order.
+	members map[ref][]string
 	// compared remembers the answers of holds, since a thousand tenants may share one policy.
 	compared map[[2]client.Object]bool
 }
 
 func newLive() *live {
-	return &live{objects: map[ref]client.Object{}, compared: map[[2]client.Object]bool{}}
+	return &live{objects: map[ref]client.Object{}, members: map[ref][]string{}, compared: map[[2]client.Object]bool{}}
 }
 
 func readLive(ctx context.Context, reader client.Reader, kinds ...kind) (*live, error) {
@@ -42,6 +44,7 @@ func readLive(ctx context.Context, reader client.Reader, kinds ...kind) (*live, 
 			return nil, fmt.Errorf("list admission policies: %w", err)
 		}
 	}
+	l.unfold()
 	return l, nil
 }
 
@@ -69,12 +72,15 @@ func (l *live) paused() bool {
 
 func (l *live) unitOf(binding client.Object) Unit { return Unit{l.objects[policyOf(binding)], binding} }
 
-// units returns the units that the controller keeps.
+// units returns the units that the controller keeps. The binding of a pool is one only once the pool has gone.
 func (l *live) units() []Unit {
 	var units []Unit
 	for at, object := range l.objects {
-		if at.isBinding && isKept(object) {
-			units = append(units, l.unitOf(object))
+		if !at.isBinding || !isKept(object) {
+			continue
+		}
+		if u := l.unitOf(object); u.policy == nil || !inPool(object) || isMember(object) {
+			units = append(units, u)
 		}
 	}
 	return units

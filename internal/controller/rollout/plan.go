@@ -5,7 +5,6 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/digest"
 )
 
@@ -66,7 +65,8 @@ func (p *planner) advance(want Unit) {
 		have = p.unitOf(binding)
 	}
 	turns := policyOf(have.binding) != refOf(want.policy)
-	loses := have.policy != nil && (turns || !sameSpec(have.policy, want.policy))
+	// A pool is named for its rules, so it differs only if someone has changed it.
+	loses := have.policy != nil && !inPool(want.policy) && (turns || !sameSpec(have.policy, want.policy))
 	switch {
 	case loses && !p.mayRelease(have):
 		want = bridgeOf(want)
@@ -77,7 +77,7 @@ func (p *planner) advance(want Unit) {
 	default:
 		p.ensure(want.policy, want.binding)
 	}
-	if owner := want.binding.GetLabels()[admission.LabelOwner]; owner != "" && p.put[refOf(want.policy)] != nil {
+	if owner := ownerOf(want.binding); owner != "" && p.put[refOf(want.policy)] != nil {
 		p.owners[refOf(want.policy)] = owner
 	}
 }

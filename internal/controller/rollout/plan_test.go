@@ -76,15 +76,17 @@ func (w *world) live() *live {
 			cluster.set(last)
 		}
 	}
+	cluster.unfold()
 	return cluster
 }
 
 // pass makes those writes of the plan that happen says, and returns how many were planned.
 func (w *world) pass(wanted *Goal, happen func() bool) int {
 	cluster := w.live()
-	s := plan(wanted, cluster, w.ledger.seen)
+	s := plan(wanted.pooled(cluster, smallPool), cluster, w.ledger.seen)
 	s.ration(wanted, w.ledger.spent)
 	w.ledger.enter(s, cluster)
+	s = cluster.fold(s)
 	changes := maps.Clone(s.put)
 	for at := range s.remove {
 		changes[at] = nil
@@ -135,10 +137,11 @@ func (w *world) settle(t *testing.T, wanted *Goal) (writes []int) {
 			continue
 		}
 		cluster, policies := w.live(), map[string]bool{}
+		wanted = wanted.pooled(cluster, smallPool)
 		for _, u := range wanted.units {
 			policies[u.policy.GetName()] = true
 		}
-		if left := wanted.unsettled(cluster); len(left) > 0 || len(cluster.objects) != len(wanted.units)+len(policies) {
+		if left := wanted.unsettled(cluster); len(left) > 0 || len(cluster.objects) != len(wanted.units)+len(policies)+len(cluster.members) {
 			t.Fatalf("the plan is empty, but %v are unsettled, and the cluster has %v", left, slices.Collect(maps.Keys(cluster.objects)))
 		}
 		return writes

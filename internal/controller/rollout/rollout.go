@@ -61,6 +61,7 @@ func (d *Driver) Advance(ctx context.Context, goal *Goal, obstacles map[Source]e
 		d.ledger = newLedger()
 		return time.Time{}, nil
 	}
+	goal = goal.pooled(cluster, poolFrom)
 	d.collectRound(ctx, cluster)
 	d.collectNonce()
 	d.noteDrift(ctx, goal, cluster)

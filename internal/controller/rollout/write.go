@@ -21,17 +21,17 @@ import (
 // write takes the steps, and brings cluster up to date with those that succeed.
 func (d *Driver) write(ctx context.Context, cluster *live, s steps) batch.Failures[ref] {
 	logger := log.FromContext(ctx).V(1)
-	failed := batch.Failures[ref]{}
+	failed, folded := batch.Failures[ref]{}, cluster.fold(s)
 	// The API server looks up a binding's policy to learn which parameters the writer must be able to read.
 	for _, bindings := range []bool{false, true} {
-		objects := slices.DeleteFunc(slices.Collect(maps.Values(s.put)), func(want client.Object) bool { return refOf(want).isBinding != bindings })
+		objects := slices.DeleteFunc(slices.Collect(maps.Values(folded.put)), func(want client.Object) bool { return refOf(want).isBinding != bindings })
 		maps.Copy(failed, batch.Do(objects, refOf, func(want client.Object) error {
 			logger.Info("writing", "object", refOf(want).String())
 			writes.WithLabelValues("put").Inc()
 			return d.put(ctx, want, cluster.objects[refOf(want)])
 		}))
 	}
-	maps.Copy(failed, batch.Do(slices.Collect(maps.Values(s.remove)), refOf, func(have client.Object) error {
+	maps.Copy(failed, batch.Do(slices.Collect(maps.Values(folded.remove)), refOf, func(have client.Object) error {
 		logger.Info("deleting", "object", refOf(have).String())
 		writes.WithLabelValues("delete").Inc()
 		if err := d.client.Delete(ctx, clone(have)); client.IgnoreNotFound(err) != nil {
@@ -40,6 +40,7 @@ func (d *Driver) write(ctx context.Context, cluster *live, s steps) batch.Failur
 		return nil
 	}))
 
+	s.failMembers(failed)
 	d.ledger.enter(s, cluster)
 	for at, want := range s.put {
 		if failed[at] == nil {
