@@ -6,11 +6,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
-	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
-	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
@@ -71,26 +68,4 @@ func BenchmarkFusion(b *testing.B) {
 		}
 		m.compare(fmt.Sprint(count), bylaws, good, bad)
 	}
-}
-
-// BenchmarkTenants measures what the Bylaws of 1,000 tenants add to a Pod of none of them.
-func BenchmarkTenants(b *testing.B) {
-	const tenants = 1000
-	good, bad := pods(b)
-	bad.Namespace = "tenant-0"
-	m := newMeter(b, good)
-	m.Namespace(b, bad.Namespace, map[string]string{hnc.TreeLabel(bad.Namespace): "0"})
-	options := compile.Options{InTree: sets.New[string]()}
-	tenant := func(i, rule int) compile.Bylaw {
-		bylaw := bylawOf(b, rule)
-		bylaw.Namespace, bylaw.Spec.PodControllers = fmt.Sprint("tenant-", i), v1alpha1.PodControllersNone
-		options.InTree.Insert(bylaw.Namespace)
-		return bylaw
-	}
-	equal, different := make([]compile.Bylaw, tenants), make([]compile.Bylaw, tenants)
-	for i := range tenants {
-		equal[i], different[i] = tenant(i, 0), tenant(i, i*len(shapes))
-	}
-	shared := m.under("equal Bylaws", compiled(b, equal, options), good, bad)
-	b.ReportMetric(shared/m.under("different Bylaws", compiled(b, different, options), good, bad), "equal/different")
 }

@@ -27,7 +27,8 @@ func holding(namespace, name, host string) *unstructured.Unstructured {
 
 // finder returns a function that searches a snapshot as a policy would, for the names of the objects and the cost.
 func finder(t *testing.T, table Table, s Snapshot) func(namespace, host string) (string, uint64) {
-	reader := Reader{Table: table, Data: expr.Template("params.data"), Share: func(_ string, e expr.Expr) expr.Expr { return e }}
+	table.Unique = false // Rows then asks what the table lacks.
+	reader := Reader{Table: table, Data: expr.Template("params.data"), Requester: expr.Template("object.ns"), Share: func(_ string, e expr.Expr) expr.Expr { return e }}
 	names := expr.Template(`_0.map(o, string(o.metadata.name)).join(",")`, reader.Rows(expr.Template("object.ns"), expr.Template("object.host")))
 	program, _, err := expr.NewChecker(expr.OldestVersion).Plan(names)
 	if err != nil {
@@ -68,9 +69,9 @@ func TestALargeIndexFitsAndIsCheapToSearch(t *testing.T) {
 }
 
 func TestAFullIndexFailsOnlyWhereItMust(t *testing.T) {
-	byNamespace := byHost
-	byNamespace.ByNamespace = true
-	for table, wantInShop := range map[*Table]string{&byNamespace: "web", &byHost: "the index of hosts.example.com is unavailable"} {
+	byNamespace, oneList := byHost, byHost
+	byNamespace.ByNamespace, oneList.Key = true, nil
+	for table, wantInShop := range map[*Table]string{&byNamespace: "web", &byHost: "web", &oneList: "the index of hosts.example.com is unavailable"} {
 		x := New(Plan{Tables: []Table{*table}})
 		x.Put(hosts, holding("shop", "web", "a"))
 		for i := range 5000 {
@@ -84,9 +85,57 @@ func TestAFullIndexFailsOnlyWhereItMust(t *testing.T) {
 		if got, _ := find("shop", "a"); !strings.Contains(got, wantInShop) {
 			t.Errorf("in shop got %q, want %q", got, wantInShop)
 		}
-		if got, _ := find("greedy", "1"); !strings.Contains(got, "see the status") {
+		if got, _ := find("greedy", "new"); !strings.Contains(got, "see the status") {
 			t.Errorf("in greedy got %q, want an error", got)
 		}
+	}
+}
+
+func TestAFullIndexNeverMissesAValueAndRarelyDoubtsAFreeOne(t *testing.T) {
+	const count = 40_000
+	host := func(i int) string { return fmt.Sprintf("service-%d.apps.example.com", i) }
+	odd := []string{"", ".", "żółć.例え", "a|b", "\"\\ ~", strings.Repeat("|", 2*longestKey), strings.Repeat("é", 2*longestKey), "shared"}
+	x := New(Plan{Tables: []Table{byHost}})
+	x.Put(hosts, holding("shop", "web", "shared"))
+	for i := range count {
+		x.Put(hosts, holding("greedy", fmt.Sprint("ingress-", i), host(2*i)))
+	}
+	for i, value := range odd {
+		x.Put(hosts, holding("greedy", fmt.Sprint("odd-", i), value))
+	}
+	s := x.Snapshot(time.Time{})
+	if len(s.Problems) != 1 || !strings.Contains(s.Problems[0].Message, "1 namespaces, the largest being greedy") {
+		t.Fatalf("got %v", s.Problems)
+	}
+	find, doubted := finder(t, byHost, s), 0
+	for i := 0; i < count; i += 40 {
+		odd = append(odd, host(2*i))
+		if got, cost := find("shop", host(2*i+1)); got != "" || cost > 10_000 {
+			doubted++
+		}
+	}
+	for _, held := range odd {
+		if got, _ := find("shop", held); !strings.Contains(got, "may lack this value") {
+			t.Errorf("%q: got %q, want an error", held, got)
+		}
+	}
+	if doubted > 1 {
+		t.Errorf("%d of 1,000 free values fail or are costly", doubted)
+	}
+}
+
+func TestTheLargestShareGoesFirstWhicheverTableHasIt(t *testing.T) {
+	others, long := byHost, strings.Repeat("n", 240)
+	others.Resource = "others"
+	x := New(Plan{Tables: []Table{byHost, others}})
+	for i := range 2400 {
+		x.Put(hosts, holding(fmt.Sprint("team-", i%10), fmt.Sprint(long, i), fmt.Sprint(i)))
+	}
+	for i := range 1800 {
+		x.Put(others.Source, holding("greedy", fmt.Sprint(long, i), fmt.Sprint(i)))
+	}
+	if s := x.Snapshot(time.Time{}); len(s.Problems) != 1 || !strings.Contains(s.Problems[0].Message, "others.example.com of 1 namespaces") {
+		t.Errorf("got %v", s.Problems)
 	}
 }
 

@@ -1,8 +1,6 @@
 package index
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -16,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 )
@@ -40,7 +39,7 @@ type Snapshot struct {
 }
 
 // Snapshot packs the index into a ConfigMap. What does not fit is left out so that reading it is
-// an error: the largest namespaces of a table that is read by namespace, or else the whole table.
+// an error: the objects of the largest namespaces, or all of a table that is one list.
 func (x *Index) Snapshot(now time.Time) Snapshot { return x.snapshot(x.Plan, now, false) }
 
 // FirstHolders is a Snapshot in which each unique value has only the object that held it first.
@@ -74,7 +73,7 @@ func (x *Index) snapshot(plan Plan, now time.Time, firstHolders bool) Snapshot {
 		for j := 0; firstHolders && t.Unique && j < len(groups); j++ {
 			groups[j].entries = []*entry{slices.MinFunc(groups[j].entries, bySeniority)}
 		}
-		tables = append(tables, (&packed{table: t, number: i, groups: groups}).pack())
+		tables = append(tables, (&packed{table: t, number: i, groups: groups}).pack(0))
 		objects[t.Source] = max(objects[t.Source], len(t.entries))
 	}
 	for _, count := range objects {
@@ -152,14 +151,28 @@ type packed struct {
 	data map[string]string
 }
 
-func (p *packed) pack() *packed {
-	total := 0
+// pack writes the data without the omitted namespaces. Their filter takes at most largestFilter bytes.
+func (p *packed) pack(largestFilter int) *packed {
+	omitted := sets.New(p.omitted...)
+	if p.data = nil; omitted.Has("") {
+		return p
+	}
+	var kept []group
+	var lostKeys []string
+	total, lost := 0, 0
 	for _, g := range p.groups {
-		total += g.size()
+		isOmitted := func(e *entry) bool { return omitted.Has(e.Namespace) }
+		if slices.ContainsFunc(g.entries, isOmitted) {
+			lost, lostKeys = lost+g.size(), append(lostKeys, g.key)
+			g.entries = slices.DeleteFunc(slices.Clone(g.entries), isOmitted)
+		}
+		if len(g.entries) > 0 {
+			total, kept = total+g.size(), append(kept, g)
+		}
 	}
 	p.data = map[string]string{}
 	bounds, prefixes := []string{""}, []string{}
-	for rest := p.groups; len(rest) > 0 || len(prefixes) == 0; {
+	for rest := kept; len(rest) > 0 || len(prefixes) == 0; {
 		count := 0
 		for size := 0; count < len(rest); count++ {
 			if size += rest[count].size(); count > 0 && size > max(total/mostBuckets, smallestBucket) {
@@ -172,9 +185,14 @@ func (p *packed) pack() *packed {
 			bounds = append(bounds, rest[0].key)
 		}
 	}
-	p.data[dataKey(p.number, keyBounds)] = strings.Join(bounds, keyStart)
+	boundsKey := keyBounds
+	if !p.ByNamespace && lost > 0 {
+		boundsKey = keyPartialBounds
+		maps.Copy(p.data, filter(p.number, lostKeys, min(lost/2, largestFilter)))
+	}
+	p.data[dataKey(p.number, boundsKey)] = strings.Join(bounds, keyStart)
 	p.data[dataKey(p.number, keyPrefixes)] = strings.Join(prefixes, keyStart)
-	if p.ByNamespace {
+	if p.ByNamespace || lost > 0 {
 		p.data[dataKey(p.number, keyOmitted)] = strings.Join(slices.Concat([]string{""}, p.omitted, []string{""}), ",")
 	}
 	return p
@@ -205,51 +223,4 @@ func bucket(groups []group) (prefix, text string) {
 		}
 	}
 	return first[:length], b.String()
-}
-
-// fit shrinks the largest table until all fit in the room.
-func fit(tables []*packed, room int) {
-	for {
-		excess := -room
-		for _, p := range tables {
-			excess += sizeOf(p.data)
-		}
-		if excess <= 0 {
-			return
-		}
-		slices.MaxFunc(tables, func(a, b *packed) int { return cmp.Compare(sizeOf(a.data), sizeOf(b.data)) }).shrink(excess)
-	}
-}
-
-// shrink leaves out the largest namespaces, so that one tenant's objects cost the others nothing.
-func (p *packed) shrink(excess int) {
-	if !p.ByNamespace || len(p.groups) == 0 {
-		p.data = nil
-		return
-	}
-	sizes := map[string]int{}
-	for _, g := range p.groups {
-		sizes[g.entries[0].Namespace] += g.size()
-	}
-	largestFirst := func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) }
-	for _, namespace := range slices.SortedFunc(maps.Keys(sizes), largestFirst) {
-		if excess > 0 {
-			excess, p.omitted = excess-sizes[namespace], append(p.omitted, namespace)
-			delete(sizes, namespace)
-		}
-	}
-	p.groups = slices.DeleteFunc(p.groups, func(g group) bool { return sizes[g.entries[0].Namespace] == 0 })
-	p.pack()
-}
-
-func (p *packed) problems() []Problem {
-	const advice, mostNamed = "narrow the lookup with a selector, or read fewer fields", 5
-	switch {
-	case p.data == nil:
-		return []Problem{{ReasonFull, fmt.Sprintf("the %d %s do not fit in the index's 1 MiB; %s", len(p.entries), p.Source, advice)}}
-	case len(p.omitted) > 0:
-		return []Problem{{ReasonFull, fmt.Sprintf("the index's 1 MiB has no room for the %s of %d namespaces, the largest being %s; %s",
-			p.Source, len(p.omitted), strings.Join(p.omitted[:min(len(p.omitted), mostNamed)], ", "), advice)}}
-	}
-	return nil
 }

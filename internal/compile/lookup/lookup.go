@@ -139,24 +139,35 @@ func (t *table) check(faults *diag.Collector) {
 // expand writes the CEL for the rows of each table. Rows that do not depend on a loop are found once for a request.
 func (p *planner) expand(e expr.Expr, loopVariables []string) expr.Expr {
 	inner, isTarget := append(slices.Clip(loopVariables), expr.LoopVariables(e)...), true
-	e = expr.MapChildren(e, func(child expr.Expr) expr.Expr {
+	expanded := expr.MapChildren(e, func(child expr.Expr) expr.Expr {
 		if isTarget {
 			isTarget = false
 			return p.expand(child, loopVariables)
 		}
 		return p.expand(child, inner)
 	})
-	if !expr.IsCall(e, rowsFunction) {
-		return e
+	if over := expr.Children(e); expr.IsLoop(e) && expr.IsCall(over[0], rowsFunction) && p.tables[tableNumber(over[0])].Unique {
+		arguments := expr.Children(over[0])
+		return expr.Or(expanded, p.reader(over[0]).Lacks(p.expand(arguments[1], loopVariables), p.expand(arguments[2], loopVariables)))
 	}
-	t, arguments := p.tables[tableNumber(e)], expr.Children(e)
-	share := func(hint string, tree expr.Expr) expr.Expr { return p.share(t.source.variable(hint, tree)) }
-	reader := index.Reader{Table: t.Table, Number: tableNumber(e), Data: expr.Ident(policy.NameIndex), Version: p.version, Share: share}
+	if !expr.IsCall(e, rowsFunction) {
+		return expanded
+	}
+	reader, arguments := p.reader(e), expr.Children(expanded)
 	rows := reader.Rows(arguments[1], arguments[2])
-	if expr.Reads(e, append(slices.Clip(loopVariables), policy.NameSelf, policy.NameOldSelf)...) {
+	if expr.Reads(expanded, append(slices.Clip(loopVariables), policy.NameSelf, policy.NameOldSelf)...) {
 		return rows
 	}
-	return share("rows", rows)
+	return reader.Share("rows", rows)
+}
+
+// reader returns that of the table which a call of rowsFunction reads.
+func (p *planner) reader(call expr.Expr) index.Reader {
+	t := p.tables[tableNumber(call)]
+	return index.Reader{
+		Table: t.Table, Number: tableNumber(call), Data: expr.Ident(policy.NameIndex), Requester: requestNamespace, Version: p.version,
+		Share: func(hint string, tree expr.Expr) expr.Expr { return p.share(t.source.variable(hint, tree)) },
+	}
 }
 
 // share adds a variable, unless there is an equal one, and returns the way to read it.

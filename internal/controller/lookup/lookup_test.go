@@ -25,6 +25,7 @@ func TestIndexes(t *testing.T) {
 		"a missing CRD":                   f.missingCRD,
 		"a kind that cannot be listed":    f.unlistable,
 		"a namespace that fills an index": f.greedyNamespace,
+		"one that fills the cluster's":    f.greedyInCluster,
 		"a mutation":                      f.mutation,
 		"the clock":                       f.clock,
 	} {
@@ -137,6 +138,43 @@ func (f *fixture) greedyNamespace(t *testing.T) {
 	f.Delete(t, note("blog", "b", 1))
 	f.await(t, policy("blog"), "")
 	controllertest.AwaitEnforced(t, f.Cluster, "notes")
+}
+
+func (f *fixture) greedyInCluster(t *testing.T) {
+	const spec = `match: {kinds: [PodDisruptionBudget]}, rules: [{name: r, field: "metadata.annotations[*]", unique: Cluster}]`
+	budget := func(namespace, name string, values ...string) string {
+		var annotations []string
+		for i, value := range values {
+			annotations = append(annotations, fmt.Sprintf("a%d: %s", i, value))
+		}
+		return fmt.Sprintf("---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {namespace: %s, name: %s, annotations: {%s}}}\n",
+			namespace, name, strings.Join(annotations, ", "))
+	}
+	var hoards []string
+	for i := range 5 {
+		values := make([]string, 1000)
+		for j := range values {
+			values[j] = fmt.Sprintf("v-%d-%d", i, j)
+		}
+		hoards = append(hoards, budget("blog", fmt.Sprint(strings.Repeat("n", 240), i), values...))
+	}
+	f.Apply(t, budget("shop", "first", "ours")+strings.Join(hoards, "")+bylaw("values", spec))
+	if found := controllertest.Await(t, f.Cluster, "values", lookup.Condition, "IndexFull"); !strings.Contains(found.Message, "blog") {
+		t.Errorf("the status does not name the namespace: %s", found.Message)
+	}
+	f.await(t, budget("blog", "next", "free"), "has no room for this namespace")
+	f.await(t, budget("shop", "next", "free"), "")
+	f.await(t, budget("shop", "next", "ours"), "is taken")
+	f.await(t, budget("shop", "next", "v-3-999"), "may lack this value")
+
+	// Where errors are allowed, filling the index is still no way to take the value of another.
+	f.Apply(t, bylaw("values", "onError: Allow, "+spec))
+	f.await(t, budget("blog", "next", "free"), "")
+	f.await(t, budget("blog", "next", "free", "ours"), "values/r")
+
+	f.Delete(t, strings.Join(hoards[1:], ""))
+	controllertest.AwaitEnforced(t, f.Cluster, "values")
+	f.await(t, budget("shop", "next", "v-0-999"), "is taken")
 }
 
 func (f *fixture) clock(t *testing.T) {
