@@ -22,7 +22,7 @@ spec:
       name: Accepted
       type: string
     - jsonPath: .status.conditions[?(@.type=="Enforced")].status
-      name: Enforced
+      name: Active
       type: string
     - jsonPath: .status.conditions[?(@.type=="Enforced")].reason
       name: Reason

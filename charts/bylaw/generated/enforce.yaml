@@ -459,7 +459,7 @@
         name: Accepted
         type: string
       - jsonPath: .status.conditions[?(@.type=="Enforced")].status
-        name: Enforced
+        name: Active
         type: string
       - jsonPath: .status.conditions[?(@.type=="Enforced")].reason
         name: Reason
@@ -2752,7 +2752,7 @@
         name: Accepted
         type: string
       - jsonPath: .status.conditions[?(@.type=="Enforced")].status
-        name: Enforced
+        name: Active
         type: string
       - jsonPath: .status.conditions[?(@.type=="Enforced")].reason
         name: Reason
