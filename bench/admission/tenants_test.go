@@ -1,13 +1,16 @@
 package admission
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
@@ -43,15 +46,18 @@ func BenchmarkTenants(b *testing.B) {
 
 	controllertest.Install(b, m.Cluster, "--features=enforce")
 	keys := make([]string, len(equal))
+	var group errgroup.Group
+	group.SetLimit(8)
 	for i, bylaw := range equal {
-		if keys[i] = bylaw.Key(); i > 0 {
-			testcluster.Must(b, m.Client.Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: bylaw.Namespace}}))
-		}
-		m.ApplyObjects(b, &v1alpha1.Bylaw{
-			TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Bylaw"},
-			ObjectMeta: metav1.ObjectMeta{Namespace: bylaw.Namespace, Name: bylaw.Name}, Spec: bylaw.Spec,
+		keys[i] = bylaw.Key()
+		group.Go(func() error {
+			return errors.Join(
+				client.IgnoreAlreadyExists(m.Client.Create(b.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: bylaw.Namespace}})),
+				m.Client.Create(b.Context(), &v1alpha1.Bylaw{ObjectMeta: metav1.ObjectMeta{Namespace: bylaw.Namespace, Name: bylaw.Name}, Spec: bylaw.Spec}))
 		})
 	}
+	testcluster.Must(b, group.Wait())
+	m.timeInTurns(probe{good, false}) // The server is still busy with those.
 	m.base = m.timeInTurns(probe{good, false})[0]
 	m.record("installed, no policy", m.base)
 	controller := controllertest.Start(b, m.Cluster, "-v=0")

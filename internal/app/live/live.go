@@ -101,7 +101,7 @@ func (c *Cluster) StoredKinds(catalog *schema.Catalog) ([]schema.Kind, error) {
 }
 
 // pageSize keeps a page of decoded Pods to a few megabytes.
-const pageSize = 250
+const pageSize = 100
 
 // EachPage lists the objects with some labels, a page at a time, and returns the resource version at which
 // it began. A list that outlasts etcd's history starts again, and leaves out the objects that it has visited.

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -27,7 +26,6 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/app/live"
-	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/controller/generate"
@@ -67,8 +65,8 @@ type Auditor struct {
 	// written maps a namespace to the resource version of its last report, until the feed has shown that.
 	written sync.Map
 
-	// caches holds a compiler's cache for each part of the policies. Only policiesKey touches it.
-	caches map[string]*compile.Cache
+	// compiled is the output for the bylaws in force. Only policiesKey touches it.
+	compiled compiled
 }
 
 // Setup adds the auditor to a manager. It reports on the policies that the enforcer has in force.
@@ -80,7 +78,6 @@ func Setup(mgr manager.Manager, enforcer *enforce.Reconciler, indexes *lookup.Ke
 	a := &Auditor{
 		client: mgr.GetClient(), cluster: cluster, enforcer: enforcer, indexes: indexes, generator: generator,
 		cache: mgr.GetCache(), role: rights.Of("audit", mgr.GetAPIReader(), mgr.GetClient()),
-		caches: map[string]*compile.Cache{v1alpha1.PartBylaws: {}, v1alpha1.PartOffers: {}},
 	}
 	c, err := controller.NewTyped("audit", mgr, controller.TypedOptions[string]{
 		Reconciler: a, MaxConcurrentReconciles: workers,
@@ -135,23 +132,12 @@ func (a *Auditor) Reconcile(ctx context.Context, key string) (reconcile.Result, 
 
 // loadPolicies replaces the rules, and has every namespace looked at again.
 func (a *Auditor) loadPolicies(ctx context.Context) error {
-	var policies []compile.Policy
-	var options compile.Options
-	var params []corev1.ConfigMap
-	var indexes []*unstructured.Unstructured
 	inForce := a.enforcer.InForce()
-	for _, part := range inForce {
-		if cache := a.caches[part.Part]; cache != nil {
-			options, params = part.Options, append(params, part.Options.ConfigMaps...)
-			options.Offline, options.Cache = true, cache
-			output := compileForReports(part.Bylaws, options)
-			policies, indexes = append(policies, output.Policies...), append(indexes, a.indexes.Stored(output.Indexes, time.Now().Truncate(clockStep))...)
-		}
-	}
-	if options.Catalog == nil {
+	if inForce == nil {
 		return nil // The enforcer has not made its first pass, and will signal when it has.
 	}
-	options.ConfigMaps = params
+	a.compiled.update(inForce)
+	options := a.compiled.options
 	var readable kinds
 	var err error
 	if old := a.feeds.current(); old != nil && old.catalog == options.Catalog {
@@ -159,7 +145,7 @@ func (a *Auditor) loadPolicies(ctx context.Context) error {
 	} else if readable, err = readableKinds(a.cluster, options.Catalog); err != nil {
 		return err
 	}
-	fresh, err := newRules(policies, options, readable, indexes)
+	fresh, err := newRules(a.compiled.Policies, options, readable, a.indexes.Stored(a.compiled.Indexes, time.Now().Truncate(clockStep)))
 	if err != nil {
 		return err
 	}

@@ -40,6 +40,10 @@ func (f *feed) keeps(namespace string) bool {
 	return f.whole && (f.only == nil || f.only.Has(namespace))
 }
 
+func (f *feed) record(object *unstructured.Unstructured) (*record, error) {
+	return newRecord(f.kind, object, f.keeps(object.GetNamespace()))
+}
+
 // start begins a feed whose first fields say what to follow.
 func (s *feeds) start(f *feed) *feed {
 	f.resource = s.cluster.Resource(f.kind.Kind, f.namespace)
@@ -47,7 +51,7 @@ func (s *feeds) start(f *feed) *feed {
 		&cache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}, &unstructured.Unstructured{},
 		cache.SharedIndexInformerOptions{Indexers: follow.ByNamespace(), ObjectDescription: f.kind.GroupKind().String()})
 	f.Informer = follow.New[*record](informer, follow.Hooks{
-		Transform: f.transform,
+		Transform: follow.Summarizing(f.record),
 		Changed:   func(before, after metav1.Object) { s.changed(cmp.Or(after, before).GetNamespace()) },
 	})
 	f.Start(s.ctx)
@@ -63,7 +67,7 @@ func (f *feed) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, 
 	var err error
 	list.ResourceVersion, err = live.EachPage(ctx, f.resource, f.selector, func(page []unstructured.Unstructured) error {
 		for i := range page {
-			r, err := newRecord(f.kind, &page[i], f.keeps(page[i].GetNamespace()))
+			r, err := f.record(&page[i])
 			if err != nil {
 				return err
 			}
@@ -80,12 +84,4 @@ func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Int
 	}
 	options.LabelSelector = f.selector
 	return f.resource.Watch(ctx, options)
-}
-
-// transform turns what a watch sends into a record. What was listed is one already.
-func (f *feed) transform(object any) (any, error) {
-	if sent, ok := object.(*unstructured.Unstructured); ok {
-		return newRecord(f.kind, sent, f.keeps(sent.GetNamespace()))
-	}
-	return object, nil
 }

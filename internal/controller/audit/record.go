@@ -2,9 +2,9 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"compress/flate"
 	"encoding/json"
-	"errors"
 	"io"
 	"slices"
 	"sync"
@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/lru"
 
 	"github.com/bylaw-dev/bylaw/internal/eval/ownership"
 )
@@ -23,8 +24,8 @@ type record struct {
 	// The metadata is only what an informer needs.
 	metav1.PartialObjectMetadata
 	object *ownership.Object
-	// packed is nil for a kind that is watched only as an owner.
-	packed []byte
+	// packed is nil for a kind that is watched only as an owner. It continues the stream that sibling starts, if there is one.
+	packed, sibling []byte
 	// workload is where the object takes its pod template from, if not from itself.
 	workload *workloadRef
 	// draining is true while the garbage collector deletes all that the object owns, a report too.
@@ -48,9 +49,7 @@ func newRecord(kind *ownership.Kind, object *unstructured.Unstructured, keep boo
 		return r, nil
 	}
 	object.SetManagedFields(nil)
-	var err error
-	r.packed, err = pack(object.Object)
-	return r, err
+	return r, r.pack(object.Object)
 }
 
 // DeepCopyObject implements runtime.Object. What the copy shares is never changed in place.
@@ -68,25 +67,64 @@ var (
 	decompressors = sync.Pool{New: func() any { return flate.NewReader(nil) }}
 )
 
-func pack(content map[string]any) ([]byte, error) {
-	w := compressors.Get().(*flate.Writer)
-	defer compressors.Put(w)
-	var packed bytes.Buffer
-	w.Reset(&packed)
-	err := errors.Join(json.NewEncoder(w).Encode(content), w.Close())
-	return bytes.Clone(packed.Bytes()), err
-}
+// siblings holds one packed object for each recent owner. The Pods of one owner differ in a few hundred
+// bytes, and that is all that each takes once it is compressed after another.
+var siblings = lru.New(1024)
 
-// unpack decodes the object into a typed one, or into a map.
-func (r *record) unpack(into any) error {
-	reader := decompressors.Get().(io.Reader)
-	defer decompressors.Put(reader)
-	if err := reader.(flate.Resetter).Reset(bytes.NewReader(r.packed), nil); err != nil {
-		return err
-	}
-	data, err := io.ReadAll(reader)
+// window is how far back a compressor finds what repeats.
+const window = 32 << 10
+
+func (r *record) pack(content map[string]any) error {
+	text, err := json.Marshal(content)
 	if err != nil {
 		return err
 	}
-	return utiljson.Unmarshal(data, into)
+	if len(r.object.Owners) == 0 || len(text) > window {
+		r.packed = compress(nil, text)
+		return nil
+	}
+	sibling, found := siblings.Get(r.object.Owners[0].UID)
+	if !found {
+		r.packed = compress(nil, text)
+		siblings.Add(r.object.Owners[0].UID, r.packed)
+		return nil
+	}
+	r.sibling = sibling.([]byte)
+	before, err := decompress(nil, r.sibling)
+	r.packed = compress(before, text)
+	return err
+}
+
+// compress has a text refer to the one before it. That is a preset dictionary, without a new compressor for each.
+func compress(before, text []byte) []byte {
+	w := compressors.Get().(*flate.Writer)
+	defer compressors.Put(w)
+	var packed bytes.Buffer // A write to it never fails.
+	w.Reset(&packed)
+	_, _ = w.Write(before)
+	_ = w.Flush()
+	packed.Reset()
+	_, _ = w.Write(text)
+	_ = w.Close()
+	return bytes.Clone(packed.Bytes())
+}
+
+func decompress(before, packed []byte) ([]byte, error) {
+	reader := decompressors.Get().(io.Reader)
+	defer decompressors.Put(reader)
+	if err := reader.(flate.Resetter).Reset(bytes.NewReader(packed), before); err != nil {
+		return nil, err
+	}
+	return io.ReadAll(reader)
+}
+
+// unpack decodes the object into a typed one, or into a map.
+func (r *record) unpack(into any) (err error) {
+	var text []byte
+	for _, packed := range [][]byte{r.sibling, r.packed} {
+		if packed != nil && err == nil {
+			text, err = decompress(text, packed)
+		}
+	}
+	return cmp.Or(err, utiljson.Unmarshal(text, into))
 }

@@ -2,11 +2,8 @@ package audit
 
 import (
 	"cmp"
-	"encoding/json"
 	"reflect"
-	"regexp"
 	"slices"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,7 +16,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/admission"
 	"github.com/bylaw-dev/bylaw/internal/app/live"
 	"github.com/bylaw-dev/bylaw/internal/compile"
-	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/digest"
 	"github.com/bylaw-dev/bylaw/internal/eval"
 	"github.com/bylaw-dev/bylaw/internal/eval/ownership"
@@ -135,33 +131,6 @@ func (r *rules) needs(f *feed) bool {
 		return true
 	}
 	return slices.Contains(r.judged, kind) && (!kind.Namespaced || f.only != nil || r.everywhere.Has(kind.GroupKind()))
-}
-
-// podOnly matches the fields that a Pod has and its template lacks.
-var podOnly = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b(ownerReferences|generateName|nodeName)\b`) })
-
-// compileForReports extends the rules on Pods to every template that Pods are made from. Where
-// admission judges only the Pod, its owner would otherwise fail with nothing to show for it.
-func compileForReports(bylaws []compile.Bylaw, options compile.Options) compile.Output {
-	wide := slices.Clone(bylaws)
-	options.Preview = true
-	for i, b := range wide {
-		if text, err := json.Marshal(b.Spec); err == nil && !podOnly().Match(text) {
-			wide[i].Spec.PodControllers = v1alpha1.PodControllersDiscover
-		}
-	}
-	output, diagnostics := compile.Compile(wide, options)
-	if !diagnostics.Has(diag.Error) {
-		return output
-	}
-	for i, b := range bylaws {
-		if slices.ContainsFunc(diagnostics, func(d diag.Diagnostic) bool { return d.Severity == diag.Error && d.Policy == b.Key() }) {
-			wide[i] = b
-		}
-	}
-	// The status of a bylaw that still does not compile says why.
-	output, _ = compile.Compile(wide, options)
-	return output
 }
 
 func bindingsOf(p compile.Policy, configMaps []corev1.ConfigMap) ([]binding, error) {

@@ -23,9 +23,6 @@ const (
 
 	// perTree is how many namespaces below one root are compiled at a time.
 	perTree = 3
-
-	// manyBylaws is how many make it worth an owner's while to have a compiler of its own.
-	manyBylaws = 5
 )
 
 // schedule compiles owners in the background, so that none waits for another. Only the reconciler's
@@ -38,8 +35,9 @@ type schedule struct {
 	// A job below a root takes its tree's gate before a slot, so trees take turns however many namespaces they have.
 	gates map[string]chan struct{}
 	slots chan struct{}
-	// shared holds compilers that pass from owner to owner, and so compile the equal Bylaws of many tenants once.
-	shared *sync.Pool
+	// compilers pass from owner to owner, and so compile the equal Bylaws of many tenants once. What they
+	// remember is many times the size of their output, so the garbage collector may take those that rest.
+	compilers *sync.Pool
 }
 
 // account is what the schedule knows of one owner.
@@ -47,8 +45,7 @@ type account struct {
 	// compiled is the latest run that was collected, and running the one after it. Either may be nil.
 	compiled, running *execution
 	// rested is when the owner will have had all the rest that it owes.
-	rested   time.Time
-	compiler *compiler
+	rested time.Time
 }
 
 // execution is one run of a job. The fields after done are set before that is closed.
@@ -63,7 +60,7 @@ type execution struct {
 func newSchedule(finished follow.Signal, compile func(*compiler, *job) *result) schedule {
 	return schedule{
 		compile: compile, finished: finished, accounts: map[owner]*account{}, gates: map[string]chan struct{}{},
-		slots: make(chan struct{}, runtime.GOMAXPROCS(0)), shared: &sync.Pool{New: func() any { return &compiler{} }},
+		slots: make(chan struct{}, runtime.GOMAXPROCS(0)), compilers: &sync.Pool{New: func() any { return &compiler{} }},
 	}
 }
 
@@ -129,13 +126,11 @@ func (a *account) due(j *job) time.Time {
 
 func (s *schedule) start(ctx, brief context.Context, a *account, j *job) {
 	e := &execution{job: j, done: make(chan struct{}), charged: j.namespace != "" && (a.compiled == nil || a.compiled.edits != j.edits)}
-	if a.running = e; a.compiler == nil && (j.namespace == "" || len(j.candidates) >= manyBylaws) {
-		a.compiler = &compiler{}
-	}
+	a.running = e
 	if s.gates[j.tree] == nil {
 		s.gates[j.tree] = make(chan struct{}, perTree)
 	}
-	go func(own *compiler, gate chan struct{}) {
+	go func(gate chan struct{}) {
 		if j.namespace != j.tree {
 			gate <- struct{}{}
 			defer func() { <-gate }()
@@ -143,10 +138,8 @@ func (s *schedule) start(ctx, brief context.Context, a *account, j *job) {
 		if j.namespace != "" {
 			defer s.takeSlot()()
 		}
-		if own == nil {
-			own = s.shared.Get().(*compiler)
-			defer s.shared.Put(own)
-		}
+		own := s.compilers.Get().(*compiler)
+		defer s.compilers.Put(own)
 		if ctx.Err() != nil {
 			return
 		}
@@ -156,7 +149,7 @@ func (s *schedule) start(ctx, brief context.Context, a *account, j *job) {
 		if close(e.done); brief.Err() != nil {
 			s.finished.Raise()
 		}
-	}(a.compiler, s.gates[j.tree])
+	}(s.gates[j.tree])
 }
 
 // takeSlot waits for a slot. It gives that back when told to, or once the job has proven slow.
@@ -208,7 +201,7 @@ func (s *schedule) forget(part string, jobs []*job) {
 		if o.part != part || present[o] {
 			continue
 		}
-		if a.compiled, a.compiler = nil, nil; a.running == nil && time.Now().After(a.rested) {
+		if a.compiled = nil; a.running == nil && time.Now().After(a.rested) {
 			delete(s.accounts, o)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/cache"
 )
@@ -46,6 +47,16 @@ func New[T metav1.Object](shared cache.SharedIndexInformer, hooks Hooks) *Inform
 	_, err := shared.AddEventHandler(Handler(hooks.Changed))
 	utilruntime.Must(errors.Join(err, shared.SetTransform(hooks.Transform), shared.SetWatchErrorHandlerWithContext(fail)))
 	return i
+}
+
+// Summarizing returns a transform that replaces each unstructured object, and leaves alone what is a summary already.
+func Summarizing[T any](summarize func(*unstructured.Unstructured) (T, error)) cache.TransformFunc {
+	return func(item any) (any, error) {
+		if whole, ok := item.(*unstructured.Unstructured); ok {
+			return summarize(whole)
+		}
+		return item, nil
+	}
 }
 
 // Start follows the resource until Stop is called or the context ends.

@@ -66,15 +66,10 @@ func (c *Controller) startStore(ctx context.Context, kind schema.Kind) *store {
 		byKey:   index(func(o *replica.Origin) string { return key{o.Bylaw, o.Trigger}.String() }),
 	}, nil)
 	s.Informer = follow.New[*object](informer.Informer(), follow.Hooks{
-		Transform: func(item any) (any, error) {
-			if whole, ok := item.(*unstructured.Unstructured); ok {
-				return summarize(whole)
-			}
-			return item, nil
-		},
-		Changed: func(before, after metav1.Object) { c.onStored(s, before, after) },
-		Failed:  func(error) { c.recount.Raise() },
-		Filled:  c.reconfigure.Raise,
+		Transform: follow.Summarizing(summarize),
+		Changed:   func(before, after metav1.Object) { c.onStored(s, before, after) },
+		Failed:    func(error) { c.recount.Raise() },
+		Filled:    c.reconfigure.Raise,
 	})
 	s.Start(ctx)
 	return s

@@ -31,13 +31,8 @@ func (c *Controller) startStore(ctx context.Context, resource tree.Resource) *st
 	s := &store{Resource: resource, writer: replicate.NewWriter(c.dynamic, resource.GroupVersionResource, c.digest)}
 	informer := dynamicinformer.NewFilteredDynamicInformer(c.dynamic, resource.GroupVersionResource, metav1.NamespaceAll, 0, follow.ByNamespace(), nil)
 	s.objects = follow.New[*tree.Object](informer.Informer(), follow.Hooks{
-		Transform: func(object any) (any, error) {
-			if whole, ok := object.(*unstructured.Unstructured); ok {
-				return c.scope.Summarize(whole)
-			}
-			return object, nil
-		},
-		Changed: func(before, after metav1.Object) { c.onObject(s, before, after) },
+		Transform: follow.Summarizing(c.scope.Summarize),
+		Changed:   func(before, after metav1.Object) { c.onObject(s, before, after) },
 		Failed: func(err error) {
 			if apierrors.IsNotFound(err) {
 				c.resolved.outdated.Store(true)
