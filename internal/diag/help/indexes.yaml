@@ -11,7 +11,7 @@
   example: a lookup of all Pods in a large cluster
   fix: Narrow the lookup with a selector or a namespace, or read fewer fields.
   details: |
-    An index holds 1 MiB. A lookup by namespace fails only in the largest namespaces.
+    An index holds 1 MiB. The largest namespaces are left out, and a lookup fails only there or if it needs their objects.
 - id: invalid-lookup
   means: A lookup is incomplete, or is used in a way that no index can serve.
   example: 'objectName: "${self}"'
