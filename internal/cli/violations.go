@@ -33,6 +33,8 @@ The exit status is 0 whatever the reports say. To judge the objects afresh, use 
 	}
 	f.cluster = addKubeconfigFlags(cmd).withNamespace(cmd)
 	cmd.Flags().Lookup("namespace").Usage = "list this namespace only"
+	cmd.Flags().BoolP("all-namespaces", "A", false, "list every namespace, which is the default")
+	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
 	cmd.Flags().StringArrayVar(&f.Bylaws, "bylaw", nil, "list only what breaks the bylaw of this `name`, or namespace/name; repeatable")
 	cmd.Flags().StringVar(&f.Owner, "owner", "", "list only this `kind`, or kind/name, with what it owns")
 	var severities []string

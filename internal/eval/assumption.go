@@ -6,7 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/cel-go/common/operators"
+	"k8s.io/apiserver/pkg/authentication/user"
+
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/kube/controlplane"
 )
 
 // Assumption is something that a verdict rests on although nobody supplied it.
@@ -88,8 +94,26 @@ func Describe(assumptions []Assumption) diag.List {
 	return list
 }
 
-// asksForUser reports whether CEL reads more of the user than whether it is a node, which nobody who
-// applies manifests is. Every policy that comes from Kyverno asks that much.
-func asksForUser(text string) bool {
-	return strings.Count(text, "userInfo") > strings.Count(text, `"system:nodes" in request.userInfo`)
+// asksForUser reports whether CEL reads more of the user than whether it is a part of the control plane, which nobody
+// who applies manifests is. The compiler's exemptions ask that much, and so does every policy that comes from Kyverno.
+func asksForUser(e expr.Expr) bool {
+	if operand, access, ok := expr.AsAccess(e); ok {
+		return access.Key == userInfo || asksForUser(operand)
+	}
+	operands := expr.Children(e)
+	isTest := slices.Contains([]string{operators.Equals, operators.NotEquals, operators.In, "matches"}, e.AsCall().FunctionName())
+	return (!isTest || !slices.ContainsFunc(operands, namesControlPlane)) && slices.ContainsFunc(operands, asksForUser)
+}
+
+const userInfo = "userInfo"
+
+// namesControlPlane reports whether a constant holds only users or groups of the control plane, or is a pattern that starts with one.
+func namesControlPlane(e expr.Expr) bool {
+	if expr.IsPlainList(e) {
+		return !slices.ContainsFunc(expr.Children(e), func(item expr.Expr) bool { return !namesControlPlane(item) })
+	}
+	text, _ := expr.AsString(e)
+	text = strings.TrimPrefix(text, "^(")
+	return text == user.NodesGroup || text == v1alpha1.ControllerUser ||
+		slices.ContainsFunc(controlplane.Identities, func(identity controlplane.Identity) bool { return strings.HasPrefix(text, identity.User) })
 }

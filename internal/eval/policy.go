@@ -3,6 +3,7 @@ package eval
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/google/cel-go/cel"
@@ -29,7 +30,7 @@ type policy struct {
 	annotations   []func() *program
 	ignoreErrors  bool
 	rulesCompiled sync.Once
-	// asksForUser is false if the policy would make the same of any user who is not a node.
+	// asksForUser is false if the policy would make the same of any user outside the control plane.
 	asksForUser bool
 }
 
@@ -59,8 +60,9 @@ func newPolicy(source compile.Policy, programs *programs) *policy {
 		ignoreErrors:  spec.FailurePolicy != nil && *spec.FailurePolicy == admissionv1.Ignore,
 	}
 	lazily := func(text string) func() *program {
-		p.asksForUser = p.asksForUser || asksForUser(text)
-		return programs.lazily(func() expression { return expression{text, source.Trees[text]} }, p.declared())
+		tree := source.Trees[text]
+		p.asksForUser = p.asksForUser || strings.Contains(text, userInfo) && (tree == nil || asksForUser(tree))
+		return programs.lazily(func() expression { return expression{text, tree} }, p.declared())
 	}
 	for _, condition := range spec.MatchConditions {
 		p.conditions = append(p.conditions, lazily(condition.Expression))

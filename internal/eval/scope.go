@@ -149,7 +149,7 @@ type anonymous struct {
 }
 
 func (a anonymous) Find(key ref.Val) (ref.Val, bool) {
-	if key == types.String("userInfo") {
+	if key == types.String(userInfo) {
 		a.in.assume(AssumedUser, OrdinaryUser.Username)
 	}
 	return a.Mapper.Find(key)

@@ -91,6 +91,10 @@ func (s Suite) Run(options Options) Result {
 		}
 		result.Cases = append(result.Cases, ran)
 	}
+	if slices.ContainsFunc(s.Cases, func(c Case) bool { return c.Request.User != nil }) {
+		// The author has thought of users, and means the other cases for an ordinary one.
+		maps.DeleteFunc(assumed, func(a eval.Assumption, _ bool) bool { return a.Topic == eval.AssumedUser })
+	}
 	for _, d := range eval.Describe(slices.Collect(maps.Keys(assumed))) {
 		d.File, d.Remedy = s.Name, remedies[eval.Topic(d.ID)]
 		result.Diagnostics = append(result.Diagnostics, d)
@@ -104,6 +108,7 @@ func (s Suite) Run(options Options) Result {
 
 func (s Suite) checker(given Given, options Options) (*check.Checker, diag.List) {
 	translation := convert.Options{Version: options.Version, Now: options.Now, AsWritten: true, Values: given.Values}
+	translation.Unchecked = slices.ContainsFunc(s.Cases, func(c Case) bool { return c.Request.Stored })
 	policies := slices.DeleteFunc(slices.Clone(s.Policies), func(o *manifest.Object) bool { return slices.Contains(given.Without, o) })
 	return check.New(frontend.Load(policies, slices.Concat(s.With, given.With), frontend.Options{Options: translation}), options.Now)
 }

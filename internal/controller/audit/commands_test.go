@@ -40,7 +40,7 @@ subjects: [{kind: User, name: editor}]`)
 	editor := f.As(f.t, "editor")
 	const finding = "NS/" + inTemplate + "web:latest is unpinned"
 	f.says(editor, 0, "violations -n NS", "Deployment NS/web", finding+" [medium, Images] (see https://example.com/tags)", "Violations in 2 objects")
-	f.says(f.User, 0, "violations --bylaw NS --owner pod --severity low -o json", `"name":"job"`, `"severity":"medium"`, `"warn":1}`)
+	f.says(f.User, 0, "violations -A --bylaw NS --owner pod --severity low -o json", `"name":"job"`, `"severity":"medium"`, `"warn":1}`)
 	f.says(editor, 0, "violations -n NS --severity high", "The reports list no violation")
 	f.says(editor, 2, "violations", "name a namespace of yours with -n")
 

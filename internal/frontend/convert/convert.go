@@ -50,6 +50,8 @@ type Options struct {
 	ParamsNamespace string
 	// AsWritten takes policies as their engine's command line does in a test, without the settings of any installation.
 	AsWritten bool
+	// Unchecked is set if that test judges objects that no API server has held to their schema.
+	Unchecked bool
 	// Values holds what such a test gives for Kyverno's variables, as one tree.
 	Values map[string]any
 	// ForCluster says that the bylaws are to be applied, so that an exception which may be a tenant's is refused.

@@ -85,7 +85,7 @@ func (p *regoProgram) diagnostic(fault rego.Fault) diag.Diagnostic {
 func (t *translator) compileRego(c constraint) compiled {
 	program := c.template.rego
 	found, fault := program.parsed.Compile(rego.Constraint{
-		Parameters: c.Parameters, Kinds: c.Match.objectKinds(t.Catalog), Catalog: t.Catalog, Version: t.Version, AsWritten: t.AsWritten || t.expandsCustomKinds(), Synced: t.synced(),
+		Parameters: c.Parameters, Kinds: c.Match.objectKinds(t.Catalog), Catalog: t.Catalog, Version: t.Version, AsWritten: t.Unchecked || t.expandsCustomKinds(), Synced: t.synced(),
 		Deletes: slices.Contains(c.operations(), admissionv1.Delete), Expands: len(t.expansions) > 0, Trees: t.Trees,
 	})
 	if fault != nil {

@@ -195,7 +195,7 @@ func admitted(written object) object {
 func (n *tally) onVariations(t *testing.T, s sample, r *rand.Rand, requests int, modes ...bool) {
 	for _, asWritten := range modes {
 		version := pick(r, []expr.Version{expr.OldestVersion, expr.DefaultVersion})
-		o, checker := mustCompile(t, s.policy, convert.Options{AsWritten: asWritten, Version: version})
+		o, checker := mustCompile(t, s.policy, convert.Options{AsWritten: asWritten, Unchecked: asWritten, Version: version})
 		for range min(len(s.examples), 1) * requests {
 			created, old := s.vary(r), s.vary(r)
 			if !asWritten {
