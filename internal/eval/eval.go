@@ -42,7 +42,7 @@ type Evaluator struct {
 // The policies and the context must not change afterwards.
 func New(policies []compile.Policy, context Context) *Evaluator {
 	e := &Evaluator{context: context}
-	programs := newPrograms(context.Version)
+	programs := &programs{version: context.Version}
 	for _, p := range policies {
 		e.policies = append(e.policies, newPolicy(p, programs))
 	}

@@ -86,13 +86,13 @@ func newMutator(source admission.MutatingPolicy, programs *programs) *policy {
 }
 
 func (p *programs) compilePatch(text string, in *policy) *program {
-	checker := p.borrow()
-	defer p.giveBack(checker)
+	checker := p.borrow(nil)
+	defer p.idle.Put(checker)
 	for name, i := range in.variableIndex {
 		checker.Declare(name, in.variables[i].output())
 	}
 	planned, err := patch.Program(checker.Checker, text)
-	return &program{tracked: func() (cel.Program, error) { return planned, err }, text: text, err: err}
+	return &program{tracked: func() (cel.Program, error) { return planned, err }, err: err}
 }
 
 // Mutate returns what the API server's mutating admission policies would make of a request. Its

@@ -62,7 +62,7 @@ func newPolicy(source compile.Policy, programs *programs) *policy {
 	lazily := func(text string) func() *program {
 		tree := source.Trees[text]
 		p.asksForUser = p.asksForUser || strings.Contains(text, userInfo) && (tree == nil || asksForUser(tree))
-		return programs.lazily(func() expression { return expression{text, tree} }, p.declared())
+		return programs.lazily(text, tree, p.declared())
 	}
 	for _, condition := range spec.MatchConditions {
 		p.conditions = append(p.conditions, lazily(condition.Expression))
@@ -120,14 +120,11 @@ func (p *policy) declared() func(name string) *cel.Type {
 }
 
 func (p *policy) newClauses(sources []admission.Clause, programs *programs) []clause {
-	lazily := func(tree expr.Expr) func() *program {
-		return programs.lazily(func() expression { return expression{expr.Print(tree), tree} }, p.declared())
-	}
 	clauses := make([]clause, len(sources))
 	for i, source := range sources {
-		clauses[i].violations = lazily(source.Violations)
+		clauses[i].violations = programs.lazily("", source.Violations, p.declared())
 		if !expr.IsBool(source.Holds, false) {
-			clauses[i].holds = lazily(source.Holds)
+			clauses[i].holds = programs.lazily("", source.Holds, p.declared())
 		}
 	}
 	return clauses

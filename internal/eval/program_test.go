@@ -10,8 +10,8 @@ import (
 )
 
 func TestATreeCostsWhatItsTextDoes(t *testing.T) {
-	programs := newPrograms(expr.DefaultVersion)
-	word := programs.lazily(func() expression { return expression{text: `"a rather long word" + "s"`} }, func(string) *cel.Type { return nil })
+	programs := &programs{version: expr.DefaultVersion}
+	word := programs.lazily(`"a rather long word" + "s"`, nil, func(string) *cel.Type { return nil })
 	p := &policy{variableIndex: map[string]int{"word": 0}, variables: []variable{{word, func() *cel.Type { return cel.StringType }}}}
 	for _, text := range []string{
 		`variables.word`,
@@ -23,9 +23,9 @@ func TestATreeCostsWhatItsTextDoes(t *testing.T) {
 			t.Fatal(err)
 		}
 		var costs []uint64
-		for _, e := range []expression{{text, nil}, {text, tree}} {
+		for _, given := range []expr.Expr{nil, tree} {
 			s := &scope{view: &view{input: &input{}}, policy: p}
-			if value := s.eval(newPrograms(expr.DefaultVersion).lazily(func() expression { return e }, p.declared())()); types.IsError(value) {
+			if value := s.eval(programs.lazily(text, given, p.declared())()); types.IsError(value) {
 				t.Fatalf("%s: %v", text, value)
 			}
 			costs = append(costs, s.spent)

@@ -30,7 +30,12 @@ func finder(t *testing.T, table Table, s Snapshot) func(namespace, host string) 
 	table.Unique = false // Rows then asks what the table lacks.
 	reader := Reader{Table: table, Data: expr.Template("params.data"), Requester: expr.Template("object.ns"), Share: func(_ string, e expr.Expr) expr.Expr { return e }}
 	names := expr.Template(`_0.map(o, string(o.metadata.name)).join(",")`, reader.Rows(expr.Template("object.ns"), expr.Template("object.host")))
-	program, _, err := expr.NewChecker(expr.OldestVersion).Plan(names)
+	checker := expr.NewChecker(expr.OldestVersion)
+	checked, err := checker.Check(expr.Print(names))
+	if err != nil {
+		t.Fatal(err)
+	}
+	program, err := checker.Env().Program(checked)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,7 +8,6 @@ import (
 	"unicode"
 
 	"github.com/google/cel-go/cel"
-	celchecker "github.com/google/cel-go/checker"
 	exprpb "google.golang.org/genproto/googleapis/api/expr/v1alpha1"
 	"k8s.io/apimachinery/pkg/util/version"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
@@ -25,8 +24,6 @@ type Checker struct {
 	variables map[string]*apiservercel.DeclField
 	version   int
 	names     []string
-	// inference is the environment's type checker alone. It is made on first use.
-	inference *celchecker.Env
 }
 
 // NewChecker returns a checker that knows the names of a ValidatingAdmissionPolicy, `params`

@@ -5,51 +5,11 @@ import (
 	"math"
 
 	"github.com/google/cel-go/cel"
-	celchecker "github.com/google/cel-go/checker"
-	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
 )
-
-// Infer returns a tree that the compiler made with its macros expanded and its types inferred, as the API
-// server has it. What is left out is the server's further review of literals, which takes half as long again.
-func (c *Checker) Infer(tree Expr) (*ast.AST, error) {
-	expanded, err := c.expand(tree)
-	if err != nil {
-		return nil, err
-	}
-	if c.inference == nil {
-		c.inference = newInference(c.env)
-	}
-	typed, faults := celchecker.Check(expanded, common.NewTextSource(""), c.inference)
-	if len(faults.GetErrors()) > 0 {
-		return nil, describe(faults.GetErrors())
-	}
-	return typed, nil
-}
-
-// Plan returns the program and the type of a tree that the compiler made.
-func (c *Checker) Plan(tree Expr) (cel.Program, *cel.Type, error) {
-	typed, err := c.Infer(tree)
-	if err != nil {
-		return nil, nil, err
-	}
-	program, err := c.env.PlanProgram(typed)
-	return program, typed.GetType(typed.Expr().ID()), err
-}
-
-func newInference(env *cel.Env) *celchecker.Env {
-	inference := must(celchecker.NewEnv(env.Container, env.CELTypeProvider(), celchecker.CrossTypeNumericComparisons(true)))
-	err := inference.AddIdents(env.Variables()...)
-	for _, function := range env.Functions() {
-		if !function.IsDeclarationDisabled() {
-			err = errors.Join(err, inference.AddFunctions(function))
-		}
-	}
-	return must(inference, err)
-}
 
 // The bounds on what Evaluate does.
 const (

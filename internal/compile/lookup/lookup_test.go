@@ -175,9 +175,9 @@ func TestTheIndexGivesWhatTheObjectsWould(t *testing.T) {
 
 func compareWithCEL(t *testing.T, require, apiVersion, kind string, version expr.Version) {
 	checker := expr.NewChecker(version, "lookups")
-	tree, err := expr.Parse(strings.ReplaceAll(require, "variables.names", namesVariable))
+	checked, err := checker.Check(strings.ReplaceAll(require, "variables.names", namesVariable))
 	testcluster.Must(t, err)
-	oracle, _, err := checker.Plan(tree)
+	oracle, err := checker.Env().Program(checked)
 	testcluster.Must(t, err)
 	set := frontend.Load(policyFor(t, apiVersion+"/"+kind, require), nil, frontend.Options{Options: convert.Options{Version: version}})
 	output, diagnostics := set.Compile(compile.Options{Offline: true})
