@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/google/cel-go/cel"
-	"github.com/google/cel-go/common/ast"
 	plugincel "k8s.io/apiserver/pkg/admission/plugin/cel"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
@@ -119,7 +118,7 @@ func (p *programs) compile(text string, tree expr.Expr, variables map[string]*ce
 		}
 		return c.Env().Program(checked)
 	})}
-	if compiled.metered, compiled.err = c.planner.Plan(ast.Copy(checked.NativeRep())); errors.Is(compiled.err, meter.ErrUnpriced) {
+	if compiled.metered, compiled.err = c.planner.Plan(checked.NativeRep()); errors.Is(compiled.err, meter.ErrUnpriced) {
 		_, compiled.err = compiled.tracked()
 	}
 	return compiled
