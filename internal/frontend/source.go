@@ -138,10 +138,7 @@ func (s *Set) loadCRDs() {
 // decode reports whether the value is complete, which it is in spite of unknown fields.
 // Going on with it finds the object's other faults in the same run.
 func (s *Set) decode(o *manifest.Object, into any) bool {
-	faults := o.Decode(into)
-	for i := range faults {
-		faults[i].Policy = convert.At(o).Policy()
-	}
+	faults := convert.At(o).Decode(o.Object, into)
 	s.Report(faults...)
 	return !slices.ContainsFunc(faults, func(d diag.Diagnostic) bool { return d.ID != "unknown-field" })
 }

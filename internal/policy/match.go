@@ -72,9 +72,9 @@ func Operations(given []admissionv1.OperationType, otherwise ...admissionv1.Oper
 	return Intersect(AllOperations, given)
 }
 
-// Intersect returns the operations of a that are in b.
-func Intersect(a, b []admissionv1.OperationType) []admissionv1.OperationType {
-	return slices.DeleteFunc(slices.Clone(a), func(operation admissionv1.OperationType) bool { return !slices.Contains(b, operation) })
+// Intersect returns the items of a that are in b.
+func Intersect[T comparable](a, b []T) []T {
+	return slices.DeleteFunc(slices.Clone(a), func(item T) bool { return !slices.Contains(b, item) })
 }
 
 // OperationIs tests for the wanted operations in a request that is known to be one of the possible ones.

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"errors"
+	"slices"
 	"strings"
 )
 
@@ -33,6 +34,12 @@ func SplitMessage(template string) ([]MessagePart, error) {
 		parts, template = append(parts, MessagePart{Text: rest[:end], CEL: true}), rest[end+1:]
 	}
 	return parts, nil
+}
+
+// IsComputed reports whether a template holds CEL.
+func IsComputed(template string) bool {
+	parts, _ := SplitMessage(template)
+	return slices.ContainsFunc(parts, func(part MessagePart) bool { return part.CEL })
 }
 
 // closingBrace finds the brace that ends an expression, passing over its maps, strings and comments.

@@ -103,6 +103,15 @@ func (c Chain) Expr() Expr {
 	return e
 }
 
+// Keys returns the key of each step.
+func (c Chain) Keys() []string {
+	keys := make([]string, len(c.Steps))
+	for i, step := range c.Steps {
+		keys[i] = step.Key
+	}
+	return keys
+}
+
 // IsOptional reports whether any of the first n steps is optional. Every step after such a step
 // is optional too, however it is spelt.
 func (c Chain) IsOptional(n int) bool {

@@ -92,6 +92,14 @@ func Dyn(e Expr) Expr {
 	return Call("dyn", e)
 }
 
+// Bare returns an expression without the dyn() around it.
+func Bare(e Expr) Expr {
+	for IsCall(e, "dyn") && len(e.children) == 1 {
+		e = e.children[0]
+	}
+	return e
+}
+
 // And returns the conjunction of its operands, without those that are the constant true.
 func And(operands ...Expr) Expr { return junction(operators.LogicalAnd, true, operands) }
 

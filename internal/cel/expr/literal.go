@@ -150,9 +150,7 @@ func ofOneType(values []any) []Expr {
 
 // AsLiteral is the reverse of Literal, for the constants that are no map.
 func AsLiteral(e Expr) (value any, ok bool) {
-	switch {
-	case IsCall(e, "dyn"):
-		return AsLiteral(Children(e)[0])
+	switch e = Bare(e); {
 	case e.Kind() == ast.LiteralKind:
 		room := math.MaxInt
 		value = unstructure(e.AsLiteral(), &room)

@@ -75,16 +75,13 @@ func reads(e Expr, name string, wanted bits) bool {
 
 // Fresh returns the name, or the name and a number, such that none of the trees reads it.
 func Fresh(name string, trees ...Expr) string {
-	fresh := name
-	for n := 2; slices.ContainsFunc(trees, func(e Expr) bool { return Reads(e, fresh) }); n++ {
-		fresh = name + strconv.Itoa(n)
-	}
-	return fresh
+	return Unused(name, func(fresh string) bool { return Reads(List(trees...), fresh) })
 }
 
-func unused(name string, taken map[string]bool) string {
+// Unused returns the name, or else the name and the first number from 2 on with which it is not taken.
+func Unused(name string, taken func(string) bool) string {
 	fresh := name
-	for n := 2; taken[fresh]; n++ {
+	for n := 2; taken(fresh); n++ {
 		fresh = name + strconv.Itoa(n)
 	}
 	return fresh
@@ -146,7 +143,7 @@ func bindingsInLoop(variables []string, body Expr, outer map[string]Expr) map[st
 	maps.Copy(taken, incoming)
 	for _, name := range variables {
 		if incoming[name] {
-			fresh := unused(name, taken)
+			fresh := Unused(name, func(fresh string) bool { return taken[fresh] })
 			taken[fresh], inner[name] = true, Ident(fresh)
 		}
 	}

@@ -84,18 +84,10 @@ func (c Change) Fields() iter.Seq2[string, fieldpath.Path] {
 func (c Change) Reads() (paths []fieldpath.Path) {
 	for name, path := range c.Fields() {
 		for _, chain := range expr.Chains(expr.Reserve(expr.List(c.When, c.Value), name), name) {
-			paths = append(paths, Follow(path, chain))
+			paths = append(paths, path.Key(chain.Keys()...))
 		}
 	}
 	return paths
-}
-
-// Follow returns a path that goes on through the keys of a chain.
-func Follow(path fieldpath.Path, chain expr.Chain) fieldpath.Path {
-	for _, step := range chain.Steps {
-		path = path.Key(step.Key)
-	}
-	return path
 }
 
 // Root is what paths start from: the object, or its pod template.

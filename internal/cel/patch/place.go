@@ -172,8 +172,8 @@ func (p place) encoding() schema.Encoding {
 
 // isRead reports whether an expression is the list at the field, however it allows for its absence.
 func (p place) isRead(e expr.Expr) bool {
-	for e = Bare(e); expr.IsCall(e, "orValue") && expr.IsEmptyList(Bare(expr.Children(e)[1])); {
-		e = Bare(expr.Children(e)[0])
+	for e = expr.Bare(e); expr.IsCall(e, "orValue") && expr.IsEmptyList(expr.Bare(expr.Children(e)[1])); {
+		e = expr.Bare(expr.Children(e)[0])
 	}
 	chain := expr.AsChain(e)
 	for i := range chain.Steps {

@@ -38,7 +38,7 @@ func (n *planner) write(verb Verb, p place, value expr.Expr) {
 
 // add takes an item or a list of them. Where the form of the value does not tell which, the request does.
 func (n *planner) add(list place, value expr.Expr) {
-	switch v := Bare(value); {
+	switch v := expr.Bare(value); {
 	case v.Kind() == ast.MapKind, v.Kind() == ast.LiteralKind, isText(v), list.t.Elem().Shape() == schema.List:
 		value = expr.List(value)
 	case !isList(v):
@@ -57,7 +57,7 @@ func (n *planner) addItem(list place, item expr.Expr) {
 // eachItem visits the items of a list in the order in which to insert them. It follows the form of
 // the expression as far as it can, since only the fields that an item spells out can be merged in depth.
 func (n *planner) eachItem(list place, items expr.Expr, visit func(place, expr.Expr)) {
-	items = Bare(items)
+	items = expr.Bare(items)
 	operands := expr.Children(items)
 	inOrder := slices.All[[]expr.Expr]
 	if n.first {
@@ -90,7 +90,7 @@ func (n *planner) eachItem(list place, items expr.Expr, visit func(place, expr.E
 
 // branches visits each value that a nest of conditionals may give, behind its condition.
 func branches(p place, value expr.Expr, visit func(place, expr.Expr)) {
-	if value = Bare(value); !expr.IsCall(value, operators.Conditional) {
+	if value = expr.Bare(value); !expr.IsCall(value, operators.Conditional) {
 		visit(p, value)
 		return
 	}
@@ -106,7 +106,7 @@ func sameItem(list *schema.Type, held, item expr.Expr) expr.Expr {
 		// The API server gives a default to a second key, such as the protocol of a port.
 		if value, spelt := entry(item, key); spelt {
 			tests = append(tests, expr.Equal(expr.OrValue(expr.Optional(held, key), expr.Null), expr.Dyn(value)))
-		} else if i == 0 && Bare(item).Kind() != ast.MapKind {
+		} else if i == 0 && expr.Bare(item).Kind() != ast.MapKind {
 			tests = append(tests, expr.Equal(expr.Optional(held, key), expr.Optional(expr.Dyn(item), key)))
 		}
 	}
@@ -120,7 +120,7 @@ func sameItem(list *schema.Type, held, item expr.Expr) expr.Expr {
 var finalizers = fieldpath.Of("metadata", "finalizers")
 
 func (n *planner) merge(p place, value expr.Expr) {
-	value = Bare(value)
+	value = expr.Bare(value)
 	switch shape := p.t.Shape(); {
 	case expr.IsNull(value):
 		n.plan(Remove, p, value)
@@ -146,7 +146,7 @@ func (n *planner) mergeEntries(p place, value expr.Expr, except []string) {
 		n.plan(Default, p, value) // An empty object can mean something, as emptyDir does.
 	}
 	for _, e := range expr.Entries(value) {
-		key, value := Bare(e.Key), e.Value
+		key, value := expr.Bare(e.Key), e.Value
 		switch name, _ := expr.AsString(key); {
 		case slices.Contains(except, name):
 		case e.Optional:
@@ -186,7 +186,7 @@ func (p place) loopedItem(item expr.Expr) (place, bool) {
 	key := p.t.ListKeys()[0]
 	value, spelt := entry(item, key)
 	for _, l := range p.loops {
-		if spelt && p.isRead(l.source) && expr.Print(Bare(value)) == expr.Print(expr.Select(expr.Ident(l.item), key)) {
+		if spelt && p.isRead(l.source) && expr.Print(expr.Bare(value)) == expr.Print(expr.Select(expr.Ident(l.item), key)) {
 			return p.itemOf(l), true
 		}
 	}

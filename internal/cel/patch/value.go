@@ -32,14 +32,6 @@ func Array(items ...expr.Expr) expr.Expr {
 	return expr.List(items...)
 }
 
-// Bare returns an expression without the dyn() around it.
-func Bare(e expr.Expr) expr.Expr {
-	for expr.IsCall(e, "dyn") {
-		e = expr.Children(e)[0]
-	}
-	return e
-}
-
 // MapLeaves rewrites the values in a nest of map and list literals, and keeps the nest as it is.
 func MapLeaves(e expr.Expr, rewrite func(expr.Expr) expr.Expr) expr.Expr {
 	if e.Kind() != ast.MapKind && e.Kind() != ast.ListKind && !expr.IsCall(e, "dyn") {
@@ -50,7 +42,7 @@ func MapLeaves(e expr.Expr, rewrite func(expr.Expr) expr.Expr) expr.Expr {
 
 // entry returns the value that a map literal gives a key.
 func entry(e expr.Expr, key string) (expr.Expr, bool) {
-	if e = Bare(e); e.Kind() == ast.MapKind {
+	if e = expr.Bare(e); e.Kind() == ast.MapKind {
 		for _, each := range expr.Entries(e) {
 			if name, _ := expr.AsString(each.Key); name == key && !each.Optional {
 				return each.Value, true
@@ -76,7 +68,7 @@ var conversions = map[schema.Shape]string{schema.String: "string", schema.Intege
 // convert gives the computed parts of a value the types that the schema wants. A conversion that
 // fails is an error that onError decides, whereas a value of the wrong type fails the request outright.
 func convert(value expr.Expr, t *schema.Type) expr.Expr {
-	switch value = Bare(value); {
+	switch value = expr.Bare(value); {
 	case t == nil:
 		return value
 	case value.Kind() == ast.MapKind:
@@ -106,7 +98,7 @@ func Constant(e expr.Expr) (value any, ok bool) {
 // Outline returns what the form of an expression shows of its JSON value. For each computed part
 // it calls computed, and has null or, if the key is computed, nothing.
 func Outline(e expr.Expr, computed func()) any {
-	switch e = Bare(e); e.Kind() {
+	switch e = expr.Bare(e); e.Kind() {
 	case ast.MapKind:
 		fields := map[string]any{}
 		for _, each := range expr.Entries(e) {

@@ -85,7 +85,7 @@ func Pick(condition, then, otherwise expr.Expr) expr.Expr {
 	}
 	tested, ok := AsPresence(condition)
 	if chain := expr.AsChain(then); ok && len(chain.Steps) == len(tested.Steps) && !chain.Test && leadsThrough(chain, tested) {
-		if fallback := bare(otherwise); fallback.Kind() != ast.CallKind && len(expr.Children(fallback)) == 0 {
+		if fallback := expr.Bare(otherwise); fallback.Kind() != ast.CallKind && len(expr.Children(fallback)) == 0 {
 			if !expr.IsField(chain.Steps[len(chain.Steps)-1].Key) {
 				fallback = otherwise // To the type checker, m[?k].orValue(d) has the type of d.
 			}
@@ -182,7 +182,7 @@ func positive(count expr.Expr) expr.Expr {
 
 // Matches tests a string against an RE2 expression, which must be sound.
 func Matches(text expr.Expr, pattern string) expr.Expr {
-	if known, ok := expr.AsString(bare(text)); ok {
+	if known, ok := expr.AsString(expr.Bare(text)); ok {
 		return expr.Bool(regexp.MustCompile(pattern).MatchString(known))
 	}
 	return expr.Method(text, "matches", expr.String(pattern))
@@ -203,14 +203,7 @@ func Dyn(e expr.Expr) expr.Expr {
 	return e
 }
 
-func bare(e expr.Expr) expr.Expr {
-	if expr.IsCall(e, "dyn") {
-		return expr.Children(e)[0]
-	}
-	return e
-}
-
-func constant(e expr.Expr) ref.Val { return bare(e).AsLiteral() }
+func constant(e expr.Expr) ref.Val { return expr.Bare(e).AsLiteral() }
 
 // serial only keeps unbound variables apart. It never shows in a result.
 var serial atomic.Uint64

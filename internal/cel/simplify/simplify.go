@@ -47,7 +47,7 @@ func (known facts) simplify(e expr.Expr) expr.Expr {
 		return Not(known.simplify(operands[0]))
 	case name == operators.Conditional:
 		return known.choice(operands[0], operands[1], operands[2])
-	case len(expr.LoopVariables(e)) > 0:
+	case expr.IsLoop(e):
 		return known.decide(known.loop(e))
 	}
 	if simple := known.call(expr.MapChildren(e, known.simplify)); simple != e {

@@ -13,6 +13,9 @@ import (
 // Entry is a key of an object, which is a string, and its value.
 type Entry struct{ Key, Value Value }
 
+// Member returns one entry, with a constant key.
+func Member(key string, value Value) Seq[Entry] { return One(Entry{Const(key), value}) }
+
 // NewObject returns the object with some entries, whose keys must differ.
 func NewObject(entries Seq[Entry]) Value { return Value{entries: &entries, typ: Type{Kinds: Object}} }
 

@@ -1,6 +1,10 @@
 package symbolic
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+)
 
 // Kind is a set of the sorts of JSON value.
 type Kind uint8
@@ -22,6 +26,12 @@ const (
 	NotNull = Scalar | List | Object
 	AnyKind = Null | NotNull
 )
+
+// KindsOf holds the kinds of a stored value by the shape of its schema. It has none for one that may be anything.
+var KindsOf = map[schema.Shape]Kind{
+	schema.Object: Object, schema.Map: Object, schema.List: List, schema.String: String, schema.Integer: Int, schema.Number: Number,
+	schema.Boolean: Bool, schema.Quantity: String, schema.IntOrString: Int | String,
+}
 
 func (k Kind) count() int { return bits.OnesCount8(uint8(k)) }
 

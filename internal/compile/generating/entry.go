@@ -59,7 +59,7 @@ func (s *scope) object(at fieldpath.Path, entry *admission.GenerateEntry) {
 		return
 	}
 	version, err := runtimeschema.ParseGroupVersion(object.GetAPIVersion())
-	if err != nil || version.Empty() || object.GetKind() == "" || isComputed(object.GetAPIVersion()+object.GetKind()) {
+	if err != nil || version.Empty() || object.GetKind() == "" || policy.IsComputed(object.GetAPIVersion()+object.GetKind()) {
 		s.Errorf("invalid-generate", at, "the object needs an apiVersion and a kind, without ${…}")
 		return
 	}
@@ -75,7 +75,7 @@ func (s *scope) object(at fieldpath.Path, entry *admission.GenerateEntry) {
 
 	kind, _, _ := unstructured.NestedString(object.Object, "roleRef", "kind")
 	name, _, _ := unstructured.NestedString(object.Object, "roleRef", "name")
-	if !isComputed(kind + name) {
+	if !policy.IsComputed(kind + name) {
 		entry.Binds.Kind, entry.Binds.Name = kind, name
 	}
 }
@@ -100,7 +100,7 @@ func (s *scope) copy(at fieldpath.Path, entry *admission.GenerateEntry) {
 	entry.Kind = s.kindOf(at.Key("kind"), target)
 	to := *cmp.Or(source.To, &v1alpha1.CopyTarget{})
 	switch {
-	case isComputed(source.Namespace + source.Name):
+	case policy.IsComputed(source.Namespace + source.Name):
 		s.Errorf("invalid-generate", at, "the source of a copy cannot hold ${…}, or a tenant could choose what to copy").Remedy = "write an entry for each source, with `when`"
 	case (source.Name == "") == (source.Selector == nil):
 		s.Errorf("invalid-generate", at, "a copy needs name or selector, and not both")

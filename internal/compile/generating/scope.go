@@ -136,7 +136,7 @@ func (s *scope) template(at fieldpath.Path, value any) admission.Template {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			// A computed key could turn out to be the kind, the namespace or the role, whose rights were never checked.
-			if isComputed(key) && slices.Contains([]string{"object", "metadata", "roleRef"}, at[len(at)-1].Key) {
+			if policy.IsComputed(key) && slices.Contains([]string{"object", "metadata", "roleRef"}, at[len(at)-1].Key) {
 				s.Errorf("invalid-generate", at.Key(key), "the name of this field cannot hold ${…}")
 			}
 			t.Fields = append(t.Fields, admission.TemplateField{Key: s.text(at.Key(key), key), Value: s.template(at.Key(key), value[key])})
@@ -168,16 +168,11 @@ func (s *scope) text(at fieldpath.Path, text string) admission.Template {
 	return t
 }
 
-func isComputed(text string) bool {
-	parts, _ := policy.SplitMessage(text)
-	return slices.ContainsFunc(parts, func(part policy.MessagePart) bool { return part.CEL })
-}
-
 // withoutCEL returns a value with null, which any type allows, in place of each computed text, and without computed keys.
 func withoutCEL(value any) any {
 	switch value := value.(type) {
 	case string:
-		if isComputed(value) {
+		if policy.IsComputed(value) {
 			return nil
 		}
 	case []any:
@@ -189,7 +184,7 @@ func withoutCEL(value any) any {
 	case map[string]any:
 		fields := map[string]any{}
 		for key, field := range value {
-			if !isComputed(key) {
+			if !policy.IsComputed(key) {
 				fields[key] = withoutCEL(field)
 			}
 		}

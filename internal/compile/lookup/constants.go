@@ -30,7 +30,7 @@ func (s *stage) fillInParam(c expr.Chain) expr.Expr {
 
 func (s *stage) fillInVariable(c expr.Chain) expr.Expr {
 	if v := s.Variable(c.Steps[0].Key); v != nil && len(c.Steps) == 1 && !c.Test && !c.IsOptional(1) {
-		if _, constant := expr.AsString(withoutDyn(v.Expr)); constant {
+		if _, constant := expr.AsString(expr.Bare(v.Expr)); constant {
 			return v.Expr
 		}
 	}
@@ -44,8 +44,8 @@ func withPlainKeys(e expr.Expr) expr.Expr {
 		return e
 	}
 	operands := expr.Children(e)
-	if _, constant := expr.AsString(withoutDyn(operands[1])); !constant {
+	if _, constant := expr.AsString(expr.Bare(operands[1])); !constant {
 		return e
 	}
-	return expr.Call(e.AsCall().FunctionName(), operands[0], withoutDyn(operands[1]))
+	return expr.Call(e.AsCall().FunctionName(), operands[0], expr.Bare(operands[1]))
 }

@@ -228,7 +228,7 @@ func ofCall(e expr.Expr, operands []*origin, all *origin) *origin {
 
 // comparedWith returns how much of a value it takes to compare it with another, or with the items of that.
 func comparedWith(other expr.Expr, items bool) reading {
-	other = withoutDyn(other)
+	other = expr.Bare(other)
 	switch {
 	case items && other.Kind() == ast.ListKind:
 		how := asScalar
@@ -248,11 +248,4 @@ func comparedWith(other expr.Expr, items bool) reading {
 
 func givesList(call expr.Expr) bool {
 	return expr.IsCall(call, "split") || expr.IsCall(call, "findAll")
-}
-
-func withoutDyn(e expr.Expr) expr.Expr {
-	for expr.IsCall(e, "dyn") {
-		e = expr.Children(e)[0]
-	}
-	return e
 }

@@ -85,7 +85,7 @@ func (r row) isReadBy(e expr.Expr) bool { return expr.Reads(e, slices.Collect(ma
 
 // probes works out which objects can make a test give the wanted result.
 func (r row) probes(test expr.Expr, want bool) probes {
-	test = withoutDyn(test)
+	test = expr.Bare(test)
 	if expr.IsBool(test, !want) {
 		return probes{}
 	}
@@ -155,7 +155,7 @@ func (r row) ofLoop(over expr.Expr, name string, body expr.Expr, want bool) prob
 		delete(inner.names, name)
 		return inner.probes(body, want).within(enclosure{name, over})
 	}
-	if list := withoutDyn(over); list.Kind() == ast.ListKind && len(expr.Children(list)) == 1 {
+	if list := expr.Bare(over); list.Kind() == ast.ListKind && len(expr.Children(list)) == 1 {
 		item := expr.Children(list)[0]
 		if !expr.IsPlainList(list) {
 			item = expr.Method(item, "value")
@@ -240,7 +240,7 @@ func (r row) column(e expr.Expr) *index.Column {
 }
 
 func (r row) maybeColumn(e expr.Expr) (c *index.Column, optional bool) {
-	e = withoutDyn(e)
+	e = expr.Bare(e)
 	if operand, access, ok := expr.AsAccess(e); ok {
 		if c, optional = r.maybeColumn(operand); !hasMembers(c) {
 			return nil, false
@@ -279,7 +279,7 @@ func (r row) testsPresence(test expr.Expr, path fieldpath.Path) bool {
 }
 
 func withDefault(c *index.Column, fallback expr.Expr) *index.Column {
-	fallback = withoutDyn(fallback)
+	fallback = expr.Bare(fallback)
 	constant, isConstant := expr.AsLiteral(fallback)
 	switch {
 	case c == nil || c.Default != nil:

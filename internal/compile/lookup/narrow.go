@@ -78,7 +78,7 @@ func (p *planner) asLoop(e expr.Expr) (loop, bool) {
 
 // definition returns what an expression stands for, if it only reads a variable, or unwraps a map of one entry.
 func (p *planner) definition(e expr.Expr) expr.Expr {
-	e = withoutDyn(e)
+	e = expr.Bare(e)
 	if access, ok := expr.AsVariable(e); ok && p.written[access.Key] != nil {
 		return p.definition(p.written[access.Key].Expr)
 	}

@@ -114,7 +114,7 @@ func (s *stage) resolve(l *policy.Lookup) *source {
 		resolved.Version, resolved.t, namespaced = known[0].Version, s.Catalog.Type(known[0]), known[0].Namespaced
 	}
 	var constant bool
-	if resolved.Name, constant = expr.AsString(withoutDyn(l.CEL.ObjectName)); !constant {
+	if resolved.Name, constant = expr.AsString(expr.Bare(l.CEL.ObjectName)); !constant {
 		resolved.objectName = l.CEL.ObjectName
 	}
 	switch namespace, constant := expr.AsString(l.CEL.Namespace); {

@@ -209,7 +209,7 @@ func (b *ObjectBuilder) reads(e expr.Expr) (paths []fieldpath.Path) {
 		trees = append(trees, v.Tree)
 	}
 	for _, chain := range expr.Chains(expr.List(trees...), policy.NameObject) {
-		paths = append(paths, patch.Follow(nil, chain))
+		paths = append(paths, fieldpath.Of(chain.Keys()...))
 	}
 	return paths
 }

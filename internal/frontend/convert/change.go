@@ -71,7 +71,7 @@ func writeChange(c patch.Change, spell func(expr.Expr) string) v1alpha1.Change {
 
 // valueOf returns the JSON for an expression: as much as its form shows, with the rest in ${CEL}.
 func valueOf(e expr.Expr, spell func(expr.Expr) string) any {
-	e = patch.Bare(e)
+	e = expr.Bare(e)
 	value, constant := expr.AsLiteral(e)
 	switch text, isText := value.(string); {
 	case isText && constant:
@@ -146,7 +146,7 @@ func (s *session) mutation(at Source, m admissionv1.Mutation) Rule {
 
 // narrowed moves the keys that a merge only passes through into its field.
 func narrowed(c patch.Change) patch.Change {
-	for value := patch.Bare(c.Value); value.Kind() == ast.MapKind && len(expr.Entries(value)) == 1; value = patch.Bare(c.Value) {
+	for value := expr.Bare(c.Value); value.Kind() == ast.MapKind && len(expr.Entries(value)) == 1; value = expr.Bare(c.Value) {
 		only := expr.Entries(value)[0]
 		key, constant := expr.AsString(only.Key)
 		if !constant || only.Optional {

@@ -206,17 +206,19 @@ func Note(fault diag.Diagnostic) string {
 
 // Report adds the diagnostics that are not there yet. A fault in what rules share is thus told once.
 func (r *Result) Report(diagnostics ...diag.Diagnostic) {
-	r.Diagnostics = appendNew(r.Diagnostics, diagnostics...)
+	r.Diagnostics = Union(r.Diagnostics, diagnostics...)
 }
 
 func (r *Result) record(at Source, rule string, status Status, position diag.Position, notes []string) {
 	r.Outcomes = append(r.Outcomes, Outcome{
 		Kind: at.Object.GetKind(), Policy: at.Policy(), Rule: rule, Status: status, Position: position,
-		Notes: appendNew(nil, notes...), Object: At(at.Object).Position(),
+		Notes: Union(nil, notes...), Object: At(at.Object).Position(),
 	})
 }
 
-func appendNew[T comparable](list []T, items ...T) []T {
+// Union returns a list with those of the items that it lacks added. It does not change the list.
+func Union[T comparable](list []T, items ...T) []T {
+	list = slices.Clip(list)
 	for _, item := range items {
 		if !slices.Contains(list, item) {
 			list = append(list, item)

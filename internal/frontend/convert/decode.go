@@ -23,10 +23,8 @@ type Document[Spec any] struct {
 // Decode reads the spec of an object. If that fails, it refuses the object and returns false.
 func Decode[Spec any](r *Result, object *manifest.Object) (Spec, bool) {
 	var document Document[Spec]
-	faults, at := object.Decode(&document), At(object)
-	for i := range faults {
-		faults[i].Policy = at.Policy()
-	}
+	at := At(object)
+	faults := at.Decode(object.Object, &document)
 	if object.GetName() == "" {
 		faults = append(faults, at.Key("metadata", "name").Diagnostic(diag.Error, "missing-field", "a name is required", ""))
 	}
@@ -34,6 +32,15 @@ func Decode[Spec any](r *Result, object *manifest.Object) (Spec, bool) {
 		r.Refused(at, "", faults...)
 	}
 	return document.Spec, faults == nil
+}
+
+// Decode is manifest.Object.Decode for the fields that were written at the source. Its faults name the policy.
+func (s Source) Decode(fields map[string]any, into any) diag.List {
+	faults := s.Object.DecodePart(s.Path, fields, into)
+	for i := range faults {
+		faults[i].Policy = s.Policy()
+	}
+	return faults
 }
 
 // Distinct returns the objects of a kind. It refuses each that has the name of an earlier one and

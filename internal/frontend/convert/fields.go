@@ -9,6 +9,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // UseFields turns each rule that says "all items of this list" into a rule on that field, whose
@@ -24,7 +25,7 @@ func (b *Body) UseFields(of *schema.Type) {
 	}
 	for i, rule := range b.Rules {
 		tree, err := b.trees.Parse(rule.Require)
-		if err != nil || rule.Faults != nil || isComputed(rule.Message) {
+		if err != nil || rule.Faults != nil || policy.IsComputed(rule.Message) {
 			continue
 		}
 		if path, require := f.descend(tree, "object", of); path != nil {
@@ -35,10 +36,8 @@ func (b *Body) UseFields(of *schema.Type) {
 
 type fieldFinder struct{ variables map[string]expr.Expr }
 
-var (
-	// alwaysPresent holds the fields that no object which has them can reach admission without.
-	alwaysPresent = []string{"metadata", "spec", "spec.containers"}
-)
+// alwaysPresent holds the fields that no object which has them can reach admission without.
+var alwaysPresent = []string{"metadata", "spec", "spec.containers"}
 
 // descend takes apart `!has(root.list) || root.list.all(item, test)` and the like, as deep as that
 // goes. It returns the path below the root and the test of `self`, or else no path.
@@ -113,13 +112,7 @@ func (f fieldFinder) lists(e expr.Expr, root string, present []fieldpath.Path) (
 	return []fieldpath.Path{path}, expr.IsIdent(chain.Root, root) && len(path) > 0 && !chain.Test
 }
 
-func pathOf(chain expr.Chain) fieldpath.Path {
-	var path fieldpath.Path
-	for _, step := range chain.Steps {
-		path = path.Key(step.Key)
-	}
-	return path
-}
+func pathOf(chain expr.Chain) fieldpath.Path { return fieldpath.Of(chain.Keys()...) }
 
 // areAllContainers reports whether the paths are those of a pod's lists of containers, each once.
 func areAllContainers(lists []fieldpath.Path) bool {

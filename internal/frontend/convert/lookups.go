@@ -92,10 +92,7 @@ func nameOf(lookup v1alpha1.Lookup, taken map[string]bool) string {
 	if !expr.IsField(base) {
 		base = "objects"
 	}
-	name := base
-	for n := 2; taken[name]; n++ {
-		name = base + strconv.Itoa(n)
-	}
+	name := expr.Unused(base, func(name string) bool { return taken[name] })
 	taken[name] = true
 	return name
 }

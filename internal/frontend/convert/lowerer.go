@@ -64,7 +64,7 @@ func (s *session) declare(at Source, variable admissionv1.Variable) lowered {
 	s.checker.Declare(variable.Name, value.gives)
 	s.optionals.Declare(variable.Name, value.tree)
 	s.faultsOf[variable.Name] = value.faults
-	s.variableFaults = appendNew(s.variableFaults, value.faults...)
+	s.variableFaults = Union(s.variableFaults, value.faults...)
 	return value
 }
 
@@ -83,7 +83,7 @@ func (s *session) lower(at Source, text string) lowered {
 	original, err := s.Trees.Parse(result.text)
 	if err == nil {
 		for _, name := range variablesIn(original) {
-			result.faults = appendNew(result.faults, s.faultsOf[name]...)
+			result.faults = Union(result.faults, s.faultsOf[name]...)
 		}
 		err = s.rewrite(original, &result)
 	}
@@ -156,7 +156,7 @@ func variablesIn(e expr.Expr) []string {
 	var names []string
 	for _, chain := range expr.Chains(expr.Reserve(e, "variables"), "variables") {
 		if len(chain.Steps) > 0 {
-			names = appendNew(names, chain.Steps[0].Key)
+			names = Union(names, chain.Steps[0].Key)
 		}
 	}
 	return names

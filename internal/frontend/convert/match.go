@@ -12,7 +12,11 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
+
+// WrittenOperations lists what an admission rule may have among its operations.
+var WrittenOperations = append(slices.Clip(policy.AllOperations), admissionv1.OperationAll)
 
 // CheckMatch returns what is wrong with the MatchResources at a source. It warns of each rule that matches nothing.
 func (r *Result) CheckMatch(at Source, match admissionv1.MatchResources) diag.List {
@@ -24,8 +28,7 @@ func (r *Result) CheckMatch(at Source, match admissionv1.MatchResources) diag.Li
 					`it needs operations, apiGroups ("" for the core group), apiVersions, and resources as plurals in lower case`))
 			}
 			for j, operation := range rule.Operations {
-				faults = append(faults, OneOf(at.Index(i).Key("operations").Index(j), operation,
-					append(slices.Clip(allOperations), admissionv1.OperationAll)...)...)
+				faults = append(faults, OneOf(at.Index(i).Key("operations").Index(j), operation, WrittenOperations...)...)
 			}
 			if rule.Scope != nil {
 				faults = append(faults, OneOf(at.Index(i).Key("scope"), *rule.Scope,
@@ -54,7 +57,7 @@ func CheckSelector(at Source, selector *metav1.LabelSelector) diag.List {
 // and its binding. A layer without resource rules selects every resource. It returns false if no
 // request is left.
 func (d *Draft) Match(at Source, catalog *schema.Catalog, layers ...admissionv1.MatchResources) bool {
-	rules := []resourceRule{{group: wildcard, version: wildcard, resource: wildcard, subresource: wildcard, operations: allOperations}}
+	rules := []resourceRule{{group: wildcard, version: wildcard, resource: wildcard, subresource: wildcard, operations: policy.AllOperations}}
 	exact := false
 	for _, layer := range layers {
 		layerIsExact := layer.MatchPolicy != nil && *layer.MatchPolicy == admissionv1.Exact
@@ -62,7 +65,7 @@ func (d *Draft) Match(at Source, catalog *schema.Catalog, layers ...admissionv1.
 			rules, exact = intersect(rules, expand(layer.ResourceRules)), exact || layerIsExact
 		}
 		for _, s := range d.selectors(expand(layer.ExcludeResourceRules), catalog, layerIsExact) {
-			if len(s.Operations) == len(allOperations) {
+			if len(s.Operations) == len(policy.AllOperations) {
 				s.Operations = nil
 			}
 			d.Spec.Exclude = append(d.Spec.Exclude, v1alpha1.Match{Selector: s})
@@ -81,7 +84,7 @@ func (d *Draft) Match(at Source, catalog *schema.Catalog, layers ...admissionv1.
 func AnyOf(alternatives []v1alpha1.Selector) v1alpha1.Match {
 	match := v1alpha1.Match{AnyOf: slices.Clone(alternatives)}
 	for _, s := range alternatives {
-		match.Operations = Operations(append(match.Operations, s.Operations...))
+		match.Operations = policy.Operations(append(match.Operations, s.Operations...))
 	}
 	for i, s := range alternatives {
 		if slices.Equal(s.Operations, match.Operations) {
@@ -91,7 +94,7 @@ func AnyOf(alternatives []v1alpha1.Selector) v1alpha1.Match {
 	if len(alternatives) == 1 {
 		match = v1alpha1.Match{Selector: alternatives[0]}
 	}
-	if slices.Equal(match.Operations, allOperations[:2]) {
+	if slices.Equal(match.Operations, policy.AllOperations[:2]) {
 		match.Operations = nil
 	}
 	return match

@@ -7,7 +7,6 @@ import (
 	"github.com/google/cel-go/common/operators"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
-	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // EscapeMessage returns the message template that gives exactly the text.
@@ -34,12 +33,6 @@ func MessageOf(trees *expr.Trees, parts ...expr.Expr) string {
 		text.Reset()
 	}
 	return strings.TrimSpace(template.String() + EscapeMessage(text.String()))
-}
-
-// isComputed reports whether a message template holds CEL.
-func isComputed(template string) bool {
-	parts, _ := policy.SplitMessage(template)
-	return slices.ContainsFunc(parts, func(part policy.MessagePart) bool { return part.CEL })
 }
 
 // concatenated splits a sum of strings. Since the whole is a string, so is each part.

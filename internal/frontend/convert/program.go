@@ -118,25 +118,25 @@ func (l *Lowerer) Lower(p Program) Body {
 	for i, condition := range p.Conditions {
 		lowered := s.test(p.ConditionsAt.Index(i).Key("expression"), condition.Expression)
 		body.Conditions = append(body.Conditions, v1alpha1.Condition{Name: condition.Name, Expression: lowered.text})
-		body.Faults = appendNew(body.Faults, lowered.faults...)
+		body.Faults = Union(body.Faults, lowered.faults...)
 		body.conditionReads = append(body.conditionReads, variablesIn(lowered.tree)...)
 	}
 	var told diag.List
 	for i, validation := range p.Validations {
 		rule := s.rule(p.ValidationsAt.Index(i), validation)
 		rule.Name = RuleName(i)
-		body.Rules, told = append(body.Rules, rule), appendNew(told, rule.Faults...)
+		body.Rules, told = append(body.Rules, rule), Union(told, rule.Faults...)
 	}
 	for i, m := range p.Mutations {
 		rule := s.mutation(p.MutationsAt.Index(i), m)
 		rule.Name = MutationName(i)
 		// Each mutation builds on those before it, so a part of them is of no use.
-		body.Rules, body.Faults = append(body.Rules, rule), appendNew(body.Faults, rule.Faults...)
+		body.Rules, body.Faults = append(body.Rules, rule), Union(body.Faults, rule.Faults...)
 	}
 	// What is wrong with a variable that no rule reads is held against them all, so that it is told.
-	body.Faults = appendNew(body.Faults, appendNew(told, s.variableFaults...)[len(told):]...)
+	body.Faults = Union(body.Faults, Union(told, s.variableFaults...)[len(told):]...)
 	for i := range body.Rules {
-		body.Rules[i].Faults = appendNew(body.Rules[i].Faults, body.Faults...)
+		body.Rules[i].Faults = Union(body.Rules[i].Faults, body.Faults...)
 	}
 	if len(p.AuditAnnotations) > 0 {
 		body.Differences = append(body.Differences, "auditAnnotations are left out; they decide no verdict")
@@ -151,7 +151,7 @@ func (s *session) rule(at Source, validation admissionv1.Validation) Rule {
 		"failed expression: "+strings.TrimSpace(validation.Expression)))
 	if strings.TrimSpace(validation.MessageExpression) != "" {
 		message := s.lower(at.Key("messageExpression"), validation.MessageExpression)
-		if rule.Faults = appendNew(rule.Faults, message.faults...); message.faults == nil {
+		if rule.Faults = Union(rule.Faults, message.faults...); message.faults == nil {
 			rule.Message, rule.reads = Message(s.Trees, message.tree), append(rule.reads, variablesIn(message.tree)...)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 const wildcard = "*"
@@ -26,25 +27,11 @@ type resourceRule struct {
 	scope admissionv1.ScopeType
 }
 
-var allOperations = []admissionv1.OperationType{admissionv1.Create, admissionv1.Update, admissionv1.Delete, admissionv1.Connect}
-
-// Operations spells out a list of operations, in a fixed order. It drops what is no operation.
-func Operations(given []admissionv1.OperationType) []admissionv1.OperationType {
-	if slices.Contains(given, admissionv1.OperationAll) {
-		given = allOperations
-	}
-	return common(allOperations, given)
-}
-
-func common[T comparable](a, b []T) []T {
-	return slices.DeleteFunc(slices.Clone(a), func(item T) bool { return !slices.Contains(b, item) })
-}
-
 // expand multiplies rules out. One that lacks any of its lists matches nothing.
 func expand(rules []admissionv1.NamedRuleWithOperations) []resourceRule {
 	var expanded []resourceRule
 	for _, rule := range rules {
-		r := resourceRule{operations: Operations(rule.Operations), names: rule.ResourceNames}
+		r := resourceRule{operations: policy.Operations(rule.Operations), names: rule.ResourceNames}
 		if rule.Scope != nil && *rule.Scope != admissionv1.AllScopes {
 			r.scope = *rule.Scope
 		}
@@ -95,12 +82,12 @@ func (r resourceRule) and(other resourceRule) (resourceRule, bool) {
 	narrow(&r.version, other.version)
 	narrow(&r.resource, other.resource)
 	narrow(&r.subresource, other.subresource)
-	r.operations, r.scope = common(r.operations, other.operations), cmp.Or(r.scope, other.scope)
+	r.operations, r.scope = policy.Intersect(r.operations, other.operations), cmp.Or(r.scope, other.scope)
 	switch {
 	case len(r.names) == 0:
 		r.names = other.names
 	case len(other.names) > 0:
-		r.names = common(r.names, other.names)
+		r.names = policy.Intersect(r.names, other.names)
 		ok = ok && len(r.names) > 0
 	}
 	return r, ok && len(r.operations) > 0
@@ -108,13 +95,7 @@ func (r resourceRule) and(other resourceRule) (resourceRule, bool) {
 
 // known returns the versions of the rule's resource that the catalog has.
 func (r resourceRule) known(catalog *schema.Catalog) []schema.Kind {
-	var kinds []schema.Kind
-	for _, kind := range catalog.Kinds() {
-		if kind.Group == r.group && kind.Resource == r.resource {
-			kinds = append(kinds, kind)
-		}
-	}
-	return kinds
+	return policy.Target{Group: r.group, Version: wildcard, Resource: r.resource}.Known(catalog)
 }
 
 // spell returns the rule's entry in `resources`.
@@ -182,7 +163,7 @@ func (d *Draft) selectors(rules []resourceRule, catalog *schema.Catalog, exact b
 		if i < 0 {
 			i, all = len(all), append(all, s)
 		}
-		all[i].Resources = appendNew(all[i].Resources, rule.spell(catalog))
+		all[i].Resources = Union(all[i].Resources, rule.spell(catalog))
 	}
 	return all
 }

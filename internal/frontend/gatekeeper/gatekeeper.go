@@ -48,9 +48,7 @@ func Translate(in convert.Input) convert.Result {
 	t := &translator{Input: in, lowerer: convert.NewLowerer(in.Version), names: convert.Names{}, templates: map[string]*template{}}
 	var kinds []string
 	for _, object := range in.Policies {
-		if !slices.Contains(kinds, object.GetKind()) {
-			kinds = append(kinds, object.GetKind())
-		}
+		kinds = convert.Union(kinds, object.GetKind())
 	}
 	var constraints, mutators []*manifest.Object
 	var templates []*template

@@ -100,13 +100,7 @@ func (m match) targets(catalog *schema.Catalog, connects bool) targets {
 }
 
 func (t *targets) add(group, kind string, scope admissionv1.ScopeType, catalog *schema.Catalog, connects bool) {
-	put := func(list *[]string, entries ...string) {
-		for _, entry := range entries {
-			if !slices.Contains(*list, entry) {
-				*list = append(*list, entry)
-			}
-		}
-	}
+	put := func(list *[]string, entries ...string) { *list = convert.Union(*list, entries...) }
 	if group == wildcard && kind == "Pod" {
 		group = "" // As everywhere in a bylaw.
 	}

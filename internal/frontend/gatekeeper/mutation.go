@@ -16,6 +16,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 type mutatorSpec struct {
@@ -156,10 +157,7 @@ func isAmong(name string, list []string) bool {
 
 func (a applyTo) operations() []admissionv1.OperationType {
 	writes := []admissionv1.OperationType{admissionv1.Create, admissionv1.Update}
-	if len(a.Operations) == 0 || slices.Contains(a.Operations, admissionv1.OperationAll) {
-		return writes
-	}
-	return slices.DeleteFunc(writes, func(operation admissionv1.OperationType) bool { return !slices.Contains(a.Operations, operation) })
+	return policy.Intersect(writes, policy.Operations(a.Operations, writes...))
 }
 
 // versionTest tests for the entry's versions, unless they are all that its kinds are known to have.

@@ -1,22 +1,20 @@
 package gatekeeper
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
-	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 	"github.com/bylaw-dev/bylaw/internal/parallel"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 const (
@@ -117,10 +115,9 @@ func (t *translator) readSpec(read *template, spec templateSpec) diag.List {
 		read.rego, faults = t.readRego(targetAt, target)
 	}
 	for i, operation := range target.Operations {
-		faults = append(faults, convert.OneOf(targetAt.Key("operations").Index(i), operation,
-			admissionv1.Create, admissionv1.Update, admissionv1.Delete, admissionv1.Connect, admissionv1.OperationAll)...)
+		faults = append(faults, convert.OneOf(targetAt.Key("operations").Index(i), operation, convert.WrittenOperations...)...)
 	}
-	read.operations = convert.Operations(target.Operations)
+	read.operations = policy.Operations(target.Operations)
 	read.program.Prelude = prelude(read.operations)
 	read.makesVAP = source.GenerateVAP == nil || *source.GenerateVAP
 	read.program.Conditions, read.program.Variables, read.program.Validations = source.MatchCondition, source.Variables, source.Validations
@@ -139,20 +136,13 @@ func (t *translator) readSpec(read *template, spec templateSpec) diag.List {
 
 // decodeSource stores the source of an engine in the Go value that into points to.
 func (t *translator) decodeSource(at convert.Source, fields map[string]any, into any) (faults diag.List) {
-	for _, fault := range schema.TypeOf(into).Check(fields) {
-		faultAt := convert.Source{Object: at.Object, Path: slices.Concat(at.Path, fault.Path)}
-		if fault.Unknown {
-			t.Report(faultAt.Diagnostic(diag.Warning, "unknown-field", "Gatekeeper ignores this, and so does bylaw: "+fault.Message, ""))
+	for _, fault := range at.Decode(fields, into) {
+		if fault.ID == "unknown-field" {
+			fault.Severity, fault.Message = diag.Warning, "Gatekeeper ignores this, and so does bylaw: "+fault.Message
+			t.Report(fault)
 		} else {
-			faults = append(faults, faultAt.Diagnostic(diag.Error, "wrong-type", fault.Message, ""))
+			faults = append(faults, fault)
 		}
-	}
-	data, err := json.Marshal(fields)
-	if err == nil {
-		err = utiljson.Unmarshal(data, into)
-	}
-	if err != nil && faults == nil {
-		faults = diag.List{at.Diagnostic(diag.Error, "wrong-type", err.Error(), "")}
 	}
 	return faults
 }

@@ -32,7 +32,7 @@ func joinRules(a, b engine.Variant) (engine.Variant, bool) {
 		len(a.Variables) > 0 && len(b.Variables) > 0 && !slices.Equal(a.Variables, b.Variables) {
 		return a, false
 	}
-	a.Rules, a.Variables, a.Exceptions = slices.Concat(a.Rules, b.Rules), engine.Union(a.Variables, b.Variables), slices.Clone(a.Exceptions)
+	a.Rules, a.Variables, a.Exceptions = slices.Concat(a.Rules, b.Rules), convert.Union(a.Variables, b.Variables...), slices.Clone(a.Exceptions)
 	for _, e := range b.Exceptions {
 		i := slices.IndexFunc(a.Exceptions, func(other v1alpha1.Exception) bool {
 			return other.Name == e.Name && reflect.DeepEqual(other.Match, e.Match)
@@ -40,7 +40,7 @@ func joinRules(a, b engine.Variant) (engine.Variant, bool) {
 		if i < 0 {
 			a.Exceptions = append(a.Exceptions, e)
 		} else {
-			a.Exceptions[i].Rules = engine.Union(a.Exceptions[i].Rules, e.Rules)
+			a.Exceptions[i].Rules = convert.Union(a.Exceptions[i].Rules, e.Rules...)
 		}
 	}
 	b.Name, b.Rules, b.Variables, b.Exceptions = a.Name, a.Rules, a.Variables, a.Exceptions

@@ -3,7 +3,6 @@ package rego
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
@@ -11,6 +10,7 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/rego/interp"
 	"github.com/bylaw-dev/bylaw/internal/frontend/rego/term"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
@@ -130,18 +130,12 @@ func (inv *inventory) declare(lookup v1alpha1.Lookup, kind string) string {
 		plural = strings.ToLower(kind[:1]) + kind[1:] + "s"
 		plural = strings.NewReplacer("sss|", "sses", "ys|", "ies", "|", "").Replace(plural + "|")
 	}
-	for n := 1; ; n++ {
-		if lookup.Name = plural; n > 1 {
-			lookup.Name += strconv.Itoa(n)
-		}
-		switch i := slices.IndexFunc(inv.lookups, func(l v1alpha1.Lookup) bool { return l.Name == lookup.Name }); {
-		case i < 0:
-			inv.lookups = append(inv.lookups, lookup)
-			return lookup.Name
-		case inv.lookups[i] == lookup:
-			return lookup.Name
-		}
-	}
+	lookup.Name = expr.Unused(plural, func(name string) bool {
+		lookup.Name = name
+		return slices.ContainsFunc(inv.lookups, func(l v1alpha1.Lookup) bool { return l.Name == name && l != lookup })
+	})
+	inv.lookups = convert.Union(inv.lookups, lookup)
+	return lookup.Name
 }
 
 // readBy returns the lookups that some trees read.

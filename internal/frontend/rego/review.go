@@ -54,11 +54,7 @@ func (r review) input() term.Value {
 	if parameters == nil {
 		parameters = map[string]any{}
 	}
-	return term.NewObject(slices.Concat(field("parameters", symbolic.Const(parameters)), field("review", r.value())))
-}
-
-func field(key string, value term.Value) term.Entries {
-	return symbolic.One(term.Entry{Key: symbolic.Const(key), Value: value})
+	return term.NewObject(slices.Concat(symbolic.Member("parameters", symbolic.Const(parameters)), symbolic.Member("review", r.value())))
 }
 
 var (
@@ -79,19 +75,19 @@ func (r review) value() term.Value {
 	old.Kinds |= symbolic.Null
 	namespace := namespaceObject()
 	entries := slices.Concat(
-		field("object", symbolic.Of(r.object(), objectType(r.Kinds, r.AsWritten))),
-		field("oldObject", symbolic.Of(expr.Ident("oldObject"), old)),
-		field("kind", r.kind()),
-		field("operation", fromRequest(text, "operation")),
-		field("namespaceObject", namespace),
-		field("options", fromRequest(symbolic.Unchecked(), "options")).If(expr.Template("has(request.options)")),
+		symbolic.Member("object", symbolic.Of(r.object(), objectType(r.Kinds, r.AsWritten))),
+		symbolic.Member("oldObject", symbolic.Of(expr.Ident("oldObject"), old)),
+		symbolic.Member("kind", r.kind()),
+		symbolic.Member("operation", fromRequest(text, "operation")),
+		symbolic.Member("namespaceObject", namespace),
+		symbolic.Member("options", fromRequest(symbolic.Unchecked(), "options")).If(expr.Template("has(request.options)")),
 		// A policy is not told the request's uid.
-		field("uid", symbolic.Const("")),
+		symbolic.Member("uid", symbolic.Const("")),
 	)
 	for _, key := range []string{"resource", "requestKind", "requestResource", "userInfo", "subResource", "requestSubResource", "name", "namespace", "dryRun"} {
 		declared, _ := requestType.Field(key)
 		present := expr.Or(expr.Bool(key == "resource" || key == "userInfo"), expr.Has(expr.Ident("request"), key))
-		entries = append(entries, field(key, fromRequest(valueType([]*schema.Type{declared}), key)).If(present)...)
+		entries = append(entries, symbolic.Member(key, fromRequest(valueType([]*schema.Type{declared}), key)).If(present)...)
 	}
 	return term.NewObject(entries)
 }
@@ -123,7 +119,7 @@ func (r review) kind() term.Value {
 		case r.Expands:
 			value = symbolic.Choose(expr.Template(`object.kind == "Pod"`), symbolic.Const(part.ofPod), value)
 		}
-		entries = append(entries, field(part.key, value)...)
+		entries = append(entries, symbolic.Member(part.key, value)...)
 	}
 	return term.NewObject(entries)
 }

@@ -47,7 +47,7 @@ func withoutDyn(e expr.Expr) expr.Expr {
 		return nil
 	}
 	chain.Root = expr.Children(chain.Root)[0]
-	keys := keysOf(chain)
+	keys := chain.Keys()
 	isUser := expr.Same(chain.Root, expr.Template("request.userInfo")) && len(keys) == 1 && slices.Contains([]string{"username", "groups"}, keys[0])
 	isNamespace := expr.IsIdent(chain.Root, "namespaceObject") && len(keys) > 1 && len(keys) < 4 && keys[0] == "metadata" && (keys[1] == "labels" || keys[1] == "annotations")
 	if chain.Test && (isUser || isNamespace) {

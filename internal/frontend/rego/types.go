@@ -95,18 +95,12 @@ func holdsPods(spec *schema.Type) bool {
 	})
 }
 
-var kindsOfShape = map[schema.Shape]symbolic.Kind{
-	schema.Object: symbolic.Object, schema.Map: symbolic.Object, schema.List: symbolic.List,
-	schema.String: symbolic.String, schema.Integer: symbolic.Int, schema.Number: symbolic.Number, schema.Boolean: symbolic.Bool,
-	schema.Quantity: symbolic.String, schema.IntOrString: symbolic.Int | symbolic.String,
-}
-
 // valueType returns the type of a value with one of the schemas.
 func valueType(types []*schema.Type) symbolic.Type {
 	var kinds symbolic.Kind
 	var objects, elements []*schema.Type
 	for _, t := range types {
-		switch kinds |= kindsOfShape[t.Shape()]; t.Shape() {
+		switch kinds |= symbolic.KindsOf[t.Shape()]; t.Shape() {
 		case schema.Any:
 			return symbolic.Unchecked()
 		case schema.Object:

@@ -111,7 +111,7 @@ func (r review) fieldLoops(steps []symbolic.Step) []fieldLoop {
 		if !expr.Same(chain.Root, root) || len(chain.Steps) == 0 || chain.IsOptional(len(chain.Steps)) {
 			break
 		}
-		field = field.Key(keysOf(chain)...)
+		field = field.Key(chain.Keys()...)
 		if shape, known := r.shapeAt(field); !known || !either && shape != schema.List || either && (len(loops) > 0 || len(r.types) > 0) {
 			break
 		}
@@ -119,14 +119,6 @@ func (r review) fieldLoops(steps []symbolic.Step) []fieldLoop {
 		loops = append(loops, fieldLoop{i, chain, field})
 	}
 	return loops
-}
-
-func keysOf(chain expr.Chain) []string {
-	keys := make([]string, len(chain.Steps))
-	for i, step := range chain.Steps {
-		keys[i] = step.Key
-	}
-	return keys
 }
 
 // shapeAt returns the shape of a field, and whether a rule may name it: some kind must have it.
@@ -151,7 +143,7 @@ func withoutPresence(test expr.Expr, loops []fieldLoop) expr.Expr {
 	return expr.And(slices.DeleteFunc(expr.Terms(operators.LogicalAnd, test), func(e expr.Expr) bool {
 		tested, ok := simplify.AsPresence(e)
 		return ok && slices.ContainsFunc(loops, func(l fieldLoop) bool {
-			return expr.Same(tested.Root, l.list.Root) && fieldpath.Of(keysOf(l.list)...).HasPrefix(fieldpath.Of(keysOf(tested)...))
+			return expr.Same(tested.Root, l.list.Root) && fieldpath.Of(l.list.Keys()...).HasPrefix(fieldpath.Of(tested.Keys()...))
 		})
 	})...)
 }
@@ -202,7 +194,7 @@ func (r review) atLeaf(v violation) violation {
 		if !ok || len(r.types) == 0 || !expr.Same(tested.Root, root) {
 			continue
 		}
-		field := v.field.Key(keysOf(tested)...)
+		field := v.field.Key(tested.Keys()...)
 		if _, known := r.shapeAt(field); !known || r.mayBeNull(field) {
 			continue
 		}
@@ -242,7 +234,7 @@ func below(e expr.Expr, leaf expr.Chain) (rewritten expr.Expr, whole bool) {
 	whole, n := true, len(leaf.Steps)
 	changed := false
 	rewritten = expr.RewriteChains(e, leaf.Root.AsIdent(), func(c expr.Chain) expr.Expr {
-		if len(c.Steps) < n || c.IsOptional(n) || !slices.Equal(keysOf(c)[:n], keysOf(leaf)) {
+		if len(c.Steps) < n || c.IsOptional(n) || !slices.Equal(c.Keys()[:n], leaf.Keys()) {
 			whole = false
 			return c.Expr()
 		}

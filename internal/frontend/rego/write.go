@@ -98,19 +98,19 @@ func split(field fieldpath.Path, test expr.Expr) (when, rest expr.Expr) {
 	outer = slices.DeleteFunc(outer, func(e expr.Expr) bool {
 		tested, ok := simplify.AsPresence(e)
 		// Unlike the rest, `when` is evaluated where the field is absent. It keeps what its other terms rely on.
-		return ok && expr.IsIdent(tested.Root, "object") && field.HasPrefix(fieldpath.Of(keysOf(tested)...)) && readersOf(tested, all) == 1
+		return ok && expr.IsIdent(tested.Root, "object") && field.HasPrefix(fieldpath.Of(tested.Keys()...)) && readersOf(tested, all) == 1
 	})
 	return expr.And(outer...), expr.And(inner...)
 }
 
 // readersOf counts the chains that go through the first key that a test of presence does not take for granted.
 func readersOf(tested expr.Chain, chains []expr.Chain) (count int) {
-	way := keysOf(tested)
+	way := tested.Keys()
 	if first := slices.IndexFunc(tested.Steps, func(step expr.Access) bool { return step.Optional }); first >= 0 {
 		way = way[:first+1]
 	}
 	for _, c := range chains {
-		if len(c.Steps) >= len(way) && slices.Equal(keysOf(c)[:len(way)], way) {
+		if len(c.Steps) >= len(way) && slices.Equal(c.Keys()[:len(way)], way) {
 			count++
 		}
 	}
@@ -129,9 +129,7 @@ func (w *writer) message(v violation) string {
 	for i, part := range parts {
 		var lowered expr.Expr
 		if fault := symbolic.Catch(func() { lowered = w.lower(part) }); fault != nil {
-			if note := "a message has " + elision + " for a part, since " + fault.Message; !slices.Contains(w.body.Differences, note) {
-				w.body.Differences = append(w.body.Differences, note)
-			}
+			w.body.Differences = convert.Union(w.body.Differences, "a message has "+elision+" for a part, since "+fault.Message)
 			lowered, v.several = expr.String(elision), false
 		}
 		// A message shows any value. Only a dollar before it is joined to it as a string.

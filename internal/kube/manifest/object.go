@@ -3,6 +3,7 @@ package manifest
 
 import (
 	"encoding/json"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -69,18 +70,21 @@ func (o *Object) Locate(path fieldpath.Path) diag.Position {
 
 // Decode stores the object in the Go value that into points to. Field names are case-sensitive,
 // and each unknown field or wrong type is an error. After unknown fields alone, the value is complete.
-func (o *Object) Decode(into any) diag.List {
+func (o *Object) Decode(into any) diag.List { return o.DecodePart(nil, o.Object, into) }
+
+// DecodePart is Decode for the fields at a path in the object.
+func (o *Object) DecodePart(at fieldpath.Path, fields map[string]any, into any) diag.List {
 	var diagnostics diag.List
-	for _, fault := range schema.TypeOf(into).Check(o.Object) {
-		id := "wrong-type"
+	for _, fault := range schema.TypeOf(into).Check(fields) {
+		id, path := "wrong-type", slices.Concat(at, fault.Path)
 		if fault.Unknown {
 			id = "unknown-field"
 		}
 		diagnostics = append(diagnostics, diag.Diagnostic{
-			ID: id, Severity: diag.Error, Position: o.Locate(fault.Path), Path: fault.Path.String(), Message: fault.Message,
+			ID: id, Severity: diag.Error, Position: o.Locate(path), Path: path.String(), Message: fault.Message,
 		})
 	}
-	data, err := json.Marshal(o.Object)
+	data, err := json.Marshal(fields)
 	if err == nil {
 		err = utiljson.Unmarshal(data, into)
 	}

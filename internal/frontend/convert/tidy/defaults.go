@@ -48,8 +48,7 @@ func defaulted(guard, test expr.Expr, whenAbsent bool) expr.Expr {
 		return nil
 	}
 	read := expr.AsChain(sides[0])
-	sameKey := func(a, b expr.Access) bool { return a.Key == b.Key }
-	if read.Test || read.IsOptional(len(read.Steps)) || !expr.Same(read.Root, present.Root) || !slices.EqualFunc(read.Steps, present.Steps, sameKey) {
+	if read.Test || read.IsOptional(len(read.Steps)) || !expr.Same(read.Root, present.Root) || !slices.Equal(read.Keys(), present.Keys()) {
 		return nil
 	}
 	value, _ := expr.AsLiteral(sides[1])

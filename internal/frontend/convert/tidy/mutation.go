@@ -3,7 +3,6 @@ package tidy
 import (
 	"encoding/json"
 	"regexp"
-	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
@@ -45,13 +44,10 @@ var jsonString = regexp.MustCompile(`"([^"\\]|\\.)*"`)
 // respellTemplate tidies each ${CEL} in a string of JSON.
 func respellTemplate(quoted []byte) []byte {
 	var template string
-	if json.Unmarshal(quoted, &template) != nil {
+	if json.Unmarshal(quoted, &template) != nil || !policy.IsComputed(template) {
 		return quoted
 	}
-	parts, err := policy.SplitMessage(template)
-	if err != nil || !slices.ContainsFunc(parts, func(part policy.MessagePart) bool { return part.CEL }) {
-		return quoted
-	}
+	parts, _ := policy.SplitMessage(template)
 	for i, part := range parts {
 		if tree, ok := generated(part.Text); ok && part.CEL {
 			parts[i].Text = expr.Print(tree)

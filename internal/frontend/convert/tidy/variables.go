@@ -181,11 +181,7 @@ func (b *bylaw) numberVariables() {
 		}
 		if renamed[read.Key] == "" {
 			variable.tree = rename(variable.tree)
-			stem := read.Key[:strings.LastIndex(read.Key, "_")]
-			name := stem
-			for n := 2; final[name] != nil || b.declares(name); n++ {
-				name = stem + strconv.Itoa(n)
-			}
+			name := expr.Unused(read.Key[:strings.LastIndex(read.Key, "_")], func(name string) bool { return final[name] != nil || b.declares(name) })
 			final[name], renamed[read.Key], b.order = variable, name, append(b.order, name)
 		}
 		return expr.Variable(renamed[read.Key])

@@ -11,28 +11,15 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/autogen"
-	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
+	"github.com/bylaw-dev/bylaw/internal/kube/pod"
+	bylawpolicy "github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // controller is a kind that Kyverno extends a policy on Pods to.
 type controller struct {
-	group, resource, kind string
-	template              []string
-	// suffix names the bylaw for the controllers with this template, where they need their own.
-	suffix string
+	v1alpha1.PodTemplate
+	group, resource string
 }
-
-var (
-	specTemplate   = []string{"spec", "template"}
-	allControllers = []controller{
-		{"apps", "deployments", "Deployment", specTemplate, "-controllers"},
-		{"apps", "replicasets", "ReplicaSet", specTemplate, "-controllers"},
-		{"apps", "statefulsets", "StatefulSet", specTemplate, "-controllers"},
-		{"apps", "daemonsets", "DaemonSet", specTemplate, "-controllers"},
-		{"batch", "jobs", "Job", specTemplate, "-controllers"},
-		{"batch", "cronjobs", "CronJob", []string{"spec", "jobTemplate", "spec", "template"}, "-cronjobs"},
-	}
-)
 
 // controllers returns the kinds that the policy is extended to. Only a policy on all Pods and nothing else has any.
 func (p *policy) controllers() []controller {
@@ -43,14 +30,13 @@ func (p *policy) controllers() []controller {
 		return nil
 	}
 	names := p.Autogen.PodControllers.Controllers
-	if names == nil {
-		return allControllers
-	}
 	var chosen []controller
 	ignored := slices.Clone(names)
-	for _, c := range allControllers {
-		if slices.Contains(names, c.resource) {
-			chosen, ignored = append(chosen, c), slices.DeleteFunc(ignored, func(name string) bool { return name == c.resource })
+	for _, c := range pod.Controllers {
+		t, _ := bylawpolicy.KindTarget(c.Kind, p.Catalog) // It is built in.
+		// Unlike its classic policies, these leave out the ReplicationController.
+		if t.Group != "" && (names == nil || slices.Contains(names, t.Resource)) {
+			chosen, ignored = append(chosen, controller{c, t.Group, t.Resource}), slices.DeleteFunc(ignored, func(name string) bool { return name == t.Resource })
 		}
 	}
 	if len(ignored) > 0 {
@@ -64,7 +50,7 @@ func (p *policy) controllers() []controller {
 func podTemplates(controllers []controller) []v1alpha1.PodTemplate {
 	var templates []v1alpha1.PodTemplate
 	for _, c := range controllers {
-		templates = append(templates, v1alpha1.PodTemplate{Kind: c.kind, Path: fieldpath.Of(c.template...).String()})
+		templates = append(templates, c.PodTemplate)
 	}
 	return templates
 }
@@ -73,7 +59,7 @@ func podTemplates(controllers []controller) []v1alpha1.PodTemplate {
 func groups(controllers []controller) [][]controller {
 	var all [][]controller
 	for i, c := range controllers {
-		if i == 0 || c.suffix != controllers[i-1].suffix {
+		if i == 0 || c.Path != controllers[i-1].Path {
 			all = append(all, nil)
 		}
 		all[len(all)-1] = append(all[len(all)-1], c)
@@ -102,7 +88,7 @@ func intoTemplate(e expr.Expr, path []string) expr.Expr {
 // fitsTemplates reports whether a bylaw's own view of a pod template gives every verdict that
 // Kyverno's does. If not, the controllers get bylaws of their own.
 func (p *policy) fitsTemplates() bool {
-	operations := convert.Operations(p.MatchConstraints.ResourceRules[0].Operations)
+	operations := bylawpolicy.Operations(p.MatchConstraints.ResourceRules[0].Operations)
 	if slices.Contains(operations, admissionv1.Delete) {
 		return false
 	}

@@ -169,7 +169,7 @@ func readAllowances(e expr.Expr) expr.Expr {
 		if len(c.Steps) != 1 || allowanceVariables[c.Steps[0].Key] == "" {
 			return c.Expr()
 		}
-		list := expr.Select(expr.Ident("variables"), allowanceVariables[c.Steps[0].Key])
+		list := expr.Variable(allowanceVariables[c.Steps[0].Key])
 		switch {
 		case c.Test:
 			return expr.Template(`size(_0) > 0`, list)

@@ -23,11 +23,9 @@ const (
 )
 
 type generatingSpec struct {
-	MatchConstraints admissionv1.MatchResources   `json:"matchConstraints"`
-	MatchConditions  []admissionv1.MatchCondition `json:"matchConditions"`
-	Variables        []admissionv1.Variable       `json:"variables"`
-	Generate         []generate.Step              `json:"generate"`
-	Evaluation       struct {
+	Shared     `json:",inline"`
+	Generate   []generate.Step `json:"generate"`
+	Evaluation struct {
 		Admission              toggle `json:"admission"`
 		GenerateExisting       toggle `json:"generateExisting"`
 		Synchronize            toggle `json:"synchronize"`
@@ -35,10 +33,8 @@ type generatingSpec struct {
 		SkipBackgroundRequests bool   `json:"skipBackgroundRequests"`
 	} `json:"evaluation"`
 
-	// These decide no object.
-	AuditAnnotations     []admissionv1.AuditAnnotation `json:"auditAnnotations"`
-	UseServerSideApply   bool                          `json:"useServerSideApply"`
-	WebhookConfiguration map[string]any                `json:"webhookConfiguration"`
+	// This decides no object.
+	UseServerSideApply bool `json:"useServerSideApply"`
 }
 
 func (t toggle) on() bool { return t.Enabled != nil && *t.Enabled }

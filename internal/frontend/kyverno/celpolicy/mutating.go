@@ -17,13 +17,10 @@ const (
 )
 
 type mutatingSpec struct {
-	MatchConstraints admissionv1.MatchResources     `json:"matchConstraints"`
-	MatchConditions  []admissionv1.MatchCondition   `json:"matchConditions"`
-	Variables        []admissionv1.Variable         `json:"variables"`
-	Mutations        []admissionv1.Mutation         `json:"mutations"`
-	AuditAnnotations []admissionv1.AuditAnnotation  `json:"auditAnnotations"`
-	FailurePolicy    *admissionv1.FailurePolicyType `json:"failurePolicy"`
-	Autogen          struct {
+	Shared        `json:",inline"`
+	Mutations     []admissionv1.Mutation         `json:"mutations"`
+	FailurePolicy *admissionv1.FailurePolicyType `json:"failurePolicy"`
+	Autogen       struct {
 		PodControllers struct {
 			Controllers []string `json:"controllers"`
 		} `json:"podControllers"`
@@ -40,7 +37,6 @@ type mutatingSpec struct {
 	TargetMatchConstraints map[string]any `json:"targetMatchConstraints"`
 	TargetMatchConditions  []any          `json:"targetMatchConditions"`
 	ReinvocationPolicy     string         `json:"reinvocationPolicy"`
-	WebhookConfiguration   map[string]any `json:"webhookConfiguration"`
 }
 
 // translateMutating is translate for a MutatingPolicy.
@@ -51,16 +47,13 @@ func (t *translator) translateMutating(object *manifest.Object) *policy {
 	if !ok {
 		return p
 	}
-	p.policySpec = policySpec{
-		MatchConstraints: spec.MatchConstraints, MatchConditions: spec.MatchConditions, Variables: spec.Variables,
-		AuditAnnotations: spec.AuditAnnotations, FailurePolicy: spec.FailurePolicy,
-	}
+	p.policySpec = policySpec{Shared: spec.Shared, FailurePolicy: spec.FailurePolicy}
 	p.Autogen.PodControllers, p.Evaluation.Mode = spec.Autogen.PodControllers, spec.Evaluation.Mode
 	existing := func(keys ...string) diag.Diagnostic {
 		return p.at.Key(keys...).Diagnostic(diag.Unsupported, "unsupported-mutation",
 			keys[len(keys)-1]+" changes objects that already exist, and admission can change only the one in the request", "keep Kyverno for that")
 	}
-	changesExisting := spec.Evaluation.MutateExisting.Enabled != nil && !spec.Evaluation.MutateExisting.off()
+	changesExisting := spec.Evaluation.MutateExisting.on()
 	switch faults := p.check(); {
 	case faults != nil:
 		p.Refused(subject, "", faults...)

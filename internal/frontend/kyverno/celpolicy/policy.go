@@ -17,12 +17,18 @@ import (
 	bylawpolicy "github.com/bylaw-dev/bylaw/internal/policy"
 )
 
+// Shared is what each kind of policy has in its spec. It is exported only so that it can be decoded where it is embedded.
+type Shared struct {
+	MatchConstraints     admissionv1.MatchResources    `json:"matchConstraints"`
+	MatchConditions      []admissionv1.MatchCondition  `json:"matchConditions"`
+	Variables            []admissionv1.Variable        `json:"variables"`
+	AuditAnnotations     []admissionv1.AuditAnnotation `json:"auditAnnotations"`
+	WebhookConfiguration map[string]any                `json:"webhookConfiguration"`
+}
+
 type policySpec struct {
-	MatchConstraints  admissionv1.MatchResources     `json:"matchConstraints"`
-	MatchConditions   []admissionv1.MatchCondition   `json:"matchConditions"`
-	Variables         []admissionv1.Variable         `json:"variables"`
+	Shared            `json:",inline"`
 	Validations       []admissionv1.Validation       `json:"validations"`
-	AuditAnnotations  []admissionv1.AuditAnnotation  `json:"auditAnnotations"`
 	FailurePolicy     *admissionv1.FailurePolicyType `json:"failurePolicy"`
 	ValidationActions []admissionv1.ValidationAction `json:"validationActions"`
 	Autogen           struct {
@@ -37,7 +43,6 @@ type policySpec struct {
 		Admission  toggle `json:"admission"`
 		Background toggle `json:"background"`
 	} `json:"evaluation"`
-	WebhookConfiguration map[string]any `json:"webhookConfiguration"`
 }
 
 type toggle struct {
@@ -97,11 +102,11 @@ func (p *policy) lower(d *convert.Draft) {
 	p.Account(convert.At(p.at.Object), body, slices.Concat(p.differences(), p.finish(d, body))...)
 	for _, group := range groups(controllers) {
 		d, _ := p.draft(p.constraintsFor(group))
-		body := p.lowerer.Lower(p.program(group[0].template))
+		body := p.lowerer.Lower(p.program(strings.Split(group[0].Path, ".")))
 		for _, rule := range body.Rules {
 			p.Report(rule.Faults...)
 		}
-		p.forControllers = append(p.forControllers, part{d, body, group[0].suffix})
+		p.forControllers = append(p.forControllers, part{d, body, map[bool]string{true: "-cronjobs", false: "-controllers"}[group[0].Kind == "CronJob"]})
 	}
 }
 
@@ -178,9 +183,8 @@ func soleKind(match v1alpha1.Match, catalog *schema.Catalog) *schema.Type {
 		slices.Contains(match.Operations, admissionv1.Delete) || slices.Contains(match.Operations, admissionv1.Connect) {
 		return nil
 	}
-	kinds := slices.DeleteFunc(slices.Clone(catalog.Kinds()), func(k schema.Kind) bool {
-		return k.Group != targets[0].Group || k.Resource != targets[0].Resource
-	})
+	targets[0].Version = bylawpolicy.Wildcard
+	kinds := targets[0].Known(catalog)
 	if len(kinds) != 1 || !kinds[0].BuiltIn {
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
@@ -69,7 +70,7 @@ func (r *Rule) controllers() []string {
 	for kind := range strings.SplitSeq(chosen, ",") {
 		isBuiltIn := slices.ContainsFunc(r.Catalog.Kinds(), func(k schema.Kind) bool { return k.BuiltIn && k.Kind == kind })
 		if kindName.MatchString(kind) && !isBuiltIn {
-			kinds = Union(kinds, []string{kind})
+			kinds = convert.Union(kinds, kind)
 		}
 	}
 	return kinds
@@ -123,7 +124,7 @@ func (v View) setTemplates(spec *v1alpha1.BylawSpec) {
 var PodVariables = map[string]string{NameObject: "pod", NameOldObject: "oldPod"}
 
 // PodOf reads the variable for a root.
-func PodOf(root string) expr.Expr { return expr.Select(expr.Ident("variables"), PodVariables[root]) }
+func PodOf(root string) expr.Expr { return expr.Variable(PodVariables[root]) }
 
 // PodVariable finds the Pod or the template in the object or the old object.
 func (t *Translator) PodVariable(root string) v1alpha1.Variable {
@@ -148,11 +149,7 @@ func respell(query string) string {
 func seesOnlyTemplate(tree expr.Expr) bool {
 	for _, root := range []string{NameObject, NameOldObject} {
 		for _, chain := range expr.Chains(expr.Reserve(tree, root), root) {
-			keys := []string{"", ""}
-			for i, step := range chain.Steps[:min(len(chain.Steps), 2)] {
-				keys[i] = step.Key
-			}
-			if keys[0] != "spec" && (keys[0] != "metadata" || keys[1] != "labels" && keys[1] != "annotations") {
+			if keys := append(chain.Keys(), "", ""); keys[0] != "spec" && (keys[0] != "metadata" || keys[1] != "labels" && keys[1] != "annotations") {
 				return false
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // check returns all the faults of a rule that show without translating it.
@@ -68,7 +69,7 @@ func (f Filter) check(at convert.Source) diag.List {
 	}
 	at = at.Key("resources")
 	for i, operation := range f.Resources.Operations {
-		faults = append(faults, convert.OneOf(at.Key("operations").Index(i), operation, allOperations...)...)
+		faults = append(faults, convert.OneOf(at.Key("operations").Index(i), operation, policy.AllOperations...)...)
 	}
 	return slices.Concat(faults,
 		checkSelector(at.Key("selector"), f.Resources.Selector), checkSelector(at.Key("namespaceSelector"), f.Resources.NamespaceSelector))

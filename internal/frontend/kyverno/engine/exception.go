@@ -63,7 +63,7 @@ func (e *Exception) staysIn(namespace string) bool {
 func (e *Exception) Account(result *convert.Result, policies []*Policy) {
 	faults, used := e.faults, false
 	for _, p := range policies {
-		faults, used = Union(faults, p.unusable[e]), used || p.Used[e]
+		faults, used = convert.Union(faults, p.unusable[e]...), used || p.Used[e]
 	}
 	switch {
 	case len(faults) > 0:

@@ -31,11 +31,7 @@ func (m MatchSpec) Alternatives() [][]Filter {
 func (m MatchSpec) kinds() []string {
 	var kinds []string
 	for _, set := range m.Alternatives() {
-		for _, kind := range leadingKinds(set) {
-			if !slices.Contains(kinds, kind) {
-				kinds = append(kinds, kind)
-			}
-		}
+		kinds = convert.Union(kinds, leadingKinds(set)...)
 	}
 	return kinds
 }

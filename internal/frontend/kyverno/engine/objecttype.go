@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,15 +41,11 @@ func crdType(schemas []*schema.Type, also symbolic.Kind) symbolic.Type {
 	}}
 }
 
-var kindsOfShape = map[schema.Shape]symbolic.Kind{
-	schema.Object: symbolic.Object, schema.Map: symbolic.Object, schema.List: symbolic.List,
-	schema.String: symbolic.String, schema.Boolean: symbolic.Bool, schema.Integer: symbolic.Number, schema.Number: symbolic.Number,
-}
-
 // declaredType returns the type on which some schemas agree. It takes nothing else from them, so
 // that a bylaw stays right when a CRD gains a field or stops requiring one.
 func declaredType(schemas []*schema.Type, also symbolic.Kind) symbolic.Type {
-	if len(schemas) == 0 || kindsOfShape[schemas[0].Shape()] == 0 || slices.ContainsFunc(schemas, func(s *schema.Type) bool { return s.Shape() != schemas[0].Shape() }) {
+	if len(schemas) == 0 || slices.Contains([]schema.Shape{schema.Any, schema.Quantity, schema.IntOrString}, schemas[0].Shape()) ||
+		slices.ContainsFunc(schemas, func(s *schema.Type) bool { return s.Shape() != schemas[0].Shape() }) {
 		return symbolic.Any
 	}
 	below := func(step func(*schema.Type) *schema.Type) symbolic.Type {
@@ -58,8 +55,10 @@ func declaredType(schemas []*schema.Type, also symbolic.Kind) symbolic.Type {
 		}
 		return declaredType(inner, also)
 	}
-	t := symbolic.Type{Kinds: kindsOfShape[schemas[0].Shape()] | also}
+	t := symbolic.Type{Kinds: symbolic.KindsOf[schemas[0].Shape()] | also}
 	switch schemas[0].Shape() {
+	case schema.Integer:
+		t.Kinds |= symbolic.Number
 	case schema.List, schema.Map:
 		t.Item = func() symbolic.Type { return below((*schema.Type).Elem) }
 	case schema.Object:
@@ -104,28 +103,20 @@ func withField(t symbolic.Type, key string, field symbolic.Type, presence symbol
 
 // valueType returns the type of a part of a built-in object.
 func valueType(t *schema.Type) symbolic.Type {
-	item := func() symbolic.Type { return valueType(t.Elem()) }
-	switch t.Shape() {
+	value := symbolic.Type{Kinds: cmp.Or(symbolic.KindsOf[t.Shape()], symbolic.AnyKind)}
+	switch item := func() symbolic.Type { return valueType(t.Elem()) }; t.Shape() {
 	case schema.Object:
-		return symbolic.Type{Kinds: symbolic.Object, Keys: symbolic.Plain, Field: func(key string) (symbolic.Type, symbolic.Presence) { return fieldType(t, key) }}
+		value.Keys, value.Field = symbolic.Plain, func(key string) (symbolic.Type, symbolic.Presence) { return fieldType(t, key) }
 	case schema.Map:
-		return symbolic.Type{Kinds: symbolic.Object, Keys: symbolic.Plain, Item: item}
+		value.Keys, value.Item = symbolic.Plain, item
 	case schema.List:
-		return symbolic.Type{Kinds: symbolic.List, Item: item}
-	case schema.String:
-		return text
-	case schema.Integer:
-		return symbolic.Type{Kinds: symbolic.Int}
-	case schema.Number:
-		return symbolic.Type{Kinds: symbolic.Number}
-	case schema.Boolean:
-		return symbolic.Type{Kinds: symbolic.Bool}
+		value.Item = item
 	case schema.Quantity:
-		return symbolic.Type{Kinds: symbolic.String, Format: symbolic.Quantity}
+		value.Format = symbolic.Quantity
 	case schema.IntOrString:
-		return symbolic.Type{Kinds: symbolic.Int | symbolic.String, Format: symbolic.Plain}
+		value.Format = symbolic.Plain
 	}
-	return symbolic.Any
+	return value
 }
 
 // fieldType adds to a field's schema what the API server has validated by the time of admission.

@@ -124,7 +124,7 @@ func (v View) request(key string) (symbolic.Value, expr.Expr) {
 func names(holder expr.Expr, keys ...string) symbolic.Value {
 	var fields symbolic.Seq[symbolic.Entry]
 	for _, key := range keys {
-		fields = append(fields, symbolic.One(symbolic.Entry{Key: symbolic.Const(key), Value: symbolic.Of(expr.Select(holder, key), plainText)})...)
+		fields = append(fields, symbolic.Member(key, symbolic.Of(expr.Select(holder, key), plainText))...)
 	}
 	return symbolic.NewObject(fields)
 }
@@ -142,13 +142,13 @@ func (v View) oldObject(read func(name string) symbolic.Value) symbolic.Value {
 func userInfo() symbolic.Value {
 	user := expr.Template("request.userInfo")
 	entry := func(key string, value symbolic.Value) symbolic.Seq[symbolic.Entry] {
-		return symbolic.One(symbolic.Entry{Key: symbolic.Const(key), Value: value}).If(expr.Has(user, key))
+		return symbolic.Member(key, value).If(expr.Has(user, key))
 	}
 	return symbolic.NewObject(slices.Concat(
 		entry("extra", symbolic.Of(expr.Dyn(expr.Select(user, "extra")), mapOf(symbolic.ListOf(text), symbolic.Free))),
 		entry("groups", symbolic.Of(expr.Select(user, "groups"), symbolic.ListOf(text))),
 		entry("uid", symbolic.Of(expr.Select(user, "uid"), text)),
-		symbolic.One(symbolic.Entry{Key: symbolic.Const("username"), Value: symbolic.Of(username(), text)}),
+		symbolic.Member("username", symbolic.Of(username(), text)),
 	))
 }
 
@@ -191,7 +191,7 @@ func (v View) images() (symbolic.Value, expr.Expr) {
 		})
 		// A Pod has at least one container, and an empty list of the others is left out.
 		present := expr.Or(expr.Bool(list == "containers"), holder.Field("spec").Has(symbolic.Const(list)))
-		lists = append(lists, symbolic.One(symbolic.Entry{Key: symbolic.Const(list), Value: symbolic.NewObject(images)}).If(present)...)
+		lists = append(lists, symbolic.Member(list, symbolic.NewObject(images)).If(present)...)
 	}
 	return symbolic.NewObject(lists), holder.Field("spec").Has(symbolic.Const("containers"))
 }

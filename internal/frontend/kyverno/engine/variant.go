@@ -153,7 +153,7 @@ func (v View) Finish(spec v1alpha1.BylawSpec, excuses []Excuse) *Variant {
 	}
 	for _, root := range []string{NameOldObject, NameObject} {
 		if v.SpelledOut && Mentions(spec, "variables."+PodVariables[root]) {
-			spec.Variables = Union([]v1alpha1.Variable{v.PodVariable(root)}, spec.Variables)
+			spec.Variables = convert.Union([]v1alpha1.Variable{v.PodVariable(root)}, spec.Variables...)
 		}
 	}
 	spec.Params = v.params
@@ -187,14 +187,9 @@ func joinOperations(a, b Variant) (Variant, bool) {
 
 // joinKinds joins variants that differ only in their kinds, or only in their resources.
 func joinKinds(a, b Variant) (Variant, bool) {
-	a.Match.Kinds, a.Match.Resources = Union(a.Match.Kinds, b.Match.Kinds), Union(a.Match.Resources, b.Match.Resources)
+	a.Match.Kinds, a.Match.Resources = convert.Union(a.Match.Kinds, b.Match.Kinds...), convert.Union(a.Match.Resources, b.Match.Resources...)
 	b.Match.Kinds, b.Match.Resources = a.Match.Kinds, a.Match.Resources
 	return a, (a.Match.Kinds == nil || a.Match.Resources == nil) && reflect.DeepEqual(a, b)
-}
-
-// Union returns the items of one list, and then those of another that it lacks.
-func Union[T comparable](a, b []T) []T {
-	return slices.Concat(a, slices.DeleteFunc(slices.Clone(b), func(item T) bool { return slices.Contains(a, item) }))
 }
 
 // Mentions reports whether a part of a policy or bylaw holds a word, when it is written as JSON.

@@ -93,9 +93,6 @@ func setMetadata(at fieldpath.Path, object map[string]any, key, value string) {
 	}
 }
 
-// Literal returns the template that gives a text as it is.
-func Literal(text string) string { return strings.ReplaceAll(text, "${", "$${") }
-
 // Computed returns the template that gives the value of some CEL.
 func Computed(source string) string {
 	return "${" + strings.ReplaceAll(source, "\n", " ") + "}"

@@ -7,19 +7,18 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/google/cel-go/common/operators"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	strictjson "sigs.k8s.io/json"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
 	"github.com/bylaw-dev/bylaw/internal/diag"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/condition"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/jmespath"
@@ -60,19 +59,10 @@ type Pattern struct {
 	} `json:"cloneList"`
 }
 
-func decode(r *engine.Rule) (g generation, err error) {
-	raw, _ := json.Marshal(r.Generate) // It was read from JSON.
-	unknown, err := strictjson.UnmarshalStrict(raw, &g)
-	return g, cmp.Or(append([]error{err}, unknown...)...)
-}
-
 func check(r *engine.Rule) diag.List {
 	at := r.At.Key("generate")
-	g, err := decode(r)
-	if err != nil {
-		return diag.List{at.Diagnostic(diag.Error, "invalid-value", err.Error(), "")}
-	}
-	var faults diag.List
+	var g generation
+	faults := at.Decode(r.Generate, &g)
 	for i, loop := range g.ForEach {
 		faults = append(faults, r.CheckContext(at.Key("foreach").Index(i).Key("context"), loop.Context)...)
 	}
@@ -83,7 +73,8 @@ func check(r *engine.Rule) diag.List {
 var statusOf = regexp.MustCompile(`[./]status$`)
 
 func translate(r *engine.Rule) {
-	g, _ := decode(r) // check has passed it.
+	var g generation
+	r.At.Decode(r.Generate, &g) // check has passed it.
 	for _, filter := range r.Match.Filters() {
 		for i, kind := range filter.Resources.Kinds {
 			filter.Resources.Kinds[i] = statusOf.ReplaceAllString(kind, "")
@@ -190,16 +181,15 @@ func (b *builder) bind(name string, result jmespath.Result) jmespath.Result {
 	if !expr.IsField(plain) {
 		plain = "_" + plain
 	}
-	own := plain
-	for i := 2; slices.ContainsFunc(*b.variables, func(v v1alpha1.Variable) bool { return v.Name == own }); i++ {
-		own = plain + strconv.Itoa(i)
-	}
+	own := expr.Unused(plain, func(name string) bool {
+		return slices.ContainsFunc(*b.variables, func(v v1alpha1.Variable) bool { return v.Name == name })
+	})
 	value := result.Expr()
 	if fails := simplify.Simplify(symbolic.Bounded(result.Fails), stored...); !expr.IsBool(fails, false) {
 		value = expr.If(fails, expr.Call("fail", expr.String(name+" has no value")), value)
 	}
 	*b.variables = append(*b.variables, v1alpha1.Variable{Name: own, Expression: b.Print(value)})
-	return jmespath.Result{Value: symbolic.Of(expr.Select(expr.Ident("variables"), own), symbolic.Type{Kinds: result.Kinds()}), Fails: expr.False}
+	return jmespath.Result{Value: symbolic.Of(expr.Variable(own), symbolic.Type{Kinds: result.Kinds()}), Fails: expr.False}
 }
 
 // turn returns the builder for the elements of a foreach.
@@ -337,8 +327,8 @@ func isAbsent(test expr.Expr, value symbolic.Value) bool {
 		return false
 	}
 	tested, read := expr.AsChain(expr.Children(test)[0]), expr.AsChain(value.Expr())
-	return tested.Test && !read.Test && !read.IsOptional(len(read.Steps)) && expr.Same(tested.Root, read.Root) && len(tested.Steps) <= len(read.Steps) &&
-		slices.EqualFunc(tested.Steps, read.Steps[:len(tested.Steps)], func(a, b expr.Access) bool { return a.Key == b.Key })
+	return tested.Test && !read.Test && !read.IsOptional(len(read.Steps)) && expr.Same(tested.Root, read.Root) &&
+		fieldpath.Of(read.Keys()...).HasPrefix(fieldpath.Of(tested.Keys()...))
 }
 
 func (b *builder) join(t jmespath.Template) string {
@@ -353,7 +343,7 @@ func (b *builder) join(t jmespath.Template) string {
 		// A dollar sign just before ${ would escape it.
 		head := strings.TrimRight(plain, "$")
 		source := simplify.Simplify(expr.Concat(expr.String(plain[len(head):]), text.Expr()), simplify.Not(t.Fails))
-		parts, plain = append(parts, Literal(head), Computed(b.Print(source))), t.Texts[i+1]
+		parts, plain = append(parts, convert.EscapeMessage(head), Computed(b.Print(source))), t.Texts[i+1]
 	}
-	return strings.Join(parts, "") + Literal(plain)
+	return strings.Join(parts, "") + convert.EscapeMessage(plain)
 }

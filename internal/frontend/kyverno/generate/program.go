@@ -15,6 +15,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/dialect"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
@@ -97,14 +98,6 @@ func (p *Program) print(e expr.Expr) string {
 
 func (p *Program) refuse(why string) { symbolic.RefuseAt(p.at, "unsupported-generation", "%s", why) }
 
-// bare drops the conversions around a value that only satisfy Kyverno's type checker.
-func bare(e expr.Expr) expr.Expr {
-	for expr.IsCall(e, "dyn") {
-		e = expr.Children(e)[0]
-	}
-	return e
-}
-
 // isCall reports whether e calls a function of one of Kyverno's libraries, and returns the arguments.
 func isCall(e expr.Expr, library, function string) ([]expr.Expr, bool) {
 	if e.Kind() != ast.CallKind || !e.AsCall().IsMemberFunction() {
@@ -115,7 +108,7 @@ func isCall(e expr.Expr, library, function string) ([]expr.Expr, bool) {
 
 // calls returns an entry for each object that an expression hands to generator.Apply.
 func (p *Program) calls(e expr.Expr, entry v1alpha1.Generate, when expr.Expr) (entries []v1alpha1.Generate) {
-	e, operands := bare(e), expr.Children(bare(e))
+	e, operands := expr.Bare(e), expr.Children(expr.Bare(e))
 	args, applies := isCall(e, "generator", "Apply")
 	switch {
 	case applies && len(args) == 2:
@@ -139,9 +132,9 @@ func (p *Program) calls(e expr.Expr, entry v1alpha1.Generate, when expr.Expr) (e
 }
 
 func (p *Program) objects(list, namespace expr.Expr, entry v1alpha1.Generate, when expr.Expr) (entries []v1alpha1.Generate) {
-	e, operands := bare(list), expr.Children(bare(list))
+	e, operands := expr.Bare(list), expr.Children(expr.Bare(list))
 	if operand, access, ok := expr.AsAccess(e); ok && access.Key == "items" {
-		e = bare(operand)
+		e = expr.Bare(operand)
 	}
 	got, isGet := isCall(e, "resource", "Get")
 	listed, isList := isCall(e, "resource", "List")
@@ -187,7 +180,7 @@ func (p *Program) placed(entry v1alpha1.Generate, object map[string]any, namespa
 }
 
 func (p *Program) constant(e expr.Expr) string {
-	text, ok := expr.AsString(bare(e))
+	text, ok := expr.AsString(expr.Bare(e))
 	if !ok {
 		p.refuse("the source of a copy must be a constant, so that no trigger can choose it")
 	}
@@ -206,11 +199,11 @@ func (p *Program) source(args []expr.Expr) *v1alpha1.Copy {
 func (p *Program) selector(args []expr.Expr) *metav1.LabelSelector {
 	selector := &metav1.LabelSelector{}
 	for _, arg := range args {
-		if bare(arg).Kind() != ast.MapKind {
+		if expr.Bare(arg).Kind() != ast.MapKind {
 			p.constant(arg)
 			continue
 		}
-		for _, entry := range expr.Entries(bare(arg)) {
+		for _, entry := range expr.Entries(expr.Bare(arg)) {
 			metav1.AddLabelToSelector(selector, p.constant(entry.Key), p.constant(entry.Value))
 		}
 	}
@@ -219,9 +212,9 @@ func (p *Program) selector(args []expr.Expr) *metav1.LabelSelector {
 
 // template returns the manifest for a CEL value, with ${…} for the parts that are not written out.
 func (p *Program) template(e expr.Expr) any {
-	e = bare(e)
+	e = expr.Bare(e)
 	if text, ok := expr.AsString(e); ok {
-		return Literal(text)
+		return convert.EscapeMessage(text)
 	}
 	switch {
 	case e.Kind() == ast.MapKind:
@@ -276,7 +269,7 @@ func mapTexts(value any, f func(string) string) any {
 	case map[string]any:
 		fields := map[string]any{}
 		for key, field := range value {
-			fields[Literal(key)] = mapTexts(field, f)
+			fields[convert.EscapeMessage(key)] = mapTexts(field, f)
 		}
 		return fields
 	}
@@ -287,17 +280,17 @@ func mapTexts(value any, f func(string) string) any {
 func (p *Program) interpolated(text string, interpolate bool) string {
 	before, rest, found := strings.Cut(text, "((")
 	if !interpolate || !found {
-		return Literal(text)
+		return convert.EscapeMessage(text)
 	}
 	if plain, escaped := strings.CutSuffix(before, `\`); escaped {
-		return Literal(plain) + "((" + p.interpolated(rest, true)
+		return convert.EscapeMessage(plain) + "((" + p.interpolated(rest, true)
 	}
 	for end := range rest {
 		if !strings.HasPrefix(rest[end:], "))") {
 			continue
 		}
 		if _, err := p.Trees.Parse(rest[:end]); err == nil {
-			return Literal(before) + Computed(p.print(p.parse(rest[:end]))) + p.interpolated(rest[end+2:], true)
+			return convert.EscapeMessage(before) + Computed(p.print(p.parse(rest[:end]))) + p.interpolated(rest[end+2:], true)
 		}
 	}
 	symbolic.RejectAt(p.at, "invalid-cel", "the (( in %q holds no whole CEL expression", text)

@@ -25,16 +25,13 @@ func Image(image symbolic.Value, defaultRegistry string) symbolic.Value {
 	repository := symbolic.Concat(registry, symbolic.Const("/"), path)
 	suffix := symbolic.Choose(hasDigest, symbolic.Concat(symbolic.Const("@"), digest), symbolic.Concat(symbolic.Const(":"), tag)).Leaf()
 
-	field := func(key string, value symbolic.Value) symbolic.Seq[symbolic.Entry] {
-		return symbolic.One(symbolic.Entry{Key: symbolic.Const(key), Value: value})
-	}
 	return symbolic.NewObject(slices.Concat(
-		field("digest", digest).If(hasDigest),
-		field("name", part(`_0.split("@")[0].find("[^/]*$").split(":")[0]`)),
-		field("path", path),
-		field("reference", symbolic.Concat(repository, suffix)),
-		field("referenceWithTag", symbolic.Concat(repository, symbolic.Const(":"), tag)),
-		field("registry", registry),
-		field("tag", tag).If(expr.Or(hasTag, simplify.Not(hasDigest))),
+		symbolic.Member("digest", digest).If(hasDigest),
+		symbolic.Member("name", part(`_0.split("@")[0].find("[^/]*$").split(":")[0]`)),
+		symbolic.Member("path", path),
+		symbolic.Member("reference", symbolic.Concat(repository, suffix)),
+		symbolic.Member("referenceWithTag", symbolic.Concat(repository, symbolic.Const(":"), tag)),
+		symbolic.Member("registry", registry),
+		symbolic.Member("tag", tag).If(expr.Or(hasTag, simplify.Not(hasDigest))),
 	))
 }

@@ -183,7 +183,7 @@ func (c Cluster) global(name, projection string) jmespath.Result {
 		var entries symbolic.Seq[symbolic.Entry]
 		for _, p := range projections {
 			projected := search(noVariables, textAt(p, "path"), data)
-			entries = append(entries, symbolic.One(symbolic.Entry{Key: symbolic.Const(textAt(p, "name")), Value: projected.Value})...)
+			entries = append(entries, symbolic.Member(textAt(p, "name"), projected.Value)...)
 		}
 		return jmespath.Result{Value: symbolic.NewObject(entries), Fails: data.Fails}
 	}

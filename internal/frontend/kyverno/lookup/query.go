@@ -146,11 +146,7 @@ func reads(e expr.Expr, paths ...string) bool {
 		e = bare(operands[1])
 	}
 	chain := expr.AsChain(e)
-	path := bare(chain.Root).AsIdent()
-	for _, step := range chain.Steps {
-		path += "." + step.Key
-	}
-	return !chain.Test && slices.Contains(paths, path)
+	return !chain.Test && slices.Contains(paths, strings.Join(slices.Insert(chain.Keys(), 0, bare(chain.Root).AsIdent()), "."))
 }
 
 func isRequestNamespace(e expr.Expr) bool {

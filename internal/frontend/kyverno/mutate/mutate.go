@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
@@ -18,7 +17,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
-	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
 // Type is the row for mutate in the table of rule types.
@@ -44,21 +42,10 @@ type spec struct {
 	MutateExistingOnPolicyUpdate bool  `json:"mutateExistingOnPolicyUpdate"`
 }
 
-func decode(r *engine.Rule) (s spec, faults diag.List) {
-	at := r.At.Key("mutate")
-	for _, fault := range schema.TypeOf(s).Check(r.Mutate) {
-		faults = append(faults, convert.Source{Object: at.Object, Path: slices.Concat(at.Path, fault.Path)}.Diagnostic(diag.Error, "invalid-value", fault.Message, ""))
-	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(r.Mutate, &s); err != nil && faults == nil {
-		faults = diag.List{at.Diagnostic(diag.Error, "invalid-value", err.Error(), "")}
-	}
-	return s, faults
-}
-
 func check(r *engine.Rule) diag.List {
-	s, faults := decode(r)
+	var s spec
 	at := r.At.Key("mutate")
-	switch {
+	switch faults := at.Decode(r.Mutate, &s); {
 	case faults != nil:
 		return faults
 	case len(s.Targets) > 0:
@@ -80,7 +67,8 @@ func checkBody(r *engine.Rule, at convert.Source, b Body) (faults diag.List) {
 }
 
 func translate(r *engine.Rule) {
-	s, _ := decode(r)
+	var s spec
+	r.At.Decode(r.Mutate, &s) // check has passed it.
 	r.Expand(func(v engine.View) []*engine.Variant {
 		if v.Operation != admissionv1.Create && v.Operation != admissionv1.Update {
 			return nil

@@ -1,9 +1,9 @@
 package settings
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/google/cel-go/common/operators"
 	corev1 "k8s.io/api/core/v1"
@@ -44,7 +44,7 @@ func (s Settings) Apply(result *convert.Result, catalog *schema.Catalog) {
 // narrow adds the exclusions to a spec, and reports whether it still matches anything.
 func (s Settings) narrow(spec *v1alpha1.BylawSpec, trees *expr.Trees, catalog *schema.Catalog) bool {
 	r := reachOf(spec, catalog)
-	named := func(name string) bool { return s.ConfigMap == nil && names(*spec, name) }
+	named := s.spares(*spec)
 	filters := slices.DeleteFunc(slices.Clone(s.Filters), func(f Filter) bool { return !r.meets(f) || named(f.Namespace) })
 	if r.isWithin(filters) {
 		return false
@@ -73,12 +73,14 @@ func (s Settings) narrow(spec *v1alpha1.BylawSpec, trees *expr.Trees, catalog *s
 	return true
 }
 
-// names reports whether a spec asks for a namespace or a group by name, in its match or its rules.
-func names(spec v1alpha1.BylawSpec, name string) bool {
-	written, _ := json.Marshal(v1alpha1.BylawSpec{Match: spec.Match, Variables: spec.Variables, Rules: spec.Rules}) // It is made of JSON.
-	return slices.ContainsFunc([]string{`"` + name + `"`, `"` + name + `\"`, "'" + name + "'"}, func(quoted string) bool {
-		return bytes.Contains(bytes.ReplaceAll(written, []byte(`"name":"`), nil), []byte(quoted))
-	})
+// spares returns a test for the namespaces and groups that stay in, though the chart leaves them out:
+// without a ConfigMap, those that a spec asks for by name, in its match or its rules.
+func (s Settings) spares(spec v1alpha1.BylawSpec) func(name string) bool {
+	data, _ := json.Marshal(v1alpha1.BylawSpec{Match: spec.Match, Variables: spec.Variables, Rules: spec.Rules}) // It is made of JSON.
+	written := strings.ReplaceAll(string(data), `"name":"`, "")
+	return func(name string) bool {
+		return s.ConfigMap == nil && (strings.Contains(written, `"`+name+`"`) || strings.Contains(written, `"`+name+`\"`) || strings.Contains(written, "'"+name+"'"))
+	}
 }
 
 func (s Settings) isExcludedUser(named func(string) bool) expr.Expr {

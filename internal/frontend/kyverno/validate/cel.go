@@ -54,7 +54,7 @@ func lowerCEL(r *engine.Rule) *celProgram {
 	body := r.Lowerer.Lower(program)
 	r.Faults, r.Differences = body.Faults, body.Differences
 	for _, rule := range body.Rules {
-		r.Faults = engine.Union(r.Faults, rule.Faults)
+		r.Faults = convert.Union(r.Faults, rule.Faults...)
 	}
 	for _, params := range result.params {
 		r.Differences = append(r.Differences, params.Differences...)
@@ -89,7 +89,7 @@ func asOneRule(r *engine.Rule, body convert.Body) v1alpha1.BylawSpec {
 	if len(d.Spec.Rules) > 1 && engine.Mentions(d.Spec, "authorizer.") {
 		var messages []string
 		for _, validation := range r.Validate.CEL.Expressions {
-			messages = engine.Union(messages, []string{strings.TrimSpace(cmp.Or(validation.Message, r.Validate.Message, "failed expression: "+validation.Expression))})
+			messages = convert.Union(messages, strings.TrimSpace(cmp.Or(validation.Message, r.Validate.Message, "failed expression: "+validation.Expression)))
 		}
 		joined.Message = convert.EscapeMessage(strings.Join(messages, " Or: "))
 	}
@@ -182,7 +182,7 @@ func paramVariants(s engine.Scope, spec v1alpha1.BylawSpec, values []convert.Par
 		if v.ParamObject = params; v.Params != nil && s.Validate.CEL.ParamKind != nil {
 			symbolic.Refuse("unsupported-lookup", "the rule has both a configMap and a paramKind, and a bylaw takes one set of parameters")
 		}
-		variants, served = append(variants, v), engine.Union(served, []string{params.Namespace})
+		variants, served = append(variants, v), convert.Union(served, params.Namespace)
 	}
 	if values[0].Namespace == "" {
 		return variants

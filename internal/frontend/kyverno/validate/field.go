@@ -67,9 +67,7 @@ func (f fieldRule) intoLoop(t *engine.Target) (fieldRule, bool) {
 		list = expr.AsChain(expr.Template("object.spec.containers"))
 		next.path = fieldpath.Of("containers")
 	} else {
-		for _, step := range list.Steps {
-			next.path = next.path.Key(step.Key)
-		}
+		next.path = next.path.Key(list.Keys()...)
 	}
 	for _, step := range list.Steps {
 		next.typ, _ = next.typ.FieldType(step.Key)
@@ -79,8 +77,8 @@ func (f fieldRule) intoLoop(t *engine.Target) (fieldRule, bool) {
 	}
 	// Terms that are false wherever the list is there only spare the objects that lack it.
 	others := expr.Or(terms[:len(terms)-1]...)
-	if !expr.IsBool(simplify.Simplify(others, expr.Has(list.Root, keysOf(list)...), expr.Template("_0 != null", list.Expr())), false) {
-		if expr.Reads(others, nameSelf) || hasLoop(others) {
+	if !expr.IsBool(simplify.Simplify(others, expr.Has(list.Root, list.Keys()...), expr.Template("_0 != null", list.Expr())), false) {
+		if expr.Reads(others, nameSelf) || expr.Contains(others, expr.IsLoop) {
 			return f, false
 		}
 		next.when = expr.And(next.when, simplify.Not(others))
@@ -88,18 +86,6 @@ func (f fieldRule) intoLoop(t *engine.Target) (fieldRule, bool) {
 	next.path, next.typ, next.root, next.absent = next.path.Each(), next.typ.ItemType(), nameSelf, nil
 	next.require = expr.Substitute(loop[2], map[string]expr.Expr{loop[1].AsIdent(): expr.Ident(nameSelf)})
 	return next, true
-}
-
-func hasLoop(e expr.Expr) bool {
-	return expr.Contains(e, func(node expr.Expr) bool { return len(expr.LoopVariables(node)) > 0 })
-}
-
-func keysOf(chain expr.Chain) []string {
-	keys := make([]string, len(chain.Steps))
-	for i, step := range chain.Steps {
-		keys[i] = step.Key
-	}
-	return keys
 }
 
 // intoKey narrows a test that reads a single key of the value, and has a fixed verdict where that is absent.

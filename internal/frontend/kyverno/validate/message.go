@@ -40,7 +40,7 @@ func takeMessage(test expr.Expr) (bare, message expr.Expr, ok bool) {
 	var strip func(e expr.Expr, inLoop bool) expr.Expr
 	strip = func(e expr.Expr, inLoop bool) expr.Expr {
 		if !expr.IsCall(e, sayFunction) {
-			return expr.MapChildren(e, func(child expr.Expr) expr.Expr { return strip(child, inLoop || len(expr.LoopVariables(e)) > 0) })
+			return expr.MapChildren(e, func(child expr.Expr) expr.Expr { return strip(child, inLoop || expr.IsLoop(e)) })
 		}
 		said := expr.Children(e)[0]
 		ok, message = ok && !inLoop && (message == nil || expr.Same(message, said)), said

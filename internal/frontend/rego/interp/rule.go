@@ -137,7 +137,7 @@ func (in *interpreter) object(at *node, caller frame) term.Value {
 	var entries term.Entries
 	for _, key := range slices.Sorted(maps.Keys(at.children)) {
 		entries = append(entries, symbolic.FlatMap(in.document(at.children[key], caller.input), func(v term.Value) term.Entries {
-			return symbolic.One(term.Entry{Key: symbolic.Const(key), Value: v})
+			return symbolic.Member(key, v)
 		})...)
 	}
 	var leaves symbolic.Seq[leaf]

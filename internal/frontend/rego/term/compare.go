@@ -14,7 +14,12 @@ import (
 func Not(test expr.Expr) expr.Expr { return simplify.Not(test) }
 
 // Truthy tests for a value that lets a rule go on: any but false.
-func Truthy(v Value) expr.Expr { return Not(Equal(v, symbolic.Const(false))) }
+func Truthy(v Value) expr.Expr {
+	if value, constant := v.Constant(); constant || v.Kinds()&symbolic.Bool == 0 {
+		return expr.Bool(value != false)
+	}
+	return Not(Equal(v, symbolic.Const(false)))
+}
 
 // Equal tests whether two values are the same.
 func Equal(a, b Value) expr.Expr {
