@@ -194,9 +194,9 @@ func TestWhatParametersDecideIsNotLeftToTheServer(t *testing.T) {
 	} {
 		spec := fmt.Sprintf(`{match: {kinds: [Pod]}, podControllers: None, existing: Deny, params: {values: %s}, variables: %s, rules: [{name: r, require: %q}]}`,
 			test.values, variables, test.require)
-		declared := mustCompile(t, compile.Options{}, bylaw(t, "p", spec))[0].VAP.Spec.Variables
-		if !slices.Contains(declared, admissionv1.Variable{Name: "p_r", Expression: test.want}) {
-			t.Errorf("%s with %s: want %s among %+v", test.require, test.values, test.want, declared)
+		compiled := mustCompile(t, compile.Options{}, bylaw(t, "p", spec))[0].VAP.Spec
+		if compiled.Validations[0].Expression != test.want+" // p/r" && !slices.Contains(compiled.Variables, admissionv1.Variable{Name: "p_r", Expression: test.want}) {
+			t.Errorf("%s with %s: want %s in %+v or %+v", test.require, test.values, test.want, compiled.Validations, compiled.Variables)
 		}
 	}
 }

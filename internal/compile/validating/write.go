@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/cel-go/common/ast"
-	"github.com/google/cel-go/common/operators"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/utils/ptr"
 
@@ -76,18 +74,25 @@ func (g writer) write() *Written {
 	}
 
 	d := pool.NewDeclarations(g.variables())
-	lines := make([]expr.Expr, len(g.Units))
+	lines, room := make([]expr.Expr, len(g.Units)), longestSummary
 	for i, u := range g.Units {
-		holds := d.Share(u.Hint, lower.Provided(g.applies(u), u.Holds))
+		holds := lower.Provided(g.applies(u), u.Holds)
+		if !isSlight(holds) {
+			holds = d.Share(u.Hint, holds)
+		}
 		w.spec.Validations = append(w.spec.Validations, admissionv1.Validation{
 			Expression: signed(d, holds, u.Source),
 			Message:    policy.OneLine(u.Source.Policy + "/" + u.Source.Rule + ": " + u.Source.Message + u.Help),
 		})
 		// Messages are evaluated without the authorizer, so a rule that asks it stays out of the summary.
 		if !u.AsksAuthorizer {
-			if lines[i] = expr.If(holds, expr.String(""), u.Lines); g.Action == v1alpha1.Enforce && !isPlainText(u.Lines) {
-				// As a variable it has limits of its own, on length and cost.
+			lines[i] = expr.If(holds, expr.String(""), u.Lines)
+		}
+		if g.Action == v1alpha1.Enforce && lines[i] != nil {
+			if size := len(expr.Print(lines[i])); size > room || expr.Contains(lines[i], expr.IsLoop) {
 				lines[i] = d.Share(u.Hint+"_violations", lines[i])
+			} else {
+				room -= size
 			}
 		}
 		source := u.Source
@@ -105,13 +110,16 @@ func (g writer) write() *Written {
 	return w
 }
 
-// isPlainText reports whether an expression only joins constants and variables.
-func isPlainText(e expr.Expr) bool {
-	return !slices.ContainsFunc(expr.Terms(operators.Add, e), func(term expr.Expr) bool {
-		_, isVariable := expr.AsVariable(term)
-		return !isVariable && term.Kind() != ast.LiteralKind
-	})
-}
+// The API server sets up cost tracking anew for each variable, which takes longer than a short expression
+// does. So what has no loop is written out. The rest gets a variable, with limits of its own on length and cost.
+const (
+	// mostSlightNodes bounds a test that stands both in its validation and in its message.
+	mostSlightNodes = 24
+	// longestSummary bounds the text of the messages that are written out in the summary.
+	longestSummary = expr.MaxSize / 5
+)
+
+func isSlight(e expr.Expr) bool { return e.Size() <= mostSlightNodes && !expr.Contains(e, expr.IsLoop) }
 
 // signed prints a validation with its rule's name in a comment, since the API server quotes an expression that fails.
 func signed(d *pool.Declarations, holds expr.Expr, source admission.Source) string {
