@@ -205,7 +205,7 @@ func TestFusedRulesAdmitTheLargestConfigMap(t *testing.T) {
 func TestATenantGetsNoFastPathThatIsSlowToLoad(t *testing.T) {
 	for terms, want := range map[int]bool{2: true, 60: false} {
 		spec := fmt.Sprintf("{%s podControllers: None, variables: [{name: v, expression: %q}], rules: [%s]}", onPods,
-			repeat(terms, "size(object.kind) == #", " || "), repeat(20, "{name: r#, require: 'variables.v || size(object.kind) > #'}", ", "))
+			repeat(terms, "size(object.kind) == #", " || "), repeat(20, "{name: r#, require: 'size(object.kind) > # || variables.v'}", ", "))
 		if got := hasFastPath(mustCompile(t, compile.Options{}, bylaw(t, "shop/p", spec))[0]); got != want {
 			t.Errorf("with a variable of %d terms, the policy has a fast path: %t", terms, got)
 		}

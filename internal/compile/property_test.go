@@ -57,6 +57,8 @@ func (g generator) rule() string {
 		`require: "object.metadata.labels.team != 'c'", when: "has(object.spec.hostname)"`,
 		`require: "['b'].all(pod, object.spec.containers.all(containers, containers.name != pod))"`,
 		`require: "object.kind == 'Pod' && !has(object.status.podIP) && has(object.spec.hostname)"`,
+		`require: "request.operation == 'UPDATE' || size(object.spec.containers.filter(c, c.image == 'bad').map(c, c.workingDir)) == 0"`,
+		`require: "request.operation == 'UPDATE' || object.spec.containers.map(c, int(c.env[0].value) > 9, c.name).size() == 0"`,
 		`require: "namespaceObject.metadata.name != 'legacy' || variables.team == 'a'"`,
 	)
 }

@@ -399,14 +399,12 @@
         + filter.requestMirror.backendRef.?group.orValue("")).endsWith("." + dyn("closed.bylaw.dev"))))
         || rule in oldObject.spec.?rules.orValue([]))) : true'
       name: closed_route_stays_closed
-    - expression: 'variables.closed_route_stays_closed ? "" : ("closed-route/stays-closed:
+    - expression: '[variables.closed_route_stays_closed ? "" : ("closed-route/stays-closed:
         " + ("the route is closed until " + variables.closed_route_holds.join(" and
         ").replace("=critical", "") + " is in force; keep the annotation bylaw.dev/closed-by,
         the " + "%s".format([dyn(dyn("UnmetCriticalPolicy"))]) + " filter in every
         rule and the group " + "%s".format([dyn(dyn("closed.bylaw.dev"))]) + " on
-        every backend, or detach the policy").replace("\n", " ") + "\n")'
-      name: closed_route_stays_closed_violations
-    - expression: '[variables.closed_route_stays_closed_violations].join().trim().replace("\n",
+        every backend, or detach the policy").replace("\n", " ") + "\n")].join().trim().replace("\n",
         ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
@@ -467,11 +465,13 @@
         resources:
         - policyoffers
     validations:
-    - expression: variables.offer_kind2 // offer/kind
+    - expression: 'variables.offer_applies ? (variables.offer_isBylaw || !(variables.offer_group
+        in variables.offer_params)) : true // offer/kind'
       message: 'offer/kind: an offer holds a Bylaw, or a vendor''s policy kind, and
         not a …'
       messageExpression: variables.summary
-    - expression: variables.offer_author // offer/author
+    - expression: 'variables.offer_applies ? authorizer.group(variables.offer_group).resource(variables.offer_plural).namespace(request.namespace).check("create").allowed()
+        : true // offer/author'
       message: 'offer/author: only someone who may create the offered kind in the
         offer''s namespace may offer it (if its plural is irregular and it is not
         installed yet, set spec.policy.resource)'
@@ -483,7 +483,9 @@
       message: 'offer/targets: targets attach an offered policy themselves, so its
         spec may hold none of …'
       messageExpression: variables.summary
-    - expression: variables.offer_required // offer/required
+    - expression: '(variables.offer_applies && object.spec.?required.orValue(false)
+        && !variables.offer_confined) ? authorizer.group("bylaw.dev").resource("clusterbylaws").check("create").allowed()
+        : true // offer/required'
       message: 'offer/required: a required offer that can reach outside its own subtree
         needs the right to create ClusterBylaws; confine it by listing only the offer''s
         namespace in spec.to.subtrees'
@@ -509,13 +511,6 @@
         "networking.k8s.io", "node.k8s.io", "policy", "rbac.authorization.k8s.io",
         "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io"])
       name: offer_params
-    - expression: 'variables.offer_applies ? (variables.offer_isBylaw || !(variables.offer_group
-        in variables.offer_params)) : true'
-      name: offer_kind2
-    - expression: 'variables.offer_kind2 ? "" : ("offer/kind: " + ("an offer holds
-        a Bylaw, or a vendor''s policy kind, and not a " + variables.offer_kind).replace("\n",
-        " ") + "\n")'
-      name: offer_kind_violations
     - expression: 'variables.offer_isBylaw ? "bylaws" : (has(object.spec.policy.resource)
         ? string(object.spec.policy.resource) : ((variables.offer_group + "/" + variables.offer_kind
         in dyn({})) ? string(dyn({})[variables.offer_group + "/" + variables.offer_kind])
@@ -523,18 +518,10 @@
         size(variables.offer_kind) - 1).lowerAscii() + "ies") : (variables.offer_kind.lowerAscii()
         + (variables.offer_kind.endsWith("s") ? "es" : "s")))))'
       name: offer_plural
-    - expression: 'variables.offer_applies ? authorizer.group(variables.offer_group).resource(variables.offer_plural).namespace(request.namespace).check("create").allowed()
-        : true'
-      name: offer_author
     - expression: 'variables.offer_applies ? (dyn(["targetRefs", "targetRef", "targetSelectors",
         "targetSelector"]).all(field, !(field in object.spec.policy.?spec.orValue({}))))
         : true'
       name: offer_targets
-    - expression: 'variables.offer_targets ? "" : ("offer/targets: " + ("targets attach
-        an offered policy themselves, so its spec may hold none of " + dyn(["targetRefs",
-        "targetRef", "targetSelectors", "targetSelector"]).join(", ")).replace("\n",
-        " ") + "\n")'
-      name: offer_targets_violations
     - expression: object.spec.?to.?subtrees.orValue([])
       name: offer_subtrees
     - expression: object.spec.?to.?namespaces.orValue([])
@@ -543,12 +530,13 @@
         == [request.namespace] || size(variables.offer_subtrees) + size(variables.offer_namespaces)
         == 0 && !object.spec.?to.?namespaceSelector.hasValue()
       name: offer_confined
-    - expression: '(variables.offer_applies && object.spec.?required.orValue(false)
-        && !variables.offer_confined) ? authorizer.group("bylaw.dev").resource("clusterbylaws").check("create").allowed()
-        : true'
-      name: offer_required
-    - expression: '[variables.offer_kind_violations, variables.offer_targets_violations].join().trim().replace("\n",
-        ";\n")'
+    - expression: '[(variables.offer_applies ? (variables.offer_isBylaw || !(variables.offer_group
+        in variables.offer_params)) : true) ? "" : ("offer/kind: " + ("an offer holds
+        a Bylaw, or a vendor''s policy kind, and not a " + variables.offer_kind).replace("\n",
+        " ") + "\n"), variables.offer_targets ? "" : ("offer/targets: " + ("targets
+        attach an offered policy themselves, so its spec may hold none of " + dyn(["targetRefs",
+        "targetRef", "targetSelectors", "targetSelector"]).join(", ")).replace("\n",
+        " ") + "\n")].join().trim().replace("\n", ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
         && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,
@@ -608,13 +596,15 @@
         resources:
         - policyoffers
     validations:
-    - expression: variables.offer_author_known_kinds // offer-author/known-kinds
+    - expression: 'variables.offer_author_applies ? (size(variables.offer_author_unknown)
+        == 0) : true // offer-author/known-kinds'
       message: 'offer-author/known-kinds: a Bylaw matches namespaced kinds only, without
         wildcards, and names a custom kind with its group, as in example.com/Widget'
       messageExpression: '"offer-author/known-kinds: a Bylaw matches namespaced kinds
         only, without wildcards, and names a custom kind with its group, as in example.com/Widget\n".trim().replace("\n",
         "; ")'
-    - expression: variables.offer_author_few_kinds // offer-author/few-kinds
+    - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
+        <= dyn(12)) : true // offer-author/few-kinds'
       message: 'offer-author/few-kinds: a Bylaw matches at most 12 kinds; split this
         one'
       messageExpression: '"offer-author/few-kinds: a Bylaw matches at most 12 kinds;
@@ -766,18 +756,12 @@
     - expression: (variables.offer_author_qualifiedKinds + variables.offer_author_qualifiedPlurals).filter(r,
         r[0] == "").map(r, r[1])
       name: offer_author_unknown
-    - expression: 'variables.offer_author_applies ? (size(variables.offer_author_unknown)
-        == 0) : true'
-      name: offer_author_known_kinds
     - expression: '(variables.offer_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
         "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
         size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
         ? "es" : "s"))))]) + variables.offer_author_qualifiedPlurals).map(r, {"group":
         (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
       name: offer_author_resources
-    - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
-        <= dyn(12)) : true'
-      name: offer_author_few_kinds
     - expression: 'variables.offer_author_applies ? (size(variables.offer_author_resources)
         <= 0 || variables.offer_author_resources[0].plural == "" || authorizer.group(variables.offer_author_resources[0].group).resource(variables.offer_author_resources[0].plural).namespace(request.namespace).check("get").allowed())
         : true'
@@ -889,11 +873,13 @@
         resources:
         - '*/status'
     validations:
-    - expression: variables.offer_copy_forge // offer-copy/forge
+    - expression: 'variables.offer_copy_applies ? (request.operation == "DELETE" ||
+        variables.offer_copy_isEdit) : true // offer-copy/forge'
       message: 'offer-copy/forge: only the controller sets the label bylaw.dev/offer-namespace,
         on the copies that it makes'
       messageExpression: variables.summary
-    - expression: variables.offer_copy_edit // offer-copy/edit
+    - expression: '(variables.offer_copy_applies && variables.offer_copy_isEdit) ?
+        variables.offer_copy_intact : true // offer-copy/edit'
       message: 'offer-copy/edit: this is a copy of the PolicyOffer …; edit the offer
         instead'
       messageExpression: variables.summary
@@ -903,7 +889,8 @@
       messageExpression: '"offer-copy/answer: this is a copy of a PolicyOffer, and
         only someone who may do the same in the offer''s namespace may write to it\n".trim().replace("\n",
         "; ")'
-    - expression: variables.offer_copy_delete // offer-copy/delete
+    - expression: 'variables.offer_copy_applies ? (request.operation != "DELETE" ||
+        variables.offer_copy_byCollector) : true // offer-copy/delete'
       message: 'offer-copy/delete: this is a copy of the PolicyOffer …; remove the
         attach label from its target instead'
       messageExpression: variables.summary
@@ -926,9 +913,6 @@
     - expression: request.operation == "UPDATE" && variables.offer_copy_offerNamespace
         != ""
       name: offer_copy_isEdit
-    - expression: 'variables.offer_copy_applies ? (request.operation == "DELETE" ||
-        variables.offer_copy_isEdit) : true'
-      name: offer_copy_forge
     - expression: dyn(["system:serviceaccount:kube-system:generic-garbage-collector",
         "system:serviceaccount:kube-system:namespace-controller", "system:kube-controller-manager"])
       name: offer_copy_params
@@ -941,30 +925,23 @@
         && (variables.offer_copy_byCollector || object.metadata.?ownerReferences ==
         oldObject.metadata.?ownerReferences)
       name: offer_copy_intact
-    - expression: '(variables.offer_copy_applies && variables.offer_copy_isEdit) ?
-        variables.offer_copy_intact : true'
-      name: offer_copy_edit
     - expression: variables.offer_copy_offerNamespace + "/" + variables.offer_copy_labels[?"bylaw.dev/offer-name"].orValue("")
       name: offer_copy_offer
-    - expression: 'variables.offer_copy_edit ? "" : ("offer-copy/edit: " + ("this
-        is a copy of the PolicyOffer " + variables.offer_copy_offer + "; edit the
-        offer instead").replace("\n", " ") + "\n")'
-      name: offer_copy_edit_violations
     - expression: '(variables.offer_copy_applies && variables.offer_copy_isEdit &&
         variables.offer_copy_intact && !variables.offer_copy_byCollector) ? (["update",
         "patch"].exists(verb, authorizer.group(request.resource.group).resource(request.resource.resource).subresource(request.?subResource.orValue("")).namespace(variables.offer_copy_offerNamespace).check(verb).allowed()))
         : true'
       name: offer_copy_answer
-    - expression: 'variables.offer_copy_applies ? (request.operation != "DELETE" ||
-        variables.offer_copy_byCollector) : true'
-      name: offer_copy_delete
-    - expression: 'variables.offer_copy_delete ? "" : ("offer-copy/delete: " + ("this
-        is a copy of the PolicyOffer " + variables.offer_copy_offer + "; remove the
-        attach label from its target instead").replace("\n", " ") + "\n")'
-      name: offer_copy_delete_violations
-    - expression: '[variables.offer_copy_forge ? "" : "offer-copy/forge: only the
+    - expression: '[(variables.offer_copy_applies ? (request.operation == "DELETE"
+        || variables.offer_copy_isEdit) : true) ? "" : "offer-copy/forge: only the
         controller sets the label bylaw.dev/offer-namespace, on the copies that it
-        makes\n", variables.offer_copy_edit_violations, variables.offer_copy_delete_violations].join().trim().replace("\n",
+        makes\n", ((variables.offer_copy_applies && variables.offer_copy_isEdit) ?
+        variables.offer_copy_intact : true) ? "" : ("offer-copy/edit: " + ("this is
+        a copy of the PolicyOffer " + variables.offer_copy_offer + "; edit the offer
+        instead").replace("\n", " ") + "\n"), (variables.offer_copy_applies ? (request.operation
+        != "DELETE" || variables.offer_copy_byCollector) : true) ? "" : ("offer-copy/delete:
+        " + ("this is a copy of the PolicyOffer " + variables.offer_copy_offer + ";
+        remove the attach label from its target instead").replace("\n", " ") + "\n")].join().trim().replace("\n",
         ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
@@ -1028,14 +1005,16 @@
         resources:
         - '*'
     validations:
-    - expression: variables.critical_label_kind // critical-label/kind
+    - expression: '(variables.critical_label_applies && object.metadata.?labels[?"bylaw.dev/critical"].hasValue())
+        ? (request.kind.group + "/" + request.kind.kind in dyn([])) : true // critical-label/kind'
       message: 'critical-label/kind: the label bylaw.dev/critical has no effect on
         a …; the controller watches only the kinds whose CRD has spec.targetRefs in
         its schema, or the label gateway.networking.k8s.io/policy'
-      messageExpression: '(variables.critical_label_kind ? "" : ("critical-label/kind:
-        " + ("the label bylaw.dev/critical has no effect on a " + request.kind.kind
-        + "; the controller watches only the kinds whose CRD has spec.targetRefs in
-        its schema, or the label gateway.networking.k8s.io/policy").replace("\n",
+      messageExpression: '(((variables.critical_label_applies && object.metadata.?labels[?"bylaw.dev/critical"].hasValue())
+        ? (request.kind.group + "/" + request.kind.kind in dyn([])) : true) ? "" :
+        ("critical-label/kind: " + ("the label bylaw.dev/critical has no effect on
+        a " + request.kind.kind + "; the controller watches only the kinds whose CRD
+        has spec.targetRefs in its schema, or the label gateway.networking.k8s.io/policy").replace("\n",
         " ") + "\n")).trim().replace("\n", "; ")'
     variables:
     - expression: object.?metadata.?labels.orValue({})
@@ -1046,9 +1025,6 @@
         request.operation == "UPDATE" && variables.old_labels[?"bylaw.dev/critical"].orValue("")
         == "true"
       name: critical_label_applies
-    - expression: '(variables.critical_label_applies && object.metadata.?labels[?"bylaw.dev/critical"].hasValue())
-        ? (request.kind.group + "/" + request.kind.kind in dyn([])) : true'
-      name: critical_label_kind
 - apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingAdmissionPolicyBinding
   metadata:

@@ -5052,13 +5052,15 @@
         resources:
         - bylaws
     validations:
-    - expression: variables.bylaw_author_known_kinds // bylaw-author/known-kinds
+    - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_unknown)
+        == 0) : true // bylaw-author/known-kinds'
       message: 'bylaw-author/known-kinds: a Bylaw matches namespaced kinds only, without
         wildcards, and names a custom kind with its group, as in example.com/Widget'
       messageExpression: '"bylaw-author/known-kinds: a Bylaw matches namespaced kinds
         only, without wildcards, and names a custom kind with its group, as in example.com/Widget\n".trim().replace("\n",
         "; ")'
-    - expression: variables.bylaw_author_few_kinds // bylaw-author/few-kinds
+    - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
+        <= dyn(12)) : true // bylaw-author/few-kinds'
       message: 'bylaw-author/few-kinds: a Bylaw matches at most 12 kinds; split this
         one'
       messageExpression: '"bylaw-author/few-kinds: a Bylaw matches at most 12 kinds;
@@ -5209,18 +5211,12 @@
     - expression: (variables.bylaw_author_qualifiedKinds + variables.bylaw_author_qualifiedPlurals).filter(r,
         r[0] == "").map(r, r[1])
       name: bylaw_author_unknown
-    - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_unknown)
-        == 0) : true'
-      name: bylaw_author_known_kinds
     - expression: '(variables.bylaw_author_qualifiedKinds.map(k, [k[0], string(dyn({"core/Endpoints":
         "endpoints"})[?k[0] + "/" + k[1]].orValue(k[1].endsWith("y") ? (k[1].substring(0,
         size(k[1]) - 1).lowerAscii() + "ies") : (k[1].lowerAscii() + (k[1].endsWith("s")
         ? "es" : "s"))))]) + variables.bylaw_author_qualifiedPlurals).map(r, {"group":
         (r[0] == "core") ? "" : (r[0]), "plural": (r[0] == "") ? "" : (r[1])})'
       name: bylaw_author_resources
-    - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
-        <= dyn(12)) : true'
-      name: bylaw_author_few_kinds
     - expression: 'variables.bylaw_author_applies ? (size(variables.bylaw_author_resources)
         <= 0 || variables.bylaw_author_resources[0].plural == "" || authorizer.group(variables.bylaw_author_resources[0].group).resource(variables.bylaw_author_resources[0].plural).namespace(request.namespace).check("get").allowed())
         : true'
@@ -5387,7 +5383,8 @@
         resources:
         - configmaps
     validations:
-    - expression: variables.index_only_the_controller // index/only-the-controller
+    - expression: 'variables.index_applies ? (request.userInfo.username == dyn("system:serviceaccount:bylaw-system:bylaw"))
+        : true // index/only-the-controller'
       message: 'index/only-the-controller: the controller keeps this index, and deletes
         it when no ClusterBylaw reads it any more'
       messageExpression: variables.summary
@@ -5404,12 +5401,10 @@
         == "indexes" || request.operation == "UPDATE" && variables.old_labels[?"bylaw.dev/part"].orValue("")
         == "indexes") && !(request.operation == "DELETE" && namespaceObject.metadata.?deletionTimestamp.hasValue())
       name: index_applies
-    - expression: 'variables.index_applies ? (request.userInfo.username == dyn("system:serviceaccount:bylaw-system:bylaw"))
-        : true'
-      name: index_only_the_controller
-    - expression: '[variables.index_only_the_controller ? "" : "index/only-the-controller:
-        the controller keeps this index, and deletes it when no ClusterBylaw reads
-        it any more\n"].join().trim().replace("\n", ";\n")'
+    - expression: '[(variables.index_applies ? (request.userInfo.username == dyn("system:serviceaccount:bylaw-system:bylaw"))
+        : true) ? "" : "index/only-the-controller: the controller keeps this index,
+        and deletes it when no ClusterBylaw reads it any more\n"].join().trim().replace("\n",
+        ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
         && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,
@@ -5471,17 +5466,22 @@
         - configmaps
         - secrets
     validations:
-    - expression: variables.params_scope // params/scope
+    - expression: '(variables.params_applies && object != null && object.metadata.?labels[?"bylaw.dev/params"].hasValue())
+        ? (variables.params_after in ["cluster", "namespace"]) : true // params/scope'
       message: 'params/scope: the label bylaw.dev/params is cluster, for ClusterBylaws,
         or namespace, for the Bylaws beside it'
       messageExpression: variables.summary
-    - expression: variables.params_cluster // params/cluster
+    - expression: '(variables.params_applies && "cluster" in [variables.params_before,
+        variables.params_after]) ? authorizer.group("bylaw.dev").resource("clusterbylaws").check("update").allowed()
+        : true // params/cluster'
       message: 'params/cluster: parameters with the label bylaw.dev/params=cluster
         are only for those who may update ClusterBylaws'
       messageExpression: '"params/cluster: parameters with the label bylaw.dev/params=cluster
         are only for those who may update ClusterBylaws\n".trim().replace("\n", ";
         ")'
-    - expression: variables.params_namespace // params/namespace
+    - expression: '(variables.params_applies && "namespace" in [variables.params_before,
+        variables.params_after]) ? authorizer.group("bylaw.dev").resource("bylaws").namespace(request.namespace).check("update").allowed()
+        : true // params/namespace'
       message: 'params/namespace: parameters with the label bylaw.dev/params=namespace
         are only for those who may update Bylaws in this namespace'
       messageExpression: '"params/namespace: parameters with the label bylaw.dev/params=namespace
@@ -5502,22 +5502,12 @@
       name: params_applies
     - expression: '(object == null) ? "" : string(object.metadata.?labels[?"bylaw.dev/params"].orValue(""))'
       name: params_after
-    - expression: '(variables.params_applies && object != null && object.metadata.?labels[?"bylaw.dev/params"].hasValue())
-        ? (variables.params_after in ["cluster", "namespace"]) : true'
-      name: params_scope
     - expression: '(oldObject == null) ? "" : string(oldObject.metadata.?labels[?"bylaw.dev/params"].orValue(""))'
       name: params_before
-    - expression: '(variables.params_applies && "cluster" in [variables.params_before,
-        variables.params_after]) ? authorizer.group("bylaw.dev").resource("clusterbylaws").check("update").allowed()
-        : true'
-      name: params_cluster
-    - expression: '(variables.params_applies && "namespace" in [variables.params_before,
-        variables.params_after]) ? authorizer.group("bylaw.dev").resource("bylaws").namespace(request.namespace).check("update").allowed()
-        : true'
-      name: params_namespace
-    - expression: '[variables.params_scope ? "" : "params/scope: the label bylaw.dev/params
-        is cluster, for ClusterBylaws, or namespace, for the Bylaws beside it\n"].join().trim().replace("\n",
-        ";\n")'
+    - expression: '[((variables.params_applies && object != null && object.metadata.?labels[?"bylaw.dev/params"].hasValue())
+        ? (variables.params_after in ["cluster", "namespace"]) : true) ? "" : "params/scope:
+        the label bylaw.dev/params is cluster, for ClusterBylaws, or namespace, for
+        the Bylaws beside it\n"].join().trim().replace("\n", ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
         && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,

@@ -48,7 +48,9 @@
         resources:
         - '*/status'
     validations:
-    - expression: variables.generated_marks2 // generated/marks
+    - expression: 'variables.generated_applies ? (size(variables.generated_marks[1])
+        == 0 || variables.generated_marks[1] == variables.generated_marks[0]) : true
+        // generated/marks'
       message: 'generated/marks: only the controller marks an object as generated;
         leave out the label bylaw.dev/generated'
       messageExpression: '"generated/marks: only the controller marks an object as
@@ -60,7 +62,8 @@
       messageExpression: '("generated/edit: " + ("the ClusterBylaw " + variables.generated_bylaw
         + " generates this object and keeps it in sync; ask its owner for a change
         or an exception").replace("\n", " ") + "\n").trim().replace("\n", "; ")'
-    - expression: variables.generated_delete // generated/delete
+    - expression: '(variables.generated_applies && request.operation == "DELETE")
+        ? !variables.generated_guarded : true // generated/delete'
       message: 'generated/delete: the ClusterBylaw … generates this object and keeps
         it in sync; ask its owner for a change or an exception'
       messageExpression: '("generated/delete: " + ("the ClusterBylaw " + variables.generated_bylaw
@@ -84,9 +87,6 @@
         ? [string(o.metadata.labels["bylaw.dev/generated"]), string(o.metadata.annotations[?"bylaw.dev/generated-by"].orValue(""))]
         : [])'
       name: generated_marks
-    - expression: 'variables.generated_applies ? (size(variables.generated_marks[1])
-        == 0 || variables.generated_marks[1] == variables.generated_marks[0]) : true'
-      name: generated_marks2
     - expression: dyn(["system:apiserver", "system:kube-controller-manager", "system:cloud-controller-manager",
         "system:kube-proxy", "system:kube-scheduler", "system:node:", "system:serviceaccount:kube-system:attachdetach-controller",
         "system:serviceaccount:kube-system:bootstrap-signer", "system:serviceaccount:kube-system:certificate-controller",
@@ -125,9 +125,6 @@
       name: generated_edit
     - expression: variables.generated_marks[0][1].split("\"")[3]
       name: generated_bylaw
-    - expression: '(variables.generated_applies && request.operation == "DELETE")
-        ? !variables.generated_guarded : true'
-      name: generated_delete
 - apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingAdmissionPolicyBinding
   metadata:

@@ -491,7 +491,9 @@
         - subnamespaceanchors
         - subnamespaceanchors/status
     validations:
-    - expression: variables.tree_anchor_name // tree-anchor/name
+    - expression: '(variables.tree_anchor_applies && request.operation == "CREATE")
+        ? object.metadata.name.matches("^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$") : true
+        // tree-anchor/name'
       message: 'tree-anchor/name: the name of an anchor is that of its namespace,
         so it has no dots and at most 63 characters'
       messageExpression: variables.summary
@@ -509,7 +511,8 @@
         not open for subnamespaces; someone who may create namespaces can open it
         with `bylaw tree open " + request.namespace + "`").replace("\n", " ") + "\n").trim().replace("\n",
         "; ")'
-    - expression: variables.tree_anchor_system_name // tree-anchor/system-name
+    - expression: '(variables.tree_anchor_applies && variables.tree_anchor_byTenant)
+        ? !object.metadata.name.matches(variables.tree_anchor_params) : true // tree-anchor/system-name'
       message: 'tree-anchor/system-name: … is a name for the namespaces of Kubernetes
         and its add-ons; choose another name, or ask someone who may create namespaces'
       messageExpression: '("tree-anchor/system-name: " + ("%s".format([dyn(object.metadata.name)])
@@ -522,7 +525,9 @@
       messageExpression: '("tree-anchor/depth: " + ("a subnamespace may have at most
         " + "%s".format([dyn(dyn(10))]) + " ancestors; create it further up").replace("\n",
         " ") + "\n").trim().replace("\n", "; ")'
-    - expression: variables.tree_anchor_status // tree-anchor/status
+    - expression: '(variables.tree_anchor_applies && request.?subResource.orValue("")
+        == "status") ? authorizer.group("hnc.x-k8s.io").resource("subnamespaceanchors").subresource("status").check("update").allowed()
+        : true // tree-anchor/status'
       message: 'tree-anchor/status: only the controller writes the status of an anchor'
       messageExpression: '"tree-anchor/status: only the controller writes the status
         of an anchor\n".trim().replace("\n", "; ")'
@@ -533,29 +538,16 @@
     - expression: request.userInfo.username != dyn("system:serviceaccount:bylaw-system:bylaw")
       name: tree_anchor_applies
     - expression: '(variables.tree_anchor_applies && request.operation == "CREATE")
-        ? object.metadata.name.matches("^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$") : true'
-      name: tree_anchor_name
-    - expression: '(variables.tree_anchor_applies && request.operation == "CREATE")
         ? ([request.namespace, string(object.metadata.name)].all(name, !(name in dyn(["bylaw-system",
         "hnc-system", "kube-node-lease", "kube-public", "kube-system"])) && name.matches(dyn("^(?:(?:.*))$"))))
         : true'
       name: tree_anchor_included
-    - expression: 'variables.tree_anchor_included ? "" : ("tree-anchor/included: "
-        + ("the namespace " + "%s".format([dyn((request.namespace in dyn(["bylaw-system",
-        "hnc-system", "kube-node-lease", "kube-public", "kube-system"]) || !request.namespace.matches(dyn("^(?:(?:.*))$")))
-        ? request.namespace : object.metadata.name)]) + " is excluded from trees").replace("\n",
-        " ") + "\n")'
-      name: tree_anchor_included_violations
     - expression: namespaceObject.metadata.?labels.orValue({})
       name: tree_anchor_labels
     - expression: '(variables.tree_anchor_applies && request.operation == "CREATE")
         ? (object.metadata.name != request.namespace && !(object.metadata.name + ".tree.hnc.x-k8s.io/depth"
         in variables.tree_anchor_labels)) : true'
       name: tree_anchor_taken
-    - expression: 'variables.tree_anchor_taken ? "" : ("tree-anchor/taken: " + ("%s".format([dyn(object.metadata.name)])
-        + " is the name of this namespace, or of one above it").replace("\n", " ")
-        + "\n")'
-      name: tree_anchor_taken_violations
     - expression: request.operation == "CREATE" && !authorizer.group("").resource("namespaces").check("create").allowed()
       name: tree_anchor_byTenant
     - expression: '(variables.tree_anchor_applies && variables.tree_anchor_byTenant)
@@ -566,30 +558,28 @@
     - expression: dyn("^((kube|openshift|gke)-.*|.*-system|default|openshift|argocd|cert-manager|cilium|external-dns|external-secrets|ingress-nginx|karpenter|kubernetes-dashboard|kyverno|linkerd|rook-ceph|tigera-operator|traefik|velero)$")
       name: tree_anchor_params
     - expression: '(variables.tree_anchor_applies && variables.tree_anchor_byTenant)
-        ? !object.metadata.name.matches(variables.tree_anchor_params) : true'
-      name: tree_anchor_system_name
-    - expression: '(variables.tree_anchor_applies && variables.tree_anchor_byTenant)
         ? (size(variables.tree_anchor_labels.filter(key, key.endsWith(".tree.hnc.x-k8s.io/depth")))
         <= dyn(10)) : true'
       name: tree_anchor_depth
-    - expression: '(variables.tree_anchor_applies && request.?subResource.orValue("")
-        == "status") ? authorizer.group("hnc.x-k8s.io").resource("subnamespaceanchors").subresource("status").check("update").allowed()
-        : true'
-      name: tree_anchor_status
     - expression: '(variables.tree_anchor_applies && request.operation == "DELETE"
         && !has(oldObject.metadata.deletionTimestamp) && !has(namespaceObject.metadata.deletionTimestamp))
         ? (oldObject.?status.?deletionBlocked.orValue("") == "" || oldObject.status.?awaitsCascade.orValue(false)
         && request.?name.orValue("") != "") : true'
       name: tree_anchor_children
-    - expression: 'variables.tree_anchor_children ? "" : ("tree-anchor/children: "
-        + ("%s".format([dyn(oldObject.metadata.name)]) + " cannot be deleted, because
+    - expression: '[((variables.tree_anchor_applies && request.operation == "CREATE")
+        ? object.metadata.name.matches("^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$") : true)
+        ? "" : "tree-anchor/name: the name of an anchor is that of its namespace,
+        so it has no dots and at most 63 characters\n", variables.tree_anchor_included
+        ? "" : ("tree-anchor/included: " + ("the namespace " + "%s".format([dyn((request.namespace
+        in dyn(["bylaw-system", "hnc-system", "kube-node-lease", "kube-public", "kube-system"])
+        || !request.namespace.matches(dyn("^(?:(?:.*))$"))) ? request.namespace :
+        object.metadata.name)]) + " is excluded from trees").replace("\n", " ") +
+        "\n"), variables.tree_anchor_taken ? "" : ("tree-anchor/taken: " + ("%s".format([dyn(object.metadata.name)])
+        + " is the name of this namespace, or of one above it").replace("\n", " ")
+        + "\n"), variables.tree_anchor_children ? "" : ("tree-anchor/children: " +
+        ("%s".format([dyn(oldObject.metadata.name)]) + " cannot be deleted, because
         " + "%s".format([dyn(oldObject.status.deletionBlocked)])).replace("\n", "
-        ") + "\n")'
-      name: tree_anchor_children_violations
-    - expression: '[variables.tree_anchor_name ? "" : "tree-anchor/name: the name
-        of an anchor is that of its namespace, so it has no dots and at most 63 characters\n",
-        variables.tree_anchor_included_violations, variables.tree_anchor_taken_violations,
-        variables.tree_anchor_children_violations].join().trim().replace("\n", ";\n")'
+        ") + "\n")].join().trim().replace("\n", ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
         && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,
@@ -777,7 +767,9 @@
         resources:
         - '*/status'
     validations:
-    - expression: variables.tree_copy_label // tree-copy/label
+    - expression: '(variables.tree_copy_applies && request.operation != "DELETE")
+        ? (object.metadata.?labels[?"hnc.x-k8s.io/inherited-from"] == variables.tree_copy_source)
+        : true // tree-copy/label'
       message: 'tree-copy/label: only the controller sets, changes or removes the
         label hnc.x-k8s.io/inherited-from'
       messageExpression: '"tree-copy/label: only the controller sets, changes or removes
@@ -788,7 +780,8 @@
       messageExpression: '("tree-copy/edit: " + ("this object is inherited; change
         its source, in the namespace " + "%s".format([dyn(variables.tree_copy_source.value())])).replace("\n",
         " ") + "\n").trim().replace("\n", "; ")'
-    - expression: variables.tree_copy_delete // tree-copy/delete
+    - expression: 'variables.tree_copy_applies ? (request.operation != "DELETE") :
+        true // tree-copy/delete'
       message: 'tree-copy/delete: this object is inherited; delete or annotate its
         source, in the namespace …'
       messageExpression: '("tree-copy/delete: " + ("this object is inherited; delete
@@ -813,10 +806,6 @@
       name: tree_copy_applies
     - expression: '(oldObject == null) ? optional.none() : (oldObject.metadata.?labels[?"hnc.x-k8s.io/inherited-from"])'
       name: tree_copy_source
-    - expression: '(variables.tree_copy_applies && request.operation != "DELETE")
-        ? (object.metadata.?labels[?"hnc.x-k8s.io/inherited-from"] == variables.tree_copy_source)
-        : true'
-      name: tree_copy_label
     - expression: '(variables.tree_copy_applies && request.operation == "UPDATE" &&
         request.?subResource.orValue("") == "" && variables.tree_copy_source.hasValue())
         ? (object.all(key, key in ["metadata", "status"] || key in oldObject && object[key]
@@ -825,9 +814,6 @@
         == oldObject.metadata[?key]) && (request.resource.group != "rbac.authorization.k8s.io"
         || object.metadata.?finalizers == oldObject.metadata.?finalizers)) : true'
       name: tree_copy_edit
-    - expression: 'variables.tree_copy_applies ? (request.operation != "DELETE") :
-        true'
-      name: tree_copy_delete
 - apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingAdmissionPolicyBinding
   metadata:
@@ -865,7 +851,8 @@
         resources:
         - namespaces
     validations:
-    - expression: variables.tree_deletion_children // tree-deletion/children
+    - expression: 'variables.tree_deletion_applies ? (variables.tree_deletion_blocked
+        == "") : true // tree-deletion/children'
       message: 'tree-deletion/children: … cannot be deleted, because …'
       messageExpression: variables.summary
     - expression: variables.tree_deletion_anchor // tree-deletion/anchor
@@ -880,13 +867,6 @@
       name: tree_deletion_applies
     - expression: string(oldObject.metadata.?annotations[?"tree.bylaw.dev/deletion-blocked"].orValue(""))
       name: tree_deletion_blocked
-    - expression: 'variables.tree_deletion_applies ? (variables.tree_deletion_blocked
-        == "") : true'
-      name: tree_deletion_children
-    - expression: 'variables.tree_deletion_children ? "" : ("tree-deletion/children:
-        " + ("%s".format([dyn(oldObject.metadata.name)]) + " cannot be deleted, because
-        " + variables.tree_deletion_blocked).replace("\n", " ") + "\n")'
-      name: tree_deletion_children_violations
     - expression: string(oldObject.metadata.?annotations[?"hnc.x-k8s.io/subnamespace-of"].orValue(""))
       name: tree_deletion_parent
     - expression: '(variables.tree_deletion_applies && variables.tree_deletion_parent
@@ -894,8 +874,10 @@
         || authorizer.group("hnc.x-k8s.io").resource("subnamespaceanchors").namespace(variables.tree_deletion_parent).name(oldObject.metadata.name).check("delete").allowed())
         : true'
       name: tree_deletion_anchor
-    - expression: '[variables.tree_deletion_children_violations].join().trim().replace("\n",
-        ";\n")'
+    - expression: '[(variables.tree_deletion_applies ? (variables.tree_deletion_blocked
+        == "") : true) ? "" : ("tree-deletion/children: " + ("%s".format([dyn(oldObject.metadata.name)])
+        + " cannot be deleted, because " + variables.tree_deletion_blocked).replace("\n",
+        " ") + "\n")].join().trim().replace("\n", ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
         && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,
@@ -1091,23 +1073,27 @@
         resources:
         - hierarchyconfigurations
     validations:
-    - expression: variables.tree_move_name // tree-move/name
+    - expression: '(variables.tree_move_applies && request.operation == "CREATE")
+        ? (object.metadata.name == "hierarchy") : true // tree-move/name'
       message: 'tree-move/name: a HierarchyConfiguration must be named hierarchy'
       messageExpression: variables.summary
     - expression: variables.tree_move_included // tree-move/included
       message: 'tree-move/included: the namespace … is excluded from trees'
       messageExpression: variables.summary
-    - expression: variables.tree_move_subnamespace // tree-move/subnamespace
+    - expression: '(variables.tree_move_applies && variables.tree_move_moves && request.operation
+        != "DELETE") ? (variables.tree_move_subnamespaceOf == "") : true // tree-move/subnamespace'
       message: 'tree-move/subnamespace: … is a subnamespace of …, and subnamespaces
         never move'
       messageExpression: variables.summary
-    - expression: variables.tree_move_external2 // tree-move/external
+    - expression: '(variables.tree_move_applies && variables.tree_move_joins) ? !variables.tree_move_external
+        : true // tree-move/external'
       message: 'tree-move/external: … is managed by …, so it can have no parent here'
       messageExpression: variables.summary
     - expression: variables.tree_move_cycle // tree-move/cycle
       message: 'tree-move/cycle: with the parent …, … would be its own ancestor'
       messageExpression: variables.summary
-    - expression: variables.tree_move_new_parent // tree-move/new-parent
+    - expression: '(variables.tree_move_applies && variables.tree_move_joins) ? authorizer.group("hnc.x-k8s.io").resource("hierarchyconfigurations").namespace(variables.tree_move_to).check("update").allowed()
+        : true // tree-move/new-parent'
       message: 'tree-move/new-parent: a move takes an admin of the new parent, that
         is, someone who may update its hierarchyconfigurations'
       messageExpression: '"tree-move/new-parent: a move takes an admin of the new
@@ -1125,11 +1111,14 @@
       messageExpression: '"tree-move/unfinished-move: the last move is not done yet,
         and only an admin of its destination can call it off\n".trim().replace("\n",
         "; ")'
-    - expression: variables.tree_move_being_deleted // tree-move/being-deleted
+    - expression: '(variables.tree_move_applies && variables.tree_move_joins) ? !has(object.metadata.deletionTimestamp)
+        : true // tree-move/being-deleted'
       message: 'tree-move/being-deleted: this HierarchyConfiguration is being deleted;
         remove its finalizers, and create it again'
       messageExpression: variables.summary
-    - expression: variables.tree_move_garbage_collection // tree-move/garbage-collection
+    - expression: '(variables.tree_move_applies && variables.tree_move_moves && request.operation
+        == "DELETE") ? !(request.userInfo.username in ["system:serviceaccount:kube-system:generic-garbage-collector",
+        "system:kube-controller-manager"]) : true // tree-move/garbage-collection'
       message: 'tree-move/garbage-collection: a namespace does not leave its tree
         because the owner of its HierarchyConfiguration is gone'
       messageExpression: variables.summary
@@ -1138,9 +1127,6 @@
         && !(request.operation == "DELETE" && (has(namespaceObject.metadata.deletionTimestamp)
         || oldObject.metadata.name != "hierarchy"))
       name: tree_move_applies
-    - expression: '(variables.tree_move_applies && request.operation == "CREATE")
-        ? (object.metadata.name == "hierarchy") : true'
-      name: tree_move_name
     - expression: '(oldObject == null) ? "" : string(oldObject.?spec.?parent.orValue(""))'
       name: tree_move_from
     - expression: '(object == null) ? "" : string(object.?spec.?parent.orValue(""))'
@@ -1159,40 +1145,13 @@
         name == "" || !(name in dyn(["bylaw-system", "hnc-system", "kube-node-lease",
         "kube-public", "kube-system"])) && name.matches(dyn("^(?:(?:.*))$")))) : true'
       name: tree_move_included
-    - expression: 'variables.tree_move_included ? "" : ("tree-move/included: " + ("the
-        namespace " + ((request.namespace in dyn(["bylaw-system", "hnc-system", "kube-node-lease",
-        "kube-public", "kube-system"]) || !request.namespace.matches(dyn("^(?:(?:.*))$")))
-        ? request.namespace : variables.tree_move_to) + " is excluded from trees").replace("\n",
-        " ") + "\n")'
-      name: tree_move_included_violations
-    - expression: '(variables.tree_move_applies && variables.tree_move_moves && request.operation
-        != "DELETE") ? (variables.tree_move_subnamespaceOf == "") : true'
-      name: tree_move_subnamespace
-    - expression: 'variables.tree_move_subnamespace ? "" : ("tree-move/subnamespace:
-        " + (request.namespace + " is a subnamespace of " + variables.tree_move_subnamespaceOf
-        + ", and subnamespaces never move").replace("\n", " ") + "\n")'
-      name: tree_move_subnamespace_violations
     - expression: '!(variables.tree_move_annotations[?"hnc.x-k8s.io/managed-by"].orValue("")
         in ["", "hnc.x-k8s.io"])'
       name: tree_move_external
-    - expression: '(variables.tree_move_applies && variables.tree_move_joins) ? !variables.tree_move_external
-        : true'
-      name: tree_move_external2
-    - expression: 'variables.tree_move_external2 ? "" : ("tree-move/external: " +
-        (request.namespace + " is managed by " + variables.tree_move_annotations["hnc.x-k8s.io/managed-by"]
-        + ", so it can have no parent here").replace("\n", " ") + "\n")'
-      name: tree_move_external_violations
     - expression: '(variables.tree_move_applies && variables.tree_move_joins) ? (variables.tree_move_to
         != request.namespace && !(variables.tree_move_to in variables.tree_move_annotations[?"tree.bylaw.dev/children"].orValue("").split(",")))
         : true'
       name: tree_move_cycle
-    - expression: 'variables.tree_move_cycle ? "" : ("tree-move/cycle: " + ("with
-        the parent " + variables.tree_move_to + ", " + request.namespace + " would
-        be its own ancestor").replace("\n", " ") + "\n")'
-      name: tree_move_cycle_violations
-    - expression: '(variables.tree_move_applies && variables.tree_move_joins) ? authorizer.group("hnc.x-k8s.io").resource("hierarchyconfigurations").namespace(variables.tree_move_to).check("update").allowed()
-        : true'
-      name: tree_move_new_parent
     - expression: namespaceObject.metadata.?labels.orValue({})
       name: tree_move_labels
     - expression: variables.tree_move_labels.filter(key, key.endsWith(".tree.hnc.x-k8s.io/depth")
@@ -1212,21 +1171,30 @@
         != "1") ? authorizer.group("hnc.x-k8s.io").resource("hierarchyconfigurations").namespace(variables.tree_move_from).check("update").allowed()
         : true'
       name: tree_move_unfinished_move
-    - expression: '(variables.tree_move_applies && variables.tree_move_joins) ? !has(object.metadata.deletionTimestamp)
-        : true'
-      name: tree_move_being_deleted
-    - expression: '(variables.tree_move_applies && variables.tree_move_moves && request.operation
-        == "DELETE") ? !(request.userInfo.username in ["system:serviceaccount:kube-system:generic-garbage-collector",
-        "system:kube-controller-manager"]) : true'
-      name: tree_move_garbage_collection
-    - expression: '[variables.tree_move_name ? "" : "tree-move/name: a HierarchyConfiguration
-        must be named hierarchy\n", variables.tree_move_included_violations, variables.tree_move_subnamespace_violations,
-        variables.tree_move_external_violations, variables.tree_move_cycle_violations,
-        variables.tree_move_being_deleted ? "" : "tree-move/being-deleted: this HierarchyConfiguration
-        is being deleted; remove its finalizers, and create it again\n", variables.tree_move_garbage_collection
-        ? "" : "tree-move/garbage-collection: a namespace does not leave its tree
-        because the owner of its HierarchyConfiguration is gone\n"].join().trim().replace("\n",
-        ";\n")'
+    - expression: '[((variables.tree_move_applies && request.operation == "CREATE")
+        ? (object.metadata.name == "hierarchy") : true) ? "" : "tree-move/name: a
+        HierarchyConfiguration must be named hierarchy\n", variables.tree_move_included
+        ? "" : ("tree-move/included: " + ("the namespace " + ((request.namespace in
+        dyn(["bylaw-system", "hnc-system", "kube-node-lease", "kube-public", "kube-system"])
+        || !request.namespace.matches(dyn("^(?:(?:.*))$"))) ? request.namespace :
+        variables.tree_move_to) + " is excluded from trees").replace("\n", " ") +
+        "\n"), ((variables.tree_move_applies && variables.tree_move_moves && request.operation
+        != "DELETE") ? (variables.tree_move_subnamespaceOf == "") : true) ? "" : ("tree-move/subnamespace:
+        " + (request.namespace + " is a subnamespace of " + variables.tree_move_subnamespaceOf
+        + ", and subnamespaces never move").replace("\n", " ") + "\n"), ((variables.tree_move_applies
+        && variables.tree_move_joins) ? !variables.tree_move_external : true) ? ""
+        : ("tree-move/external: " + (request.namespace + " is managed by " + variables.tree_move_annotations["hnc.x-k8s.io/managed-by"]
+        + ", so it can have no parent here").replace("\n", " ") + "\n"), variables.tree_move_cycle
+        ? "" : ("tree-move/cycle: " + ("with the parent " + variables.tree_move_to
+        + ", " + request.namespace + " would be its own ancestor").replace("\n", "
+        ") + "\n"), ((variables.tree_move_applies && variables.tree_move_joins) ?
+        !has(object.metadata.deletionTimestamp) : true) ? "" : "tree-move/being-deleted:
+        this HierarchyConfiguration is being deleted; remove its finalizers, and create
+        it again\n", ((variables.tree_move_applies && variables.tree_move_moves &&
+        request.operation == "DELETE") ? !(request.userInfo.username in ["system:serviceaccount:kube-system:generic-garbage-collector",
+        "system:kube-controller-manager"]) : true) ? "" : "tree-move/garbage-collection:
+        a namespace does not leave its tree because the owner of its HierarchyConfiguration
+        is gone\n"].join().trim().replace("\n", ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
         && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,
@@ -1306,23 +1274,28 @@
       messageExpression: '"tree-namespace/subnamespace: subnamespaces never move,
         and only an admin of its parent makes a namespace into one; it must be a root,
         or a child of that parent, already\n".trim().replace("\n", "; ")'
-    - expression: variables.tree_namespace_external2 // tree-namespace/external
+    - expression: '(variables.tree_namespace_applies && variables.tree_namespace_external
+        && !variables.tree_namespace_wasExternal) ? (variables.tree_namespace_parent
+        == "" && variables.tree_namespace_subnamespaceOf == "") : true // tree-namespace/external'
       message: 'tree-namespace/external: only a root can be managed by another system;
         make this namespace a root first'
       messageExpression: variables.summary
-    - expression: variables.tree_namespace_labels2 // tree-namespace/labels
+    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_unmanagedLabels)
+        == 0 || !variables.tree_namespace_tenant) : true // tree-namespace/labels'
       message: 'tree-namespace/labels: without cluster-wide rights on namespaces you
         may change only the labels that the installation lists with --managed-namespace-label'
       messageExpression: '"tree-namespace/labels: without cluster-wide rights on namespaces
         you may change only the labels that the installation lists with --managed-namespace-label\n".trim().replace("\n",
         "; ")'
-    - expression: variables.tree_namespace_annotations2 // tree-namespace/annotations
+    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_unmanagedAnnotations)
+        == 0 || !variables.tree_namespace_tenant) : true // tree-namespace/annotations'
       message: 'tree-namespace/annotations: without cluster-wide rights on namespaces
         you may change only the annotations that the installation lists with --managed-namespace-annotation'
       messageExpression: '"tree-namespace/annotations: without cluster-wide rights
         on namespaces you may change only the annotations that the installation lists
         with --managed-namespace-annotation\n".trim().replace("\n", "; ")'
-    - expression: variables.tree_namespace_inherited // tree-namespace/inherited
+    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_inheritedKeys)
+        == 0 || !variables.tree_namespace_tenant) : true // tree-namespace/inherited'
       message: 'tree-namespace/inherited: the tree sets this label or annotation;
         change the anchor or the HierarchyConfiguration that declares it'
       messageExpression: '"tree-namespace/inherited: the tree sets this label or annotation;
@@ -1419,10 +1392,6 @@
         && authorizer.group("hnc.x-k8s.io").resource("hierarchyconfigurations").namespace(variables.tree_namespace_subnamespaceOf).check("update").allowed())
         : true'
       name: tree_namespace_subnamespace
-    - expression: '(variables.tree_namespace_applies && variables.tree_namespace_external
-        && !variables.tree_namespace_wasExternal) ? (variables.tree_namespace_parent
-        == "" && variables.tree_namespace_subnamespaceOf == "") : true'
-      name: tree_namespace_external2
     - expression: dyn("^([^/]*\\.)?(hnc\\.x-k8s\\.io|bylaw\\.dev)/|^(kubernetes\\.io/metadata\\.name|kubectl\\.kubernetes\\.io/last-applied-configuration)$")
       name: tree_namespace_params
     - expression: variables.tree_namespace_changedLabels.filter(key, !key.contains(".attach.bylaw.dev/")
@@ -1431,22 +1400,13 @@
     - expression: '!variables.tree_namespace_created && variables.tree_namespace_included
         && !variables.tree_namespace_clusterWide'
       name: tree_namespace_tenant
-    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_unmanagedLabels)
-        == 0 || !variables.tree_namespace_tenant) : true'
-      name: tree_namespace_labels2
     - expression: variables.tree_namespace_changedAnnotations.filter(key, !key.matches(dyn("^(?:)$"))
         || key.matches(variables.tree_namespace_params))
       name: tree_namespace_unmanagedAnnotations
-    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_unmanagedAnnotations)
-        == 0 || !variables.tree_namespace_tenant) : true'
-      name: tree_namespace_annotations2
     - expression: variables.tree_namespace_oldAnnotations[?"tree.bylaw.dev/labels"].orValue("").split(",").filter(key,
         key in variables.tree_namespace_changedLabels) + variables.tree_namespace_oldAnnotations[?"tree.bylaw.dev/annotations"].orValue("").split(",").filter(key,
         key in variables.tree_namespace_changedAnnotations)
       name: tree_namespace_inheritedKeys
-    - expression: 'variables.tree_namespace_applies ? (size(variables.tree_namespace_inheritedKeys)
-        == 0 || !variables.tree_namespace_tenant) : true'
-      name: tree_namespace_inherited
     - expression: authorizer.group("hnc.x-k8s.io").resource("hierarchyconfigurations").namespace(variables.tree_namespace_parent).check("update").allowed()
       name: tree_namespace_adminOfParent
     - expression: '(variables.tree_namespace_applies && variables.tree_namespace_changedLabels.exists(key,
@@ -1460,9 +1420,11 @@
       name: tree_namespace_other_fields
     - expression: '[variables.tree_namespace_marks ? "" : "tree-namespace/marks: only
         the controller writes the annotations under tree.bylaw.dev/, and the label
-        tree.bylaw.dev/subnamespace\n", variables.tree_namespace_external2 ? "" :
-        "tree-namespace/external: only a root can be managed by another system; make
-        this namespace a root first\n"].join().trim().replace("\n", ";\n")'
+        tree.bylaw.dev/subnamespace\n", ((variables.tree_namespace_applies && variables.tree_namespace_external
+        && !variables.tree_namespace_wasExternal) ? (variables.tree_namespace_parent
+        == "" && variables.tree_namespace_subnamespaceOf == "") : true) ? "" : "tree-namespace/external:
+        only a root can be managed by another system; make this namespace a root first\n"].join().trim().replace("\n",
+        ";\n")'
       name: violations
     - expression: '[[5080, 3810, 2540, 1270].filter(n, n <= size(variables.violations)
         && size(bytes(variables.violations.substring(0, n))) <= 5080).map(n, variables.violations.substring(0,

@@ -1,10 +1,8 @@
 package pool
 
 import (
-	"slices"
 	"strconv"
 
-	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
@@ -30,11 +28,10 @@ func NewDeclarations(p Pool) *Declarations {
 
 // Resolve declares the variables that an expression reads, and returns it with their names.
 func (d *Declarations) Resolve(e expr.Expr) expr.Expr {
-	hasText := false
-	e = expr.RewriteChains(e, policy.NameVariables, func(c expr.Chain) expr.Expr {
+	return expr.RewriteChains(d.withTexts(e), policy.NameVariables, func(c expr.Chain) expr.Expr {
 		id := c.Steps[0].Key
 		if v := d.pool[id]; v != nil && v.Inline {
-			c.Root, c.Steps, hasText = v.Tree, c.Steps[1:], hasText || v.Tree.Kind() == ast.LiteralKind
+			c.Root, c.Steps = v.Tree, c.Steps[1:]
 			return c.Expr()
 		}
 		if _, declared := d.names[id]; !declared {
@@ -43,24 +40,26 @@ func (d *Declarations) Resolve(e expr.Expr) expr.Expr {
 		c.Steps[0].Key = d.names[id]
 		return c.Expr()
 	})
+}
+
+// withTexts joins each inline text to the texts beside it, so that "a" + variables.b + "c" becomes "abc".
+func (d *Declarations) withTexts(e expr.Expr) expr.Expr {
+	if !expr.Reads(e, policy.NameVariables) {
+		return e
+	}
+	if !expr.IsCall(e, operators.Add) {
+		return expr.MapChildren(e, d.withTexts)
+	}
+	terms, hasText := expr.Terms(operators.Add, e), false
+	for i, term := range terms {
+		if read, _ := expr.AsVariable(term); d.pool[read.Key] != nil && d.pool[read.Key].Inline {
+			terms[i], hasText = d.pool[read.Key].Tree, true
+		}
+	}
 	if hasText {
-		return joinTexts(e)
+		e = expr.Concat(terms...)
 	}
-	return e
-}
-
-// joinTexts turns "a" + "b" into "ab" throughout a tree.
-func joinTexts(e expr.Expr) expr.Expr {
-	e = expr.MapChildren(e, joinTexts)
-	if terms := expr.Terms(operators.Add, e); len(terms) > 1 && slices.ContainsFunc(terms, isText) {
-		return expr.Concat(terms...)
-	}
-	return e
-}
-
-func isText(e expr.Expr) bool {
-	text, _ := expr.AsString(e)
-	return text != ""
+	return expr.MapChildren(e, d.withTexts)
 }
 
 // Print resolves an expression, and returns its text.

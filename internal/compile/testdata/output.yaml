@@ -93,9 +93,9 @@ spec:
       - deployments
       scope: Namespaced
   validations:
-  - expression: variables.replicas_most // replicas/most
+  - expression: '!has(object.?spec.replicas) || object.spec.replicas <= 5 // replicas/most'
     message: 'replicas/most: spec.replicas breaks the rule'
-    messageExpression: '(variables.replicas_most ? "" : ("replicas/most: spec.replicas: " + ("must be at most 5, not " + "%s".format([dyn(object.spec.replicas)])).replace("\n", " ") + "\n")).trim().replace("\n", "; ")'
+    messageExpression: '((!has(object.?spec.replicas) || object.spec.replicas <= 5) ? "" : ("replicas/most: spec.replicas: " + ("must be at most 5, not " + "%s".format([dyn(object.spec.replicas)])).replace("\n", " ") + "\n")).trim().replace("\n", "; ")'
   failurePolicy: Ignore
   matchConditions:
   - name: unless-onlyRemovesFinalizers
@@ -104,9 +104,6 @@ spec:
     expression: '!(request.?namespace.orValue("") == "bylaw-system" || request.?namespace.orValue("") == "kube-system" && request.userInfo.?username.orValue("").matches("^(system:node:.+|system:kube-controller-manager|system:serviceaccount:kube-system:(cronjob-controller|daemon-set-controller|deployment-controller|job-controller|persistent-volume-binder|replicaset-controller|replication-controller|statefulset-controller))$"))'
   - name: unless-isHousekeeping
     expression: '!(request.userInfo.?username.orValue("") in ["system:serviceaccount:kube-system:generic-garbage-collector", "system:serviceaccount:kube-system:namespace-controller", "system:serviceaccount:bylaw-system:bylaw"])'
-  variables:
-  - name: replicas_most
-    expression: '!has(object.?spec.replicas) || object.spec.replicas <= 5'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -176,18 +173,15 @@ spec:
       - deployments/scale
       scope: Namespaced
   validations:
-  - expression: variables.replicas_most // replicas/most
+  - expression: '!true || dyn(object.?spec.?replicas.orValue(0)) <= 5 // replicas/most'
     message: 'replicas/most: spec.replicas breaks the rule'
-    messageExpression: '(variables.replicas_most ? "" : ("replicas/most: spec.replicas: " + ("must be at most 5, not " + "%s".format([dyn(dyn(object.?spec.?replicas.orValue(0)))])).replace("\n", " ") + "\n")).trim().replace("\n", "; ")'
+    messageExpression: '((!true || dyn(object.?spec.?replicas.orValue(0)) <= 5) ? "" : ("replicas/most: spec.replicas: " + ("must be at most 5, not " + "%s".format([dyn(dyn(object.?spec.?replicas.orValue(0)))])).replace("\n", " ") + "\n")).trim().replace("\n", "; ")'
   failurePolicy: Ignore
   matchConditions:
   - name: unless-isControlPlane
     expression: request.?namespace.orValue("") != "bylaw-system"
   - name: unless-isHousekeeping
     expression: '!(request.userInfo.?username.orValue("") in ["system:serviceaccount:kube-system:generic-garbage-collector", "system:serviceaccount:kube-system:namespace-controller", "system:serviceaccount:bylaw-system:bylaw"])'
-  variables:
-  - name: replicas_most
-    expression: '!true || dyn(object.?spec.?replicas.orValue(0)) <= 5'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

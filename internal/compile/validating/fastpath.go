@@ -42,7 +42,7 @@ func (g writer) fastPath() expr.Expr {
 			if test = in.Inline(test); in.Room < 0 {
 				return nil
 			}
-			tests = append(tests, falseOnError(test))
+			tests = append(tests, falseOnError(withoutLists(test)))
 		}
 	}
 	allPass := conjoin(tests)
