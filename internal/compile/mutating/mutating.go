@@ -6,10 +6,8 @@ package mutating
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
-	"github.com/google/cel-go/cel"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	admissionv1beta1 "k8s.io/api/admissionregistration/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -149,18 +147,8 @@ func Keeper(kind string, version expr.Version) admission.MutatingPolicy {
 
 // Verify compiles a policy as the API server will.
 func Verify(p admission.MutatingPolicy, checker *expr.Checker) error {
-	checker.Reset()
-	for _, condition := range p.MAP.Spec.MatchConditions {
-		if _, err := checker.CheckType(condition.Expression, cel.BoolType); err != nil {
-			return fmt.Errorf("match condition %s: %w", condition.Name, err)
-		}
-	}
-	for _, v := range p.MAP.Spec.Variables {
-		checked, err := checker.Check(v.Expression)
-		if err != nil {
-			return fmt.Errorf("variable %s: %w", v.Name, err)
-		}
-		checker.Declare(v.Name, checked.OutputType())
+	if err := validating.Declare(checker, p.MAP.Spec.MatchConditions, p.MAP.Spec.Variables); err != nil {
+		return err
 	}
 	for _, m := range p.MAP.Spec.Mutations {
 		if _, err := patch.Program(checker, m.JSONPatch.Expression); err != nil {

@@ -28,41 +28,54 @@ func (g writer) verified(checker *expr.Checker) *Written {
 		}
 		spec.MatchConditions = append(slices.Clip(spec.MatchConditions), admissionv1.MatchCondition{Name: admission.FastPathName, Expression: text})
 		data, _ := json.Marshal(spec) // An API type has no value that fails.
-		if _, err := load(checker, text); err == nil && len(data) <= cost.MaxJSON {
+		if _, err := load(checker, text, cel.BoolType); err == nil && len(data) <= cost.MaxJSON {
 			w.spec = spec
 		}
 	}
 	return w
 }
 
-// load does to an expression what the API server does, and returns its type.
-func load(checker *expr.Checker, text string) (*cel.Type, error) {
+// load does to an expression what the API server does, and returns its type. That must be the one wanted, unless it is nil.
+func load(checker *expr.Checker, text string, want *cel.Type) (*cel.Type, error) {
 	checked, err := checker.Check(text)
 	if err != nil {
 		return nil, err
+	}
+	if want != nil && !checked.OutputType().IsExactType(want) {
+		return nil, fmt.Errorf("the expression gives %s, not %s", checked.OutputType(), want)
 	}
 	_, err = checker.Env().Program(checked)
 	return checked.OutputType(), err
 }
 
-func verify(spec admissionv1.ValidatingAdmissionPolicySpec, checker *expr.Checker) error {
+// Declare loads the match conditions and variables of a policy as the API server will, and leaves the checker knowing the variables.
+func Declare(checker *expr.Checker, conditions []admissionv1.MatchCondition, variables []admissionv1.Variable) error {
 	checker.Reset()
-	for _, condition := range spec.MatchConditions {
-		if _, err := checker.CheckType(condition.Expression, cel.BoolType); err != nil {
+	for _, condition := range conditions {
+		if _, err := load(checker, condition.Expression, cel.BoolType); err != nil {
 			return fmt.Errorf("match condition %s: %w", condition.Name, err)
 		}
 	}
-	for _, v := range spec.Variables {
-		t, err := load(checker, v.Expression)
+	for _, v := range variables {
+		t, err := load(checker, v.Expression, nil)
 		if err != nil {
 			return fmt.Errorf("variable %s: %w", v.Name, err)
 		}
 		checker.Declare(v.Name, t)
 	}
+	return nil
+}
+
+func verify(spec admissionv1.ValidatingAdmissionPolicySpec, checker *expr.Checker) error {
+	if err := Declare(checker, spec.MatchConditions, spec.Variables); err != nil {
+		return err
+	}
+	loaded := ""
 	for _, validation := range spec.Validations {
-		_, err := checker.CheckType(validation.Expression, cel.BoolType)
-		if err == nil && validation.MessageExpression != "" {
-			_, err = checker.CheckType(validation.MessageExpression, cel.StringType)
+		_, err := load(checker, validation.Expression, cel.BoolType)
+		if message := validation.MessageExpression; err == nil && message != "" && message != loaded {
+			_, err = load(checker, message, cel.StringType)
+			loaded = message
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", validation.Expression, err)
