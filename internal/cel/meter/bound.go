@@ -10,7 +10,7 @@ import (
 // price is what a function costs at most, beyond callCost, for each byte or item of some values.
 type price struct {
 	first, second, result float64
-	// pattern is paid for each byte of the first operand times each of the second, which must be a literal.
+	// pattern is paid for each byte of the second operand, times the cost of reading the first.
 	pattern float64
 	// smaller is paid for the smaller one of two operands, so either gives a bound.
 	smaller float64
@@ -50,11 +50,16 @@ var prices = map[string]price{
 	"findAll":  {pattern: common.RegexStringLengthCostFactor},
 }
 
+// rate is what is paid for a size, and for its square.
+type rate struct{ linear, square float64 }
+
+func (r rate) of(size float64) float64 { return (r.linear + r.square*size) * size }
+
 // bounder splits the cost of an expression into a fixed part, and rates to pay on the sizes of values.
 type bounder struct {
 	typed *ast.AST
 	// rates holds the rate of each call of chargeFunction, by its ID.
-	rates map[int64]float64
+	rates map[int64]rate
 	// unpriced is set if the expression does something that has no price.
 	unpriced bool
 }
@@ -86,7 +91,7 @@ func (b *bounder) bound(e ast.Expr) (fixed float64) {
 		loop := e.AsComprehension()
 		condition := b.bound(loop.LoopCondition())
 		fixed = b.bound(loop.IterRange()) + b.bound(loop.AccuInit()) + condition + b.bound(loop.Result())
-		return fixed + b.charge(loop.IterRange(), condition+b.bound(loop.LoopStep()))
+		return fixed + b.charge(loop.IterRange(), rate{linear: condition + b.bound(loop.LoopStep())})
 	default:
 		b.unpriced = true
 	}
@@ -111,22 +116,25 @@ func (b *bounder) call(e ast.Expr) float64 {
 	first, second := operands[0], operands[min(1, len(operands)-1)]
 	length, isWritten := writtenSize(second)
 	switch {
-	case p.pattern > 0:
-		b.unpriced = b.unpriced || !isWritten
+	case p.pattern > 0 && isWritten:
 		perScan := length*p.pattern + 1
-		return fixed + 2*perScan + b.charge(first, scan*perScan)
+		return fixed + 2*perScan + b.charge(first, rate{linear: scan * perScan})
+	case p.pattern > 0:
+		// The product of two sizes is at most the mean of their squares.
+		square := scan * p.pattern / 2
+		return fixed + b.charge(first, rate{scan, square}) + b.charge(second, rate{2 * p.pattern, square})
 	case p.smaller > 0 && isWritten:
 		return fixed + length*p.smaller
 	case call.FunctionName() == operators.Add && b.typed.GetType(e.ID()).Kind() == types.ListKind:
 		return fixed
 	}
-	return fixed + b.charge(first, p.first+p.smaller) + b.charge(second, p.second) + b.charge(e, p.result)
+	return fixed + b.charge(first, rate{linear: p.first + p.smaller}) + b.charge(second, rate{linear: p.second}) + b.charge(e, rate{linear: p.result})
 }
 
 // charge has the size of a value paid for. It returns the cost if the text shows the size, and else puts a charge around the value.
-func (b *bounder) charge(e ast.Expr, rate float64) float64 {
-	if size, isWritten := writtenSize(e); isWritten || rate == 0 {
-		return size * rate
+func (b *bounder) charge(e ast.Expr, r rate) float64 {
+	if size, isWritten := writtenSize(e); isWritten || r.linear == 0 {
+		return r.of(size)
 	}
 	id := e.ID()
 	if _, charged := b.rates[id]; !charged {
@@ -139,7 +147,7 @@ func (b *bounder) charge(e ast.Expr, rate float64) float64 {
 		}
 		e.SetKindCase(factory.NewCall(id, chargeFunction, inner))
 	}
-	b.rates[id] += rate
+	b.rates[id] = rate{b.rates[id].linear + r.linear, b.rates[id].square + r.square}
 	return 0
 }
 

@@ -56,7 +56,7 @@ type Program struct {
 
 // Plan returns the program of a checked expression, which it changes.
 func (p *Planner) Plan(typed *ast.AST) (*Program, error) {
-	b := bounder{typed: typed, rates: map[int64]float64{}}
+	b := bounder{typed: typed, rates: map[int64]rate{}}
 	fixed := b.bound(typed.Expr())
 	if b.unpriced {
 		return nil, ErrUnpriced
@@ -123,7 +123,7 @@ func (b *bounder) decorate(step interpreter.InterpretableV2) (interpreter.Interp
 type charged struct {
 	value interpreter.InterpretableV2
 	id    int64
-	rate  float64
+	rate  rate
 }
 
 func (c *charged) ID() int64 { return c.id }
@@ -132,7 +132,7 @@ func (c *charged) Eval(names interpreter.Activation) ref.Val {
 }
 
 func (c *charged) Exec(frame *interpreter.ExecutionFrame) ref.Val {
-	if value := c.value.Exec(frame); pay(frame, c.rate*sizeOf(value)) {
+	if value := c.value.Exec(frame); pay(frame, c.rate.of(sizeOf(value))) {
 		return value
 	}
 	return errOverLimit

@@ -53,6 +53,7 @@ var expressions = []string{
 	`string(bytes(string(x)))`, `x.format([y])`, `strings.quote(x)`, `x.lowerAscii()`, `x.upperAscii()`, `x.substring(1)`, `x.trim()`, `isQuantity(x)`,
 	`x.startsWith(y)`, `x.endsWith(y)`, `x.replace("1", "ab")`, `x.split("")`, `x.join()`, `x.join("` + strings.Repeat("-", 40) + `").trim()`,
 	`x.contains("` + strings.Repeat("a", 95) + `")`, `x.matches("^(a|b|c|d|e|f)+[0-9]*$")`, `matches(x, "1")`, `x.find("[0-9][0-9][0-9]")`, `x.findAll("[0-9][0-9]", 1)`,
+	`x.contains(y)`, `x.matches(y)`, `"1".matches(y)`, `x.find(y + "?")`, `x.join().findAll(y)`,
 	`x.all(i, i != y)`, `x.exists(i, i == y)`, `x.exists_one(i, true)`, `x.filter(i, true).map(i, {"k": [i]})`, `x.transformList(i, v, [i])`,
 	`x.all(i, y.all(j, true))`, `[x, y].map(i, i + i)`, `[1, 2, 3].all(i, x == y)`,
 }
@@ -105,7 +106,7 @@ func TestWorkStopsAtTheLimit(t *testing.T) {
 }
 
 func TestWhatHasNoPriceIsRefused(t *testing.T) {
-	for _, text := range []string{`x.matches(y)`, `sets.contains(x, y)`, `[1].all(i, authorizer.path("/").check("get").allowed())`} {
+	for _, text := range []string{`x.indexOf(y)`, `sets.contains(x, y)`, `[1].all(i, authorizer.path("/").check("get").allowed())`} {
 		if _, err := planner.Plan(check(t, text).NativeRep()); !errors.Is(err, ErrUnpriced) {
 			t.Errorf("%s: %v", text, err)
 		}
