@@ -88,8 +88,7 @@ func (p *Policy) Reads(e expr.Expr, names ...string) bool {
 	seen := map[string]bool{}
 	var walk func(expr.Expr) bool
 	walk = func(e expr.Expr) bool {
-		return expr.Reads(e, names...) || slices.ContainsFunc(expr.Chains(e, NameVariables), func(c expr.Chain) bool {
-			name := c.Steps[0].Key
+		return expr.Reads(e, names...) || slices.ContainsFunc(expr.Variables(e), func(name string) bool {
 			if seen[name] {
 				return false
 			}

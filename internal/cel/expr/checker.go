@@ -2,7 +2,6 @@ package expr
 
 import (
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 	"unicode"
@@ -106,7 +105,7 @@ func (c *Checker) checkQuietly(tree Expr) (*cel.Ast, bool) {
 // key holds all that checking a text depends on: the version, the text, and each declaration that it may name.
 func (c *Checker) key(text string) checkKey {
 	var declarations strings.Builder
-	for word := range Words(text) {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
 		if field, ok := c.variables[word]; ok {
 			declarations.WriteString(word + " " + field.Type.CelType().String() + ";")
 		}
@@ -120,11 +119,6 @@ func (c *Checker) key(text string) checkKey {
 type checkKey struct {
 	version            int
 	text, declarations string
-}
-
-// Words yields the runs of letters, digits and underscores in a text. Every name that it reads is among them.
-func Words(text string) iter.Seq[string] {
-	return strings.FieldsFuncSeq(text, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }
 
 // CheckType is Check for an expression that must have exactly the given type.

@@ -39,15 +39,15 @@ func TestAnOptionalElementOfUnknownTypeIsAnError(t *testing.T) {
 
 func TestARememberedCheckFollowsTheTypesOfVariables(t *testing.T) {
 	const text = "variables.a + variables.a"
-	checker := NewChecker(0)
+	checker, trees := NewChecker(0), &Trees{}
 	for _, declared := range []*cel.Type{cel.IntType, cel.ListType(cel.StringType), cel.ListType(cel.IntType), cel.IntType} {
 		checker.Declare("a", declared)
-		if _, err := checker.CheckType(text, declared); err != nil {
-			t.Errorf("with a %s: %v", declared, err)
+		if got, err := trees.TypeOf(checker, text, Template(text)); err != nil || !got.IsExactType(declared) {
+			t.Errorf("with a %s: got %v, %v", declared, got, err)
 		}
 	}
 	checker.Reset()
-	if _, err := checker.Check(text); err == nil {
+	if _, err := trees.TypeOf(checker, text, Template(text)); err == nil {
 		t.Error("a variable that was forgotten is still known")
 	}
 }

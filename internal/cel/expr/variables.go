@@ -29,6 +29,24 @@ func (in *Inliner) Inline(e Expr) Expr {
 // Variable returns variables.NAME.
 func Variable(name string) Expr { return Select(Ident(plugincel.VariableVarName), name) }
 
+// Variables returns the name of each variable that a tree reads, as often as it does. No loop in the tree may bind `variables`.
+func Variables(e Expr) []string { return appendVariables(nil, e) }
+
+var variablesBit = bitsOf(plugincel.VariableVarName)
+
+func appendVariables(names []string, e Expr) []string {
+	if e.names&variablesBit == 0 {
+		return names
+	}
+	if access, ok := AsVariable(e); ok {
+		return append(names, access.Key)
+	}
+	for _, child := range e.children {
+		names = appendVariables(names, child)
+	}
+	return names
+}
+
 // Keys returns the constant keys that an expression reads, from whatever value.
 func Keys(e Expr) map[string]bool {
 	keys := map[string]bool{}

@@ -33,7 +33,7 @@ type Variable struct {
 func NewVariable(hint string, tree expr.Expr) *Variable {
 	text := expr.Print(tree)
 	return &Variable{
-		ID: "v" + digest.Of([]byte(text)), Hint: hint, Tree: tree, Needs: variablesIn(tree), Size: len(text), Weight: cost.LargePod.Weigh(tree, 0),
+		ID: "v" + digest.Of([]byte(text)), Hint: hint, Tree: tree, Needs: expr.Variables(tree), Size: len(text), Weight: cost.LargePod.Weigh(tree, 0),
 		ReadsNamespace: expr.Reads(tree, policy.NameNamespace), ReadsAuthorizer: expr.Reads(tree, policy.NameAuthorizer),
 	}
 }
@@ -46,13 +46,6 @@ func (v *Variable) Infallible(gives Sort) *Variable {
 
 // IDOf is the reverse of expr.Variable.
 func IDOf(read expr.Expr) string { return expr.AsChain(read).Steps[0].Key }
-
-func variablesIn(e expr.Expr) (ids []string) {
-	for _, c := range expr.Chains(e, policy.NameVariables) {
-		ids = append(ids, c.Steps[0].Key)
-	}
-	return ids
-}
 
 // Pool holds variables by id. Until a policy is written, expressions read them as variables.ID.
 type Pool map[string]*Variable

@@ -152,12 +152,4 @@ func trim(text string) string {
 }
 
 // variablesIn returns the variables that an expression reads itself.
-func variablesIn(e expr.Expr) []string {
-	var names []string
-	for _, chain := range expr.Chains(expr.Reserve(e, "variables"), "variables") {
-		if len(chain.Steps) > 0 {
-			names = Union(names, chain.Steps[0].Key)
-		}
-	}
-	return names
-}
+func variablesIn(e expr.Expr) []string { return expr.Variables(expr.Reserve(e, policy.NameVariables)) }

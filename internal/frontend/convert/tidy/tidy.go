@@ -127,8 +127,8 @@ func (b *bylaw) orderVariables() {
 		}
 		placed[v.Name] = true
 		if tree, err := expr.Parse(v.Expression); err == nil {
-			for _, read := range expr.Chains(tree, policy.NameVariables) {
-				if i := slices.IndexFunc(all, func(other v1alpha1.Variable) bool { return len(read.Steps) > 0 && other.Name == read.Steps[0].Key }); i >= 0 {
+			for _, read := range expr.Variables(tree) {
+				if i := slices.IndexFunc(all, func(other v1alpha1.Variable) bool { return other.Name == read }); i >= 0 {
 					put(all[i])
 				}
 			}
