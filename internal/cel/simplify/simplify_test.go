@@ -35,6 +35,20 @@ func TestSimplify(t *testing.T) {
 	}
 }
 
+func TestAChoiceBetweenValuesOfAnyTypeHasAnyType(t *testing.T) {
+	object, checker := expr.Ident("object"), expr.NewChecker(0)
+	for _, key := range []string{"a", "a/b"} {
+		for _, picked := range []expr.Expr{
+			Pick(expr.Has(object, key), expr.Select(object, key), expr.Dyn(expr.Int(1))),
+			Dyn(Pick(expr.Has(object, key), expr.Select(object, key), expr.Int(1))),
+		} {
+			if _, err := checker.Check(expr.Print(expr.Equal(picked, expr.String("text")))); err != nil {
+				t.Errorf("%s: %v", expr.Print(picked), err)
+			}
+		}
+	}
+}
+
 func TestBindNeverCapturesAnOuterVariable(t *testing.T) {
 	outer, inner := Variable("item"), Variable("item")
 	loop := Bind(expr.Ident("x"), "all", outer, Bind(expr.Ident("y"), "all", inner, expr.Template("_0 < _1", outer, inner)))

@@ -88,6 +88,18 @@ validations: [broken,
 	}
 }
 
+func TestARewriteThatOutgrowsTheLimitOnAnExpressionIsAFault(t *testing.T) {
+	body := convert.NewLowerer(0).Lower(convert.Program{
+		ValidationsAt: convert.At(frontendtest.Objects(t, `{apiVersion: v1, kind: Policy, metadata: {name: p}}`)[0]),
+		Validations:   []admissionv1.Validation{{Expression: "true"}},
+		Trees:         &expr.Trees{},
+		Rewrite:       func(expr.Expr) expr.Expr { return expr.OneOf(expr.String(strings.Repeat("a", expr.MaxSize)), "b") },
+	})
+	if faults := body.Rules[0].Faults; len(faults) != 1 || !strings.Contains(faults[0].Message, "exceeds limit") {
+		t.Errorf("got %v", faults)
+	}
+}
+
 func TestNamesAreUniqueAndValid(t *testing.T) {
 	names, long := convert.Names{}, strings.Repeat("a", 300)
 	got := []string{names.Take("a", "b"), names.Take("a", "b"), names.Take("a", "b"), names.Take(long), names.Take(long)}

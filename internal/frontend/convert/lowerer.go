@@ -110,6 +110,9 @@ func (s *session) rewrite(original expr.Expr, result *lowered) error {
 	const longestLine = 160
 	if result.tree = tree; tree != original || len(result.text) > longestLine && !strings.Contains(result.text, "\n") {
 		result.text = s.Trees.Print(tree)
+		if _, err := s.Trees.Parse(result.text); err != nil {
+			return err // It has outgrown the parser's limits, and would take very long to check.
+		}
 	}
 	gives, strictErr := s.Trees.TypeOf(s.checker, result.text, tree)
 	if strictErr != nil {

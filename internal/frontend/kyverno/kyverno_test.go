@@ -26,6 +26,8 @@ func TestARuleIsRefusedByNameAndTheOthersConvert(t *testing.T) {
 	for _, test := range []struct{ rule, id, path string }{
 		{onPods + "mutate: {patchStrategicMerge: {}, targets: [{kind: Secret}]}", "unsupported-mutation", "mutate.targets"},
 		{onPods + "generate: {kind: '{{ request.name }}', name: a, data: {}}", "unsupported-generation", "generate"},
+		{onPods + "mutate: {patchStrategicMerge: {}, target: []}", "unknown-field", "mutate.target"},
+		{onPods + "generate: {kind: Secret, name: a, data: {}, synchronize: sure}", "wrong-type", "generate.synchronize"},
 		{onPods + "verifyImages: [{}]", "unsupported-signature", "verifyImages"},
 		{onPods + "validate: {manifests: {}}", "unsupported-signature", "validate.manifests"},
 		{onPods + "validate: {assert: {object: {}}}", "unsupported-assert", "validate.assert"},
