@@ -1,10 +1,12 @@
 package compile
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile/fuse"
+	"github.com/bylaw-dev/bylaw/internal/compile/lower"
 	"github.com/bylaw-dev/bylaw/internal/compile/validating"
 	"github.com/bylaw-dev/bylaw/internal/parallel"
 )
@@ -18,44 +20,43 @@ func (r *run) fuse() {
 }
 
 func (r *run) writeValidating() {
-	written := r.write(r.groups)
+	results := make([]func() *validating.Written, len(r.groups))
+	for i, g := range r.groups {
+		results[i] = r.Cache.written.of(validating.Content(g), func() *validating.Written { return r.write(g) })
+	}
+	written := parallel.Call(results)
 	for i, w := range written {
 		if w.Err != nil {
-			r.blame(r.groups[i], w)
+			r.blame(r.groups[i], w.Err, func(g fuse.Group) error { return r.write(g).Err })
 		}
 	}
 	r.output.Policies = validating.Assemble(r.groups, written, validating.Options{Prefix: r.Prefix, NameBySources: r.NameBySources, InTree: r.InTree})
 }
 
-func (r *run) write(groups []fuse.Group) []*validating.Written {
-	results := make([]func() *validating.Written, len(groups))
-	cache, offline := r.Cache, r.Offline
-	for i, g := range groups {
-		results[i] = cache.written.of(validating.Content(g), func() *validating.Written {
-			if offline {
-				return validating.Write(g, nil)
-			}
-			return withChecker(cache, func(checker *expr.Checker) *validating.Written { return validating.Write(g, checker) })
-		})
+func (r *run) write(g fuse.Group) *validating.Written {
+	if r.Offline {
+		return validating.Write(g, nil)
 	}
-	return parallel.Call(results)
+	return withChecker(r.Cache, func(checker *expr.Checker) *validating.Written { return validating.Write(g, checker) })
 }
 
 // blame fails the bylaws whose rules made a policy that the API server would not accept. If no
 // rule fails alone, all that share the policy do.
-func (r *run) blame(g fuse.Group, rejected *validating.Written) {
-	singles := make([]fuse.Group, len(g.Units))
-	for i := range g.Units {
-		singles[i] = fuse.Group{Bucket: g.Bucket, Targets: g.Targets, Units: g.Units[i : i+1]}
-	}
-	alone := r.write(singles)
-	if !slices.ContainsFunc(alone, func(w *validating.Written) bool { return w.Err != nil }) {
-		alone = slices.Repeat([]*validating.Written{rejected}, len(alone))
+func (r *run) blame(g fuse.Group, rejected error, verify func(fuse.Group) error) {
+	alone := parallel.Map(g.Units, func(u *lower.Unit) error {
+		return verify(fuse.Group{Bucket: g.Bucket, Targets: g.Targets, Units: []*lower.Unit{u}})
+	})
+	if errors.Join(alone...) == nil {
+		alone = slices.Repeat([]error{rejected}, len(alone))
 	}
 	for i, u := range g.Units {
-		e := r.sound[slices.IndexFunc(r.sound, func(e *entry) bool { return e.Namespace == g.Owner && e.Name == u.Source.Bylaw })]
-		if alone[i].Err != nil && !e.failed() {
-			e.own.Errorf("rejected-output", u.At, "Kubernetes %s would not accept the compiled rule: %v", r.Version, alone[i].Err)
+		if e := r.ownerOf(g.Owner, u); alone[i] != nil && !e.failed() {
+			e.own.Errorf("rejected-output", u.At, "Kubernetes %s would not accept the compiled rule: %v", r.Version, alone[i])
 		}
 	}
+}
+
+// ownerOf returns the bylaw that a unit comes from, among those of a namespace.
+func (r *run) ownerOf(namespace string, u *lower.Unit) *entry {
+	return r.sound[slices.IndexFunc(r.sound, func(e *entry) bool { return e.Namespace == namespace && e.Name == u.Source.Bylaw })]
 }

@@ -140,9 +140,8 @@ func (p *policy) violations(s *scope, i int, messages []ref.Val) []outcome {
 			strings.TrimSpace(validation.Message), "failed expression: "+strings.TrimSpace(validation.Expression))}}
 	}
 	var found []outcome
-	clauses := p.rules[i].clauses
-	for _, c := range clauses {
-		if len(clauses) == 1 || c.holds == nil || s.eval(c.holds()) != types.True {
+	for _, c := range p.rules[i].clauses {
+		if c.holds == nil || s.eval(c.holds()) != types.True {
 			found = collect(s.eval(c.violations()), outcome{rule: i, result: Fail}, found)
 		}
 	}

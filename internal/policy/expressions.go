@@ -85,6 +85,9 @@ func (r *Rule) changeExpressions() (all []Expression) {
 
 // Reads reports whether an expression reads any of the names, itself or through a variable.
 func (p *Policy) Reads(e expr.Expr, names ...string) bool {
+	if !slices.ContainsFunc(p.Variables, func(v *Variable) bool { return expr.Reads(v.Expr, names...) }) {
+		return expr.Reads(e, names...)
+	}
 	seen := map[string]bool{}
 	var walk func(expr.Expr) bool
 	walk = func(e expr.Expr) bool {

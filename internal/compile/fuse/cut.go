@@ -14,14 +14,35 @@ import (
 // gather sorts groups into those that will be one policy. The groups for Pods and for the kinds that make
 // them mostly have the same rules, and one policy for all saves a copy of those for each.
 func gather(groups []Group) (gathered [][]Group) {
-	for _, g := range groups {
-		i := slices.IndexFunc(gathered, func(alike []Group) bool { return alike[0].resembles(g) })
-		if i < 0 {
-			i, gathered = len(gathered), append(gathered, nil)
+	for _, whole := range groups {
+		for _, g := range whole.split() {
+			i := slices.IndexFunc(gathered, func(alike []Group) bool { return alike[0].resembles(g) })
+			if i < 0 {
+				i, gathered = len(gathered), append(gathered, nil)
+			}
+			gathered[i] = append(gathered[i], g)
 		}
-		gathered[i] = append(gathered[i], g)
 	}
 	return gathered
+}
+
+// split parts the units that make a request cheaper by standing apart: those that can stand behind a fast path, if
+// they are enough to gain by it, and those for unknown kinds, whose policy can leave out the busiest resources.
+func (g Group) split() (groups []Group) {
+	fast, unknown, others := g, g, g
+	fast.Units, unknown.Units, others.Units, fast.FastPath = nil, nil, nil, true
+	isWorthIt := len(slices.DeleteFunc(slices.Clone(g.Units), func(u *lower.Unit) bool { return !u.SuitsFastPath })) >= cost.FastPathFrom
+	for _, u := range g.Units {
+		switch {
+		case u.SuitsFastPath && isWorthIt:
+			fast.Units = append(fast.Units, u)
+		case u.UnknownKind != "":
+			unknown.Units = append(unknown.Units, u)
+		default:
+			others.Units = append(others.Units, u)
+		}
+	}
+	return slices.DeleteFunc([]Group{fast, others, unknown}, func(g Group) bool { return len(g.Units) == 0 })
 }
 
 // resembles reports whether two groups for pods have at least half of their units in common, and

@@ -12,7 +12,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/compile/cost"
+	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile/lower"
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
@@ -50,44 +50,63 @@ type Group struct {
 	FastPath bool
 }
 
-// Fuse gathers units into groups, so that a request meets as few policies as it can.
-func Fuse(bylaws []Bylaw, separate bool) []Group {
-	var order []Bucket
-	buckets, rank := map[Bucket]map[policy.Target][]*lower.Unit{}, map[*lower.Unit]int{}
-	for _, e := range bylaws {
-		for _, p := range e.Placements {
-			if p.Unit.Mutation != nil {
-				continue
-			}
-			rank[p.Unit] = cmp.Or(rank[p.Unit], len(rank)+1)
-			b := Bucket{Owner: e.Namespace, Action: p.Unit.Action, Reference: e.Reference, AttachedBy: e.AttachedBy, Inherited: p.Unit.Inherited}
-			b.FailOpen = b.Action != v1alpha1.Enforce || e.Spec.OnError == v1alpha1.OnErrorAllow
-			if separate || b.AttachedBy != "" || b.FailOpen && b.Action == v1alpha1.Enforce {
-				b.Alone = e.Name
-			}
-			if buckets[b] == nil {
-				order, buckets[b] = append(order, b), map[policy.Target][]*lower.Unit{}
-			}
-			buckets[b][p.Target] = append(buckets[b][p.Target], p.Unit)
+// Fuse gathers the units that validate into groups, so that a request meets as few policies as it can.
+func Fuse(bylaws []Bylaw, separate bool) (groups []Group) {
+	rank := map[*lower.Unit]int{}
+	buckets := byBucket(bylaws, func(e Bylaw, u *lower.Unit) (Bucket, bool) {
+		rank[u] = cmp.Or(rank[u], len(rank)+1)
+		b := Bucket{Owner: e.Namespace, Action: u.Action, Reference: e.Reference, AttachedBy: e.AttachedBy, Inherited: u.Inherited}
+		b.FailOpen = b.Action != v1alpha1.Enforce || e.Spec.OnError == v1alpha1.OnErrorAllow
+		if separate || b.AttachedBy != "" || b.FailOpen && b.Action == v1alpha1.Enforce {
+			b.Alone = e.Name
 		}
-	}
-	slices.SortStableFunc(order, func(a, b Bucket) int {
-		return cmp.Or(cmp.Compare(a.Owner, b.Owner), slices.Index(policy.Actions, a.Action)-slices.Index(policy.Actions, b.Action))
+		return b, u.Mutation == nil
 	})
-	var groups []Group
-	for _, b := range order {
-		var sorted []Group
-		for _, g := range byResource(b, buckets[b]) {
-			sorted = append(sorted, g.split()...)
-		}
+	slices.SortStableFunc(buckets, func(a, b []Group) int {
+		return cmp.Or(cmp.Compare(a[0].Owner, b[0].Owner), slices.Index(policy.Actions, a[0].Action)-slices.Index(policy.Actions, b[0].Action))
+	})
+	for _, bucket := range buckets {
 		parts := map[policy.Target]int{}
-		for _, alike := range gather(sorted) {
+		for _, alike := range gather(bucket) {
 			for _, g := range cut(alike, rank) {
 				g.Part = parts[g.Targets[0]]
 				parts[g.Targets[0]]++
 				groups = append(groups, g)
 			}
 		}
+	}
+	return groups
+}
+
+// Mutations gathers the units that change objects into groups, in the order of the bylaws. Nothing
+// is cut off for its size or cost: the API server runs policies in no fixed order, and gives each
+// mutation a budget of its own.
+func Mutations(bylaws []Bylaw, separate bool) []Group {
+	return slices.Concat(byBucket(bylaws, func(e Bylaw, u *lower.Unit) (Bucket, bool) {
+		b := Bucket{Action: v1alpha1.Enforce, Reference: e.Reference, FailOpen: e.Spec.OnError == v1alpha1.OnErrorAllow}
+		if separate || u.Mutation != nil && !expr.IsBool(u.Mutation.Once, true) {
+			b.Alone = e.Name
+		}
+		return b, u.Mutation != nil
+	})...)
+}
+
+// byBucket returns the groups of each bucket. It leaves out the units that have none.
+func byBucket(bylaws []Bylaw, bucketOf func(Bylaw, *lower.Unit) (Bucket, bool)) (groups [][]Group) {
+	var order []Bucket
+	buckets := map[Bucket]map[policy.Target][]*lower.Unit{}
+	for _, e := range bylaws {
+		for _, p := range e.Placements {
+			if b, ok := bucketOf(e, p.Unit); ok {
+				if buckets[b] == nil {
+					order, buckets[b] = append(order, b), map[policy.Target][]*lower.Unit{}
+				}
+				buckets[b][p.Target] = append(buckets[b][p.Target], p.Unit)
+			}
+		}
+	}
+	for _, b := range order {
+		groups = append(groups, byResource(b, buckets[b]))
 	}
 	return groups
 }
@@ -119,25 +138,6 @@ func UnitIDs(units []*lower.Unit) string {
 		ids[i] = u.ID
 	}
 	return strings.Join(ids, ",")
-}
-
-// split parts the units that make a request cheaper by standing apart: those that can stand behind a fast path, if
-// they are enough to gain by it, and those for unknown kinds, whose policy can leave out the busiest resources.
-func (g Group) split() (groups []Group) {
-	fast, unknown, others := g, g, g
-	fast.Units, unknown.Units, others.Units, fast.FastPath = nil, nil, nil, true
-	isWorthIt := len(slices.DeleteFunc(slices.Clone(g.Units), func(u *lower.Unit) bool { return u.Pod == nil })) >= cost.FastPathFrom
-	for _, u := range g.Units {
-		switch {
-		case u.Pod != nil && isWorthIt:
-			fast.Units = append(fast.Units, u)
-		case u.UnknownKind != "":
-			unknown.Units = append(unknown.Units, u)
-		default:
-			others.Units = append(others.Units, u)
-		}
-	}
-	return slices.DeleteFunc([]Group{fast, others, unknown}, func(g Group) bool { return len(g.Units) == 0 })
 }
 
 // Operations returns those to which any of the group's units applies.

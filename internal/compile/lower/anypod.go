@@ -10,12 +10,22 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile/pool"
 	"github.com/bylaw-dev/bylaw/internal/compile/view"
 	"github.com/bylaw-dev/bylaw/internal/digest"
+	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // anyPodVariables stands in for the PodVariables of whatever policy a unit will be in. It is the costliest form of them.
 var anyPodVariables = sync.OnceValue(func() pool.Pool {
 	return PodVariables(policy.Pods, policy.Jobs, policy.Target{Group: policy.Jobs.Group, Version: policy.Wildcard, Resource: "cronjobs"})
+})
+
+// AllContainers returns the variable that holds the containers of any pod. A unit that goes over them has the same.
+var AllContainers = sync.OnceValue(func() *pool.Variable {
+	lists := make([]expr.Expr, len(pod.ContainerLists))
+	for i, name := range pod.ContainerLists {
+		lists[i] = expr.OrValue(expr.Optional(expr.Variable(view.PodVariable), "spec", name), expr.List())
+	}
+	return pool.NewVariable("containers", expr.Sum(lists...)).Infallible(pool.SomeContainers)
 })
 
 // PodVariables defines the variables through which units read a pod, for a policy that judges some targets.

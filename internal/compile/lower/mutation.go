@@ -205,7 +205,7 @@ func (b *ObjectBuilder) readsOf(c patch.Change) []fieldpath.Path {
 // reads returns the fields of the object that an expression reads, itself or through a variable.
 func (b *ObjectBuilder) reads(e expr.Expr) (paths []fieldpath.Path) {
 	trees := []expr.Expr{e}
-	for _, v := range b.pool.Closure(pool.NewVariable("", e).Needs) {
+	for _, v := range b.pool.ReadBy(e) {
 		trees = append(trees, v.Tree)
 	}
 	for _, chain := range expr.Chains(expr.List(trees...), policy.NameObject) {

@@ -15,21 +15,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
-// Pod says where a fast path finds a pod.
-type Pod struct {
-	// Spec, Labels and Annotations are optionals.
-	Spec, Labels, Annotations expr.Expr
-	Containers                expr.Expr
-	// Variables holds what those read.
-	Variables pool.Pool
-}
-
-func (b *ObjectBuilder) pod() *Pod {
-	at := func(keys ...string) expr.Expr { return b.view.Project(expr.Optional(policy.Object, keys...)) }
-	containers := b.containers()
-	return &Pod{at("spec"), at("metadata", "labels"), at("metadata", "annotations"), containers, b.pool.Closure([]string{pool.IDOf(containers)})}
-}
-
 // Unit is one rule with one action in one view: what becomes one validation. It never changes once it is made.
 type Unit struct {
 	// ID is equal for units that say the same.
@@ -53,8 +38,8 @@ type Unit struct {
 	Inherited bool
 	// UnknownKind is the kind that the unit is for, if its group is not known either. It is then bound to every resource.
 	UnknownKind string
-	// Pod is nil if the unit cannot stand behind a fast path.
-	Pod *Pod
+	// SuitsFastPath is true if the unit can stand behind a fast path.
+	SuitsFastPath bool
 	// AsksAuthorizer is true if any part of the unit does, and LinesAskAuthorizer if its Lines do.
 	AsksAuthorizer, LinesAskAuthorizer bool
 	// Help ends each message.
@@ -105,26 +90,17 @@ func (b *ObjectBuilder) unit(r *policy.Rule, action v1alpha1.Action, applies exp
 		u.Weight += v.Weight
 	}
 	b.estimateWorst(r, u)
-	readsNamespace := expr.Reads(expr.List(u.Applies, u.Holds), policy.NameNamespace)
-	u.AsksAuthorizer = whole.ReadsAuthorizer
-	for _, v := range u.Variables {
-		readsNamespace, u.AsksAuthorizer = readsNamespace || v.ReadsNamespace, u.AsksAuthorizer || v.ReadsAuthorizer
-	}
-	u.LinesAskAuthorizer = u.AsksAuthorizer && b.asksAuthorizer(u.Lines)
-	if b.hasPod() && b.view.AnyPod && !readsNamespace && u.FastPathSize < cost.MaxFastPath/2 {
-		u.Pod = b.pod()
-	}
+	readsNamespace := u.Variables.Reads(expr.List(u.Applies, u.Holds), policy.NameNamespace)
+	u.AsksAuthorizer = u.Variables.Reads(expr.List(u.Applies, u.Holds, u.Lines), policy.NameAuthorizer)
+	u.LinesAskAuthorizer = u.AsksAuthorizer && b.pool.ReadBy(u.Lines).Reads(u.Lines, policy.NameAuthorizer)
+	u.SuitsFastPath = b.hasPod() && b.view.AnyPod && !readsNamespace && u.FastPathSize < cost.MaxFastPath/2
 	return u
 }
 
 func (b *ObjectBuilder) estimateWorst(r *policy.Rule, u *Unit) {
 	own := expr.List(u.Applies, u.Holds)
-	var needs []string
-	for _, c := range expr.Chains(own, policy.NameVariables) {
-		needs = append(needs, c.Steps[0].Key)
-	}
 	ids, trees := []string{u.ID}, []expr.Expr{own}
-	for id, v := range b.pool.Closure(needs) {
+	for id, v := range b.pool.ReadBy(own) {
 		ids, trees = append(ids, id), append(trees, v.Tree)
 	}
 	largest := cost.Largest{Variable: func(id string) expr.Expr { return b.pool[id].Tree }}
@@ -139,13 +115,4 @@ func (b *ObjectBuilder) estimateWorst(r *policy.Rule, u *Unit) {
 		largest.TextsOnly = true
 		u.Scans = largest.Cost(own)
 	}
-}
-
-func (b *ObjectBuilder) asksAuthorizer(e expr.Expr) bool {
-	whole := pool.NewVariable("", e)
-	asks := whole.ReadsAuthorizer
-	for _, v := range b.pool.Closure(whole.Needs) {
-		asks = asks || v.ReadsAuthorizer
-	}
-	return asks
 }

@@ -5,7 +5,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/compile/cost"
 	"github.com/bylaw-dev/bylaw/internal/digest"
-	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // OldPrefix starts the name of a variable about the object before an update.
@@ -21,8 +20,7 @@ type Variable struct {
 	// Size is the length of its text, and Weight its cost on a large object.
 	Size, Weight int
 	// FastPathSize is the length that each use adds to a fast path.
-	FastPathSize                    int
-	ReadsNamespace, ReadsAuthorizer bool
+	FastPathSize int
 	// Sort, unless it is MayFail, lets a fast path compute the variable before it knows that a rule needs it.
 	Sort Sort
 	// Inline is true for a name or a text that is written out wherever the variable is read.
@@ -34,7 +32,6 @@ func NewVariable(hint string, tree expr.Expr) *Variable {
 	text := expr.Print(tree)
 	return &Variable{
 		ID: "v" + digest.Of([]byte(text)), Hint: hint, Tree: tree, Needs: expr.Variables(tree), Size: len(text), Weight: cost.LargePod.Weigh(tree, 0),
-		ReadsNamespace: expr.Reads(tree, policy.NameNamespace), ReadsAuthorizer: expr.Reads(tree, policy.NameAuthorizer),
 	}
 }
 
@@ -71,6 +68,19 @@ func (p Pool) Put(v *Variable) (id string) {
 	}
 	return v.ID
 }
+
+// Reads reports whether an expression, or any variable of the pool, reads a name.
+func (p Pool) Reads(e expr.Expr, name string) bool {
+	for _, v := range p {
+		if expr.Reads(v.Tree, name) {
+			return true
+		}
+	}
+	return expr.Reads(e, name)
+}
+
+// ReadBy returns the variables that an expression reads, itself or through others.
+func (p Pool) ReadBy(e expr.Expr) Pool { return p.Closure(expr.Variables(e)) }
 
 // Closure returns some variables, and those that they read.
 func (p Pool) Closure(ids []string) Pool {

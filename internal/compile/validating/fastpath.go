@@ -11,6 +11,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile/cost"
 	"github.com/bylaw-dev/bylaw/internal/compile/lower"
 	"github.com/bylaw-dev/bylaw/internal/compile/pool"
+	"github.com/bylaw-dev/bylaw/internal/compile/view"
 )
 
 // smallLists are the bounds to try on a small pod's lists and maps. Written out, a variable is
@@ -33,8 +34,7 @@ func (g writer) fastPath() expr.Expr {
 		}
 		return expr.Ident(id), 0
 	}
-	pod := *g.Units[0].Pod
-	pod.Containers, pod.Spec, pod.Labels, pod.Annotations = in.Inline(pod.Containers), in.Inline(pod.Spec), in.Inline(pod.Labels), in.Inline(pod.Annotations)
+	containers, pod := in.Inline(expr.Variable(variables.Put(lower.AllContainers()))), in.Inline(expr.Variable(view.PodVariable))
 
 	var tests []expr.Expr
 	for _, u := range g.Units {
@@ -54,7 +54,7 @@ func (g writer) fastPath() expr.Expr {
 	if fits < 0 {
 		return nil
 	}
-	fastPath := expr.Not(expr.And(isSmall(pod, smallLists[fits], expr.Keys(allPass)), allPass))
+	fastPath := expr.Not(expr.And(isSmall(pod, containers, smallLists[fits], expr.Keys(allPass)), allPass))
 	return bind(variables, bound, values, fastPath)
 }
 
@@ -74,7 +74,7 @@ func bind(p pool.Pool, ids []string, values map[string]expr.Expr, fastPath expr.
 }
 
 // isSmall bounds those parts of a pod that can grow large and that the rules look at.
-func isSmall(p lower.Pod, list int, read map[string]bool) expr.Expr {
+func isSmall(pod, containers expr.Expr, list int, read map[string]bool) expr.Expr {
 	atMost := func(e expr.Expr, size int) expr.Expr {
 		return expr.Template("size(_0) <= _1", e, expr.Int(int64(size)))
 	}
@@ -94,16 +94,16 @@ func isSmall(p lower.Pod, list int, read map[string]bool) expr.Expr {
 			container = expr.And(container, expr.Loop(items, "all", "item", atMost(expr.Template(texts.text), cost.SmallText)))
 		}
 	}
-	small := expr.And(atMost(p.Containers, cost.SmallContainers), bounded(p.Spec, "volumes", "tolerations", "hostAliases"))
+	small := expr.And(atMost(containers, cost.SmallContainers), bounded(expr.Optional(pod, "spec"), "volumes", "tolerations", "hostAliases"))
 	if read["labels"] {
-		small = expr.And(small, atMost(expr.OrValue(p.Labels, expr.Map()), list))
+		small = expr.And(small, atMost(expr.OrValue(expr.Optional(pod, "metadata", "labels"), expr.Map()), list))
 	}
-	if annotations := expr.OrValue(p.Annotations, expr.Map()); read["annotations"] {
+	if annotations := expr.OrValue(expr.Optional(pod, "metadata", "annotations"), expr.Map()); read["annotations"] {
 		short := atMost(expr.Template("_0[key]", annotations), cost.SmallAnnotation)
 		small = expr.And(small, atMost(annotations, list), expr.Loop(annotations, "all", "key", short))
 	}
 	if expr.IsBool(container, true) {
 		return small
 	}
-	return expr.And(small, expr.Loop(p.Containers, "all", "container", container))
+	return expr.And(small, expr.Loop(containers, "all", "container", container))
 }

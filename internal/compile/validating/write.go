@@ -134,9 +134,6 @@ func (g writer) variables() pool.Pool {
 	for _, u := range slices.Backward(g.Units) {
 		maps.Copy(all, u.Variables)
 	}
-	if pod := g.Units[0].Pod; pod != nil {
-		maps.Copy(all, pod.Variables)
-	}
 	maps.Copy(all, lower.PodVariables(g.Targets...))
 	return all
 }

@@ -150,7 +150,7 @@ func (d *Detour) project(e expr.Expr) expr.Expr {
 	field := d.Changes[0]
 	for _, name := range []string{policy.NameObject, policy.NameOldObject} {
 		e = expr.RewriteChains(e, name, func(c expr.Chain) expr.Expr {
-			switch keys := keysOf(c); {
+			switch keys := Keys(c.Keys()); {
 			case c.Test && field.startsWith(keys):
 				return expr.True
 			case !slices.Equal(keys, field):

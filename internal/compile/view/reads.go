@@ -16,14 +16,6 @@ func (k Keys) startsWith(prefix Keys) bool {
 	return len(k) >= len(prefix) && slices.Equal(k[:len(prefix)], prefix)
 }
 
-func keysOf(c expr.Chain) Keys {
-	keys := make(Keys, len(c.Steps))
-	for i, step := range c.Steps {
-		keys[i] = step.Key
-	}
-	return keys
-}
-
 // reads is what some expressions read of a request's objects, themselves or through variables.
 type reads struct {
 	*policy.Policy
@@ -93,9 +85,9 @@ func (r *reads) add(e expr.Expr) {
 	maps.Copy(r.named, expr.Keys(e))
 	for _, c := range slices.Concat(expr.Chains(e, policy.NameObject), expr.Chains(e, policy.NameOldObject)) {
 		if c.Test {
-			r.tested = append(r.tested, keysOf(c))
+			r.tested = append(r.tested, c.Keys())
 		} else {
-			r.values = append(r.values, keysOf(c))
+			r.values = append(r.values, c.Keys())
 		}
 	}
 	for _, c := range expr.Chains(e, policy.NameRequest) {
