@@ -121,15 +121,6 @@ type checkKey struct {
 	text, declarations string
 }
 
-// CheckType is Check for an expression that must have exactly the given type.
-func (c *Checker) CheckType(text string, want *cel.Type) (*cel.Ast, error) {
-	result, err := c.Check(text)
-	if err == nil && !result.OutputType().IsExactType(want) {
-		return nil, fmt.Errorf("the expression gives %s, not %s", result.OutputType(), want)
-	}
-	return result, err
-}
-
 func declType(t *cel.Type) *apiservercel.DeclType {
 	switch t.Kind() {
 	case cel.ListKind:

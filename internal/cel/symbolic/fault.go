@@ -24,14 +24,10 @@ type Fault struct {
 func (f *Fault) Error() string { return f.Message }
 
 // Refuse gives up on something sound that the API server cannot do.
-func Refuse(id, format string, args ...any) {
-	panic(&Fault{ID: id, Severity: diag.Unsupported, Message: fmt.Sprintf(format, args...)})
-}
+func Refuse(id, format string, args ...any) { RefuseAt(nil, id, format, args...) }
 
 // Reject gives up on something that is wrong.
-func Reject(id, format string, args ...any) {
-	panic(&Fault{ID: id, Severity: diag.Error, Message: fmt.Sprintf(format, args...)})
-}
+func Reject(id, format string, args ...any) { RejectAt(nil, id, format, args...) }
 
 // Catch runs a translation, and returns the fault that ended it, if any.
 func Catch(translate func()) (fault *Fault) {

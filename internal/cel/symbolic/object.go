@@ -146,14 +146,14 @@ func (v Value) lookUp(key Value) (Value, expr.Expr) {
 
 // Keys returns the list of an object's keys.
 func (v Value) Keys() Value {
-	return NewList(FlatMap(v.Entries(), func(e Entry) Seq[Value] { return One(e.Key) }))
+	return NewList(Map(v.Entries(), func(e Entry) Value { return e.Key }))
 }
 
 // Values returns the list of an object's values.
 func (v Value) Values() Value { return NewList(valuesOf(v.Entries())) }
 
 func valuesOf(entries Seq[Entry]) Seq[Value] {
-	return FlatMap(entries, func(e Entry) Seq[Value] { return One(e.Value) })
+	return Map(entries, func(e Entry) Value { return e.Value })
 }
 
 // SortedEntries is Entries in the order of the keys.

@@ -119,6 +119,11 @@ func FlatMap[T, U any](s Seq[T], f func(T) Seq[U]) Seq[U] {
 	return mapped
 }
 
+// Map returns what a function makes of each item.
+func Map[T, U any](s Seq[T], f func(T) U) Seq[U] {
+	return FlatMap(s, func(item T) Seq[U] { return One(f(item)) })
+}
+
 // Spread returns the items that a function makes of the leaves that have one of the kinds.
 func Spread[T any](v Value, kinds Kind, f func(Value) Seq[T]) Seq[T] {
 	return walk(v, func(leaf Value) Seq[T] {

@@ -53,7 +53,7 @@ func contains(c *call) symbolic.Value {
 func mapItems(c *call) symbolic.Value {
 	items := c.args[0].Items()
 	c.needs(items.All(func(item symbolic.Value) expr.Expr { return simplify.Not(c.apply(item).fails) }))
-	return symbolic.NewList(symbolic.FlatMap(items, func(item symbolic.Value) symbolic.Seq[symbolic.Value] { return symbolic.One(c.apply(item).Value) }))
+	return symbolic.NewList(symbolic.Map(items, func(item symbolic.Value) symbolic.Value { return c.apply(item).Value }))
 }
 
 // allAre tests whether every item has one of the kinds.
@@ -112,7 +112,7 @@ func extreme(method string) func(*call) symbolic.Value {
 // keys returns what the reference makes of each item. The interpreter looks at them only if there are several.
 func (c *call) keys() (keys symbolic.Seq[symbolic.Value], several expr.Expr) {
 	items := c.args[0].Items()
-	keys = symbolic.FlatMap(items, func(item symbolic.Value) symbolic.Seq[symbolic.Value] { return symbolic.One(c.apply(item).orNull()) })
+	keys = symbolic.Map(items, func(item symbolic.Value) symbolic.Value { return c.apply(item).orNull() })
 	several = simplify.Compare(operators.Greater, items.Count(), expr.Int(1))
 	c.needs(expr.Or(simplify.Not(several), canBeOrdered(keys)))
 	return keys, several

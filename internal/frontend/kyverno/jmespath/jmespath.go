@@ -239,7 +239,7 @@ func (t *translator) projection(node jp.ASTNode, current symbolic.Value) outcome
 	if node.NodeType == jp.ASTValueProjection {
 		// The interpreter projects a null for each entry, before the values themselves.
 		kind, itemsOf = symbolic.Object, func(object symbolic.Value) symbolic.Seq[symbolic.Value] {
-			nulls := symbolic.FlatMap(object.Entries(), func(symbolic.Entry) symbolic.Seq[symbolic.Value] { return symbolic.One(symbolic.Nil) })
+			nulls := symbolic.Map(object.Entries(), func(symbolic.Entry) symbolic.Value { return symbolic.Nil })
 			if expr.IsBool(t.eval(node.Children[1], symbolic.Nil).Is(symbolic.NotNull), false) {
 				nulls = symbolic.One(symbolic.Nil).If(object.Entries().Any())
 			}

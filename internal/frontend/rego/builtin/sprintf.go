@@ -127,7 +127,7 @@ func templateString(c Call) values {
 			continue
 		}
 		found := term.Otherwise(term.Single(operand.Members()), func() values { return constant("<undefined>") })
-		parts[i] = term.Join(symbolic.FlatMap(found, func(v value) symbolic.Seq[expr.Expr] { return symbolic.One(term.Text(v)) }), expr.String(""))
+		parts[i] = term.Join(symbolic.Map(found, term.Text), expr.String(""))
 	}
 	return computed(expr.Concat(parts...), text)
 }

@@ -38,7 +38,7 @@ func texts() map[string]function {
 		"substring": {takes: []kind{text, number, number}, emit: func(c Call) values { return wholes(c, substring, 1, 2) }},
 		"concat": {takes: []kind{text, array | set}, emit: func(c Call) values {
 			return allOf(term.Sequence(c.Args[1]), text, func(items values) values {
-				parts := symbolic.FlatMap(items, func(item value) symbolic.Seq[expr.Expr] { return symbolic.One(item.Expr()) })
+				parts := symbolic.Map(items, value.Expr)
 				return computed(term.Join(parts, c.Args[0].Expr()), text)
 			})
 		}},

@@ -106,7 +106,7 @@ type found struct {
 }
 
 func (f frame) finds(values term.Values) symbolic.Seq[found] {
-	return symbolic.FlatMap(values, func(v term.Value) symbolic.Seq[found] { return symbolic.One(found{f, v}) })
+	return symbolic.Map(values, func(v term.Value) found { return found{f, v} })
 }
 
 func valuesOf(all symbolic.Seq[found]) term.Values {

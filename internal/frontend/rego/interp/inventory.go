@@ -80,7 +80,7 @@ func (in *interpreter) kinds(p place, keys ast.Ref, f frame) symbolic.Seq[found]
 		// The first object binds the variables. All that agree with it are then one collection.
 		return symbolic.FlatMap(all, func(first storedIn) symbolic.Seq[found] { return in.inventory(p, keys, first.frame) })
 	}
-	entries := symbolic.FlatMap(all, func(s storedIn) term.Entries { return symbolic.One(term.Entry{Key: s.Name, Value: s.Object}) })
+	entries := symbolic.Map(all, func(s storedIn) term.Entry { return term.Entry{Key: s.Name, Value: s.Object} })
 	return symbolic.One(found{f, term.NewObject(entries)}).If(all.Any())
 }
 
@@ -117,6 +117,6 @@ func (in *interpreter) objects(p place, terms ast.Ref, f frame) symbolic.Seq[sto
 		for i, t := range terms {
 			ways = symbolic.FlatMap(ways, func(f frame) frames { return in.match(t, keys[len(p.keys)-1+i], f) })
 		}
-		return symbolic.FlatMap(ways, func(f frame) symbolic.Seq[storedIn] { return symbolic.One(storedIn{s, f}) })
+		return symbolic.Map(ways, func(f frame) storedIn { return storedIn{s, f} })
 	})
 }

@@ -169,7 +169,7 @@ func nest(leaves symbolic.Seq[leaf], inSets bool) term.Entries {
 		if len(l.keys) == 1 {
 			entry.Value = term.NewSet(symbolic.FlatMap(alike, func(other leaf) term.Values { return term.Each(other.value) }))
 		} else {
-			below := symbolic.FlatMap(alike, func(other leaf) symbolic.Seq[leaf] { return symbolic.One(leaf{other.keys[1:], other.value}) })
+			below := symbolic.Map(alike, func(other leaf) leaf { return leaf{other.keys[1:], other.value} })
 			entry.Value = term.NewObject(nest(below, inSets))
 		}
 		return symbolic.One(entry)

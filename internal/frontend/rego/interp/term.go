@@ -31,7 +31,7 @@ func (in *interpreter) terms(terms []*ast.Term, f frame) symbolic.Seq[list] {
 // term returns the values of a term. Only a reference within it may hold a variable that is not bound.
 func (in *interpreter) term(t *ast.Term, f frame) symbolic.Seq[found] {
 	build := func(parts []*ast.Term, join func([]term.Value) term.Value) symbolic.Seq[found] {
-		return symbolic.FlatMap(in.terms(parts, f), func(l list) symbolic.Seq[found] { return symbolic.One(found{l.frame, join(l.values)}) })
+		return symbolic.Map(in.terms(parts, f), func(l list) found { return found{l.frame, join(l.values)} })
 	}
 	one := func(v term.Value) symbolic.Seq[found] { return symbolic.One(found{f, v}) }
 	switch v := t.Value.(type) {
@@ -130,7 +130,7 @@ func (in *interpreter) entries(collection term.Value, key *ast.Term, f frame) sy
 		return f.finds(term.Elements(in.rolled(collection), f.ordered))
 	}
 	return symbolic.FlatMap(term.Pairs(collection, f.ordered), func(e term.Entry) symbolic.Seq[found] {
-		return symbolic.FlatMap(in.match(key, e.Key, f), func(f frame) symbolic.Seq[found] { return symbolic.One(found{f, e.Value}) })
+		return symbolic.Map(in.match(key, e.Key, f), func(f frame) found { return found{f, e.Value} })
 	})
 }
 
@@ -214,7 +214,7 @@ func (in *interpreter) match(pattern *ast.Term, v term.Value, f frame) frames {
 		if f.rule.uses[p] > 2 {
 			values = term.Share(v, f.hint(p))
 		}
-		return symbolic.FlatMap(values, func(v term.Value) frames { return symbolic.One(f.with(p, v)) })
+		return symbolic.Map(values, func(v term.Value) frame { return f.with(p, v) })
 	case *ast.Array:
 		kind = symbolic.List
 		for i := range p.Len() {

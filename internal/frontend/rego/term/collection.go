@@ -145,7 +145,7 @@ func Pairs(v Value, ordered bool) Entries {
 	return symbolic.Spread(v, Collection, func(c Value) Entries {
 		switch c.Kinds() {
 		case symbolic.Set:
-			return symbolic.FlatMap(Elements(c, ordered), func(item Value) Entries { return symbolic.One(Entry{Key: item, Value: item}) })
+			return symbolic.Map(Elements(c, ordered), func(item Value) Entry { return Entry{Key: item, Value: item} })
 		case symbolic.Object:
 			return objectPairs(c, ordered)
 		case symbolic.List:
@@ -190,7 +190,7 @@ func objectPairs(object Value, ordered bool) Entries {
 		return entries
 	}
 	return symbolic.FlatMap(Sequence(Keys(object)), func(key Value) Entries {
-		return symbolic.FlatMap(Lookup(object, key), func(value Value) Entries { return symbolic.One(Entry{Key: key, Value: value}) })
+		return symbolic.Map(Lookup(object, key), func(value Value) Entry { return Entry{Key: key, Value: value} })
 	})
 }
 

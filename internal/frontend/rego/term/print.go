@@ -59,7 +59,7 @@ func sourceOfCollection(v Value) expr.Expr {
 		})
 		return expr.Concat(expr.String("{"), Join(pairs, comma), expr.String("}"))
 	}
-	items := symbolic.FlatMap(Sequence(v), func(item Value) symbolic.Seq[expr.Expr] { return symbolic.One(Source(item)) })
+	items := symbolic.Map(Sequence(v), Source)
 	if v.Kinds() == symbolic.List {
 		return expr.Concat(expr.String("["), Join(items, comma), expr.String("]"))
 	}
