@@ -17,7 +17,7 @@ import (
 
 func TestAListThatOutlastsEtcdsHistoryVisitsEachObjectOnce(t *testing.T) {
 	t.Parallel()
-	const objects = 260
+	const objects = 110
 	c := testcluster.Start(t, testcluster.Options{NoControllerManager: true, APIServerFlags: []string{"--watch-cache=false"}})
 	create := func(name string, labels map[string]string) string {
 		object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: name, Labels: labels}}
@@ -44,7 +44,7 @@ func TestAListThatOutlastsEtcdsHistoryVisitsEachObjectOnce(t *testing.T) {
 		}
 		return nil
 	})
-	if testcluster.Must(t, err); fmt.Sprint(pages) != "[250 0 10]" {
+	if testcluster.Must(t, err); fmt.Sprint(pages) != "[100 0 10]" {
 		t.Errorf("the pages held %v objects; want all of the first, none of its repetition, and the rest", pages)
 	}
 }
