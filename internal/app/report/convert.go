@@ -11,11 +11,12 @@ import (
 )
 
 // conversionLooks says how each status is shown, from the best down.
-var conversionLooks = []struct {
-	status convert.Status
-	ink    ink
-}{
-	{convert.Exact, green}, {convert.Differs, yellow}, {convert.Inactive, faint}, {convert.Unsupported, magenta}, {convert.Invalid, red},
+var conversionLooks = looks[convert.Status]{
+	{convert.Exact, "", "exact", green},
+	{convert.Differs, "", "differs", yellow},
+	{convert.Inactive, "", "inactive", faint},
+	{convert.Unsupported, "", "unsupported", magenta},
+	{convert.Invalid, "", "invalid", red},
 }
 
 // Conversion prints what became of each rule, then the diagnostics that this has not told, and
@@ -42,7 +43,7 @@ func Conversion(w io.Writer, style Style, outcomes []convert.Outcome, diagnostic
 		return told[d.Position.String()+convert.Note(d)]
 	}))
 	if len(outcomes) > 0 {
-		fmt.Fprintf(w, "\n%s\n%s\n", style.conversionCounts(tally, len(outcomes)), conversionAdvice(tally, diagnostics))
+		fmt.Fprintf(w, "\n%s: %s.\n%s\n", count(len(outcomes), "rule", "rules"), conversionLooks.counts(style, tally), conversionAdvice(tally, diagnostics))
 	}
 }
 
@@ -50,12 +51,7 @@ func Conversion(w io.Writer, style Style, outcomes []convert.Outcome, diagnostic
 func (s Style) outcomes(w io.Writer, outcomes []convert.Outcome) {
 	const width = len(convert.Unsupported)
 	for i, o := range outcomes {
-		status := fmt.Sprintf("%-*s", width, o.Status)
-		for _, look := range conversionLooks {
-			if look.status == o.Status {
-				status = s.paint(look.ink, status)
-			}
-		}
+		status := s.paint(conversionLooks.of(o.Status).ink, fmt.Sprintf("%-*s", width, o.Status))
 		fmt.Fprintf(w, "  %s  %s\n", status, strings.TrimSpace(Printable(o.Rule)+"  "+s.paint(faint, o.String())))
 		if i+1 < len(outcomes) && slices.Equal(o.Notes, outcomes[i+1].Notes) {
 			continue
@@ -64,16 +60,6 @@ func (s Style) outcomes(w io.Writer, outcomes []convert.Outcome) {
 			fmt.Fprintf(w, "  %*s  %s\n", width, "", Printable(note))
 		}
 	}
-}
-
-func (s Style) conversionCounts(tally map[convert.Status]int, total int) string {
-	var parts []string
-	for _, look := range conversionLooks {
-		if n := tally[look.status]; n > 0 {
-			parts = append(parts, s.paint(look.ink, fmt.Sprintf("%d %s", n, look.status)))
-		}
-	}
-	return fmt.Sprintf("%s: %s.", count(total, "rule", "rules"), strings.Join(parts, ", "))
 }
 
 func conversionAdvice(tally map[convert.Status]int, diagnostics diag.List) string {

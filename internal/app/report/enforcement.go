@@ -35,6 +35,10 @@ type BylawStatus struct {
 
 // Enforcement prints a line for each bylaw, with its faults below it, and a summary.
 func Enforcement(w io.Writer, style Style, status ClusterStatus) error {
+	if len(status.Bylaws) == 0 {
+		_, err := fmt.Fprintln(w, "There are no bylaws.")
+		return err
+	}
 	name := func(b BylawStatus) string { return strings.TrimPrefix(b.Namespace+"/"+b.Name, "/") }
 	nameWidth, reasonWidth, enforced := len("BYLAW"), len("STATE"), 0
 	for _, b := range status.Bylaws {
@@ -47,10 +51,6 @@ func Enforcement(w io.Writer, style Style, status ClusterStatus) error {
 			detail = fmt.Sprintf("%-10s  %s", violations, detail)
 		}
 		fmt.Fprintf(&text, "%-*s  %-7s  %s  %s\n", nameWidth, name, Printable(action), style.paint(colour, fmt.Sprintf("%-*s", reasonWidth, state)), Printable(detail))
-	}
-	if len(status.Bylaws) == 0 {
-		_, err := fmt.Fprintln(w, "There are no bylaws.")
-		return err
 	}
 	line(plain, "BYLAW", "ACTION", "STATE", "VIOLATIONS", "DETAIL")
 	for _, b := range status.Bylaws {

@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"fmt"
 	"html/template"
-	"maps"
 	"slices"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
@@ -80,7 +79,7 @@ func newHTML(out *bufio.Writer, options Options) format {
 func (h *html) add(object check.Object) {
 	row := pageObject{
 		Title: object.Title(), Namespace: object.Namespace, Position: origin(object),
-		Verdict: object.Verdict, Word: lookOf(object.Verdict).word, Findings: []pageFinding{}, Diff: diffOf(object),
+		Verdict: object.Verdict, Word: verdicts.of(object.Verdict).word, Findings: []pageFinding{}, Diff: diffOf(object),
 	}
 	byPolicy := map[string][]eval.Finding{}
 	for _, f := range object.Findings {
@@ -94,7 +93,7 @@ func (h *html) add(object check.Object) {
 		}
 		h.byPolicy[policy][eval.Decide(findings)]++
 	}
-	h.Objects = append(h.Objects, row)
+	h.Objects, h.Namespaces = append(h.Objects, row), append(h.Namespaces, object.Namespace)
 }
 
 // place names a finding's line, and its file if that is not the object's.
@@ -117,11 +116,8 @@ func (h *html) finish(tally Tally, diagnostics diag.List) error {
 		h.Bars = append(h.Bars, bar{policy, objects.Total(), shares(objects, longest)})
 	}
 	slices.SortFunc(h.Bars, func(a, b bar) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Policy, b.Policy)) })
-	namespaces := map[string]bool{}
-	for _, object := range h.Objects {
-		namespaces[object.Namespace] = true
-	}
-	h.Namespaces = slices.Sorted(maps.Keys(namespaces))
+	slices.Sort(h.Namespaces)
+	h.Namespaces = slices.Compact(h.Namespaces)
 
 	parsed, err := template.New("page").Parse(pageText)
 	if err != nil {
@@ -133,7 +129,7 @@ func (h *html) finish(tally Tally, diagnostics diag.List) error {
 func shares(tally Tally, whole int) []share {
 	all := make([]share, len(verdicts))
 	for i, look := range verdicts {
-		all[i] = share{look.verdict, look.word, tally[look.verdict], 100 * float64(tally[look.verdict]) / float64(max(whole, 1))}
+		all[i] = share{look.outcome, look.word, tally[look.outcome], 100 * float64(tally[look.outcome]) / float64(max(whole, 1))}
 	}
 	return all
 }

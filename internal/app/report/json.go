@@ -2,11 +2,11 @@ package report
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/bylaw-dev/bylaw/internal/app/check"
 	"github.com/bylaw-dev/bylaw/internal/diag"
@@ -21,10 +21,18 @@ func JSON(w io.Writer, value any) error {
 	return encoder.Encode(value)
 }
 
+// compactJSON returns a value as JSON on one line.
+func compactJSON(value any) (string, error) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return strings.TrimSuffix(text.String(), "\n"), err
+}
+
 // stream writes a JSON document piece by piece. A list has one item to a line.
 type stream struct {
 	out     *bufio.Writer
-	buffer  bytes.Buffer
 	started bool
 	err     error
 }
@@ -32,11 +40,8 @@ type stream struct {
 func (s *stream) raw(text string) { fmt.Fprint(s.out, text) }
 
 func (s *stream) value(value any) {
-	s.buffer.Reset()
-	encoder := json.NewEncoder(&s.buffer)
-	encoder.SetEscapeHTML(false)
-	s.err = cmp.Or(s.err, encoder.Encode(value))
-	_, err := s.out.Write(bytes.TrimSuffix(s.buffer.Bytes(), []byte("\n")))
+	text, err := compactJSON(value)
+	s.raw(text)
 	s.err = cmp.Or(s.err, err)
 }
 

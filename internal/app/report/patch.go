@@ -1,7 +1,6 @@
 package report
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -27,13 +26,11 @@ func diffOf(object check.Object) (lines []diffLine) {
 	for _, o := range object.Patch {
 		line := func(sign string, value any) {
 			const longest = 400
-			var text strings.Builder
-			encoder := json.NewEncoder(&text)
-			encoder.SetEscapeHTML(false)
-			if object.Kind == "Secret" && o.Path[0].Key != "metadata" || encoder.Encode(value) != nil {
-				text.WriteString("(not shown)")
+			text, err := compactJSON(value)
+			if object.Kind == "Secret" && o.Path[0].Key != "metadata" || err != nil {
+				text = "(not shown)"
 			}
-			lines = append(lines, diffLine{sign, o.Path.String(), diag.Shorten(strings.TrimSpace(text.String()), longest), rulesAt(object, o.Path)})
+			lines = append(lines, diffLine{sign, o.Path.String(), diag.Shorten(text, longest), rulesAt(object, o.Path)})
 		}
 		if o.Op != delta.Add {
 			line("-", o.Old)

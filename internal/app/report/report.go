@@ -99,21 +99,11 @@ type Tally map[eval.Verdict]int
 func (t Tally) Total() int { return t[eval.Allow] + t[eval.Warn] + t[eval.Unknown] + t[eval.Deny] }
 
 // verdicts says how each verdict is shown, from the gravest down.
-var verdicts = []look{
+var verdicts = looks[eval.Verdict]{
 	{eval.Deny, "✗", "denied", red},
 	{eval.Unknown, "?", "unknown", magenta},
 	{eval.Warn, "!", "warned", yellow},
 	{eval.Allow, "✓", "allowed", green},
-}
-
-type look struct {
-	verdict    eval.Verdict
-	mark, word string
-	ink        ink
-}
-
-func lookOf(verdict eval.Verdict) look {
-	return verdicts[slices.IndexFunc(verdicts, func(l look) bool { return l.verdict == verdict })]
 }
 
 // label says in one word what a finding does.

@@ -32,8 +32,6 @@ type sarif struct {
 	// found counts all results, and occurrences those kept with each fingerprint.
 	found       int
 	occurrences map[string]int
-	rules       []sarifRule
-	ruleIndex   map[string]int
 }
 
 type (
@@ -106,10 +104,7 @@ type (
 )
 
 func newSARIF(out *bufio.Writer, options Options) format {
-	return &sarif{
-		stream: stream{out: out}, Options: options,
-		byLevel: map[string][]sarifResult{}, occurrences: map[string]int{}, rules: []sarifRule{}, ruleIndex: map[string]int{},
-	}
+	return &sarif{stream: stream{out: out}, Options: options, byLevel: map[string][]sarifResult{}, occurrences: map[string]int{}}
 }
 
 func (s *sarif) add(object check.Object) {
@@ -154,19 +149,21 @@ func (s *sarif) locate(object check.Object, f check.Finding) sarifPhysical {
 	return physical(diag.Position{File: path.Join("cluster", object.Namespace, object.Kind, object.Name)})
 }
 
-// results returns as many results as GitHub accepts, the gravest if there are more, in the order in which they came.
-func (s *sarif) results() []sarifResult {
+// results returns as many results as GitHub accepts, the gravest if there are more, in the order in which
+// they came, and the rules that they refer to.
+func (s *sarif) results() ([]sarifResult, []sarifRule) {
 	results := slices.Concat(s.byLevel["error"], s.byLevel["warning"], s.byLevel["note"])
 	results = results[:min(len(results), maxSARIFResults)]
 	slices.SortFunc(results, func(a, b sarifResult) int { return a.order - b.order })
+	rules, ruleIndex := []sarifRule{}, map[string]int{}
 	for i, result := range results {
-		if _, known := s.ruleIndex[result.RuleID]; !known {
-			s.ruleIndex[result.RuleID] = len(s.rules)
-			s.rules = append(s.rules, newSARIFRule(result.RuleID, s.Policies.Rules[result.RuleID].Description, result.guidance))
+		if _, known := ruleIndex[result.RuleID]; !known {
+			ruleIndex[result.RuleID] = len(rules)
+			rules = append(rules, newSARIFRule(result.RuleID, s.Policies.Rules[result.RuleID].Description, result.guidance))
 		}
-		results[i].RuleIndex = s.ruleIndex[result.RuleID]
+		results[i].RuleIndex = ruleIndex[result.RuleID]
 	}
-	return results
+	return results, rules
 }
 
 // securitySeverities holds, for each severity, a score that GitHub shows under the same name.
@@ -227,7 +224,8 @@ func physical(position diag.Position) (location sarifPhysical) {
 
 func (s *sarif) finish(_ Tally, diagnostics diag.List) error {
 	s.raw(`{"version": "2.1.0", "$schema": "https://json.schemastore.org/sarif-2.1.0.json", "runs": [{"results": [`)
-	for _, result := range s.results() {
+	results, rules := s.results()
+	for _, result := range results {
 		s.item(result)
 	}
 	if s.found > maxSARIFResults {
@@ -250,7 +248,7 @@ func (s *sarif) finish(_ Tally, diagnostics diag.List) error {
 	}
 	s.closeList()
 	s.raw(`, "tool": {"driver": `)
-	s.value(sarifDriver{Name: "bylaw", Version: s.Version, InformationURI: "https://github.com/bylaw-dev/bylaw", Rules: s.rules})
+	s.value(sarifDriver{Name: "bylaw", Version: s.Version, InformationURI: "https://github.com/bylaw-dev/bylaw", Rules: rules})
 	s.raw("},\n" + `"invocations": [`)
 	s.value(invocation)
 	s.raw("]}]}\n")

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -36,6 +37,31 @@ func (s Style) paint(colour ink, text string) string {
 		return Printable(text)
 	}
 	return "\x1b[" + string(colour) + "m" + Printable(text) + "\x1b[0m"
+}
+
+// look says how an outcome is shown: a verdict, or the status of a test or of a converted rule.
+type look[T comparable] struct {
+	outcome    T
+	mark, word string
+	ink        ink
+}
+
+// looks holds the looks of all outcomes of one sort, in the order in which they are counted.
+type looks[T comparable] []look[T]
+
+func (all looks[T]) of(outcome T) look[T] {
+	return all[slices.IndexFunc(all, func(l look[T]) bool { return l.outcome == outcome })]
+}
+
+// counts returns a text like "1 failed, 7 passed".
+func (all looks[T]) counts(style Style, tally map[T]int) string {
+	var parts []string
+	for _, l := range all {
+		if n := tally[l.outcome]; n > 0 {
+			parts = append(parts, style.paint(l.ink, fmt.Sprintf("%d %s", n, l.word)))
+		}
+	}
+	return strings.Join(parts, ", ")
 }
 
 // Printable spells out line breaks and control characters, so that text from a file cannot

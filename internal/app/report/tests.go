@@ -2,6 +2,7 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -32,11 +33,7 @@ func Tests(w io.Writer, format string, results []suite.Result, diagnostics diag.
 }
 
 // statuses says how each status is shown, from the gravest down.
-var statuses = []struct {
-	status     suite.Status
-	mark, word string
-	ink        ink
-}{
+var statuses = looks[suite.Status]{
 	{suite.Broken, "✗", "broken", red},
 	{suite.Failed, "✗", "failed", red},
 	{suite.Undecided, "?", "unknown", magenta},
@@ -45,30 +42,16 @@ var statuses = []struct {
 }
 
 func (s Style) mark(status suite.Status) string {
-	for _, look := range statuses {
-		if look.status == status {
-			return s.paint(look.ink, look.mark)
-		}
-	}
-	return " "
+	look := statuses.of(status)
+	return s.paint(look.ink, look.mark)
 }
 
-// counts returns a text like "1 failed, 7 passed".
 func (s Style) counts(cases []suite.CaseResult) string {
 	tally := map[suite.Status]int{}
 	for _, c := range cases {
 		tally[c.Status]++
 	}
-	var parts []string
-	for _, look := range statuses {
-		if n := tally[look.status]; n > 0 {
-			parts = append(parts, s.paint(look.ink, fmt.Sprintf("%d %s", n, look.word)))
-		}
-	}
-	if len(parts) == 0 {
-		return s.paint(faint, "no cases")
-	}
-	return strings.Join(parts, ", ")
+	return cmp.Or(statuses.counts(s, tally), s.paint(faint, "no cases"))
 }
 
 func testsAsText(out io.Writer, results []suite.Result, options Options) {

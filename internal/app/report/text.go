@@ -35,7 +35,7 @@ func (t *text) add(object check.Object) {
 	if !plain {
 		t.endList()
 	}
-	look := lookOf(object.Verdict)
+	look := verdicts.of(object.Verdict)
 	if len(object.Patch) > 0 {
 		look.word = "changed and " + look.word
 		t.changed++
@@ -65,7 +65,7 @@ func (s Style) findings(out io.Writer, indent string, object check.Object) {
 		labelWidth, positionWidth = max(labelWidth, len(label(f))), max(positionWidth, len(positions[i]))
 	}
 	for i, f := range object.Findings {
-		ink := lookOf(f.Verdict()).ink
+		ink := verdicts.of(f.Verdict()).ink
 		if f.Verdict() == eval.Allow {
 			ink = faint
 		}
@@ -105,16 +105,11 @@ func (t *text) finish(tally Tally, diagnostics diag.List) error {
 		return nil
 	}
 	t.endList()
-	var parts []string
-	for _, look := range verdicts {
-		if n := tally[look.verdict]; n > 0 {
-			parts = append(parts, t.Style.paint(look.ink, fmt.Sprintf("%d %s", n, look.word)))
-		}
-	}
+	counts := verdicts.counts(t.Style, tally)
 	if t.changed > 0 {
-		parts[len(parts)-1] += fmt.Sprintf("; %d changed", t.changed)
+		counts += fmt.Sprintf("; %d changed", t.changed)
 	}
-	_, err := fmt.Fprintln(t.out, strings.TrimSuffix(t.summary(tally)+": "+strings.Join(parts, ", "), ": "))
+	_, err := fmt.Fprintln(t.out, strings.TrimSuffix(t.summary(tally)+": "+counts, ": "))
 	return err
 }
 

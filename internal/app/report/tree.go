@@ -110,8 +110,11 @@ func policyLine(policy tree.Policy, namespace string) string {
 func mermaidTrees(w io.Writer, outline tree.Outline) {
 	fmt.Fprintln(w, "flowchart TD")
 	count := 0
-	box := func(lines []string) string {
+	box := func(lines []string, policies []tree.Policy, namespace string) string {
 		count++
+		for _, policy := range policies {
+			lines = append(lines, policyLine(policy, namespace))
+		}
 		for i, line := range lines {
 			lines[i] = mermaidText(line)
 		}
@@ -125,10 +128,7 @@ func mermaidTrees(w io.Writer, outline tree.Outline) {
 			brief, _, _ := strings.Cut(problem, ": ")
 			lines = append(lines, "! "+brief)
 		}
-		for _, policy := range node.Bylaws {
-			lines = append(lines, policyLine(policy, node.Name))
-		}
-		id, arrow := box(lines), "-.->"
+		id, arrow := box(lines, node.Bylaws, node.Name), "-.->"
 		if node.Subnamespace {
 			arrow = "-->"
 		}
@@ -141,11 +141,7 @@ func mermaidTrees(w io.Writer, outline tree.Outline) {
 	}
 	cluster := ""
 	if len(outline.ClusterBylaws) > 0 {
-		var lines []string
-		for _, policy := range outline.ClusterBylaws {
-			lines = append(lines, policyLine(policy, ""))
-		}
-		cluster = box(lines)
+		cluster = box(nil, outline.ClusterBylaws, "")
 	}
 	for _, top := range outline.Trees {
 		draw(cluster, top)
