@@ -38,10 +38,10 @@ type writtenCase struct {
 	Expect   expectation                `json:"expect"`
 }
 
-func readCase(o *manifest.Object, violates bool) (Case, diag.List) {
+func (s *Suite) addCase(o *manifest.Object, violates bool) {
 	var written writtenCase
-	if faults := o.Decode(&written); len(faults) > 0 {
-		return Case{}, faults
+	if !s.decode(o, &written) {
+		return
 	}
 	written.Expect.violates = violates
 	request := check.Request{
@@ -59,9 +59,10 @@ func readCase(o *manifest.Object, violates bool) (Case, diag.List) {
 	request.Locate = func(path fieldpath.Path) diag.Position { return o.Locate(slices.Concat(within, path)) }
 
 	if path, message := written.fault(request); message != "" {
-		return Case{}, diag.List{{ID: "invalid-case", Severity: diag.Error, Position: o.Locate(path), Path: path.String(), Message: message}}
+		s.Diagnostics = append(s.Diagnostics, diag.Diagnostic{ID: "invalid-case", Severity: diag.Error, Position: o.Locate(path), Path: path.String(), Message: message})
+		return
 	}
-	return Case{Name: written.Metadata.Name, Position: o.Position(), Request: request, Expect: written.Expect.compare}, nil
+	s.Cases = append(s.Cases, Case{Name: written.Metadata.Name, Position: o.Position(), Request: request, Expect: written.Expect.compare})
 }
 
 func objectOf(content map[string]any) *unstructured.Unstructured {

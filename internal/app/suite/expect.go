@@ -50,7 +50,11 @@ func (e expectation) compare(object check.Object) (Status, string) {
 		}
 	}
 	violated := slices.ContainsFunc(object.Findings, func(f check.Finding) bool { return f.Verdict() == eval.Deny || f.Verdict() == eval.Warn })
-	switch differs := e.compareObject(object); {
+	differs := ""
+	if e.Object != nil {
+		differs = difference(objectOf(e.Object), object.Mutated, func(value any) any { return value })
+	}
+	switch {
 	case !e.violates && violated:
 		return Failed, "it should be allowed, but breaks a rule"
 	case object.Verdict == eval.Unknown && (!violated || e.Verdict != ""):

@@ -41,9 +41,7 @@ func readFolder(path string) []Suite {
 		if name != frontend.SuitePolicy && !exists(path) {
 			return nil
 		}
-		objects, faults := manifest.Read([]string{path}, nil)
-		s.Diagnostics = append(s.Diagnostics, faults...)
-		return objects
+		return s.keep(manifest.Read([]string{path}, nil))
 	}
 	s.Policies, s.With = read(frontend.SuitePolicy), read(frontend.SuiteContext)
 	s.addCases(read(frontend.SuiteAllow), false)
@@ -59,11 +57,8 @@ func (s *Suite) addCases(objects []*manifest.Object, violates bool) {
 	for _, o := range objects {
 		if o.GroupVersionKind().Group != caseKind.Group {
 			s.Cases = append(s.Cases, Case{Request: check.Create(o), Expect: expectation{violates: violates, errorsViolate: allKyvernos}.compare})
-			continue
-		}
-		written, faults := readCase(o, violates)
-		if s.Diagnostics = append(s.Diagnostics, faults...); len(faults) == 0 {
-			s.Cases = append(s.Cases, written)
+		} else {
+			s.addCase(o, violates)
 		}
 	}
 }

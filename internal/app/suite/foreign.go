@@ -40,7 +40,11 @@ func (s *Suite) beside(at convert.Source, paths []string) []string {
 
 // readBeside reads the objects at such paths.
 func (s *Suite) readBeside(at convert.Source, paths ...string) []*manifest.Object {
-	objects, faults := manifest.Read(s.beside(at, paths), nil)
+	return s.keep(manifest.Read(s.beside(at, paths), nil))
+}
+
+// keep returns the objects that were read, and keeps their faults as the suite's.
+func (s *Suite) keep(objects []*manifest.Object, faults diag.List) []*manifest.Object {
 	s.Diagnostics = append(s.Diagnostics, faults...)
 	return objects
 }

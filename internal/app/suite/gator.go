@@ -104,7 +104,7 @@ func readGator(path string) []Suite {
 func (t gatorTest) read(at convert.Source) []Suite {
 	s := Suite{Name: at.Object.File + ": " + t.Name}
 	if t.Skip {
-		s.Cases = []Case{settled(t.Name, at, Skipped, "the suite says to skip it")}
+		s.Cases = []Case{decidedCase(t.Name, at, Skipped, "the suite says to skip it")}
 		return []Suite{s}
 	}
 	if t.Template == "" || t.Constraint == "" {
@@ -159,19 +159,19 @@ func (s *Suite) expectInvalid(at convert.Source) {
 	faults := gatekeeper.Translate(convert.Input{Policies: s.Policies, Catalog: schema.BuiltIn()}).Diagnostics
 	switch {
 	case slices.ContainsFunc(faults, func(d diag.Diagnostic) bool { return d.ID == gatekeeper.IDBadParameters }):
-		s.Policies, s.Cases = nil, []Case{settled("the constraint is invalid", at, Passed, "")}
+		s.Policies, s.Cases = nil, []Case{decidedCase("the constraint is invalid", at, Passed, "")}
 	case !faults.Has(diag.Unsupported):
-		s.Cases = []Case{settled("the constraint is invalid", at, Failed, "the template's schema should reject the constraint, but accepts it")}
+		s.Cases = []Case{decidedCase("the constraint is invalid", at, Failed, "the template's schema should reject the constraint, but accepts it")}
 	}
 }
 
-func settled(name string, at convert.Source, status Status, reason string) Case {
-	return Case{Name: name, Position: at.Position(), Settle: func(*frontend.Set) (Status, string) { return status, reason }}
+func decidedCase(name string, at convert.Source, status Status, reason string) Case {
+	return Case{Name: name, Position: at.Position(), Precheck: func(*frontend.Set) (Status, string) { return status, reason }}
 }
 
 func (s *Suite) addGatorCase(at convert.Source, c gatorCase) {
 	if c.Skip {
-		s.Cases = append(s.Cases, settled(c.Name, at, Skipped, "the suite says to skip it"))
+		s.Cases = append(s.Cases, decidedCase(c.Name, at, Skipped, "the suite says to skip it"))
 		return
 	}
 	objects, before := s.readBeside(at.Key("object"), c.Object), len(s.Diagnostics)

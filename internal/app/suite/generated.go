@@ -17,16 +17,15 @@ import (
 // compareGenerated wants exactly the expected objects, whatever the entries' actions.
 func compareGenerated(expected []map[string]any, generated []check.Generated) (Status, string) {
 	var wanted, objects []*unstructured.Unstructured
-	for _, content := range expected {
-		wanted = append(wanted, objectOf(content))
-	}
 	for _, g := range generated {
 		if g.Err != nil {
 			return Failed, fmt.Sprintf("%s/%s cannot generate: %v", g.Policy, g.Entry.Name, g.Err)
 		}
 		objects = append(objects, g.Objects...)
 	}
-	for _, want := range wanted {
+	for _, content := range expected {
+		want := objectOf(content)
+		wanted = append(wanted, want)
 		if !slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return replica.RefOf(o) == replica.RefOf(want) }) {
 			return Failed, fmt.Sprintf("%s should be generated, but is not", replica.RefOf(want))
 		}
@@ -50,9 +49,9 @@ func allExpected(objects, expected []*unstructured.Unstructured, normalize func(
 
 // expectGenerated returns the expectation of a result of a Kyverno test on a rule that generates. Any other rule goes to otherwise.
 func (s *Suite) expectGenerated(at convert.Source, r kyvernoResult, otherwise Expectation) Expectation {
-	s.With = append(s.With, s.readBeside(at.Key("cloneSourceResource"), slices.DeleteFunc([]string{r.CloneSourceResource}, isEmpty)...)...)
+	s.With = append(s.With, s.readBeside(at.Key("cloneSourceResource"), r.CloneSourceResource)...)
 	var expected []*unstructured.Unstructured
-	for _, o := range s.readBeside(at.Key("generatedResource"), slices.DeleteFunc(append(r.GeneratedResources, r.GeneratedResource), isEmpty)...) {
+	for _, o := range s.readBeside(at.Key("generatedResource"), append(r.GeneratedResources, r.GeneratedResource)...) {
 		expected = append(expected, o.Unstructured)
 	}
 	return func(object check.Object) (Status, string) {
@@ -91,8 +90,6 @@ func (s *Suite) expectGenerated(at convert.Source, r kyvernoResult, otherwise Ex
 		return Failed, "the result should be " + r.Result + ", but the rule generates what is expected"
 	}
 }
-
-func isEmpty(text string) bool { return text == "" }
 
 // entryNumber ends the names of the further entries that one Kyverno rule becomes.
 var entryNumber = regexp.MustCompile(`-\d+$`)

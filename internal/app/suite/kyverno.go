@@ -66,11 +66,7 @@ type kyvernoResult struct {
 	Resource  string `json:"resource"`
 	Namespace string `json:"namespace"`
 
-	kyvernoResultRest `json:",inline"`
-}
-
-// kyvernoResultRest holds the fields of a result that say nothing about a validation.
-type kyvernoResultRest struct {
+	// The rest say nothing about a validation.
 	IsValidatingAdmissionPolicy bool     `json:"isValidatingAdmissionPolicy"`
 	IsMutatingAdmissionPolicy   bool     `json:"isMutatingAdmissionPolicy"`
 	IsValidatingPolicy          bool     `json:"isValidatingPolicy"`
@@ -112,7 +108,7 @@ func readKyverno(path string) []Suite {
 
 func (s *Suite) addKyvernoTest(at convert.Source, test kyvernoTest) {
 	s.Policies = slices.Concat(s.readBeside(at.Key("policies"), test.Policies...), s.readBeside(at.Key("exceptions"), test.Exceptions...))
-	s.Policies = completeNative(s.Policies)
+	s.Policies = completeNative(completeNative(s.Policies, "ValidatingAdmissionPolicy"), "MutatingAdmissionPolicy")
 	resources := s.readBeside(at.Key("resources"), test.Resources...)
 	values := s.readKyvernoValues(at, test)
 	for _, policy := range s.Policies {
@@ -133,7 +129,7 @@ func (s *Suite) addKyvernoTest(at convert.Source, test kyvernoTest) {
 		s.Diagnostics = append(s.Diagnostics, convert.OneOf(at.Key("result"), result.Result, "pass", "skip", "fail", "warn", "error")...)
 		chosen, missing := result.choose(resources)
 		if len(chosen) == 0 {
-			s.Cases = append(s.Cases, Case{Name: result.title(), Position: at.Position(), Settle: result.settle("none of its resources is in the test")})
+			s.Cases = append(s.Cases, Case{Name: result.title(), Position: at.Position(), Precheck: result.precheck("none of its resources is in the test")})
 		} else if missing != nil {
 			s.fault(at.Key("resources"), diag.Warning, "the test has no resource named "+strings.Join(missing, ", "))
 		}
@@ -141,7 +137,7 @@ func (s *Suite) addKyvernoTest(at convert.Source, test kyvernoTest) {
 		for _, o := range chosen {
 			s.Cases = append(s.Cases, Case{
 				Name: fmt.Sprintf("%s on %s %s", result.title(), o.GetKind(), convert.At(o).Policy()), Position: at.Position(),
-				Given: s.upTo(result, values.given(s.Policies, o, result)), Request: values.request(s.Policies, o, result), Settle: result.settle(""), Expect: expect,
+				Given: s.upTo(result, values.given(s.Policies, o, result)), Request: values.request(s.Policies, o, result), Precheck: result.precheck(""), Expect: expect,
 			})
 		}
 	}
@@ -188,9 +184,9 @@ func (r kyvernoResult) ofKind(resources []*manifest.Object) []*manifest.Object {
 	return resources
 }
 
-// settle ends a case whose rule was not translated, or is not there, so that it cannot pass for
+// precheck ends a case whose rule was not translated, or is not there, so that it cannot pass for
 // want of findings. Any other case it fails with the given fault, if there is one.
-func (r kyvernoResult) settle(fault string) func(*frontend.Set) (Status, string) {
+func (r kyvernoResult) precheck(fault string) func(*frontend.Set) (Status, string) {
 	return func(set *frontend.Set) (Status, string) {
 		found := slices.ContainsFunc(set.Native, func(p compile.Policy) bool { return p.VAP.Name == r.policy() }) ||
 			slices.ContainsFunc(set.Bylaws, func(b compile.Bylaw) bool {

@@ -65,14 +65,12 @@ func (s *Suite) decodeAnyCase(o *manifest.Object, into any) bool {
 	return len(o.Decode(into)) == 0 || decoder.Decode(into) == nil || s.decode(o, into)
 }
 
-// readDocuments is readBeside for files of Kyverno's command line, which need no apiVersion and kind.
-func (s *Suite) readDocuments(at convert.Source, paths ...string) []*manifest.Object {
-	var documents []*manifest.Object
-	for _, path := range s.beside(at, paths) {
-		read, faults := manifest.ReadDocuments(path)
-		documents, s.Diagnostics = append(documents, read...), append(s.Diagnostics, faults...)
+// readDocuments is readBeside for a file of Kyverno's command line, which needs no apiVersion and kind.
+func (s *Suite) readDocuments(at convert.Source, path string) []*manifest.Object {
+	if found := s.beside(at, []string{path}); found != nil {
+		return s.keep(manifest.ReadDocuments(found[0]))
 	}
-	return documents
+	return nil
 }
 
 func (s *Suite) readKyvernoValues(at convert.Source, test kyvernoTest) kyvernoValues {

@@ -9,13 +9,9 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
-// completeNative adds what Kyverno's command line lets an admission policy do without:
+// completeNative adds what Kyverno's command line lets an admission policy of a kind do without:
 // operations, a binding, and that binding's actions.
-func completeNative(policies []*manifest.Object) []*manifest.Object {
-	return completeKind(completeKind(policies, "ValidatingAdmissionPolicy"), "MutatingAdmissionPolicy")
-}
-
-func completeKind(policies []*manifest.Object, kind string) []*manifest.Object {
+func completeNative(policies []*manifest.Object, kind string) []*manifest.Object {
 	for _, o := range policies {
 		if o.GetKind() == kind && !slices.ContainsFunc(policies, func(other *manifest.Object) bool {
 			name, _, _ := unstructured.NestedString(other.Object, "spec", "policyName")

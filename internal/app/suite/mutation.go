@@ -46,14 +46,6 @@ func difference(expected, got *unstructured.Unstructured, normalize func(any) an
 	return reason
 }
 
-// compareObject holds a changed object against the one that a case expects, if it names one.
-func (e expectation) compareObject(object check.Object) string {
-	if e.Object == nil {
-		return ""
-	}
-	return difference(objectOf(e.Object), object.Mutated, func(value any) any { return value })
-}
-
 // expectPatched returns the expectation of a Kyverno result that names the patched resources.
 func (s *Suite) expectPatched(at convert.Source, r kyvernoResult) Expectation {
 	key, path := "patchedResources", r.PatchedResources

@@ -3,7 +3,6 @@ package suite
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -78,24 +77,21 @@ func (s Suite) Run(options Options) Result {
 		return result
 	}
 
-	assumed := map[eval.Assumption]bool{}
+	var assumed []eval.Assumption
 	checkerFor := s.checkers(checker, options)
 	for _, c := range s.Cases {
 		ran := c.run(checker.Set(), checkerFor)
 		// Without some rule, only a finding that should not be there proves anything.
-		if partial && c.Settle == nil && (checker.Policies().Count == 0 || ran.Status == Failed && len(ran.Object.Findings) == 0) {
+		if partial && c.Precheck == nil && (checker.Policies().Count == 0 || ran.Status == Failed && len(ran.Object.Findings) == 0) {
 			ran.Status, ran.Reason = Skipped, "it needs a rule that cannot be translated"
 		}
-		for _, assumption := range ran.Object.Assumptions {
-			assumed[assumption] = true
-		}
-		result.Cases = append(result.Cases, ran)
+		result.Cases, assumed = append(result.Cases, ran), append(assumed, ran.Object.Assumptions...)
 	}
 	if slices.ContainsFunc(s.Cases, func(c Case) bool { return c.Request.User != nil }) {
 		// The author has thought of users, and means the other cases for an ordinary one.
-		maps.DeleteFunc(assumed, func(a eval.Assumption, _ bool) bool { return a.Topic == eval.AssumedUser })
+		assumed = slices.DeleteFunc(assumed, func(a eval.Assumption) bool { return a.Topic == eval.AssumedUser })
 	}
-	for _, d := range eval.Describe(slices.Collect(maps.Keys(assumed))) {
+	for _, d := range eval.Describe(assumed) {
 		d.File, d.Remedy = s.Name, remedies[eval.Topic(d.ID)]
 		result.Diagnostics = append(result.Diagnostics, d)
 	}
@@ -160,8 +156,8 @@ func (c Case) run(set *frontend.Set, checkerFor func(*Given) (*check.Checker, di
 	unjudged := func(status Status, reason string) CaseResult {
 		return CaseResult{Name: c.Name, Position: c.Position, Status: status, Reason: reason, Object: check.Object{Findings: []check.Finding{}}}
 	}
-	if c.Settle != nil {
-		if status, reason := c.Settle(set); status != "" {
+	if c.Precheck != nil {
+		if status, reason := c.Precheck(set); status != "" {
 			return unjudged(status, reason)
 		}
 	}

@@ -31,8 +31,8 @@ type Case struct {
 	Position diag.Position
 	Request  check.Request
 	Expect   Expectation
-	// Settle, if set, may end the case before it is judged, by giving a status.
-	Settle func(*frontend.Set) (status Status, reason string)
+	// Precheck, if set, may end the case before it is judged, by giving a status.
+	Precheck func(*frontend.Set) (status Status, reason string)
 	// Given, if set, is what holds for this case alone.
 	Given *Given
 }
