@@ -103,7 +103,7 @@ func Plan(c Change, root Root, applies expr.Expr) []Operation {
 	p := start(root).where(applies)
 	bindings := map[string]expr.Expr{}
 	name := func(name string) {
-		l := p.loops[len(p.loops)-1]
+		l := p.innermost()
 		bindings[name], bindings[name+IndexSuffix] = expr.Ident(l.item), expr.Ident(l.index)
 	}
 	if !expr.Reads(c.When, c.Locals()...) {

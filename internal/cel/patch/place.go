@@ -200,8 +200,8 @@ func (l loop) exists(test expr.Expr) expr.Expr {
 
 var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
 
-// EscapeKey returns a key as a JSON pointer spells it.
-func EscapeKey(key expr.Expr) expr.Expr {
+// escapeKey returns a key as a JSON pointer spells it.
+func escapeKey(key expr.Expr) expr.Expr {
 	if text, ok := expr.AsString(key); ok {
 		return expr.String(pointerEscapes.Replace(text))
 	}
@@ -215,7 +215,7 @@ func pointer(steps []step) expr.Expr {
 		if s.isIndex {
 			parts = append(parts, expr.String("/"), s.number())
 		} else {
-			parts = append(parts, expr.String("/"), EscapeKey(s.name))
+			parts = append(parts, expr.String("/"), escapeKey(s.name))
 		}
 	}
 	return expr.Concat(parts...)

@@ -40,7 +40,7 @@ func Plain(e expr.Expr) expr.Expr {
 	e = expr.MapChildren(e, Plain)
 	operands := expr.Children(e)
 	if expr.IsCall(e, "escapeKey") && len(operands) == 2 && expr.IsIdent(operands[0], "jsonpatch") {
-		return EscapeKey(operands[1])
+		return escapeKey(operands[1])
 	}
 	if root, _, _ := strings.Cut(e.TypeName(), "."); root != patchType && root != mutation.ObjectTypeName {
 		return e

@@ -14,19 +14,10 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile/keyword"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
-// The names that expressions read.
-const (
-	nameSelf    = "self"
-	nameOldSelf = "oldSelf"
-	nameObject  = "object"
-)
-
-var (
-	self    = expr.Ident(nameSelf)
-	oldSelf = expr.Ident(nameOldSelf)
-)
+var oldSelf = expr.Ident(policy.NameOldSelf)
 
 // test is a demand on the value at a part's field.
 type test struct {
@@ -51,24 +42,24 @@ func (p *part) asCEL(root, leaf *node, shape schema.Shape, checker *expr.Checker
 	result := &plan{class: singleField, form: "CEL", choices: make([][]edit, 2)}
 	for _, t := range p.tests(shape) {
 		if text, constant := expr.AsString(p.Message); !constant || text != "" {
-			t.message = settled(p.Message, checker)
+			t.message = foldConstants(p.Message, checker)
 		}
 		rule := p.ruleAt(start, rest, t)
 		rule.sink(checker, p.isTransition())
-		carrier := &porter{}
-		ported := carrier.port(rule.holds, rule.at)
-		if carrier.objection != "" && (p.demand != "immutable" || !p.onlyComparisonDiffers(start, rest)) {
-			return nil, carrier.objection
+		rewriter := &crdRewriter{}
+		rewritten := rewriter.rewrite(rule.holds, rule.at)
+		if rewriter.objection != "" && (p.demand != "immutable" || !p.onlyComparisonDiffers(start, rest)) {
+			return nil, rewriter.objection
 		}
 		if result.at == nil || len(rule.at.path) < len(result.at.path) {
 			result.at = rule.at
 		}
-		result.reads = append(result.reads, carrier.fields()...)
+		result.reads = append(result.reads, rewriter.fields()...)
 		result.madeRequired = append(result.madeRequired, rule.required...)
-		if len(carrier.fields()) > 1 {
+		if len(rewriter.fields()) > 1 {
 			result.class = severalFields
 		}
-		for i, entry := range p.entries(rule, expr.Print(ported), t.member) {
+		for i, entry := range p.entries(rule, expr.Print(rewritten), t.member) {
 			result.choices[i] = append(slices.Concat(result.choices[i], rule.required), edit{rule.at.path, celRules, entry})
 		}
 	}
@@ -81,19 +72,19 @@ func (p *part) asCEL(root, leaf *node, shape schema.Shape, checker *expr.Checker
 	return result, ""
 }
 
-// onlyComparisonDiffers reports whether all that a porter objects to in an immutable part is how old and new are compared.
+// onlyComparisonDiffers reports whether all that a crdRewriter objects to in an immutable part is how old and new are compared.
 // That cannot change the verdict on a create, and is reported among the differences on update.
 func (p *part) onlyComparisonDiffers(start *node, rest fieldpath.Path) bool {
-	value, present := reach(self, rest)
-	before, _ := reach(oldSelf, rest)
-	carrier := &porter{}
-	carrier.port(expr.List(present, bind(p.guard, value, before), bind(p.When, value, before)), start)
-	return carrier.objection == ""
+	value, present := access(policy.Self, rest)
+	before, _ := access(oldSelf, rest)
+	rewriter := &crdRewriter{}
+	rewriter.rewrite(expr.List(present, bind(p.guard, value, before), bind(p.When, value, before)), start)
+	return rewriter.objection == ""
 }
 
 // start returns the deepest node at which a rule can be written as it stands. It sinks from there.
 func (p *part) start(root, leaf *node) *node {
-	if p.reads(nameObject) {
+	if p.reads(policy.NameObject) {
 		return root
 	}
 	start := leaf
@@ -146,49 +137,49 @@ func (p *part) ruleAt(start *node, rest fieldpath.Path, t test) *celRule {
 	if p.demand == "required" {
 		rest = p.requiredPath()[len(start.path):]
 	}
-	value, present := reach(self, rest)
-	before, hadValue := reach(oldSelf, rest)
+	value, present := access(policy.Self, rest)
+	before, hadValue := access(oldSelf, rest)
 	holds := expr.If(p.When, t.holds, expr.True)
 	switch {
 	case p.demand == "immutable":
 		applies := bind(p.When, value, before)
-		if expr.Reads(p.When, nameSelf) {
+		if expr.Reads(p.When, policy.NameSelf) {
 			applies = expr.And(present, applies)
 		}
-		if expr.Reads(p.When, nameOldSelf) {
+		if expr.Reads(p.When, policy.NameOldSelf) {
 			applies = expr.And(hadValue, applies)
 		}
 		rule.holds = expr.If(applies, expr.If(present, expr.And(hadValue, expr.Equal(value, before)), expr.Not(hadValue)), expr.True)
 	case p.isTransition():
 		rule.holds = expr.Or(expr.Not(present), expr.Not(hadValue), bind(holds, value, before))
 	default:
-		rule.holds = p.forEach(self, start, rest, holds)
+		rule.holds = p.forEach(policy.Self, start, rest, holds)
 	}
-	rule.holds = expr.Reserve(expr.If(bind(p.guard, self, oldSelf), rule.holds, expr.True), nameSelf, nameOldSelf)
-	if slices.Contains(rest, fieldpath.Step{Kind: fieldpath.Each}) || len(start.path) > 0 && expr.Reads(rule.message, nameObject) {
+	rule.holds = expr.Reserve(expr.If(bind(p.guard, policy.Self, oldSelf), rule.holds, expr.True), policy.NameSelf, policy.NameOldSelf)
+	if slices.Contains(rest, fieldpath.Step{Kind: fieldpath.Each}) || len(start.path) > 0 && expr.Reads(rule.message, policy.NameObject) {
 		rule.message = nil
 	} else {
-		rule.message = expr.Reserve(bind(rule.message, value, before), nameSelf, nameOldSelf)
+		rule.message = expr.Reserve(bind(rule.message, value, before), policy.NameSelf, policy.NameOldSelf)
 	}
 	return rule
 }
 
 // bind writes an expression about a field for a rule at the root, or at a node if it does not read the object.
 func bind(e, value, before expr.Expr) expr.Expr {
-	return expr.Substitute(e, map[string]expr.Expr{nameSelf: value, nameOldSelf: before, nameObject: self})
+	return expr.Substitute(e, map[string]expr.Expr{policy.NameSelf: value, policy.NameOldSelf: before, policy.NameObject: policy.Self})
 }
 
 // forEach tests every value that a path leads to from a value at a node.
 func (p *part) forEach(from expr.Expr, at *node, path fieldpath.Path, holds expr.Expr) expr.Expr {
 	each := slices.Index(path, fieldpath.Step{Kind: fieldpath.Each})
 	if each < 0 {
-		value, present := reach(from, path)
+		value, present := access(from, path)
 		if p.demand == "required" {
 			return present
 		}
 		return expr.Or(expr.Not(present), bind(holds, value, oldSelf))
 	}
-	collection, present := reach(from, path[:each])
+	collection, present := access(from, path[:each])
 	at, _ = at.follow(path[:each])
 	name := "item" + strconv.Itoa(len(at.path))
 	item := expr.Ident(name)
@@ -198,8 +189,8 @@ func (p *part) forEach(from expr.Expr, at *node, path fieldpath.Path, holds expr
 	return expr.Or(expr.Not(present), expr.Loop(collection, "all", name, p.forEach(item, at.elem(), path[each+1:], holds)))
 }
 
-// reach returns the value at the end of some steps, and the test for whether it is there.
-func reach(from expr.Expr, steps fieldpath.Path) (value, present expr.Expr) {
+// access returns the value at the end of some steps, and the test for whether it is there.
+func access(from expr.Expr, steps fieldpath.Path) (value, present expr.Expr) {
 	value, present = from, expr.True
 	for _, step := range steps {
 		if step.Kind == fieldpath.Index {

@@ -7,6 +7,7 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // Difference is a sort of update that a schema judges otherwise than the bylaw does in admission.
@@ -32,7 +33,7 @@ func (o *outcome) differences() []Difference {
 	if o.part.isTransition() {
 		o.compareTransitions(&found)
 	} else {
-		o.compareForgiveness(&found)
+		o.compareRatcheting(&found)
 	}
 	touches := func(path fieldpath.Path) bool {
 		fields := o.plan.reads
@@ -54,8 +55,8 @@ func (o *outcome) differences() []Difference {
 	return found
 }
 
-// compareForgiveness compares ratcheting, which forgives whatever fails in a value that is unchanged, with `existing`.
-func (o *outcome) compareForgiveness(found *differences) {
+// compareRatcheting compares `existing` with the schema's ratcheting, which allows whatever fails in a value that is unchanged.
+func (o *outcome) compareRatcheting(found *differences) {
 	p, existing := o.part, o.part.bylaw.Spec.Existing
 	// The API server pairs no items of a list without keys, so the whole list must be unchanged.
 	unit := o.plan.at
@@ -96,7 +97,7 @@ func (o *outcome) compareForgiveness(found *differences) {
 // isSplit reports whether a sibling that reads beyond the field was forgiven together with the part, and no longer is.
 func (p *part) isSplit() bool {
 	return slices.ContainsFunc(p.bylaw.parts, func(other *part) bool {
-		return other != p && other.index == p.index && !other.isTransition() && other.reads(nameObject)
+		return other != p && other.index == p.index && !other.isTransition() && other.reads(policy.NameObject)
 	})
 }
 

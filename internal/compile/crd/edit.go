@@ -68,11 +68,14 @@ func contains(list []any, value any) bool {
 	return slices.ContainsFunc(list, func(item any) bool { return reflect.DeepEqual(item, value) })
 }
 
-func with(list []any, value any) []any {
-	if contains(list, value) {
-		return list
+// with adds to a list the values that it lacks.
+func with(list []any, values ...any) []any {
+	for _, value := range values {
+		if !contains(list, value) {
+			list = append(list, value)
+		}
 	}
-	return append(list, value)
+	return list
 }
 
 func common(a, b []any) []any {

@@ -41,7 +41,7 @@ type outcome struct {
 
 func (o *outcome) open() bool { return o.plan == nil && o.why == "" && !o.moot }
 
-// findField finds the part's field in the version, and settles the outcome if that leaves nothing to plan.
+// findField finds the part's field in the version, and decides the outcome if that leaves nothing to plan.
 func (o *outcome) findField() {
 	p := o.part
 	leaf, missing := o.version.root.follow(p.Field)
@@ -67,17 +67,19 @@ type fitter struct {
 	*version
 	strategy Strategy
 	checker  *expr.Checker
+	rootType *schema.Type
 	// known holds the paths of the faults that the schema had to begin with, which a placed bound may yet cure.
 	known map[string]bool
 }
 
 // fill places the parts in three rounds, because each makes way for the next: keywords bound the cost
 // of CEL, and a field that has become required lets a rule on changes sink.
-func (f *fitter) fill(outcomes []*outcome, shapes func(*part) schema.Shape) {
+func (f *fitter) fill(outcomes []*outcome) {
 	asCEL := func(transitions bool) func(*outcome) {
 		return func(o *outcome) {
 			if o.part.isTransition() == transitions {
-				o.plan, o.why = o.part.asCEL(f.root, o.leaf, shapes(o.part), f.checker)
+				field, _ := f.rootType.At(o.part.Field)
+				o.plan, o.why = o.part.asCEL(f.root, o.leaf, field.Shape(), f.checker)
 			}
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
+	"github.com/bylaw-dev/bylaw/internal/compile/keyword"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
@@ -22,12 +22,12 @@ func (p *part) asKeyword(leaf *node) *plan {
 	if p.demand == "required" {
 		return p.asRequired(leaf)
 	}
-	keyword, value := p.keyword(leaf)
+	name, value := p.keyword(leaf)
 	// A path with an index or a map's key is about one of the node's values.
 	if value == nil || !slices.Equal(leaf.path, p.Field) || leaf.isResource() || leaf.isMetadata() {
 		return nil
 	}
-	return &plan{class: classOfKeyword(keyword), form: keyword, at: leaf, choices: [][]edit{{{leaf.path, keyword, value}}}}
+	return &plan{class: classOfKeyword(name), form: name, at: leaf, choices: [][]edit{{{leaf.path, name, value}}}}
 }
 
 // asRequired requires every field on the way from the last [*], since a value is also absent when its parent is.
@@ -65,9 +65,9 @@ func (p *part) keyword(leaf *node) (name string, value any) {
 	limit := map[string]*int64{"minLength": r.MinLength, "maxLength": r.MaxLength, "minItems": r.MinItems, "maxItems": r.MaxItems}[p.demand]
 	switch {
 	case r.Minimum != nil:
-		return p.demand, numericBound(decode(*r.Minimum), shape, math.Ceil)
+		return p.demand, numericBound(keyword.Decode(r.Minimum), shape, math.Ceil)
 	case r.Maximum != nil:
-		return p.demand, numericBound(decode(*r.Maximum), shape, math.Floor)
+		return p.demand, numericBound(keyword.Decode(r.Maximum), shape, math.Floor)
 	case r.Enum != nil:
 		return p.demand, enumValues(r.Enum, leaf)
 	case r.Pattern != "" && shape == schema.String:
@@ -79,13 +79,6 @@ func (p *part) keyword(leaf *node) (name string, value any) {
 		return strings.Replace(p.demand, "Items", "Properties", 1), *limit
 	}
 	return "", nil
-}
-
-func decode(source apiextensionsv1.JSON) (value any) {
-	if json.Unmarshal(source.Raw, &value) != nil {
-		return nil
-	}
-	return value
 }
 
 // numericBound returns the value for minimum or maximum, or nil. The API server cuts the fraction off a bound
@@ -108,7 +101,7 @@ func numericBound(limit any, shape schema.Shape, inward func(float64) float64) a
 func enumValues(entries []apiextensionsv1.JSON, leaf *node) any {
 	var values []any
 	for _, entry := range entries {
-		value, shape := decode(entry), schema.Any
+		value, shape := keyword.Decode(&entry), schema.Any
 		switch value.(type) {
 		case string:
 			shape = schema.String

@@ -11,6 +11,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // The IDs of the findings of Lint.
@@ -62,7 +63,7 @@ func Lint(input LintInput) (findings, diagnostics diag.List) {
 		for _, v := range d.versions {
 			l := &linter{version: v, strategy: input.Strategy, bylaws: bylaws}
 			for n := range v.root.all() {
-				l.checkSide(n)
+				l.checkKeywords(n)
 				l.checkCEL(n)
 				l.checkUnion(n)
 			}
@@ -99,7 +100,7 @@ var valueKeywords = []string{
 
 const moveToAdmission = "write it as a rule of a bylaw, and take it out of the CRD"
 
-func (l *linter) checkSide(n *node) {
+func (l *linter) checkKeywords(n *node) {
 	var found, combining []string
 	for _, keyword := range valueKeywords {
 		// These spell out the type of a quantity or an IntOrString.
@@ -129,16 +130,11 @@ func fieldsIn(value any) (names []any) {
 	switch value := value.(type) {
 	case []any:
 		for _, item := range value {
-			for _, name := range fieldsIn(item) {
-				names = with(names, name)
-			}
+			names = with(names, fieldsIn(item)...)
 		}
 	case map[string]any:
 		inner := &node{keywords: value}
-		names = fieldsIn([]any{value["allOf"], value["anyOf"], value["oneOf"], value["not"]})
-		for _, name := range inner.list("required") {
-			names = with(names, name)
-		}
+		names = with(fieldsIn([]any{value["allOf"], value["anyOf"], value["oneOf"], value["not"]}), inner.list("required")...)
 		for name := range inner.properties() {
 			names = with(names, name)
 		}
@@ -153,7 +149,7 @@ func (l *linter) checkCEL(n *node) {
 			continue // It is among the CRD's faults.
 		}
 		at, kind := fieldpath.Of(celRules).Index(i).Key("rule"), singleField
-		if expr.Reads(rule, nameOldSelf) {
+		if expr.Reads(rule, policy.NameOldSelf) {
 			kind = transition
 		} else if len(fieldsRead(rule, n)) > 1 {
 			kind = severalFields
@@ -170,8 +166,8 @@ func (l *linter) checkCEL(n *node) {
 
 // fieldsRead returns the fields that a schema's own rule reads.
 func fieldsRead(rule expr.Expr, at *node) []fieldpath.Path {
-	reader := &porter{escaped: true}
-	reader.port(rule, at)
+	reader := &crdRewriter{escaped: true}
+	reader.rewrite(rule, at)
 	return reader.fields()
 }
 

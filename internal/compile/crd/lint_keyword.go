@@ -10,6 +10,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // equivalentKeywords returns OpenAPI keywords that together say exactly what a rule of the node
@@ -32,8 +33,8 @@ func equivalentKeywords(rule expr.Expr, n *node) (keywords []string, c class) {
 }
 
 func termAsKeywords(term expr.Expr, n *node) []string {
-	if chain := expr.AsChain(term); chain.Test && len(chain.Steps) == 1 && expr.IsIdent(chain.Root, nameSelf) && n.shape() == schema.Object {
-		if _, child := (&porter{escaped: true}).field(n, chain.Steps[0].Key); child != nil && !child.is("nullable") {
+	if chain := expr.AsChain(term); chain.Test && len(chain.Steps) == 1 && expr.IsIdent(chain.Root, policy.NameSelf) && n.shape() == schema.Object {
+		if _, child := (&crdRewriter{escaped: true}).field(n, chain.Steps[0].Key); child != nil && !child.is("nullable") {
 			return []string{fmt.Sprintf("required: [%s]", child.name())}
 		}
 	}
@@ -42,9 +43,9 @@ func termAsKeywords(term expr.Expr, n *node) []string {
 		return valueAsKeywords(term, n)
 	}
 	// A test of one field is that field's, if it passes without the field or the field is always there.
-	_, child := (&porter{escaped: true}).field(n, key)
+	_, child := (&crdRewriter{escaped: true}).field(n, key)
 	guarded := slices.ContainsFunc(expr.Terms(operators.LogicalOr, term), func(e expr.Expr) bool {
-		return expr.Print(e) == expr.Print(expr.Not(expr.Has(self, key)))
+		return expr.Print(e) == expr.Print(expr.Not(expr.Has(policy.Self, key)))
 	})
 	if child == nil || child.implicit || !guarded && !child.alwaysPresent() {
 		return nil
@@ -68,7 +69,7 @@ func valueAsKeywords(term expr.Expr, n *node) []string {
 		return []string{"enum: [" + strings.Join(values, ", ") + "]"}
 	}
 	text, isText := expr.AsString(operands[1])
-	if isText && shape == schema.String && expr.IsIdent(operands[0], nameSelf) {
+	if isText && shape == schema.String && expr.IsIdent(operands[0], policy.NameSelf) {
 		switch {
 		case expr.IsCall(term, "matches") && n.keywords["pattern"] == nil:
 			return []string{fmt.Sprintf("pattern: %q", text)}
@@ -84,7 +85,7 @@ func enumerated(term expr.Expr) (values []string) {
 	for _, alternative := range expr.Terms(operators.LogicalOr, term) {
 		var constants []expr.Expr
 		switch operands := expr.Children(alternative); {
-		case len(operands) != 2 || !expr.IsIdent(operands[0], nameSelf):
+		case len(operands) != 2 || !expr.IsIdent(operands[0], policy.NameSelf):
 		case expr.IsCall(alternative, operators.Equals):
 			constants = operands[1:]
 		case expr.IsCall(alternative, operators.In) && operands[1].Kind() == ast.ListKind:
@@ -111,9 +112,9 @@ func comparisonAsKeywords(operator string, subject, constant expr.Expr, shape sc
 		operator, subject, constant = mirrored[operator], constant, subject
 	}
 	suffix := ""
-	if expr.IsCall(subject, "size") && expr.IsIdent(expr.Children(subject)[0], nameSelf) {
+	if expr.IsCall(subject, "size") && expr.IsIdent(expr.Children(subject)[0], policy.NameSelf) {
 		suffix = map[schema.Shape]string{schema.String: "Length", schema.List: "Items", schema.Map: "Properties"}[shape]
-	} else if expr.IsIdent(subject, nameSelf) && (shape == schema.Integer || shape == schema.Number) {
+	} else if expr.IsIdent(subject, policy.NameSelf) && (shape == schema.Integer || shape == schema.Number) {
 		suffix = "imum"
 	}
 	if suffix == "" || constant.Kind() != ast.LiteralKind {

@@ -13,6 +13,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 const inNewVersion = "make the change in a new version, or try it first as a bylaw with action: Warn"
@@ -120,10 +121,10 @@ func refusesMore(text string, before, after *node) bool {
 	}) {
 		return false
 	}
-	return !expr.IsBool(simplify(onOldValues(expr.Reserve(rule, nameSelf, nameOldSelf), before, after)), true)
+	return !expr.IsBool(simplify(onOldValues(expr.Reserve(rule, policy.NameSelf, policy.NameOldSelf), before, after)), true)
 }
 
-// onOldValues settles the tests of a rule that have one answer for every value of the old schema.
+// onOldValues folds the tests of a rule that have one answer for every value of the old schema.
 func onOldValues(e expr.Expr, before, after *node) expr.Expr {
 	// find returns the old node of a chain, and whether the chain leads to a field that is new.
 	find := func(e expr.Expr) (old *node, isNew bool) {
@@ -131,10 +132,10 @@ func onOldValues(e expr.Expr, before, after *node) expr.Expr {
 			e = expr.Children(e)[0]
 		}
 		chain := expr.AsChain(e)
-		if !expr.IsIdent(chain.Root, nameSelf) && !expr.IsIdent(chain.Root, nameOldSelf) {
+		if !expr.IsIdent(chain.Root, policy.NameSelf) && !expr.IsIdent(chain.Root, policy.NameOldSelf) {
 			return nil, false
 		}
-		old, current, reader := before, after, &porter{escaped: true}
+		old, current, reader := before, after, &crdRewriter{escaped: true}
 		for _, step := range chain.Steps {
 			_, old = reader.field(old, step.Key)
 			_, current = reader.field(current, step.Key)

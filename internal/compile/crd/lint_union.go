@@ -82,7 +82,7 @@ func (l *linter) guards(n *node, discriminator, member string) bool {
 		}
 	}
 	return slices.ContainsFunc(l.bylaws, func(b *bylaw) bool {
-		return slices.ContainsFunc(b.Targets, func(target policy.Target) bool { return names(target, l.version) }) &&
+		return slices.ContainsFunc(b.Targets, l.isTarget) &&
 			slices.ContainsFunc(b.parts, func(p *part) bool { return readsBoth(p.fieldsRead(l.root)) })
 	})
 }
@@ -90,13 +90,13 @@ func (l *linter) guards(n *node, discriminator, member string) bool {
 // fieldsRead returns the fields that a part reads, wherever it is placed.
 func (p *part) fieldsRead(root *node) []fieldpath.Path {
 	leaf, _ := root.follow(p.Field)
-	reader := &porter{visited: []*node{leaf}}
+	reader := &crdRewriter{visited: []*node{leaf}}
 	tests := []expr.Expr{p.guard, p.When, p.Require}
 	if p.rule.Union != nil {
 		for _, t := range unionTests(p.rule.Union) {
 			tests = append(tests, t.holds)
 		}
 	}
-	reader.use(expr.List(tests...), scope{nameSelf: leaf, nameObject: root}, compared)
+	reader.use(expr.List(tests...), scope{policy.NameSelf: leaf, policy.NameObject: root}, compared)
 	return reader.fields()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // entries returns a rule as an entry of x-kubernetes-validations, twice: with its message in full,
@@ -25,9 +26,9 @@ func (p *part) entries(rule *celRule, text, member string) [2]map[string]any {
 	}
 	full := maps.Clone(plain)
 	if rule.message != nil && len(expr.FreeNames(rule.message)) > 0 {
-		carrier := &porter{}
-		message := carrier.port(formatted(expr.Concat(expr.String(p.Title+": "), rule.message)), rule.at)
-		if outside := expr.FreeNames(message); carrier.objection == "" && (len(outside) == 1 && outside[nameSelf] || p.isTransition()) {
+		rewriter := &crdRewriter{}
+		message := rewriter.rewrite(formatted(expr.Concat(expr.String(p.Title+": "), rule.message)), rule.at)
+		if outside := expr.FreeNames(message); rewriter.objection == "" && (len(outside) == 1 && outside[policy.NameSelf] || p.isTransition()) {
 			full["messageExpression"] = expr.Print(message)
 		}
 	}
@@ -49,10 +50,8 @@ func pointerTo(at *node, field fieldpath.Path) string {
 	return pointer
 }
 
-var lineBreaks = strings.NewReplacer("\r\n", " ", "\n", " ", "\r", " ")
-
-// settled works out the values in a message that come from parameters alone.
-func settled(message expr.Expr, checker *expr.Checker) expr.Expr {
+// foldConstants works out the values in a message that come from parameters alone.
+func foldConstants(message expr.Expr, checker *expr.Checker) expr.Expr {
 	terms := expr.Terms(operators.Add, message)
 	for i, term := range terms {
 		if !isLiteral(term) || term.Kind() == ast.LiteralKind {
@@ -75,7 +74,7 @@ func fixedText(message expr.Expr) string {
 			text.WriteString("…")
 		}
 	}
-	return lineBreaks.Replace(strings.TrimSuffix(text.String(), ", not …"))
+	return policy.OneLine(strings.TrimSuffix(text.String(), ", not …"))
 }
 
 // formatted turns a concatenation into one call of format. The estimated cost of joining strings
@@ -85,7 +84,7 @@ func formatted(message expr.Expr) expr.Expr {
 	var values []expr.Expr
 	for _, term := range expr.Terms(operators.Add, message) {
 		if constant, ok := expr.AsString(term); ok {
-			format.WriteString(strings.ReplaceAll(lineBreaks.Replace(constant), "%", "%%"))
+			format.WriteString(strings.ReplaceAll(policy.OneLine(constant), "%", "%%"))
 			continue
 		}
 		operands := expr.Children(term)

@@ -25,9 +25,7 @@ type node struct {
 	implicit bool
 }
 
-func (n *node) String() string { return describe(n.path) }
-
-func describe(path fieldpath.Path) string { return cmp.Or(path.String(), "the object") }
+func (n *node) String() string { return cmp.Or(n.path.String(), "the object") }
 
 func (n *node) text(keyword string) string {
 	text, _ := n.keywords[keyword].(string)

@@ -18,7 +18,7 @@ import (
 // demands names what a rule can demand, in the order in which it is placed.
 var demands = slices.Concat([]string{"required", "enum"},
 	slices.DeleteFunc(keyword.Names(), func(name string) bool { return name == "enum" }),
-	[]string{"require", "immutable", "unique", "podSecurity"})
+	[]string{"require", "immutable", "podSecurity"})
 
 // remove takes a demand out of a rule.
 func remove(rule *v1alpha1.Rule, demand string) {
@@ -65,7 +65,7 @@ func takeApart(source compile.Bylaw, options compile.Options) *bylaw {
 				continue
 			}
 			p := &part{UnfoldedRule: b.Rules[i], demand: demand, rule: rule, index: i, bylaw: b, guard: b.Conditions}
-			if !expr.Reads(p.When, nameSelf, nameOldSelf) {
+			if !expr.Reads(p.When, policy.NameSelf, policy.NameOldSelf) {
 				p.guard, p.When = expr.And(p.guard, p.When), expr.True
 			}
 			if p.demand == "required" {
@@ -84,10 +84,10 @@ func (p *part) reads(names ...string) bool {
 	return expr.Reads(expr.List(p.guard, p.When, p.Require), names...)
 }
 
-func (p *part) isTransition() bool { return p.demand == "immutable" || p.reads(nameOldSelf) }
+func (p *part) isTransition() bool { return p.demand == "immutable" || p.reads(policy.NameOldSelf) }
 
-// names reports whether a target is the main resource of a version.
-func names(target policy.Target, v *version) bool {
+// isTarget reports whether a target is the main resource of the version.
+func (v *version) isTarget(target policy.Target) bool {
 	spec := &v.crd.typed.Spec
 	return target.Group == spec.Group && target.Resource == spec.Names.Plural && target.Subresource == "" &&
 		(target.Version == "*" || target.Version == v.Name)

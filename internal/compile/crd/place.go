@@ -19,7 +19,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
-	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
@@ -67,7 +66,7 @@ func Place(crds []*manifest.Object, bylaws []compile.Bylaw, strategy Strategy, o
 	}
 	var rest []compile.Bylaw
 	for _, b := range sources {
-		if remainder := b.remainder(); len(remainder.Spec.Rules) > 0 {
+		if remainder := b.remainder(); len(remainder.Spec.Rules)+len(remainder.Spec.Generate) > 0 {
 			rest = append(rest, remainder)
 		}
 		for _, p := range b.parts {
@@ -94,15 +93,11 @@ func divide(definitions []*definition, bylaws []compile.Bylaw, strategy Strategy
 	for _, source := range slices.SortedFunc(slices.Values(bylaws), func(a, b compile.Bylaw) int { return strings.Compare(a.Key(), b.Key()) }) {
 		sources = append(sources, takeApart(source, options))
 	}
-	checker := expr.NewChecker(options.Version, nameSelf)
+	checker := expr.NewChecker(options.Version, policy.NameSelf)
 	for _, d := range definitions {
 		for _, v := range d.versions {
 			kind, _ := options.Catalog.Lookup(runtimeschema.GroupVersionKind{Group: d.typed.Spec.Group, Version: v.Name, Kind: d.typed.Spec.Names.Kind})
-			root := options.Catalog.Type(kind)
-			(&fitter{version: v, strategy: strategy, checker: checker}).fill(outcomesIn(v, sources), func(p *part) schema.Shape {
-				field, _ := root.At(p.Field)
-				return field.Shape()
-			})
+			(&fitter{version: v, strategy: strategy, checker: checker, rootType: options.Catalog.Type(kind)}).fill(outcomesIn(v, sources))
 		}
 	}
 	return sources, diagnostics
@@ -111,7 +106,7 @@ func divide(definitions []*definition, bylaws []compile.Bylaw, strategy Strategy
 // outcomesIn starts an outcome for each part whose bylaw names the version.
 func outcomesIn(v *version, bylaws []*bylaw) (outcomes []*outcome) {
 	for _, b := range bylaws {
-		if !slices.ContainsFunc(b.Targets, func(target policy.Target) bool { return names(target, v) }) {
+		if !slices.ContainsFunc(b.Targets, v.isTarget) {
 			continue
 		}
 		for _, p := range b.parts {
@@ -138,7 +133,7 @@ func (p *part) whyAdmission() string {
 		}
 	}
 	for _, target := range p.bylaw.Targets {
-		i := slices.IndexFunc(p.outcomes, func(o *outcome) bool { return names(target, o.version) })
+		i := slices.IndexFunc(p.outcomes, func(o *outcome) bool { return o.version.isTarget(target) })
 		if i < 0 {
 			return "it also judges " + target.String()
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // celRule is a rule on its way to its node. Its expressions are still in admission's CEL.
@@ -40,7 +41,7 @@ func (r *celRule) sinkToField(checker *expr.Checker, isTransition bool) bool {
 		return false
 	}
 	lowered := below(r.holds)
-	if !expr.Reads(lowered, nameSelf, nameOldSelf) {
+	if !expr.Reads(lowered, policy.NameSelf, policy.NameOldSelf) {
 		return false // It asks only whether the field is there.
 	}
 	// A rule does not run on an absent field. So that must be impossible, or a pass, or refused in another way.
@@ -55,7 +56,7 @@ func (r *celRule) sinkToField(checker *expr.Checker, isTransition bool) bool {
 		return false
 	}
 	r.at, r.holds = child, lowered
-	if r.message != nil && expr.Reads(r.message, nameSelf, nameOldSelf) {
+	if r.message != nil && expr.Reads(r.message, policy.NameSelf, policy.NameOldSelf) {
 		if read, found := soleField(r.message); found && read == key {
 			r.message = below(r.message)
 		} else {
@@ -69,11 +70,11 @@ func (r *celRule) sinkToField(checker *expr.Checker, isTransition bool) bool {
 func (r *celRule) sinkToItems() bool {
 	variables, operands := expr.LoopVariables(r.holds), expr.Children(r.holds)
 	if r.at.shape() != schema.List || r.at.elem() == nil || r.at.elem().is("nullable") || !expr.IsCall(r.holds, "all") || len(variables) != 1 ||
-		!expr.IsIdent(operands[0], nameSelf) || expr.Reads(operands[2], nameSelf) {
+		!expr.IsIdent(operands[0], policy.NameSelf) || expr.Reads(operands[2], policy.NameSelf) {
 		return false
 	}
-	r.at, r.holds = r.at.elem(), expr.Substitute(operands[2], map[string]expr.Expr{variables[0]: self})
-	if r.message != nil && expr.Reads(r.message, nameSelf) {
+	r.at, r.holds = r.at.elem(), expr.Substitute(operands[2], map[string]expr.Expr{variables[0]: policy.Self})
+	if r.message != nil && expr.Reads(r.message, policy.NameSelf) {
 		r.message = nil
 	}
 	return true
@@ -81,7 +82,7 @@ func (r *celRule) sinkToItems() bool {
 
 // soleField returns the one field of self and oldSelf through which an expression reads them, if there is one.
 func soleField(e expr.Expr) (key string, found bool) {
-	for _, chain := range slices.Concat(expr.Chains(e, nameSelf), expr.Chains(e, nameOldSelf)) {
+	for _, chain := range slices.Concat(expr.Chains(e, policy.NameSelf), expr.Chains(e, policy.NameOldSelf)) {
 		if len(chain.Steps) == 0 || found && chain.Steps[0].Key != key {
 			return "", false
 		}
@@ -92,7 +93,7 @@ func soleField(e expr.Expr) (key string, found bool) {
 
 // below rewrites an expression for the node of its sole field, where that field is present.
 func below(e expr.Expr) expr.Expr {
-	for _, name := range []string{nameSelf, nameOldSelf} {
+	for _, name := range []string{policy.NameSelf, policy.NameOldSelf} {
 		e = expr.RewriteChains(e, name, func(chain expr.Chain) expr.Expr {
 			optional := chain.Steps[0].Optional
 			chain.Steps = slices.Clone(chain.Steps[1:])
@@ -118,7 +119,7 @@ func evaluate(e expr.Expr, checker *expr.Checker) ref.Val {
 	if err != nil {
 		return types.WrapErr(err)
 	}
-	result, _, err := program.Eval(map[string]any{nameSelf: map[string]any{}})
+	result, _, err := program.Eval(map[string]any{policy.NameSelf: map[string]any{}})
 	if err != nil {
 		return types.WrapErr(err)
 	}
@@ -129,14 +130,8 @@ func evaluate(e expr.Expr, checker *expr.Checker) ref.Val {
 func simplify(e expr.Expr) expr.Expr {
 	e = expr.MapChildren(e, simplify)
 	operands := expr.Children(e)
-	is := func(value bool) func(expr.Expr) bool {
-		return func(operand expr.Expr) bool { return expr.IsBool(operand, value) }
-	}
+	isConstant := func(e expr.Expr) bool { return expr.IsBool(e, true) || expr.IsBool(e, false) }
 	switch {
-	case expr.IsCall(e, operators.LogicalAnd) && slices.ContainsFunc(operands, is(false)):
-		return expr.False
-	case expr.IsCall(e, operators.LogicalOr) && slices.ContainsFunc(operands, is(true)):
-		return expr.True
 	case expr.IsCall(e, operators.LogicalAnd):
 		return expr.And(operands...)
 	case expr.IsCall(e, operators.LogicalOr):
@@ -145,8 +140,8 @@ func simplify(e expr.Expr) expr.Expr {
 		return expr.Not(operands[0])
 	case expr.IsCall(e, operators.Conditional):
 		return expr.If(operands[0], operands[1], operands[2])
-	case expr.IsCall(e, operators.Equals) && !slices.ContainsFunc(operands, func(o expr.Expr) bool { return !is(true)(o) && !is(false)(o) }):
-		return expr.Bool(is(true)(operands[0]) == is(true)(operands[1]))
+	case expr.IsCall(e, operators.Equals) && isConstant(operands[0]) && isConstant(operands[1]):
+		return expr.Bool(expr.Same(operands[0], operands[1]))
 	case expr.IsCall(e, "orValue") && expr.IsCall(operands[0], "of") && len(expr.Children(operands[0])) == 2:
 		return expr.Children(operands[0])[1]
 	}

@@ -43,7 +43,7 @@ var environment = sync.OnceValue(func() *cel.Env {
 		}),
 		function("fail", cel.StringType, cel.DynType, func(text any) (any, error) { return nil, fmt.Errorf("%s", text) }),
 	}
-	for _, name := range []string{policy.NameObject, policy.NameNamespace, policy.NameRequest, policy.NameParams, policy.NameVariables, nameLookups, nameItem} {
+	for _, name := range []string{policy.NameObject, policy.NameNamespace, policy.NameRequest, policy.NameParams, policy.NameVariables, policy.NameLookups, nameItem} {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
 	env, err := celenvironment.MustBaseEnvSet(version.MajorMinor(1, uint(expr.NewestVersion))).NewExpressionsEnv().Extend(options...)

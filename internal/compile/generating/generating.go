@@ -120,16 +120,16 @@ func (c *compiler) selection() v1alpha1.BylawSpec {
 		names, spec.Rules = append(names, entry.Name), append(spec.Rules, v1alpha1.Rule{Name: entry.Name, Require: "object == null"})
 	}
 	for i, exception := range c.Spec.Exceptions {
-		lifted := slices.DeleteFunc(slices.Clone(exception.Rules), func(name string) bool { return !slices.Contains(names, name) })
-		if !c.Expired[i] && (len(lifted) > 0 || len(exception.Rules) == 0) {
-			spec.Exceptions = append(spec.Exceptions, v1alpha1.Exception{Name: exception.Name, Rules: lifted, Match: exception.Match})
+		disabled := slices.DeleteFunc(slices.Clone(exception.Rules), func(name string) bool { return !slices.Contains(names, name) })
+		if !c.Expired[i] && (len(disabled) > 0 || len(exception.Rules) == 0) {
+			spec.Exceptions = append(spec.Exceptions, v1alpha1.Exception{Name: exception.Name, Rules: disabled, Match: exception.Match})
 		}
 	}
 	return spec
 }
 
 func (c *compiler) checkCondition(at fieldpath.Path, condition expr.Expr) {
-	if c.Reads(condition, nameLookups, "now") {
+	if c.Reads(condition, policy.NameLookups, policy.NameNow) {
 		c.Errorf("invalid-generate", at, "the match of a bylaw that generates can read neither lookups nor now").Remedy = "test a lookup in the entry's `when`"
 	}
 	if len(c.Rules) > 0 && at.HasPrefix(policy.SpecPath.Key("exclude")) {
@@ -145,10 +145,7 @@ func (c *compiler) checkCondition(at fieldpath.Path, condition expr.Expr) {
 
 // checkStored refuses what only a request has.
 func (c *compiler) checkStored(at fieldpath.Path, e expr.Expr) {
-	asksWho := slices.ContainsFunc(expr.Chains(expr.Reserve(e, policy.NameRequest), policy.NameRequest), func(chain expr.Chain) bool {
-		return len(chain.Steps) > 0 && chain.Steps[0].Key == "userInfo"
-	})
-	if asksWho || expr.Reads(e, policy.NameAuthorizer) {
+	if slices.Contains(fieldsOf(e, policy.NameRequest), "userInfo") || expr.Reads(e, policy.NameAuthorizer) {
 		c.Errorf("invalid-generate", at, "objects are generated from stored objects, which do not say who wrote them").Remedy =
 			"let another bylaw `set` the user's name in an annotation, and read that"
 	}

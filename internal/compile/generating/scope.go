@@ -16,10 +16,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
-const (
-	nameItem    = "item"
-	nameLookups = "lookups"
-)
+const nameItem = "item"
 
 // scope is what the expressions of one entry can read.
 type scope struct {
@@ -96,7 +93,7 @@ func (s *scope) compile(at fieldpath.Path, text string, kind cel.Kind) expressio
 
 // resolve checks the names that an expression reads, and reports whether any stands for a stored object.
 func (s *scope) resolve(at fieldpath.Path, tree expr.Expr) (readsObjects bool) {
-	if s.closed && expr.Reads(tree, policy.NameVariables, nameLookups) {
+	if s.closed && expr.Reads(tree, policy.NameVariables, policy.NameLookups) {
 		s.Errorf("invalid-generate", at, "a lookup that a generate entry reads can itself read neither variables nor lookups")
 		return true
 	}
@@ -109,18 +106,18 @@ func (s *scope) resolve(at fieldpath.Path, tree expr.Expr) (readsObjects bool) {
 	for _, name := range fieldsOf(tree, policy.NameVariables) {
 		readsObjects = s.variable(at, name).readsObjects || readsObjects
 	}
-	for _, name := range fieldsOf(tree, nameLookups) {
+	for _, name := range fieldsOf(tree, policy.NameLookups) {
 		if !s.lookUp(name) {
 			s.Errorf("invalid-cel", at, "there is no lookup %q", name)
 		}
 	}
 	// A name that is computed could be any, so nothing would be known of what the expression reads.
-	for _, root := range []string{policy.NameVariables, nameLookups} {
+	for _, root := range []string{policy.NameVariables, policy.NameLookups} {
 		if len(expr.Chains(expr.Reserve(tree, root), root)) > len(fieldsOf(tree, root)) {
 			s.Errorf("invalid-cel", at, "%s can only be read one by one, as %[1]s.NAME", root)
 		}
 	}
-	return readsObjects || expr.Reads(tree, policy.NameObject, policy.NameNamespace, policy.NameRequest, nameLookups)
+	return readsObjects || expr.Reads(tree, policy.NameObject, policy.NameNamespace, policy.NameRequest, policy.NameLookups)
 }
 
 // template compiles the ${…} in the keys and texts of a JSON value.

@@ -108,7 +108,7 @@ func Validate(r *policy.Rule, f *diag.Collector) {
 		f.Errorf("invalid-rule", r.At.Key(keywords[declarative].name), "%s needs a field", keywords[declarative].name)
 	}
 	for i, bound := range []*apiextensionsv1.JSON{r.Minimum, r.Maximum} {
-		if bound != nil && !isQuantity(decode(bound)) {
+		if bound != nil && !isQuantity(Decode(bound)) {
 			f.Errorf("invalid-value", r.At.Key(keywords[i].name), "%s is not a number or a quantity", bound.Raw)
 		}
 	}
@@ -163,8 +163,8 @@ func First(source v1alpha1.Rule, shape schema.Shape) (holds, message expr.Expr) 
 	return nil, nil
 }
 
-// decode returns a value that was JSON when its bylaw was read.
-func decode(source *apiextensionsv1.JSON) (decoded any) {
+// Decode returns a value that was JSON when its bylaw was read.
+func Decode(source *apiextensionsv1.JSON) (decoded any) {
 	if source == nil || json.Unmarshal(source.Raw, &decoded) != nil {
 		return nil
 	}
@@ -202,7 +202,7 @@ func compare(operator string, limit expr.Expr) expr.Expr {
 }
 
 func (v value) bound(source *apiextensionsv1.JSON, operator, relation string) demand {
-	limit := decode(source)
+	limit := Decode(source)
 	holds, isAmount := expr.Call(operator, policy.Self, expr.Literal(limit)), "type(self) == int"
 	if _, written := limit.(string); written || v.shape == schema.Quantity {
 		holds, isAmount = compare(operator, expr.String(fmt.Sprint(limit))), "isQuantity(string(self))"
@@ -232,7 +232,7 @@ func pattern(r *policy.Rule, v value) demand {
 func enum(r *policy.Rule, v value) demand {
 	values, names := make([]any, len(r.Enum)), make([]string, len(r.Enum))
 	for i := range r.Enum {
-		values[i] = decode(&r.Enum[i])
+		values[i] = Decode(&r.Enum[i])
 		names[i] = strings.Trim(string(r.Enum[i].Raw), `"`)
 	}
 	wanted := "must be " + names[0]

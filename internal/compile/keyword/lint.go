@@ -13,7 +13,7 @@ import (
 func Lint(r *policy.Rule, way view.FieldAccess, f *diag.Collector) {
 	shape := way.Leaf.Shape()
 	for i := range r.Enum {
-		at, value := r.At.Key("enum").Index(i), decode(&r.Enum[i])
+		at, value := r.At.Key("enum").Index(i), Decode(&r.Enum[i])
 		if !canBe(shape, value) {
 			f.Errorf("never-met", at, "%s is %s, and never equals %s", r.Field, shape, r.Enum[i].Raw).Remedy =
 				"write strings in quotes, and numbers and booleans without"
@@ -23,7 +23,7 @@ func Lint(r *policy.Rule, way view.FieldAccess, f *diag.Collector) {
 		}
 	}
 	crossed := func(low, high *int64) bool { return low != nil && high != nil && *low > *high }
-	if crossed(r.MinLength, r.MaxLength) || crossed(r.MinItems, r.MaxItems) || exceeds(decode(r.Minimum), decode(r.Maximum)) {
+	if crossed(r.MinLength, r.MaxLength) || crossed(r.MinItems, r.MaxItems) || exceeds(Decode(r.Minimum), Decode(r.Maximum)) {
 		f.Errorf("never-met", r.At, "the lower bound is above the upper one, so no value passes")
 	}
 }

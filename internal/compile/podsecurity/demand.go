@@ -32,17 +32,17 @@ type demand struct {
 	at string
 	// fields are the restricted fields below self, by which an exclusion is narrowed.
 	fields []string
-	// inherited marks a demand on containers that the Pod can meet for them, so that lifting
-	// the control for the Pod lifts it too.
+	// inherited marks a demand on containers that the Pod can meet for them, so that disabling
+	// the control for the Pod disables it too.
 	inherited bool
 	// holds is given the exclusions that are narrowed to one of the fields.
-	holds   func(lifts) expr.Expr
+	holds   func(exemptions) expr.Expr
 	message expr.Expr
 }
 
 func (d demand) onContainers() bool { return slices.Equal(d.on, eachContainer) }
 
-// checks returns no check if the demand is lifted altogether, and one for each list of
+// checks returns no check if the demand is disabled altogether, and one for each list of
 // containers if an exclusion tells the lists apart.
 func (d demand) checks(title string, exclusions []exclusion) []Check {
 	exclusions = slices.DeleteFunc(slices.Clone(exclusions), func(e exclusion) bool { return e.control != title || !e.reaches(d) })
@@ -57,7 +57,7 @@ func (d demand) checks(title string, exclusions []exclusion) []Check {
 	}
 	var checks []Check
 	for _, variant := range variants {
-		whole, narrowed := liftsOn(variant.on, exclusions)
+		whole, narrowed := exemptionsOn(variant.on, exclusions)
 		if holds := expr.Or(d.holds(narrowed), whole); !expr.IsBool(holds, true) {
 			message := expr.Concat(d.message, expr.String(" ("+title+")"))
 			checks = append(checks, Check{ID: variant.id, Field: variant.on, At: fieldpath.Of(keys(d.at)...), Holds: holds, Message: message})
@@ -66,10 +66,10 @@ func (d demand) checks(title string, exclusions []exclusion) []Check {
 	return checks
 }
 
-// unless returns the demand with the Pods spared of which the condition is true.
-func (d demand) unless(spared expr.Expr) demand {
+// unless returns the demand, with an exemption for the Pods of which the condition is true.
+func (d demand) unless(exempt expr.Expr) demand {
 	holds := d.holds
-	d.holds = func(l lifts) expr.Expr { return expr.Or(holds(l), spared) }
+	d.holds = func(x exemptions) expr.Expr { return expr.Or(holds(x), exempt) }
 	return d
 }
 
@@ -85,8 +85,8 @@ func forbid(id string, on fieldpath.Path, field string, bad, unset expr.Expr) de
 	text := expr.Print(bad)
 	return demand{
 		id: id, on: on, at: field, fields: []string{field},
-		holds: func(l lifts) expr.Expr {
-			return expr.Or(expr.Not(expr.Equal(value(field, unset), bad)), l.of(field).cover(expr.String(text)))
+		holds: func(x exemptions) expr.Expr {
+			return expr.Or(expr.Not(expr.Equal(value(field, unset), bad)), x.of(field).cover(expr.String(text)))
 		},
 		message: expr.String("must not be " + text),
 	}
@@ -96,7 +96,7 @@ func forbid(id string, on fieldpath.Path, field string, bad, unset expr.Expr) de
 func limit(id string, on fieldpath.Path, field string, allowed ...string) demand {
 	return demand{
 		id: id, on: on, at: field, fields: []string{field},
-		holds:   func(l lifts) expr.Expr { return within(l, field, allowed...) },
+		holds:   func(x exemptions) expr.Expr { return within(x, field, allowed...) },
 		message: expr.Concat(expr.String("must be "+alternatives(allowed)+", not "), value(field, expr.String(""))),
 	}
 }
@@ -105,17 +105,17 @@ func limit(id string, on fieldpath.Path, field string, allowed ...string) demand
 func inherit(id, field, wanted string) demand {
 	return demand{
 		id: id, on: eachContainer, at: field, fields: []string{field}, inherited: true,
-		holds: func(l lifts) expr.Expr {
-			return expr.Or(has(field), expr.Has(object, keys("spec."+field)...), l.of(field).coverAbsence())
+		holds: func(x exemptions) expr.Expr {
+			return expr.Or(has(field), expr.Has(object, keys("spec."+field)...), x.of(field).coverAbsence())
 		},
 		message: expr.String("must be set to " + wanted + ", here or for the whole Pod"),
 	}
 }
 
-// within tests that a field is absent, one of some strings, or lifted.
-func within(l lifts, field string, allowed ...string) expr.Expr {
+// within tests that a field is absent, one of some strings, or exempt.
+func within(x exemptions, field string, allowed ...string) expr.Expr {
 	found := value(field, expr.String(allowed[0]))
-	return expr.Or(expr.OneOf(found, allowed...), l.of(field).cover(found))
+	return expr.Or(expr.OneOf(found, allowed...), x.of(field).cover(found))
 }
 
 // all tests each item of a list or key of a map.

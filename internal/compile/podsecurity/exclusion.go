@@ -22,7 +22,7 @@ var (
 	inAnnotation = regexp.MustCompile(`^(metadata\.annotations)\["?([^"]+)"?\]$`)
 )
 
-// exclusion is a PodSecurityExclusion that is known to lift something.
+// exclusion is a PodSecurityExclusion that is known to exempt something.
 type exclusion struct {
 	control        string
 	images, values []string
@@ -52,7 +52,7 @@ func parseExclusions(written []v1alpha1.PodSecurityExclusion) ([]exclusion, erro
 	return exclusions, errors.Join(faults...)
 }
 
-// validate refuses an exclusion that would lift nothing at any level or version, since its
+// validate refuses an exclusion that would exempt nothing at any level or version, since its
 // author believes that it does.
 func (e exclusion) validate() error {
 	index := slices.IndexFunc(controls, func(c control) bool { return c.title == e.control })
@@ -67,7 +67,7 @@ func (e exclusion) validate() error {
 		return errors.New("values need the field that they are values of")
 	}
 	demands := slices.Concat(
-		controls[index].demands(standard{restricted: true, version: psa.LatestVersion(), volumeTypesLifted: true}),
+		controls[index].demands(standard{restricted: true, version: psa.LatestVersion(), volumeTypesExcluded: true}),
 		controls[index].demands(standard{version: psa.MajorMinorVersion(1, 0)}),
 	)
 	var fields []string
@@ -98,7 +98,7 @@ func (d demand) path(field string) string {
 	return d.on.String() + "." + field
 }
 
-// reaches reports whether the exclusion lifts some of a demand of its control.
+// reaches reports whether the exclusion exempts something from a demand of its control.
 func (e exclusion) reaches(d demand) bool {
 	onContainers := len(e.images) > 0
 	if e.field == "" {
@@ -115,9 +115,9 @@ func (e exclusion) applies() expr.Expr {
 	return expr.Glob(value("image", expr.String("")), e.images...)
 }
 
-// liftsOn sorts the exclusions that reach a demand into a test of whether it is lifted
+// exemptionsOn sorts the exclusions that reach a demand into a test of whether it is disabled
 // altogether, and those that are narrowed to a field.
-func liftsOn(on fieldpath.Path, exclusions []exclusion) (whole expr.Expr, narrowed lifts) {
+func exemptionsOn(on fieldpath.Path, exclusions []exclusion) (whole expr.Expr, narrowed exemptions) {
 	whole = expr.False
 	for _, e := range exclusions {
 		switch {
@@ -130,39 +130,34 @@ func liftsOn(on fieldpath.Path, exclusions []exclusion) (whole expr.Expr, narrow
 	return whole, narrowed
 }
 
-// lifts are exclusions that are narrowed to a field. Without any, each test is the constant false.
-type lifts []exclusion
+// exemptions are exclusions that are narrowed to a field. Without any, each test is the constant false.
+type exemptions []exclusion
 
-// of returns the lifts for one field of a demand.
-func (l lifts) of(field string) lifts {
-	return slices.DeleteFunc(slices.Clone(l), func(e exclusion) bool { return !strings.HasSuffix(e.field, "."+field) })
+// of returns the exemptions for one field of a demand.
+func (x exemptions) of(field string) exemptions {
+	return slices.DeleteFunc(slices.Clone(x), func(e exclusion) bool { return !strings.HasSuffix(e.field, "."+field) })
 }
 
-// cover tests whether an offending value, as text, is lifted.
-func (l lifts) cover(text expr.Expr) expr.Expr {
-	covered := expr.False
-	for _, e := range l {
-		covered = expr.Or(covered, expr.And(e.applies(), e.lists(text)))
+// some tests whether any of the exclusions passes a test.
+func (x exemptions) some(test func(exclusion) expr.Expr) expr.Expr {
+	found := expr.False
+	for _, e := range x {
+		found = expr.Or(found, test(e))
 	}
-	return covered
+	return found
 }
 
-// coverAbsence tests whether a fault that has no value is lifted. As in Kyverno, any values will do.
-func (l lifts) coverAbsence() expr.Expr {
-	covered := expr.False
-	for _, e := range l {
-		covered = expr.Or(covered, e.applies())
-	}
-	return covered
+// cover tests whether an offending value, as text, is exempt.
+func (x exemptions) cover(text expr.Expr) expr.Expr {
+	return x.some(func(e exclusion) expr.Expr { return expr.And(e.applies(), e.lists(text)) })
 }
 
-// coverAnnotation tests whether an offending annotation is lifted.
-func (l lifts) coverAnnotation(key, text expr.Expr) expr.Expr {
-	covered := expr.False
-	for _, e := range l {
-		covered = expr.Or(covered, expr.And(expr.Glob(key, e.key), e.lists(text)))
-	}
-	return covered
+// coverAbsence tests whether a fault that has no value is exempt. As in Kyverno, any values will do.
+func (x exemptions) coverAbsence() expr.Expr { return x.some(exclusion.applies) }
+
+// coverAnnotation tests whether an offending annotation is exempt.
+func (x exemptions) coverAnnotation(key, text expr.Expr) expr.Expr {
+	return x.some(func(e exclusion) expr.Expr { return expr.And(expr.Glob(key, e.key), e.lists(text)) })
 }
 
 // lists tests whether a text is among the exclusion's values.

@@ -25,7 +25,9 @@ func hostPorts(standard) []demand {
 	unset := expr.Equal(port, expr.Int(0))
 	return []demand{{
 		id: "hostPorts", on: eachContainer, at: "ports", fields: []string{"ports[*].hostPort"},
-		holds: func(l lifts) expr.Expr { return all(ports, "p", expr.Or(unset, l.cover(expr.Call("string", port)))) },
+		holds: func(x exemptions) expr.Expr {
+			return all(ports, "p", expr.Or(unset, x.cover(expr.Call("string", port))))
+		},
 		message: expr.Concat(expr.String("must not use a hostPort, and uses "),
 			expr.Method(expr.Loop(ports, "map", "p", expr.Not(unset), expr.Call("string", port)), "join", expr.String(", "))),
 	}}
@@ -35,18 +37,16 @@ func hostProbes(s standard) []demand {
 	if !s.since(34) {
 		return nil
 	}
-	handlers := []string{"livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop"}
-	hosts := func(handler string) []string { return []string{handler + ".httpGet.host", handler + ".tcpSocket.host"} }
 	var fields []string
-	for _, handler := range handlers {
-		fields = append(fields, hosts(handler)...)
+	for _, handler := range []string{"livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop"} {
+		fields = append(fields, handler+".httpGet.host", handler+".tcpSocket.host")
 	}
 	return []demand{{
 		id: "hostProbes", on: eachContainer, fields: fields,
-		holds: func(l lifts) expr.Expr {
+		holds: func(x exemptions) expr.Expr {
 			holds := expr.True
 			for _, field := range fields {
-				holds = expr.And(holds, within(l, field, ""))
+				holds = expr.And(holds, within(x, field, ""))
 			}
 			return holds
 		},
@@ -55,13 +55,13 @@ func hostProbes(s standard) []demand {
 }
 
 func hostPathVolumes(s standard) []demand {
-	if s.restricted && !s.volumeTypesLifted {
+	if s.restricted && !s.volumeTypesExcluded {
 		return nil
 	}
 	return []demand{{
 		id: "hostPathVolumes", on: eachVolume, at: "hostPath", fields: []string{"hostPath"},
-		holds: func(l lifts) expr.Expr {
-			return expr.Or(expr.Not(has("hostPath")), l.cover(value("hostPath.path", expr.String(""))))
+		holds: func(x exemptions) expr.Expr {
+			return expr.Or(expr.Not(has("hostPath")), x.cover(value("hostPath.path", expr.String(""))))
 		},
 		message: expr.String("must not be set"),
 	}}
@@ -82,7 +82,7 @@ func volumeTypes(s standard) []demand {
 	}
 	return []demand{{
 		id: "volumeTypes", on: eachVolume, fields: restrictedVolumes,
-		holds: func(l lifts) expr.Expr {
+		holds: func(x exemptions) expr.Expr {
 			holds := expr.False
 			for _, source := range allowedVolumes {
 				holds = expr.Or(holds, has(source))
@@ -90,7 +90,7 @@ func volumeTypes(s standard) []demand {
 			// A name alone means emptyDir, but the templates in custom resources get no defaults.
 			holds = expr.Or(holds, expr.Template(`size(self) == 1`))
 			for _, source := range restrictedVolumes {
-				holds = expr.Or(holds, expr.And(has(source), l.of(source).coverAbsence()))
+				holds = expr.Or(holds, expr.And(has(source), x.of(source).coverAbsence()))
 			}
 			return holds
 		},

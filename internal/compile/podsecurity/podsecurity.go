@@ -26,7 +26,7 @@ type Check struct {
 	Holds, Message expr.Expr
 }
 
-// Checks returns the checks of a standard, less what its exclusions lift.
+// Checks returns the checks of a standard, less what its exclusions exempt.
 func Checks(spec v1alpha1.PodSecurity) ([]Check, error) {
 	wanted, err := parseStandard(spec)
 	if err != nil {
@@ -37,7 +37,7 @@ func Checks(spec v1alpha1.PodSecurity) ([]Check, error) {
 		return nil, err
 	}
 	// Volume Types covers HostPath Volumes, unless an exclusion opens it.
-	wanted.volumeTypesLifted = slices.ContainsFunc(exclusions, func(e exclusion) bool { return e.control == volumeTypesTitle })
+	wanted.volumeTypesExcluded = slices.ContainsFunc(exclusions, func(e exclusion) bool { return e.control == volumeTypesTitle })
 
 	var checks []Check
 	for _, control := range controls {
@@ -50,9 +50,9 @@ func Checks(spec v1alpha1.PodSecurity) ([]Check, error) {
 
 // standard is a level at a version.
 type standard struct {
-	restricted        bool
-	version           psa.Version
-	volumeTypesLifted bool
+	restricted          bool
+	version             psa.Version
+	volumeTypesExcluded bool
 }
 
 func parseStandard(spec v1alpha1.PodSecurity) (standard, error) {
@@ -70,7 +70,7 @@ func parseStandard(spec v1alpha1.PodSecurity) (standard, error) {
 // since reports whether the standard is that of Kubernetes 1.minor or later.
 func (s standard) since(minor int) bool { return !s.version.Older(psa.MajorMinorVersion(1, minor)) }
 
-// windows is true of the Pods that the restricted level spares its controls for Linux.
+// windows is true of the Pods that the restricted level exempts from its controls for Linux.
 func (s standard) windows() expr.Expr {
 	return expr.And(expr.Bool(s.restricted && s.since(25)), expr.Template(`object.?spec.?os.?name.orValue("") == "windows"`))
 }

@@ -27,7 +27,7 @@ func addOnly(allowed ...string) demand {
 	fine := expr.OneOf(capability, allowed...)
 	return demand{
 		id: "capabilitiesAdded", on: eachContainer, at: field, fields: []string{field},
-		holds: func(l lifts) expr.Expr { return all(added, "c", expr.Or(fine, l.cover(capability))) },
+		holds: func(x exemptions) expr.Expr { return all(added, "c", expr.Or(fine, x.cover(capability))) },
 		message: expr.Concat(expr.String("must not include "),
 			expr.Method(expr.Loop(added, "filter", "c", expr.Not(fine)), "join", expr.String(", "))),
 	}
@@ -38,9 +38,9 @@ func dropAll() demand {
 	dropped := value(field, expr.List())
 	return demand{
 		id: "capabilitiesDropped", on: eachContainer, at: field, fields: []string{field},
-		holds: func(l lifts) expr.Expr {
-			lifted := expr.And(l.coverAbsence(), all(dropped, "c", l.cover(expr.Ident("c"))))
-			return expr.Or(expr.Template(`"ALL" in _0`, dropped), lifted)
+		holds: func(x exemptions) expr.Expr {
+			exempt := expr.And(x.coverAbsence(), all(dropped, "c", x.cover(expr.Ident("c"))))
+			return expr.Or(expr.Template(`"ALL" in _0`, dropped), exempt)
 		},
 		message: expr.String("must include ALL"),
 	}
@@ -53,13 +53,13 @@ func privilegeEscalation(s standard) []demand {
 	const field = "securityContext.allowPrivilegeEscalation"
 	return []demand{demand{
 		id: "privilegeEscalation", on: eachContainer, at: field, fields: []string{field},
-		holds: func(l lifts) expr.Expr {
+		holds: func(x exemptions) expr.Expr {
 			return expr.Or(
 				expr.Equal(value(field, expr.True), expr.False),
-				expr.And(has(field), l.cover(expr.String("true"))),
+				expr.And(has(field), x.cover(expr.String("true"))),
 				// Kyverno's name for the value of an unset field in a securityContext.
-				expr.And(expr.Not(has(field)), l.cover(expr.String("nil"))),
-				expr.And(expr.Not(has("securityContext")), l.coverAbsence()),
+				expr.And(expr.Not(has(field)), x.cover(expr.String("nil"))),
+				expr.And(expr.Not(has("securityContext")), x.coverAbsence()),
 			)
 		},
 		message: expr.String("must be set to false"),

@@ -43,8 +43,8 @@ func limitAnnotations(id string, isProfile expr.Expr, allowed ...string) demand 
 	profile := expr.Template(`self[_0]`, annotationKey)
 	return demand{
 		id: id, on: annotations, fields: []string{anyKey},
-		holds: func(l lifts) expr.Expr {
-			return all(self, "k", expr.Or(expr.Not(isProfile), expr.Glob(profile, allowed...), l.coverAnnotation(annotationKey, profile)))
+		holds: func(x exemptions) expr.Expr {
+			return all(self, "k", expr.Or(expr.Not(isProfile), expr.Glob(profile, allowed...), x.coverAnnotation(annotationKey, profile)))
 		},
 		message: expr.String("a profile must be " + alternatives(allowed)),
 	}
@@ -58,8 +58,8 @@ func seLinux(s standard) []demand {
 	}
 	return demand{
 		id: "seLinux", on: eachContainer, at: options, fields: []string{options + ".type", options + ".user", options + ".role"},
-		holds: func(l lifts) expr.Expr {
-			fine := expr.And(within(l, options+".type", types...), within(l, options+".user", ""), within(l, options+".role", ""))
+		holds: func(x exemptions) expr.Expr {
+			fine := expr.And(within(x, options+".type", types...), within(x, options+".user", ""), within(x, options+".role", ""))
 			return expr.Or(expr.Not(has(options)), fine)
 		},
 		message: expr.String("must set no user or role, and no type but " + alternatives(types)),

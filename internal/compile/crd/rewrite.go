@@ -12,12 +12,13 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
-// porter carries an expression from admission's CEL, which sees plain JSON, to a schema's, which sees
+// crdRewriter carries an expression from admission's CEL, which sees plain JSON, to a schema's, which sees
 // typed values under escaped names. It follows each value to its node, and objects to whatever the
 // two would not evaluate alike.
-type porter struct {
+type crdRewriter struct {
 	// escaped is true for an expression that is already a schema's, and is only being read.
 	escaped bool
 	// objection is the first reason for which the result may mean something else.
@@ -29,14 +30,14 @@ type porter struct {
 // scope gives the node of each name that stands for a part of the object.
 type scope map[string]*node
 
-func (p *porter) port(e expr.Expr, at *node) expr.Expr {
-	return p.use(e, scope{nameSelf: at, nameOldSelf: at}, computed)
+func (r *crdRewriter) rewrite(e expr.Expr, at *node) expr.Expr {
+	return r.use(e, scope{policy.NameSelf: at, policy.NameOldSelf: at}, computed)
 }
 
 // fields returns the paths that were read and lead to no other.
-func (p *porter) fields() []fieldpath.Path {
+func (r *crdRewriter) fields() []fieldpath.Path {
 	var paths []fieldpath.Path
-	for _, n := range p.visited {
+	for _, n := range r.visited {
 		if !slices.ContainsFunc(paths, func(path fieldpath.Path) bool { return path.HasPrefix(n.path) }) {
 			paths = append(slices.DeleteFunc(paths, n.path.HasPrefix), n.path)
 		}
@@ -44,9 +45,9 @@ func (p *porter) fields() []fieldpath.Path {
 	return paths
 }
 
-func (p *porter) object(format string, args ...any) {
-	if p.objection == "" {
-		p.objection = fmt.Sprintf(format, args...)
+func (r *crdRewriter) objectf(format string, args ...any) {
+	if r.objection == "" {
+		r.objection = fmt.Sprintf(format, args...)
 	}
 }
 
@@ -58,18 +59,18 @@ const (
 	computed
 )
 
-func (p *porter) use(e expr.Expr, names scope, how usage) expr.Expr {
-	ported, n := p.value(e, names)
-	p.check(n, how)
-	return ported
+func (r *crdRewriter) use(e expr.Expr, names scope, how usage) expr.Expr {
+	rewritten, n := r.value(e, names)
+	r.check(n, how)
+	return rewritten
 }
 
-func (p *porter) check(n *node, how usage) {
+func (r *crdRewriter) check(n *node, how usage) {
 	if n == nil {
 		return
 	}
 	if why := n.seenOtherwise(how); why != "" {
-		p.object("%s", why)
+		r.objectf("%s", why)
 	}
 }
 
@@ -92,142 +93,142 @@ func (n *node) seenOtherwise(how usage) string {
 	return ""
 }
 
-// value returns the ported expression, and the node of its value if that is a part of the object, or an optional of one.
-func (p *porter) value(e expr.Expr, names scope) (expr.Expr, *node) {
+// value returns the rewritten expression, and the node of its value if that is a part of the object, or an optional of one.
+func (r *crdRewriter) value(e expr.Expr, names scope) (expr.Expr, *node) {
 	if operand, access, ok := expr.AsAccess(e); ok {
-		ported, n := p.value(operand, names)
-		key, child := p.field(n, access.Key)
+		rewritten, n := r.value(operand, names)
+		key, child := r.field(n, access.Key)
 		if access.Optional {
-			return expr.Optional(ported, key), child
+			return expr.Optional(rewritten, key), child
 		}
-		return expr.Select(ported, key), child
+		return expr.Select(rewritten, key), child
 	}
 	switch {
 	case e.Kind() == ast.IdentKind:
 		if n := names[e.AsIdent()]; n != nil {
-			p.visited = append(p.visited, n)
+			r.visited = append(r.visited, n)
 		}
 		return e, names[e.AsIdent()]
 	case len(expr.LoopVariables(e)) > 0:
-		return p.loop(e, names)
+		return r.loop(e, names)
 	case e.Kind() == ast.CallKind:
-		return p.call(e, names)
+		return r.call(e, names)
 	}
-	return p.useOperands(e, names, computed), nil
+	return r.useOperands(e, names, computed), nil
 }
 
-func (p *porter) useOperands(e expr.Expr, names scope, how usage) expr.Expr {
-	return expr.MapChildren(e, func(operand expr.Expr) expr.Expr { return p.use(operand, names, how) })
+func (r *crdRewriter) useOperands(e expr.Expr, names scope, how usage) expr.Expr {
+	return expr.MapChildren(e, func(operand expr.Expr) expr.Expr { return r.use(operand, names, how) })
 }
 
 // field returns the key under which a schema's CEL finds a field or an entry, and its node.
-func (p *porter) field(n *node, key string) (string, *node) {
+func (r *crdRewriter) field(n *node, key string) (string, *node) {
 	if n == nil {
 		return key, nil
 	}
 	if n.shape() == schema.Map {
-		return key, p.visit(n.elem())
+		return key, r.visit(n.elem())
 	}
 	name := key
-	if unescaped, ok := apiservercel.Unescape(key); p.escaped && ok {
+	if unescaped, ok := apiservercel.Unescape(key); r.escaped && ok {
 		name = unescaped
 	}
 	child := n.property(name)
 	escaped, nameable := apiservercel.Escape(name)
 	switch {
 	case child == nil && n.isMetadata():
-		p.object("a schema's CEL cannot read %s", n.path.Key(name))
+		r.objectf("a schema's CEL cannot read %s", n.path.Key(name))
 	case child == nil:
-		p.object("the schema does not declare %s", n.path.Key(name))
+		r.objectf("the schema does not declare %s", n.path.Key(name))
 	case !nameable:
-		p.object("a schema's CEL has no name for %s", child)
+		r.objectf("a schema's CEL has no name for %s", child)
 	}
-	return escaped, p.visit(child)
+	return escaped, r.visit(child)
 }
 
-func (p *porter) visit(n *node) *node {
+func (r *crdRewriter) visit(n *node) *node {
 	if n != nil {
-		if p.visited = append(p.visited, n); n.is("nullable") {
-			p.check(n, compared)
+		if r.visited = append(r.visited, n); n.is("nullable") {
+			r.check(n, compared)
 		}
 	}
 	return n
 }
 
 // inside returns the node of the items or values of a collection.
-func (p *porter) inside(n *node) *node {
+func (r *crdRewriter) inside(n *node) *node {
 	if n != nil && n.elem() == nil {
-		p.object("a schema's CEL cannot treat %s as a list or map", n)
+		r.objectf("a schema's CEL cannot treat %s as a list or map", n)
 	}
 	if n == nil {
 		return nil
 	}
-	return p.visit(n.elem())
+	return r.visit(n.elem())
 }
 
-func (p *porter) call(e expr.Expr, names scope) (expr.Expr, *node) {
+func (r *crdRewriter) call(e expr.Expr, names scope) (expr.Expr, *node) {
 	function, operands := e.AsCall().FunctionName(), expr.Children(e)
-	// first ports the first operand without using its value.
-	first := func() (ported expr.Expr, n *node) {
+	// first rewrites the first operand without using its value.
+	first := func() (rewritten expr.Expr, n *node) {
 		done := false
 		return expr.MapChildren(e, func(operand expr.Expr) expr.Expr {
 			if done {
-				return p.use(operand, names, computed)
+				return r.use(operand, names, computed)
 			}
-			ported, n = p.value(operand, names)
+			rewritten, n = r.value(operand, names)
 			done = true
-			return ported
+			return rewritten
 		}), n
 	}
 	switch function {
 	case operators.Has, "hasValue":
-		ported, _ := first()
-		if inner := expr.Children(ported)[0]; function == operators.Has && inner.Kind() != ast.SelectKind {
+		rewritten, _ := first()
+		if inner := expr.Children(rewritten)[0]; function == operators.Has && inner.Kind() != ast.SelectKind {
 			operand, access, _ := expr.AsAccess(inner)
 			return expr.Has(operand, access.Key), nil
 		}
-		return ported, nil
+		return rewritten, nil
 	case "value", "orValue":
 		return first()
 	case operators.Index, operators.OptIndex:
-		ported, n := first()
-		return ported, p.inside(n)
+		rewritten, n := first()
+		return rewritten, r.inside(n)
 	case "size":
-		ported, n := first()
+		rewritten, n := first()
 		if n != nil && n.elem() == nil {
-			p.check(n, compared)
+			r.check(n, compared)
 		}
-		return ported, nil
+		return rewritten, nil
 	case operators.In:
-		return p.membership(operands[0], operands[1], names), nil
+		return r.membership(operands[0], operands[1], names), nil
 	case "dyn":
 		if isLiteral(operands[0]) {
 			return operands[0], nil // A parameter, whose size the cost estimate then sees.
 		}
 		return first()
 	case operators.Equals, operators.NotEquals, operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals, "double":
-		return p.useOperands(e, names, compared), nil
+		return r.useOperands(e, names, compared), nil
 	}
-	return p.useOperands(e, names, computed), nil
+	return r.useOperands(e, names, computed), nil
 }
 
 func isLiteral(e expr.Expr) bool { return len(expr.FreeNames(e)) == 0 }
 
-func (p *porter) membership(item, collection expr.Expr, names scope) expr.Expr {
-	ported, n := p.value(collection, names)
+func (r *crdRewriter) membership(item, collection expr.Expr, names scope) expr.Expr {
+	rewritten, n := r.value(collection, names)
 	if key, constant := expr.AsString(item); constant && n != nil && n.shape() == schema.Object {
-		escaped, _ := p.field(n, key)
-		return expr.Has(ported, escaped)
+		escaped, _ := r.field(n, key)
+		return expr.Has(rewritten, escaped)
 	}
 	if n != nil && n.shape() != schema.Map {
-		p.check(p.inside(n), compared)
+		r.check(r.inside(n), compared)
 	}
-	return expr.Call(operators.In, p.use(item, names, compared), ported)
+	return expr.Call(operators.In, r.use(item, names, compared), rewritten)
 }
 
-func (p *porter) loop(e expr.Expr, names scope) (expr.Expr, *node) {
+func (r *crdRewriter) loop(e expr.Expr, names scope) (expr.Expr, *node) {
 	macro, variables, operands := e.AsCall().FunctionName(), expr.LoopVariables(e), expr.Children(e)
-	target, n := p.value(operands[0], names)
+	target, n := r.value(operands[0], names)
 	inner := maps.Clone(names)
 	for _, variable := range variables {
 		delete(inner, variable)
@@ -236,11 +237,11 @@ func (p *porter) loop(e expr.Expr, names scope) (expr.Expr, *node) {
 	if macro == "optMap" || macro == "optFlatMap" {
 		inner[variables[0]] = n
 	} else if !overKeys {
-		inner[variables[len(variables)-1]] = p.inside(n)
+		inner[variables[len(variables)-1]] = r.inside(n)
 	}
 	args := slices.Clone(operands[1:])
 	for i := len(variables); i < len(args); i++ {
-		args[i] = p.use(args[i], inner, computed)
+		args[i] = r.use(args[i], inner, computed)
 	}
 	if overKeys || macro != "filter" && macro != "sortBy" {
 		n = nil
