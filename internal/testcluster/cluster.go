@@ -31,8 +31,6 @@ type Options struct {
 	NoControllerManager bool
 	// APIServerFlags follow the usual flags of each API server, and so override them.
 	APIServerFlags []string
-	// ControllerManagerFlags do the same for kube-controller-manager.
-	ControllerManagerFlags []string
 }
 
 // Cluster is a running control plane. Its own methods as a User are those of a cluster administrator.
@@ -250,6 +248,6 @@ func (c *Cluster) startControllerManager() error {
 		"--kube-api-burst=1000",
 	}
 	ready := func() error { return errors.Join(c.hasDefaultAccount("default"), c.hasAggregatedRoles()) }
-	c.controllerManager = c.process("kube-controller-manager", "kube-controller-manager", ready, append(flags, c.options.ControllerManagerFlags...)...)
+	c.controllerManager = c.process("kube-controller-manager", "kube-controller-manager", ready, flags...)
 	return c.controllerManager.start()
 }

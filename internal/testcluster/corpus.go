@@ -18,12 +18,6 @@ func Upstream(t testing.TB, elements ...string) string {
 	return input(t, "BYLAW_UPSTREAM", "the folders of public policies", elements)
 }
 
-// Faults does the same for BYLAW_FAULTS: inputs that once gave a wrong result.
-func Faults(t testing.TB, elements ...string) string {
-	t.Helper()
-	return input(t, "BYLAW_FAULTS", "the inputs of known faults", elements)
-}
-
 func input(t testing.TB, variable, what string, elements []string) string {
 	t.Helper()
 	root := os.Getenv(variable)

@@ -19,7 +19,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -50,7 +49,7 @@ func (c *Cluster) As(t testing.TB, name string, groups ...string) *User {
 func (c *Cluster) AsServiceAccount(t testing.TB, namespace, name string) *User {
 	t.Helper()
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: ptr.To[int64](24 * 60 * 60)}}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
 	Must(t, c.Client.SubResource("token").Create(t.Context(), account, request))
 	user, err := c.newUser(c.APIServers[0], &clientcmdapi.AuthInfo{Token: request.Status.Token})
 	Must(t, err)
