@@ -14,25 +14,26 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/app/report"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
-	"github.com/bylaw-dev/bylaw/internal/frontend"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	gitops "github.com/bylaw-dev/bylaw/internal/kube/repository"
 )
 
 type checkFlags struct {
 	policyFlags
-	clusterFlags
-	old, groups []string
-	user        string
-	deletion    bool
-	output      string
-	verbose     bool
-	allowEmpty  bool
+	kubeconfig      *kubeconfig
+	cluster, server bool
+	old, groups     []string
+	user            string
+	deletion        bool
+	output          *string
+	verbose         bool
+	allowEmpty      bool
 	// input is nil if the objects come from a cluster.
 	input *manifest.Input
 }
 
 func newCheckCommand() *cobra.Command {
-	f := &checkFlags{output: "text"}
+	f := &checkFlags{}
 	cmd := &cobra.Command{
 		Use:   "check -p POLICY... MANIFEST...",
 		Short: "Judge manifests as the API server would, with no cluster",
@@ -56,20 +57,33 @@ no object, or if nothing is denied and a verdict is unknown.`,
   bylaw check --server manifests                        # what would the cluster say?`,
 		RunE: f.run,
 	}
-	f.register(cmd, "default: the clock")
+	f.register(cmd, "the `user` who sends the requests")
 	flags := cmd.Flags()
-	flags.StringVarP(&f.namespace, "namespace", "n", "", "the `namespace` of objects that name none (default \"default\")")
 	flags.StringArrayVar(&f.old, "old", nil, "a `path` of the objects as they are now; a manifest for one of them is an update; repeatable")
 	flags.BoolVar(&f.deletion, "delete", false, "judge the deletion of the objects")
-	flags.StringVar(&f.user, "as", "", "the `user` who sends the requests")
-	flags.StringArrayVar(&f.groups, "as-group", nil, "a `group` of that user; repeatable")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "list the objects without findings too")
 	flags.BoolVar(&f.allowEmpty, "allow-empty", false, "succeed even if there is no object to check")
-	f.addIgnoreFlag(cmd)
-	choiceFlag(cmd, &f.output, "output", "o", "the `format`", report.Formats()...)
+	flags.StringArrayVar(&f.reading.Ignore, "ignore", nil, "a `glob` of manifests to leave out, like a line of "+gitops.IgnoreFile+"; repeatable")
+	flags.BoolVar(&f.cluster, "cluster", false, "judge the objects in the cluster; without -p, by the cluster's own bylaws")
+	flags.BoolVar(&f.server, "server", false, "ask the API server about each manifest, by dry run")
+	f.output, f.kubeconfig = outputFlag(cmd, report.Formats()...), addKubeconfigFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("old", "delete")
-	f.addClusterFlags(cmd)
+	cmd.MarkFlagsMutuallyExclusive("cluster", "server", "old")
+	cmd.MarkFlagsMutuallyExclusive("cluster", "delete")
 	return cmd
+}
+
+// register adds the flags that check shares with mutate and generate.
+func (f *checkFlags) register(cmd *cobra.Command, userUsage string) {
+	f.policyFlags.register(cmd, "default: the clock")
+	defaultNamespaceFlag(cmd, &f.options.Namespace, "objects")
+	cmd.Flags().StringVar(&f.user, "as", "", userUsage)
+	cmd.Flags().StringArrayVar(&f.groups, "as-group", nil, "a `group` of that user; repeatable")
+}
+
+// checker loads the policies, to judge manifests with no cluster.
+func (f *checkFlags) checker(cmd *cobra.Command, input *manifest.Input, old ...*manifest.Object) (*check.Checker, diag.List) {
+	return check.NewAmong(f.load(cmd, check.ContextIn(input)...), f.nowOrClock(), check.Others{Old: old, Manifests: input})
 }
 
 func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
@@ -82,15 +96,14 @@ func (f *checkFlags) run(cmd *cobra.Command, paths []string) error {
 	if len(paths) == 0 {
 		return errors.New("name the manifests to check: files, folders, or - for standard input")
 	}
-	input := f.openManifests(cmd, paths)
+	input := gitops.Open(paths, cmd.InOrStdin(), f.reading)
 	f.input = input
 	check.PassOverCases(input, manifest.Open(f.policies, nil))
 	if f.server {
 		return f.runOnServer(cmd, input)
 	}
-	set := f.load(cmd, frontend.Options{}, check.ContextIn(input)...)
-	old, faults := f.openManifests(cmd, f.old).Read()
-	checker, diagnostics := check.NewAmong(set, f.nowOrClock(), check.Others{Old: old, Manifests: input})
+	old, faults := gitops.Open(f.old, cmd.InOrStdin(), f.reading).Read()
+	checker, diagnostics := f.checker(cmd, input, old...)
 	diagnostics = append(diagnostics, faults...)
 	if f.stopped(diagnostics) {
 		// Verdicts by some of the policies would mislead, but the faults of the manifests can be told now.
@@ -146,13 +159,13 @@ func (f *checkFlags) reportFaults(cmd *cobra.Command, diagnostics diag.List) err
 
 // report prints the objects that judge emits and all diagnostics, and returns the error for the exit status.
 func (f *checkFlags) report(cmd *cobra.Command, policies check.Policies, diagnostics diag.List, judge func(emit func(check.Object)) diag.List) error {
-	out, err := report.New(cmd.OutOrStdout(), f.output, report.Options{
+	out, err := report.New(cmd.OutOrStdout(), *f.output, report.Options{
 		Style: styleOf(cmd.OutOrStdout()), Policies: policies, Verbose: f.verbose, Version: version(), SkipUnsupported: f.skipUnsupported,
 	})
 	if err != nil {
 		return err
 	}
-	f.printStopped(cmd, diagnostics)
+	stopped := f.diagnose(cmd, diagnostics) != nil
 
 	var bar progress
 	if !isTerminal(cmd.OutOrStdout()) { // There the findings themselves show it.
@@ -169,10 +182,10 @@ func (f *checkFlags) report(cmd *cobra.Command, policies check.Policies, diagnos
 	})
 	bar.clear()
 	late = append(late, eval.Describe(slices.Collect(maps.Keys(assumed)))...)
-	if !f.stopped(diagnostics) {
+	if !stopped {
 		late = f.requireObjects(objects, late)
 	}
-	if f.output == "text" {
+	if *f.output == "text" {
 		if err := out.Flush(); err != nil {
 			return fmt.Errorf("writing the report: %w", err)
 		}
@@ -191,4 +204,20 @@ func (f *checkFlags) report(cmd *cobra.Command, policies check.Policies, diagnos
 		return errUndone
 	}
 	return nil
+}
+
+const noObjects = "no-objects"
+
+// requireObjects adds to the diagnostics of a run that judged no object the error that it therefore is.
+func (f *checkFlags) requireObjects(judged int, diagnostics diag.List) diag.List {
+	if f.allowEmpty {
+		return slices.DeleteFunc(diagnostics, func(d diag.Diagnostic) bool { return d.ID == noObjects })
+	} else if judged > 0 || diagnostics.Has(diag.Error) {
+		return diagnostics
+	}
+	fault := diag.Diagnostic{ID: noObjects, Severity: diag.Warning, Message: "there is no object to check"}
+	if f.input != nil && !f.input.HeldList() {
+		fault.Severity, fault.Remedy = diag.Error, "if a command before the pipe failed, see its error; if nothing is what you expect, pass --allow-empty"
+	}
+	return append(diagnostics, fault)
 }

@@ -13,30 +13,15 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/app/check"
 	"github.com/bylaw-dev/bylaw/internal/app/live"
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/frontend"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
-
-// clusterFlags are the flags with which check turns to a cluster.
-type clusterFlags struct {
-	cluster, server bool
-	kubeconfig      kubeconfig
-}
-
-func (f *clusterFlags) addClusterFlags(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.cluster, "cluster", false, "judge the objects in the cluster; without -p, by the cluster's own bylaws")
-	cmd.Flags().BoolVar(&f.server, "server", false, "ask the API server about each manifest, by dry run")
-	f.kubeconfig = addKubeconfigFlags(cmd)
-	cmd.MarkFlagsMutuallyExclusive("cluster", "server", "old")
-	cmd.MarkFlagsMutuallyExclusive("cluster", "delete")
-}
 
 // runOnCluster judges live objects.
 func (f *checkFlags) runOnCluster(cmd *cobra.Command, paths []string) error {
 	if len(paths) > 0 {
 		return fmt.Errorf("--cluster judges live objects, not %s; to name it as a policy, put -p before it", paths[0])
 	}
-	cluster, err := f.connect(rest.ImpersonationConfig{})
+	cluster, err := f.kubeconfig.connect()
 	if err != nil {
 		return err
 	}
@@ -48,7 +33,7 @@ func (f *checkFlags) runOnCluster(cmd *cobra.Command, paths []string) error {
 			return errors.New("the cluster has no bylaws; name policies with -p")
 		}
 	}
-	checker, diagnostics, err := f.checkerFor(cmd, cluster, f.namespace, installed, nil)
+	checker, diagnostics, err := f.checkerFor(cmd, cluster, f.options.Namespace, installed, nil)
 	if err != nil {
 		return err
 	}
@@ -57,12 +42,12 @@ func (f *checkFlags) runOnCluster(cmd *cobra.Command, paths []string) error {
 	}
 
 	bar := newProgress(cmd)
-	judged, unlisted, err := live.Preview{Checker: checker, Namespace: f.namespace, User: f.requester(), Progress: bar.show}.Run(cmd.Context(), cluster)
+	judged, unlisted, err := live.Preview{Checker: checker, Namespace: f.options.Namespace, User: f.requester(), Progress: bar.show}.Run(cmd.Context(), cluster)
 	bar.clear()
 	if err != nil {
 		return err
 	}
-	if all := len(judged); f.output == "text" && !f.verbose {
+	if all := len(judged); *f.output == "text" && !f.verbose {
 		judged = slices.DeleteFunc(judged, func(j live.Judged) bool { return j.Repeat })
 		if repeats := all - len(judged); repeats > 0 {
 			defer cmd.PrintErrf("Left out %d more whose findings are an owner's, another Pod's or history; -v lists them.\n", repeats)
@@ -78,21 +63,16 @@ func (f *checkFlags) runOnCluster(cmd *cobra.Command, paths []string) error {
 
 // runOnServer has the API server judge manifests, and adds the findings of the local policies, if any.
 func (f *checkFlags) runOnServer(cmd *cobra.Command, input *manifest.Input) error {
-	var as rest.ImpersonationConfig
 	if user := f.requester(); user != nil {
-		as = rest.ImpersonationConfig{UserName: user.Username, Groups: f.groups}
+		f.kubeconfig.as = rest.ImpersonationConfig{UserName: user.Username, Groups: f.groups}
 	}
-	cluster, err := f.connect(as)
+	cluster, err := f.kubeconfig.connect()
 	if err != nil {
 		return err
 	}
-	if f.namespace == "" {
-		if f.namespace, err = f.kubeconfig.namespace(); err != nil {
-			return err
-		}
-	}
+	f.options.Namespace = cmp.Or(f.options.Namespace, f.kubeconfig.namespace)
 	dryRun := cluster.DryRun()
-	dryRun.Namespace, dryRun.Delete = f.namespace, f.deletion
+	dryRun.Namespace, dryRun.Delete = f.options.Namespace, f.deletion
 
 	var diagnostics diag.List
 	if len(f.policies) > 0 {
@@ -122,19 +102,6 @@ func (f *checkFlags) runOnServer(cmd *cobra.Command, input *manifest.Input) erro
 	})
 }
 
-// connect reaches the cluster, and compiles for its version unless another was asked for.
-func (f *checkFlags) connect(as rest.ImpersonationConfig) (*live.Cluster, error) {
-	config, version, err := f.kubeconfig.reach()
-	if err != nil {
-		return nil, err
-	}
-	f.version = cmp.Or(f.version, version)
-	if as.UserName != "" {
-		config.Impersonate = as
-	}
-	return live.Connect(config)
-}
-
 // checkerFor loads the policies with the cluster's CRDs, Namespaces and parameters. A local object
 // replaces the cluster's of the same name, so that a change to it can be previewed too.
 func (f *checkFlags) checkerFor(cmd *cobra.Command, cluster *live.Cluster, namespace string, further []*manifest.Object, manifests *manifest.Input) (*check.Checker, diag.List, error) {
@@ -142,7 +109,8 @@ func (f *checkFlags) checkerFor(cmd *cobra.Command, cluster *live.Cluster, names
 	if err != nil {
 		return nil, nil, err
 	}
-	set := f.load(cmd, frontend.Options{Preview: f.cluster}, append(known, further...)...)
+	f.version, f.options.Preview = cmp.Or(f.version, f.kubeconfig.version), f.cluster
+	set := f.load(cmd, append(known, further...)...)
 	params, err := cluster.Params(cmd.Context(), set)
 	if err != nil {
 		return nil, nil, err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -17,19 +18,17 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend"
-	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
 type compileFlags struct {
 	policyFlags
-	separate bool
-	prefix   string
+	compiler compile.Options
 	show     string
 }
 
 func newCompileCommand() *cobra.Command {
-	f := &compileFlags{}
+	f := &compileFlags{compiler: compile.Options{NameBySources: true}}
 	cmd := &cobra.Command{
 		Use:   "compile -p POLICY...",
 		Short: "Print ValidatingAdmissionPolicies that need no controller",
@@ -48,67 +47,64 @@ mostly per policy. Equal input gives equal bytes. If any policy has an error, no
 		RunE: f.run,
 	}
 	f.register(cmd, "default: the API server decides for each request")
-	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "the `namespace` of Bylaws and parameters that name none (default \"default\")")
-	cmd.Flags().BoolVar(&f.separate, "separate", false, "give each bylaw policies of its own, instead of fusing them")
-	cmd.Flags().StringVar(&f.prefix, "prefix", "", "the `text` that starts each generated name (default \"bylaw\")")
+	defaultNamespaceFlag(cmd, &f.options.Namespace, "Bylaws and parameters")
+	cmd.Flags().BoolVar(&f.compiler.Separate, "separate", false, "give each bylaw policies of its own, instead of fusing them")
+	cmd.Flags().StringVar(&f.compiler.Prefix, "prefix", "", "the `text` that starts each generated name (default \"bylaw\")")
 	cmd.Flags().StringVar(&f.show, "show", "", "print the result of one `stage` of the compiler instead: "+strings.Join(compile.Stages(), ", "))
 	return cmd
 }
 
 func (f *compileFlags) run(cmd *cobra.Command, _ []string) error {
-	set := f.load(cmd, frontend.Options{Options: convert.Options{ForCluster: true}, TranslateNative: true})
-	options := compile.Options{Now: f.now, Separate: f.separate, Prefix: f.prefix, NameBySources: true}
-	if f.show != "" {
-		return f.showStage(cmd, set, options)
+	set := f.loadForCluster(cmd)
+	if f.compiler.Now = f.now; f.show != "" {
+		return f.showStage(cmd, set)
 	}
-	output, faults := set.Compile(options)
-	indexes, indexFaults := frozenIndexes(set, output, f.now)
-	diagnostics := slices.Concat(set.Diagnostics, faults, needController(output), indexFaults)
-	if !f.stopped(diagnostics) && !f.now.IsZero() {
-		diagnostics = append(diagnostics, expiryWarning(output)...)
+	output, faults := set.Compile(f.compiler)
+	objects, diagnostics := f.standalone(set, output, slices.Concat(set.Diagnostics, faults))
+	if err := f.diagnose(cmd, diagnostics); err != nil {
+		return err
 	}
-	f.printStopped(cmd, diagnostics)
-	if f.stopped(diagnostics) {
-		return errUndone
-	}
-	return manifest.Write(cmd.OutOrStdout(), append(indexes, enforcing(set, output)...)...)
+	return manifest.Write(cmd.OutOrStdout(), objects...)
 }
 
 // showStage prints what a stage makes of the policies, even of those that have errors.
-func (f *compileFlags) showStage(cmd *cobra.Command, set *frontend.Set, options compile.Options) error {
-	options, diagnostics := set.Complete(options)
+func (f *compileFlags) showStage(cmd *cobra.Command, set *frontend.Set) error {
+	options, diagnostics := set.Complete(f.compiler)
 	text, faults, err := compile.Show(f.show, set.Bylaws, options)
 	if err != nil {
 		return err
 	}
-	diagnostics = slices.Concat(set.Diagnostics, diagnostics, faults)
-	f.printStopped(cmd, diagnostics)
-	if _, err := io.WriteString(cmd.OutOrStdout(), text); err != nil || !f.stopped(diagnostics) {
-		return err
-	}
-	return errUndone
+	undone := f.diagnose(cmd, slices.Concat(set.Diagnostics, diagnostics, faults))
+	_, err = io.WriteString(cmd.OutOrStdout(), text)
+	return cmp.Or(err, undone)
 }
 
-// needController refuses the generate entries, for which the output can hold nothing.
-func needController(output compile.Output) (diagnostics diag.List) {
+// standalone returns the objects with which an API server enforces the output with no controller.
+// It adds to the diagnostics what is lost without one.
+func (f *policyFlags) standalone(set *frontend.Set, output compile.Output, diagnostics diag.List) ([]runtime.Object, diag.List) {
 	for _, g := range output.Generators {
 		diagnostics = append(diagnostics, diag.Diagnostic{
 			ID: "needs-controller", Severity: diag.Unsupported, Policy: g.Bylaw, Message: "only the controller can generate objects",
 			Remedy: "apply the bylaw to a cluster that has it, or apply the output of bylaw generate",
 		})
 	}
-	return diagnostics
+	indexes, faults := frozenIndexes(set, output, f.now)
+	diagnostics = append(diagnostics, faults...)
+	if !f.stopped(diagnostics) && !f.now.IsZero() && !output.NextExpiry.IsZero() {
+		diagnostics = append(diagnostics, diag.Diagnostic{
+			ID: "exception-expires", Severity: diag.Warning,
+			Message: "an exception ends at " + output.NextExpiry.UTC().Format(time.RFC3339) + "; a deletion shows the API server no time, and a client can hide that of an update",
+			Remedy:  "compile and apply again then, leave out --now, or let the controller do it",
+		})
+	}
+	return slices.Concat(indexes, asObjects(set.Objects), asObjects(output.Objects())), diagnostics
 }
 
-func expiryWarning(output compile.Output) diag.List {
-	if output.NextExpiry.IsZero() {
-		return nil
+func asObjects[T runtime.Object](typed []T) (objects []runtime.Object) {
+	for _, object := range typed {
+		objects = append(objects, object)
 	}
-	return diag.List{{
-		ID: "exception-expires", Severity: diag.Warning,
-		Message: "an exception ends at " + output.NextExpiry.UTC().Format(time.RFC3339) + "; a deletion shows the API server no time, and a client can hide that of an update",
-		Remedy:  "compile and apply again then, leave out --now, or let the controller do it",
-	}}
+	return objects
 }
 
 // frozenIndexes returns the output's indexes, filled from the set's context, after the namespace that holds them.
@@ -147,15 +143,4 @@ func frozenClock(bylaw string, now time.Time) diag.Diagnostic {
 		d.ID, d.Severity, d.Remedy = "needs-now", diag.Error, d.Remedy+"; or give --now"
 	}
 	return d
-}
-
-// enforcing returns the objects with which an API server enforces the output.
-func enforcing(set *frontend.Set, output compile.Output) (objects []runtime.Object) {
-	for _, object := range set.Objects {
-		objects = append(objects, object)
-	}
-	for _, object := range output.Objects() {
-		objects = append(objects, object)
-	}
-	return objects
 }

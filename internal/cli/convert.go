@@ -17,13 +17,10 @@ import (
 )
 
 type convertFlags struct {
-	targetFlags
-	repositoryFlags
-	with    []string
-	options frontend.Options
-	output  string
-	out     string
-	force   bool
+	sourceFlags
+	output string
+	out    string
+	force  bool
 }
 
 func newConvertCommand() *cobra.Command {
@@ -51,12 +48,10 @@ unsupported no bylaw is printed, unless --skip-unsupported is given.`,
 		RunE: f.run,
 	}
 	f.register(cmd, "default: the clock")
-	f.addBuildFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.with, "with", nil, "a `path` of objects that policies depend on: CRDs, parameters, exceptions, Kyverno's ConfigMap; repeatable")
-	flags.StringVarP(&f.options.Namespace, "namespace", "n", "", "the `namespace` of policies and parameters that name none (default \"default\")")
+	defaultNamespaceFlag(cmd, &f.options.Namespace, "policies and parameters")
 	flags.StringVar(&f.options.ParamsNamespace, "params-namespace", "", "move parameters out of the bylaws, into ConfigMaps in this `namespace`")
-	exceptionNamespaceFlag(cmd, &f.options.ExceptionNamespace)
 	flags.StringVar(&f.out, "out", "", "write a file for each policy into this `folder`, instead of printing the bylaws")
 	flags.BoolVar(&f.force, "force", false, "with --out, replace files that have another content")
 	choiceFlag(cmd, &f.output, "output", "o", "the `format`; json holds the summary too", "yaml", "json")
@@ -64,8 +59,7 @@ unsupported no bylaw is printed, unless --skip-unsupported is given.`,
 }
 
 func (f *convertFlags) run(cmd *cobra.Command, paths []string) error {
-	policies, diagnostics := f.readPolicies(cmd, paths)
-	with, faults := f.readContext(cmd, f.with)
+	policies, with, diagnostics, faults := f.read(cmd, paths)
 	f.options.Version = f.version
 	c := frontend.Convert(policies, with, f.options, f.nowOrClock())
 	c.Diagnostics = slices.Insert(c.Diagnostics, 0, slices.Concat(diagnostics, faults)...)
@@ -83,7 +77,13 @@ func (f *convertFlags) run(cmd *cobra.Command, paths []string) error {
 			return err
 		}
 	}
-	if err := f.write(cmd, c); err != nil {
+	var err error
+	if f.output == "json" {
+		err = printJSON(cmd, c)
+	} else if f.out == "" {
+		err = manifest.WriteCompact(cmd.OutOrStdout(), c.Objects...)
+	}
+	if err != nil {
 		return err
 	}
 	report.Conversion(cmd.ErrOrStderr(), styleOf(cmd.ErrOrStderr()), c.Rules, c.Diagnostics)
@@ -94,16 +94,6 @@ func (f *convertFlags) run(cmd *cobra.Command, paths []string) error {
 		cmd.PrintErrln("Pass --skip-unsupported to print the bylaws for the rest.")
 	}
 	return errUndone
-}
-
-func (f *convertFlags) write(cmd *cobra.Command, c frontend.Conversion) error {
-	switch {
-	case f.output == "json":
-		return printJSON(cmd, c)
-	case f.out != "":
-		return nil
-	}
-	return manifest.WriteCompact(cmd.OutOrStdout(), c.Objects...)
 }
 
 func (f *convertFlags) writeFiles(cmd *cobra.Command, c frontend.Conversion) error {

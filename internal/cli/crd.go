@@ -8,14 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/bylaw-dev/bylaw/internal/app/report"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/compile/crd"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend"
-	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
@@ -39,13 +37,13 @@ func newCRDCommand() *cobra.Command {
 // crdFlags are those of both commands.
 type crdFlags struct {
 	policyFlags
-	strategy string
+	strategy crd.Strategy
 }
 
 func (f *crdFlags) register(cmd *cobra.Command, nowDefault string) {
 	f.policyFlags.register(cmd, nowDefault)
-	f.strategy = string(crd.Schema)
-	choiceFlag(cmd, &f.strategy, "strategy", "", "the `name` of the strategy (default schema)", string(crd.Admission), string(crd.Fields), string(crd.Schema))
+	f.strategy = crd.Schema
+	choiceFlag(cmd, &f.strategy, "strategy", "", "the `name` of the strategy (default schema)", crd.Strategies...)
 }
 
 // readCRDs returns the CRDs at the paths. It passes over the admission policies of an earlier `crd place`.
@@ -75,10 +73,10 @@ func readCRDs(cmd *cobra.Command, paths []string) ([]*manifest.Object, diag.List
 	return crds, diagnostics
 }
 
-// read returns the CRDs at the paths, and the policies with the options that compile them.
-func (f *crdFlags) read(cmd *cobra.Command, paths []string, options compile.Options) ([]*manifest.Object, *frontend.Set, compile.Options) {
+// readInput returns the CRDs at the paths, and the policies with the options that compile them.
+func (f *crdFlags) readInput(cmd *cobra.Command, paths []string, options compile.Options) ([]*manifest.Object, *frontend.Set, compile.Options) {
 	crds, diagnostics := readCRDs(cmd, paths)
-	set := f.load(cmd, frontend.Options{Options: convert.Options{ForCluster: true}, TranslateNative: true}, crds...)
+	set := f.loadForCluster(cmd, crds...)
 	options, faults := set.Complete(options)
 	set.Diagnostics = slices.Concat(diagnostics, set.Diagnostics, faults)
 	return crds, set, options
@@ -114,26 +112,17 @@ create. Standard error gets a table of where each rule went and why, and the upd
 }
 
 func (f *placeFlags) run(cmd *cobra.Command, paths []string) error {
-	crds, set, options := f.read(cmd, paths, compile.Options{Now: f.now, Prefix: f.prefix, NameBySources: true})
-	diagnostics := set.Diagnostics
-	var result crd.Result
-	var indexes []runtime.Object
-	if !f.stopped(diagnostics) {
-		var faults diag.List
-		result, faults = crd.Place(crds, set.Bylaws, crd.Strategy(f.strategy), options)
-		diagnostics = slices.Concat(diagnostics, faults, expiryWarning(result.Admission))
-		indexes, faults = frozenIndexes(set, result.Admission, f.now)
-		diagnostics = append(diagnostics, faults...)
+	crds, set, options := f.readInput(cmd, paths, compile.Options{Now: f.now, Prefix: f.prefix, NameBySources: true})
+	if f.stopped(set.Diagnostics) {
+		return f.diagnose(cmd, set.Diagnostics)
 	}
-	if f.printStopped(cmd, diagnostics); f.stopped(diagnostics) {
-		return errUndone
+	result, faults := crd.Place(crds, set.Bylaws, f.strategy, options)
+	objects, diagnostics := f.standalone(set, result.Admission, slices.Concat(set.Diagnostics, faults))
+	if err := f.diagnose(cmd, diagnostics); err != nil {
+		return err
 	}
 	report.Placements(cmd.ErrOrStderr(), result.Placements)
-	var objects []runtime.Object
-	for _, crd := range result.CRDs {
-		objects = append(objects, crd)
-	}
-	return manifest.Write(cmd.OutOrStdout(), slices.Concat(objects, indexes, enforcing(set, result.Admission))...)
+	return manifest.Write(cmd.OutOrStdout(), append(asObjects(result.CRDs), objects...)...)
 }
 
 type lintFlags struct {
@@ -179,16 +168,15 @@ func newLintCommand() *cobra.Command {
 }
 
 func (f *lintFlags) run(cmd *cobra.Command, paths []string) error {
-	crds, set, options := f.read(cmd, paths, compile.Options{Now: f.nowOrClock()})
+	crds, set, options := f.readInput(cmd, paths, compile.Options{Now: f.nowOrClock()})
 	old, diagnostics := readCRDs(cmd, f.old)
-	var findings diag.List
-	if diagnostics = slices.Concat(set.Diagnostics, diagnostics); !f.stopped(diagnostics) {
-		var faults diag.List
-		findings, faults = crd.Lint(crd.LintInput{CRDs: crds, Strategy: crd.Strategy(f.strategy), Old: old, Bylaws: set.Bylaws, Options: options})
-		diagnostics = append(diagnostics, faults...)
+	if diagnostics = slices.Concat(set.Diagnostics, diagnostics); f.stopped(diagnostics) {
+		return f.diagnose(cmd, diagnostics)
 	}
-	if f.printStopped(cmd, diagnostics); f.stopped(diagnostics) {
-		return errUndone
+	findings, faults := crd.Lint(crd.LintInput{CRDs: crds, Strategy: f.strategy, Old: old, Bylaws: set.Bylaws, Options: options})
+	diagnostics = append(diagnostics, faults...)
+	if err := f.diagnose(cmd, diagnostics); err != nil {
+		return err
 	}
 	findings = slices.DeleteFunc(findings, func(finding diag.Diagnostic) bool { return slices.Contains(f.ignore, finding.ID) })
 	if err := report.Lint(cmd.OutOrStdout(), f.format, findings, diagnostics); err != nil {

@@ -37,23 +37,11 @@ the bylaw approves it, and an edit voids the approval.`,
 
 // onExceptions gives a command the flags for a cluster, and runs it with a client and the namespace.
 func onExceptions(cmd *cobra.Command, run func(exceptions *live.Exceptions, key client.ObjectKey) error) *cobra.Command {
-	cluster := addKubeconfigFlags(cmd).withNamespace(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		c, err := cluster.client()
-		if err != nil {
-			return err
-		}
-		namespace, err := cluster.namespace()
-		if err != nil {
-			return err
-		}
-		err = run(&live.Exceptions{Client: c}, client.ObjectKey{Namespace: namespace, Name: strings.Join(args, "")})
-		if reason, refused := live.Refusal(err); refused {
-			report.Error(cmd.ErrOrStderr(), styleOf(cmd.ErrOrStderr()), errors.New(reason))
-			return errRefused
-		}
-		return err
-	}
+	cluster := addKubeconfigFlags(cmd)
+	cluster.addNamespaceFlag(cmd, contextNamespace)
+	cmd.RunE = cluster.withClient(func(c client.Client, args []string) error {
+		return printRefusal(cmd, run(&live.Exceptions{Client: c}, client.ObjectKey{Namespace: cluster.namespace, Name: strings.Join(args, "")}))
+	})
 	return cmd
 }
 
@@ -126,10 +114,9 @@ To take an approval back, delete the BylawException, or remove its field approva
 }
 
 func newExceptionListCommand() *cobra.Command {
-	format := "text"
 	cmd := &cobra.Command{Use: "list", Short: "Show the requests, and how each stands", Example: "  bylaw exception list -A", Args: noArguments}
 	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "show those of every namespace")
-	choiceFlag(cmd, &format, "output", "o", "the `format`", "text", "json")
+	format := outputFlag(cmd, "text", "json")
 	return onExceptions(cmd, func(exceptions *live.Exceptions, key client.ObjectKey) error {
 		if *everywhere {
 			key.Namespace = metav1.NamespaceAll
@@ -138,7 +125,7 @@ func newExceptionListCommand() *cobra.Command {
 		switch {
 		case err != nil:
 			return err
-		case format == "json":
+		case *format == "json":
 			return printJSON(cmd, all)
 		case len(all) == 0:
 			cmd.PrintErrln("There are no exceptions in " + cmp.Or(key.Namespace, "any namespace") + ".")

@@ -16,12 +16,12 @@ import (
 )
 
 type explainFlags struct {
-	verbose bool
 	targetFlags
-	kubeconfig
+	cluster               *kubeconfig
+	namespace, output     *string
 	files, policies, with []string
 	question              explain.Question
-	output                string
+	verbose               bool
 }
 
 func newExplainCommand() *cobra.Command {
@@ -40,7 +40,8 @@ It reads the cluster, unless it is given files.`,
   bylaw explain httproute/web -f manifests -f policies`,
 		RunE: f.run,
 	}
-	f.kubeconfig = addKubeconfigFlags(cmd).withNamespace(cmd)
+	f.cluster = addKubeconfigFlags(cmd)
+	f.namespace = f.cluster.addNamespaceFlag(cmd, contextNamespace)
 	f.register(cmd, "default: the clock")
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.files, "filename", "f", nil, "a `path` of objects and policies to read instead of the cluster; repeatable")
@@ -49,7 +50,7 @@ It reads the cluster, unless it is given files.`,
 	flags.StringArrayVar(&f.question.WhyNot, "why-not", nil, "say why the policy of this `name`, or namespace/name, does not apply; repeatable")
 	flags.BoolVar(&f.question.All, "all", false, "say of every other policy why it does not apply")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show the policies that pass in full too")
-	choiceFlag(cmd, &f.output, "output", "o", "the `format`", "text", "json")
+	f.output = outputFlag(cmd, "text", "json")
 	return cmd
 }
 
@@ -66,7 +67,7 @@ func (f *explainFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if f.output == "json" {
+	if *f.output == "json" {
 		err = printJSON(cmd, report)
 	} else {
 		_, err = fmt.Fprint(cmd.OutOrStdout(), report.Text(f.verbose))
@@ -84,19 +85,18 @@ func (f *explainFlags) fromFiles(cmd *cobra.Command, kind, name string) (explain
 	}
 	objects, diagnostics := gitops.Read(paths, cmd.InOrStdin(), gitops.Options{})
 	options := explain.Options{Now: f.nowOrClock()}
-	options.Version, options.Namespace = f.version, *f.Namespace
+	options.Version, options.Namespace = f.version, *f.namespace
 	explainer, faults := explain.New(objects, options)
-	diagnostics = append(diagnostics, faults...)
-	if f.printStopped(cmd, diagnostics); f.stopped(diagnostics) {
-		return explain.Report{}, errUndone
+	if err := f.diagnose(cmd, append(diagnostics, faults...)); err != nil {
+		return explain.Report{}, err
 	}
 
 	found := slices.DeleteFunc(explainer.Find(kind, name), func(ref offer.Ref) bool {
-		return ref.Namespace != "" && ref.Namespace != cmp.Or(*f.Namespace, ref.Namespace)
+		return ref.Namespace != "" && ref.Namespace != cmp.Or(*f.namespace, ref.Namespace)
 	})
 	switch len(found) {
 	case 0:
-		return explain.Report{}, fmt.Errorf("the files hold no %s/%s in %s", kind, name, cmp.Or(*f.Namespace, "any namespace"))
+		return explain.Report{}, fmt.Errorf("the files hold no %s/%s in %s", kind, name, cmp.Or(*f.namespace, "any namespace"))
 	case 1:
 		return explainer.Explain(found[0], f.question)
 	}
@@ -104,21 +104,13 @@ func (f *explainFlags) fromFiles(cmd *cobra.Command, kind, name string) (explain
 }
 
 func (f *explainFlags) fromCluster(cmd *cobra.Command, kind, name string) (explain.Report, error) {
-	config, version, err := f.reach()
-	if err != nil {
-		return explain.Report{}, err
-	}
-	namespace, err := f.namespace()
-	if err != nil {
-		return explain.Report{}, err
-	}
-	cluster, err := live.Connect(config)
+	cluster, err := f.cluster.connect()
 	if err != nil {
 		return explain.Report{}, err
 	}
 	options := explain.Options{Now: f.nowOrClock()}
-	options.Version = version
-	report, gaps, err := cluster.Explain(cmd.Context(), live.Subject{Kind: kind, Namespace: namespace, Name: name}, options, f.question)
+	options.Version = f.cluster.version
+	report, gaps, err := cluster.Explain(cmd.Context(), live.Subject{Kind: kind, Namespace: f.cluster.namespace, Name: name}, options, f.question)
 	printDiagnostics(cmd, gaps)
 	return report, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	gitops "github.com/bylaw-dev/bylaw/internal/kube/repository"
 )
 
 // targetFlags say for which cluster and moment policies are compiled.
@@ -53,44 +54,79 @@ func exceptionNamespaceFlag(cmd *cobra.Command, into *string) {
 	cmd.Flags().StringVar(into, "exception-namespace", "", "the `namespace` whose Kyverno PolicyExceptions may reach into others, or * for all")
 }
 
+// defaultNamespaceFlag adds -n to a command that works on files.
+func defaultNamespaceFlag(cmd *cobra.Command, into *string, what string) {
+	cmd.Flags().StringVarP(into, "namespace", "n", "", "the `namespace` of "+what+" that name none (default \"default\")")
+}
+
+// sourceFlags say how policies are read and translated.
+type sourceFlags struct {
+	targetFlags
+	reading gitops.Options
+	options frontend.Options
+	with    []string
+}
+
+func (f *sourceFlags) register(cmd *cobra.Command, nowDefault string) {
+	f.targetFlags.register(cmd, nowDefault)
+	f.reading.Variables = map[string]string{}
+	cmd.Flags().Func("var", "`NAME=VALUE` for Flux's ${NAME}; repeatable", func(text string) error {
+		name, value, found := strings.Cut(text, "=")
+		if !found || !gitops.VariableName.MatchString(name) {
+			return errors.New("write NAME=VALUE, with a name of letters, digits and _")
+		}
+		f.reading.Variables[name] = value
+		return nil
+	})
+	cmd.Flags().BoolVar(&f.reading.Remote, "remote", false, "let kustomize fetch what kustomizations name by URL")
+	exceptionNamespaceFlag(cmd, &f.options.ExceptionNamespace)
+}
+
+// read returns the policies at the paths, and the objects that they depend on. No pattern of --ignore applies to either.
+func (f *sourceFlags) read(cmd *cobra.Command, paths []string) (policies, with []*manifest.Object, policyFaults, withFaults diag.List) {
+	options := gitops.Options{Variables: f.reading.Variables, Remote: f.reading.Remote, Policies: true}
+	policies, policyFaults = gitops.Read(paths, cmd.InOrStdin(), options)
+	options.Policies = false
+	with, withFaults = gitops.Read(f.with, cmd.InOrStdin(), options)
+	return policies, with, policyFaults, withFaults
+}
+
 // policyFlags name policies, and the objects that they depend on.
 type policyFlags struct {
-	targetFlags
-	repositoryFlags
-	policies, with     []string
-	action             string
-	exceptionNamespace string
-	// namespace is that of the objects that name none. Each command has its own flag for it.
-	namespace string
+	sourceFlags
+	policies []string
 }
 
 func (f *policyFlags) register(cmd *cobra.Command, nowDefault string) {
-	f.targetFlags.register(cmd, nowDefault)
-	f.addBuildFlags(cmd)
+	f.sourceFlags.register(cmd, nowDefault)
 	cmd.Flags().StringArrayVarP(&f.policies, "policy", "p", nil, "a `path` of policies, in any supported format, or of CRDs; repeatable")
 	cmd.Flags().StringArrayVar(&f.with, "with", nil, "a `path` of objects that policies depend on: Namespaces, CRDs, parameters; repeatable")
-	exceptionNamespaceFlag(cmd, &f.exceptionNamespace)
-	choiceFlag(cmd, &f.action, "action", "", "give every policy this `action`", string(v1alpha1.Enforce), string(v1alpha1.Warn), string(v1alpha1.Audit))
+	choiceFlag(cmd, &f.options.Action, "action", "", "give every policy this `action`", v1alpha1.Enforce, v1alpha1.Warn, v1alpha1.Audit)
 }
 
 // load reads the policies. The further context yields to objects of the same name from the flags.
 // What is wrong with the files is among the set's diagnostics.
-func (f *policyFlags) load(cmd *cobra.Command, options frontend.Options, further ...*manifest.Object) *frontend.Set {
-	policies, diagnostics := f.readPolicies(cmd, f.policies)
-	with, faults := f.readContext(cmd, f.with)
+func (f *policyFlags) load(cmd *cobra.Command, further ...*manifest.Object) *frontend.Set {
+	policies, with, diagnostics, faults := f.read(cmd, f.policies)
 	if len(f.policies) > 0 && !diagnostics.Has(diag.Error) && !slices.ContainsFunc(policies, frontend.Judges) {
 		diagnostics = append(diagnostics, diag.Diagnostic{
 			ID: "no-policy", Severity: diag.Error, Message: "there is no policy in " + strings.Join(f.policies, ", "),
 			Remedy: "-p takes bylaws, ValidatingAdmissionPolicies, Kyverno and Gatekeeper policies, and CRDs",
 		})
 	}
-	options.Version, options.Namespace, options.Action = f.version, f.namespace, v1alpha1.Action(f.action)
-	if options.ExceptionNamespace, options.Now = f.exceptionNamespace, f.now; !options.ForCluster {
-		options.Now = f.nowOrClock()
+	f.options.Version, f.options.Now = f.version, f.now
+	if !f.options.ForCluster {
+		f.options.Now = f.nowOrClock()
 	}
-	set := frontend.Load(slices.Concat(further, policies), with, options)
+	set := frontend.Load(slices.Concat(further, policies), with, f.options)
 	set.Diagnostics = slices.Concat(diagnostics, faults, set.Diagnostics)
 	return set
+}
+
+// loadForCluster is load for policies that an API server is to enforce.
+func (f *policyFlags) loadForCluster(cmd *cobra.Command, further ...*manifest.Object) *frontend.Set {
+	f.options.ForCluster, f.options.TranslateNative = true, true
+	return f.load(cmd, further...)
 }
 
 // readsStdinOnce refuses a second -, which would find nothing left to read.
@@ -103,24 +139,39 @@ func readsStdinOnce(paths ...[]string) error {
 }
 
 // choiceFlag adds a flag that takes one of some words, in any letter case, and completes them.
-func choiceFlag(cmd *cobra.Command, into *string, name, shorthand, usage string, words ...string) {
+func choiceFlag[T ~string](cmd *cobra.Command, into *T, name, shorthand, usage string, choices ...T) {
+	var words []string
+	for _, choice := range choices {
+		words = append(words, string(choice))
+	}
 	list := strings.Join(words, ", ")
 	cmd.Flags().FuncP(name, shorthand, usage+": "+list, func(text string) error {
 		i := slices.IndexFunc(words, func(word string) bool { return strings.EqualFold(word, text) })
 		if i < 0 {
 			return errors.New("choose one of " + list)
 		}
-		*into = words[i]
+		*into = choices[i]
 		return nil
 	})
 	// Registering fails only for a flag that is not there, or for the second time.
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }
 
-// printStopped prints diagnostics, and then how to get past those that are only unsupported.
-func (f *targetFlags) printStopped(cmd *cobra.Command, diagnostics diag.List) {
+// outputFlag adds -o, and returns its value. The first format is the default.
+func outputFlag(cmd *cobra.Command, formats ...string) *string {
+	format := formats[0]
+	choiceFlag(cmd, &format, "output", "o", "the `format`", formats...)
+	return &format
+}
+
+// diagnose prints diagnostics, and returns errUndone if they keep the work from being done.
+func (f *targetFlags) diagnose(cmd *cobra.Command, diagnostics diag.List) error {
 	printDiagnostics(cmd, diagnostics)
-	if f.stopped(diagnostics) && !diagnostics.Has(diag.Error) {
+	if !f.stopped(diagnostics) {
+		return nil
+	}
+	if !diagnostics.Has(diag.Error) {
 		cmd.PrintErrln("Pass --skip-unsupported to go on without what cannot be translated.")
 	}
+	return errUndone
 }

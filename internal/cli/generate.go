@@ -8,18 +8,12 @@ import (
 
 	"github.com/bylaw-dev/bylaw/internal/app/check"
 	"github.com/bylaw-dev/bylaw/internal/diag"
-	"github.com/bylaw-dev/bylaw/internal/frontend"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
+	gitops "github.com/bylaw-dev/bylaw/internal/kube/repository"
 )
 
-type generateFlags struct {
-	policyFlags
-	user   string
-	groups []string
-}
-
 func newGenerateCommand() *cobra.Command {
-	f := &generateFlags{}
+	f := &checkFlags{}
 	cmd := &cobra.Command{
 		Use:   "generate -p POLICY... MANIFEST...",
 		Short: "Print the objects that the controller would generate, with no cluster",
@@ -35,18 +29,15 @@ manifests and from --with. The exit status is 2 if an object cannot be worked ou
 			}
 			return readsStdinOnce(args, f.policies, f.with)
 		},
-		RunE: f.run,
+		RunE: f.generate,
 	}
-	f.register(cmd, "default: the clock")
-	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "the `namespace` of objects that name none (default \"default\")")
-	cmd.Flags().StringVar(&f.user, "as", "", "the `user` who creates the triggers, for a mutation that records it")
-	cmd.Flags().StringArrayVar(&f.groups, "as-group", nil, "a `group` of that user; repeatable")
+	f.register(cmd, "the `user` who creates the triggers, for a mutation that records it")
 	return cmd
 }
 
-func (f *generateFlags) run(cmd *cobra.Command, paths []string) error {
-	input := f.openManifests(cmd, paths)
-	checker, diagnostics := check.NewAmong(f.load(cmd, frontend.Options{}, check.ContextIn(input)...), f.nowOrClock(), check.Others{Manifests: input})
+func (f *checkFlags) generate(cmd *cobra.Command, paths []string) error {
+	input := gitops.Open(paths, cmd.InOrStdin(), f.reading)
+	checker, diagnostics := f.checker(cmd, input)
 	if !f.stopped(diagnostics) && !checker.Generates() {
 		diagnostics = append(diagnostics, diag.Diagnostic{ID: "no-policy", Severity: diag.Error, Message: "none of the policies generates anything"})
 	}
@@ -60,9 +51,8 @@ func (f *generateFlags) run(cmd *cobra.Command, paths []string) error {
 		objects, faults = checker.Generate(triggers, check.User(f.user, f.groups...))
 		diagnostics = append(diagnostics, faults...)
 	}
-	f.printStopped(cmd, diagnostics)
-	if f.stopped(diagnostics) {
-		return errUndone
+	if err := f.diagnose(cmd, diagnostics); err != nil {
+		return err
 	}
 	return manifest.Write(cmd.OutOrStdout(), objects...)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/internal/app/image"
 	"github.com/bylaw-dev/bylaw/internal/app/install"
@@ -19,7 +20,7 @@ import (
 
 type installFlags struct {
 	install.Options
-	cluster      kubeconfig
+	cluster      *kubeconfig
 	push         string
 	binaries     []string
 	dryRun, wait bool
@@ -152,11 +153,7 @@ No namespace is deleted but bylaw-system, and that only if it holds nothing of y
 	cmd.Flags().BoolVar(&removal.Purge, "purge", false, "delete bylaw's CRDs too, and so every object of those kinds")
 	cmd.Flags().BoolVar(&releaseTrees, "release-trees", false, "only remove the finalizers and roles of trees, as the Helm chart does when it is uninstalled")
 	cmd.MarkFlagsMutuallyExclusive("release-trees", "purge")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := cluster.client()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = cluster.withClient(func(c client.Client, _ []string) error {
 		if releaseTrees {
 			return install.ReleaseTrees(cmd.Context(), c, cmd.ErrOrStderr())
 		}
@@ -170,9 +167,9 @@ No namespace is deleted but bylaw-system, and that only if it holds nothing of y
 		} else if removal.Purge {
 			outcome = "bylaw is uninstalled. If no other policy takes a ConfigMap as parameters, restart the API servers before one does."
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome)
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), outcome)
 		return err
-	}
+	})
 	return cmd
 }
 

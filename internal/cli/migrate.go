@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bylaw-dev/bylaw/internal/app/live"
 	"github.com/bylaw-dev/bylaw/internal/app/migrate"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend"
@@ -15,7 +14,6 @@ import (
 
 func newMigrateCommand() *cobra.Command {
 	var options migrate.Options
-	format := "text"
 	cmd := &cobra.Command{
 		Use:   "migrate --out FOLDER",
 		Short: "Convert a cluster's Kyverno or Gatekeeper policies, and say whether the engine can be switched off",
@@ -34,18 +32,14 @@ The exit status is 0 if it is safe to switch off, and 1 if it is not.`,
 	cmd.Flags().StringVar(&options.Folder, "out", "", "the `folder` for the bylaws")
 	force := cmd.Flags().Bool("force", false, "replace files that have another content")
 	exceptionNamespaceFlag(cmd, &options.ExceptionNamespace)
-	choiceFlag(cmd, &format, "output", "o", "the `format`", "text", "json")
+	format := outputFlag(cmd, "text", "json")
 	cobra.CheckErr(cmd.MarkFlagRequired("out"))
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		config, version, err := kubeconfig.reach()
+		cluster, err := kubeconfig.connect()
 		if err != nil {
 			return err
 		}
-		cluster, err := live.Connect(config)
-		if err != nil {
-			return err
-		}
-		options.Version, options.Now = version, time.Now()
+		options.Version, options.Now = kubeconfig.version, time.Now()
 		plan, err := migrate.Run(cmd.Context(), cluster, options)
 		if err != nil {
 			return err
@@ -53,7 +47,7 @@ The exit status is 0 if it is safe to switch off, and 1 if it is not.`,
 		if err := frontend.WriteFiles(options.Folder, plan.Files, *force); err != nil {
 			return err
 		}
-		return printPlan(cmd, plan, options.Folder, format)
+		return printPlan(cmd, plan, options.Folder, *format)
 	}
 	return cmd
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/app/report"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
-	"github.com/bylaw-dev/bylaw/internal/frontend"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
@@ -36,13 +35,9 @@ The exit status is 2 if a change cannot be made, and then nothing is printed or 
   helm template shop ./chart | bylaw mutate -p policies -n shop - | kubectl apply -f -`,
 		RunE: f.run,
 	}
-	f.register(cmd, "default: the clock")
-	flags := cmd.Flags()
-	flags.StringVarP(&f.namespace, "namespace", "n", "", "the `namespace` of objects that name none (default \"default\")")
-	flags.StringVar(&f.user, "as", "", "the `user` who sends the requests")
-	flags.StringArrayVar(&f.groups, "as-group", nil, "a `group` of that user; repeatable")
-	flags.BoolVar(&f.diff, "diff", false, "print the changes as a unified diff")
-	flags.BoolVarP(&f.write, "write", "w", false, "save the changes in the files")
+	f.register(cmd, "the `user` who sends the requests")
+	cmd.Flags().BoolVar(&f.diff, "diff", false, "print the changes as a unified diff")
+	cmd.Flags().BoolVarP(&f.write, "write", "w", false, "save the changes in the files")
 	return cmd
 }
 
@@ -60,7 +55,7 @@ func (f *mutateFlags) run(cmd *cobra.Command, paths []string) error {
 	}
 	input := manifest.Open(paths, cmd.InOrStdin())
 	check.PassOverCases(input, manifest.Open(f.policies, nil))
-	checker, diagnostics := check.NewAmong(f.load(cmd, frontend.Options{}, check.ContextIn(input)...), f.nowOrClock(), check.Others{Manifests: input})
+	checker, diagnostics := f.checker(cmd, input)
 	var files []mutate.File
 	if !f.stopped(diagnostics) {
 		var faults diag.List
@@ -68,8 +63,8 @@ func (f *mutateFlags) run(cmd *cobra.Command, paths []string) error {
 		files, faults = mutate.Files(input, func(o *manifest.Object) check.Object { return checker.Mutate(request(o)) })
 		diagnostics = slices.Concat(diagnostics, faults, remarksOnMutation(checker, files))
 	}
-	if f.printStopped(cmd, diagnostics); f.stopped(diagnostics) {
-		return errUndone
+	if err := f.diagnose(cmd, diagnostics); err != nil {
+		return err
 	}
 	return f.finish(cmd, files)
 }
@@ -89,21 +84,18 @@ func remarksOnMutation(checker *check.Checker, files []mutate.File) diag.List {
 		})
 	}
 	if len(files) == 0 {
-		remarks = append(remarks, diag.Diagnostic{ID: "no-objects", Severity: diag.Error, Message: "there is no object to change"})
+		remarks = append(remarks, diag.Diagnostic{ID: noObjects, Severity: diag.Error, Message: "there is no object to change"})
 	}
 	return remarks
 }
 
 func (f *mutateFlags) finish(cmd *cobra.Command, files []mutate.File) error {
 	if f.diff {
-		if err := mutate.Diff(cmd.OutOrStdout(), files); err != nil {
+		if err := mutate.Diff(cmd.OutOrStdout(), files); err != nil || !f.write {
 			return err
 		}
 	} else if !f.write {
 		return mutate.Print(cmd.OutOrStdout(), files)
-	}
-	if !f.write {
-		return nil
 	}
 	if err := mutate.Write(files); err != nil {
 		return err

@@ -1,17 +1,14 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/internal/app/report"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
 )
 
 func newStatusCommand() *cobra.Command {
-	format := "text"
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show which bylaws are proven to be enforced, and why the others are not",
@@ -23,31 +20,21 @@ To wait for one in a script, use kubectl wait --for=condition=Enforced.`,
   bylaw status -n shop -o json`,
 		Args: noArguments,
 	}
-	cluster := addKubeconfigFlags(cmd).withNamespace(cmd)
-	cmd.Flags().Lookup("namespace").Usage = "show the Bylaws of this namespace only"
-	choiceFlag(cmd, &format, "output", "o", "the format", "text", "json")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		c, err := cluster.client()
+	cluster := addKubeconfigFlags(cmd)
+	only := cluster.addNamespaceFlag(cmd, "show the Bylaws of this namespace only")
+	format := outputFlag(cmd, "text", "json")
+	cmd.RunE = cluster.withClient(func(c client.Client, _ []string) error {
+		status, notes, err := enforce.Survey(cmd.Context(), c, *only, cluster.namespace)
 		if err != nil {
-			return err
-		}
-		home, err := cluster.namespace()
-		if err != nil {
-			return err
-		}
-		status, notes, err := enforce.Survey(cmd.Context(), c, *cluster.Namespace, home)
-		if apierrors.IsForbidden(err) && *cluster.Namespace == "" {
-			return fmt.Errorf("%w; name a namespace of yours with -n", err)
-		} else if err != nil {
-			return err
+			return suggestNamespace(err, *only != "")
 		}
 		for _, note := range notes {
 			cmd.PrintErrln(report.Printable(note))
 		}
-		if format == "json" {
+		if *format == "json" {
 			return printJSON(cmd, status)
 		}
 		return report.Enforcement(cmd.OutOrStdout(), styleOf(cmd.OutOrStdout()), status)
-	}
+	})
 	return cmd
 }

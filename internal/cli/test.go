@@ -13,12 +13,12 @@ import (
 
 type testFlags struct {
 	targetFlags
-	output  string
+	output  *string
 	verbose bool
 }
 
 func newTestCommand() *cobra.Command {
-	f := &testFlags{output: "text"}
+	f := &testFlags{}
 	cmd := &cobra.Command{
 		Use:   "test [PATH...]",
 		Short: "Run the test suites of policies",
@@ -37,7 +37,7 @@ user, and say which findings it expects. Kyverno's and gator's own suite files a
 	}
 	f.register(cmd, "default: the clock")
 	cmd.Flags().BoolVarP(&f.verbose, "verbose", "v", false, "list the cases that pass too")
-	choiceFlag(cmd, &f.output, "output", "o", "the `format`", report.TestFormats...)
+	f.output = outputFlag(cmd, report.TestFormats...)
 	return cmd
 }
 
@@ -51,18 +51,18 @@ func (f *testFlags) run(cmd *cobra.Command, paths []string) error {
 	for _, result := range results {
 		diagnostics = append(diagnostics, result.Diagnostics...)
 	}
-	f.printStopped(cmd, diagnostics)
+	undone := f.diagnose(cmd, diagnostics)
 
 	options := report.Options{Style: styleOf(cmd.OutOrStdout()), Verbose: f.verbose, SkipUnsupported: f.skipUnsupported}
-	if err := report.Tests(cmd.OutOrStdout(), f.output, results, faults, options); err != nil {
+	if err := report.Tests(cmd.OutOrStdout(), *f.output, results, faults, options); err != nil {
 		return fmt.Errorf("writing the report: %w", err)
 	}
 	some := func(status suite.Status) bool {
 		return slices.ContainsFunc(results, func(r suite.Result) bool { return r.Status == status })
 	}
 	switch {
-	case f.stopped(diagnostics):
-		return errUndone
+	case undone != nil:
+		return undone
 	case !slices.ContainsFunc(results, func(r suite.Result) bool { return len(r.Cases) > 0 }):
 		return errors.New("no suite has a case, so nothing was tested; add an allow.yaml or a deny.yaml")
 	case some(suite.Failed):

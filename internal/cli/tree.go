@@ -2,18 +2,16 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/bylaw-dev/bylaw/internal/app/live"
 	"github.com/bylaw-dev/bylaw/internal/app/report"
 )
 
 func newTreeCommand() *cobra.Command {
-	format := report.TreeFormats[0]
 	cmd := &cobra.Command{
 		Use:   "tree [NAMESPACE...]",
 		Short: "Draw the namespace trees; open, create, move and delete namespaces",
@@ -26,34 +24,27 @@ of the kubeconfig's namespace.`,
   bylaw tree create preview -n team-a`,
 		Args: cobra.ArbitraryArgs,
 	}
-	cluster := addKubeconfigFlags(cmd).withNamespace(cmd)
-	choiceFlag(cmd, &format, "output", "o", "the format", report.TreeFormats...)
+	cluster := addKubeconfigFlags(cmd)
+	given := cluster.addNamespaceFlag(cmd, contextNamespace)
+	format := outputFlag(cmd, report.TreeFormats...)
 	all := cmd.Flags().BoolP("all-namespaces", "A", false, "draw every tree, or fail")
-	cmd.RunE = func(cmd *cobra.Command, tops []string) error {
-		if *cluster.Namespace != "" {
-			tops = append(tops, *cluster.Namespace)
+	cmd.RunE = cluster.withClient(func(c client.Client, tops []string) error {
+		if *given != "" {
+			tops = append(tops, *given)
 		}
-		c, err := cluster.client()
-		if err != nil {
-			return err
-		}
-		var home string
-		if !*all {
-			if home, err = cluster.namespace(); err != nil {
-				return err
-			}
+		home := cluster.namespace
+		if *all {
+			home = ""
 		}
 		outline, hidden, err := live.Trees(cmd.Context(), c, tops, home)
-		if apierrors.IsForbidden(err) && len(tops) == 0 {
-			return fmt.Errorf("%w; name a namespace of yours with -n", err)
-		} else if err != nil {
-			return treeError(err)
+		if err != nil {
+			return treeError(suggestNamespace(err, len(tops) > 0))
 		}
 		for _, what := range hidden {
 			cmd.PrintErrln("warning: left out, since you may not read them:", report.Printable(what))
 		}
-		return report.Tree(cmd.OutOrStdout(), format, styleOf(cmd.OutOrStdout()), outline)
-	}
+		return report.Tree(cmd.OutOrStdout(), *format, styleOf(cmd.OutOrStdout()), outline)
+	})
 	cmd.AddCommand(newTreeOpenCommand(), newTreeCreateCommand(), newTreeMoveCommand(), newTreeDeleteCommand())
 	return cmd
 }

@@ -10,17 +10,17 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/app/live"
-	"github.com/bylaw-dev/bylaw/internal/app/report"
 )
 
 // treeEdit is one run of a command that changes a tree.
 type treeEdit struct {
 	live.TreeEditor
-	cluster kubeconfig
+	cluster *kubeconfig
 }
 
 // bind gives a command the flags of all edits, and an edit that returns what to tell the user.
@@ -29,20 +29,15 @@ func (e *treeEdit) bind(cmd *cobra.Command, edit func(ctx context.Context, name 
 	cmd.Flags().BoolVar(&e.Wait, "wait", true, "wait until the controller has done it")
 	cmd.Flags().DurationVar(&e.Timeout, "timeout", 2*time.Minute, "how long to wait")
 	cmd.Args = takes(1, 1, "the name of one namespace")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if e.Client, err = e.cluster.client(); err != nil {
-			return err
-		}
+	cmd.RunE = e.cluster.withClient(func(c client.Client, args []string) error {
+		e.Client = c
 		done, err := edit(cmd.Context(), args[0])
-		if reason, refused := live.Refusal(err); refused {
-			report.Error(cmd.ErrOrStderr(), styleOf(cmd.ErrOrStderr()), errors.New(reason))
-			return errRefused
-		} else if err != nil {
-			return treeError(err)
+		if err != nil {
+			return treeError(printRefusal(cmd, err))
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), done)
 		return err
-	}
+	})
 	return cmd
 }
 
@@ -67,17 +62,12 @@ func newTreeCreateCommand() *cobra.Command {
 		Short:   "Create a subnamespace, and wait until it can be used",
 		Example: "  bylaw tree create preview -n team-a --label env=test",
 	}, func(ctx context.Context, name string) (string, error) {
-		parent, err := e.cluster.namespace()
-		if err != nil {
-			return "", err
-		}
 		return e.Create(ctx, &hnc.SubnamespaceAnchor{
-			ObjectMeta: metav1.ObjectMeta{Namespace: parent, Name: name},
+			ObjectMeta: metav1.ObjectMeta{Namespace: e.cluster.namespace, Name: name},
 			Spec:       hnc.SubnamespaceAnchorSpec{Labels: keyValues(labels), Annotations: keyValues(annotations)},
 		})
 	})
-	e.cluster = e.cluster.withNamespace(cmd)
-	cmd.Flags().StringVar(e.cluster.Namespace, "parent", "", "the same as -n")
+	cmd.Flags().StringVar(e.cluster.addNamespaceFlag(cmd, contextNamespace), "parent", "", "the same as -n")
 	cmd.Flags().StringToStringVar(&labels, "label", nil, "a managed label for it and its descendants, as `KEY=VALUE` (repeatable)")
 	cmd.Flags().StringToStringVar(&annotations, "annotation", nil, "a managed annotation, as `KEY=VALUE` (repeatable)")
 	return cmd
@@ -115,6 +105,7 @@ It takes an admin of the new parent, and of the old root unless the new parent i
 
 func newTreeDeleteCommand() *cobra.Command {
 	var e treeEdit
+	var parent *string
 	var cascade bool
 	cmd := e.bind(&cobra.Command{
 		Use:   "delete NAME",
@@ -125,10 +116,9 @@ unless they are all subnamespaces and a cascade is allowed.
 With -n it deletes the anchor in that parent instead, which takes along only a subnamespace of that parent.`,
 		Example: "  bylaw tree delete preview\n  bylaw tree delete team-a --cascade",
 	}, func(ctx context.Context, name string) (string, error) {
-		return e.Delete(ctx, name, *e.cluster.Namespace, cascade)
+		return e.Delete(ctx, name, *parent, cascade)
 	})
-	e.cluster = e.cluster.withNamespace(cmd)
-	cmd.Flags().Lookup("namespace").Usage = "the parent whose anchor to delete"
+	parent = e.cluster.addNamespaceFlag(cmd, "the parent whose anchor to delete")
 	cmd.Flags().BoolVar(&cascade, "cascade", false, "delete all the subnamespaces below it too")
 	return cmd
 }
