@@ -89,7 +89,7 @@ func (p *programs) compilePatch(text string, in *policy) *program {
 	checker := p.borrow(nil)
 	defer p.idle.Put(checker)
 	for name, i := range in.variableIndex {
-		checker.Declare(name, in.variables[i].output())
+		checker.Declare(name, in.variables[i]().output)
 	}
 	planned, err := patch.Program(checker.Checker, text)
 	return &program{tracked: func() (cel.Program, error) { return planned, err }, err: err}
@@ -156,11 +156,7 @@ func (m *mutator) run(c candidate) {
 }
 
 func (m *mutator) noteAssumptions(in *input) {
-	for _, a := range in.assumptions {
-		if !slices.Contains(m.Assumptions, a) {
-			m.Assumptions = append(m.Assumptions, a)
-		}
-	}
+	m.Assumptions = append(m.Assumptions, in.assumptions...)
 }
 
 func (m *mutator) mutate(s *scope, one mutation) {

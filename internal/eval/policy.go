@@ -23,7 +23,7 @@ type policy struct {
 	constraints   resources
 	bindings      []binding
 	conditions    []func() *program
-	variables     []variable
+	variables     []func() *program
 	variableIndex map[string]int
 	rules         []rule
 	mutations     []mutation
@@ -70,14 +70,7 @@ func newPolicy(source compile.Policy, programs *programs) *policy {
 	// The match conditions of a bylaw are the compiler's own.
 	p.asksForUser = p.asksForUser && source.Sources == nil
 	for i, v := range spec.Variables {
-		compiled := lazily(v.Expression)
-		p.variableIndex[v.Name] = i
-		p.variables = append(p.variables, variable{compiled, func() *cel.Type {
-			if tree := source.Trees[v.Expression]; tree != nil && expr.IsBoolean(tree) {
-				return cel.BoolType
-			}
-			return compiled().output
-		}})
+		p.variables, p.variableIndex[v.Name] = append(p.variables, lazily(v.Expression)), i
 	}
 	for i, validation := range spec.Validations {
 		r := rule{holds: lazily(validation.Expression)}
@@ -99,21 +92,14 @@ func newPolicy(source compile.Policy, programs *programs) *policy {
 }
 
 // compileRules compiles on all cores what the first request would compile in turn, with all others waiting.
-func (p *policy) compileRules() {
-	parallel.Map(p.rules, func(r rule) *program {
-		if name := r.holds().variable; name != "" {
-			return p.variables[p.variableIndex[name]].program()
-		}
-		return nil
-	})
-}
+func (p *policy) compileRules() { parallel.Map(p.rules, func(r rule) *program { return r.holds() }) }
 
 // declared returns the types of the variables that are declared so far, which are those that the next expression sees.
 func (p *policy) declared() func(name string) *cel.Type {
 	count := len(p.variables)
 	return func(name string) *cel.Type {
 		if i, ok := p.variableIndex[name]; ok && i < count {
-			return p.variables[i].output()
+			return p.variables[i]().output
 		}
 		return nil
 	}

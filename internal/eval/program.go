@@ -21,8 +21,6 @@ type program struct {
 	output  *cel.Type
 	tree    expr.Expr
 	err     error
-	// variable stands instead of a program for a bare variables.NAME, which is what the compiler makes of each validation.
-	variable string
 }
 
 // programs compiles expressions.
@@ -52,22 +50,12 @@ func (p *programs) borrow(variables map[string]*cel.Type) *compiler {
 	return c
 }
 
-// variable is a named expression of a policy.
-type variable struct {
-	program func() *program
-	// output saves compiling a variable that is never evaluated, where its form shows its type.
-	output func() *cel.Type
-}
-
 // lazily returns a function that compiles an expression on its first call. The compiler's own have
 // a tree, and then need no text. The expression sees the variables for which typeOf gives a type.
 func (p *programs) lazily(text string, tree expr.Expr, typeOf func(name string) *cel.Type) func() *program {
 	return sync.OnceValue(func() *program {
 		if tree == nil {
 			return p.compileText(text, typeOf)
-		}
-		if access, ok := expr.AsVariable(tree); ok && !access.Optional && typeOf(access.Key) != nil {
-			return &program{variable: access.Key, output: typeOf(access.Key), tree: tree}
 		}
 		return p.compile(expr.Print(tree), tree, variablesIn(tree, typeOf))
 	})

@@ -12,7 +12,7 @@ import (
 func TestATreeCostsWhatItsTextDoes(t *testing.T) {
 	programs := &programs{version: expr.DefaultVersion}
 	word := programs.lazily(`"a rather long word" + "s"`, nil, func(string) *cel.Type { return nil })
-	p := &policy{variableIndex: map[string]int{"word": 0}, variables: []variable{{word, func() *cel.Type { return cel.StringType }}}}
+	p := &policy{variableIndex: map[string]int{"word": 0}, variables: []func() *program{word}}
 	for _, text := range []string{
 		`variables.word`,
 		`variables.word.matches("^[a-z ]+$") && variables.word.contains("long")`,

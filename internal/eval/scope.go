@@ -7,7 +7,6 @@ import (
 	"math"
 	"reflect"
 
-	"github.com/google/cel-go/common"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
@@ -46,17 +45,10 @@ type scope struct {
 	spent uint64
 }
 
-// variableCost is what CEL charges for variables.NAME: a name and a selection.
-const variableCost = 2 * common.SelectAndIdentCost
-
 // eval returns the value of an expression, which may be an error or unknown.
 func (s *scope) eval(p *program) ref.Val {
 	if p.err != nil {
 		return types.NewErr("it does not compile: %v", p.err)
-	}
-	if p.variable != "" {
-		s.spent += variableCost
-		return (*variables)(s).Get(types.String(p.variable))
 	}
 	value := s.run(p)
 	if s.metering && s.spent > meter.Limit {
@@ -178,7 +170,7 @@ func (v *variables) Get(key ref.Val) ref.Val {
 	}
 	if v.values[i] == nil {
 		v.values[i] = inProgress
-		v.values[i] = (*scope)(v).eval(v.policy.variables[i].program())
+		v.values[i] = (*scope)(v).eval(v.policy.variables[i]())
 	}
 	return v.values[i]
 }

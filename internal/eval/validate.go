@@ -72,7 +72,7 @@ func (p *policy) auditExpressions(a *auditor) {
 		a.expression(specPath.Key("matchConditions").Index(i).Key("expression"), condition(), undeclared, cel.BoolType)
 	}
 	for i, v := range p.variables {
-		a.expression(specPath.Key("variables").Index(i).Key("expression"), v.program(), undeclared)
+		a.expression(specPath.Key("variables").Index(i).Key("expression"), v(), undeclared)
 	}
 	for i, r := range p.rules {
 		at := specPath.Key("validations").Index(i)

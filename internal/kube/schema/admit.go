@@ -44,6 +44,23 @@ func (c *Catalog) Admit(object, old *unstructured.Unstructured) (*unstructured.U
 	return admitted, faults
 }
 
+// Decode returns an object as mutating admission sees it: pruned and defaulted, but with nothing that
+// the API server adds when it stores one. The faults are unknown fields and wrong types. An object
+// of an unknown kind is returned as it is, and so is one of a built-in kind that has faults.
+func (c *Catalog) Decode(object *unstructured.Unstructured) (*unstructured.Unstructured, []Fault) {
+	e := c.entries[object.GroupVersionKind()]
+	if e == nil {
+		return object, nil
+	} else if e.custom != nil {
+		return e.custom.decode(object)
+	}
+	decoded, faults := e.throughGoType(object, func(any) {})
+	if len(faults) > 0 {
+		return object, faults
+	}
+	return decoded, nil
+}
+
 // Stored returns an object as the API server would hold it, for use as the old object of a request.
 // It is what Admit returns for a create, but keeps the status and the metadata that only a server sets.
 func (c *Catalog) Stored(object *unstructured.Unstructured) *unstructured.Unstructured {
@@ -74,40 +91,43 @@ func (e *entry) prepare(object, old *unstructured.Unstructured) (prepared *unstr
 	return prepared, faults
 }
 
-// prepareBuiltIn takes the object through its Go type, as the server does. That drops empty values
-// and adds empty structs, which changes what has() says in CEL.
 func (e *entry) prepareBuiltIn(object, old *unstructured.Unstructured) (*unstructured.Unstructured, []Fault) {
-	typed := newBuiltIn(e.GroupVersionKind)
+	prepared, faults := e.throughGoType(object, func(typed any) {
+		e.prepareMetadata(typed.(metav1.Object), old)
+		if status := reflect.ValueOf(typed).Elem().FieldByName("Status"); e.hasStatus() && e.Kind.Kind != "Node" && status.IsValid() {
+			status.SetZero()
+		}
+		prepareForStorage(typed, old)
+	})
+	if e.Kind.Kind == "CSINode" {
+		delete(prepared.Object, "status") // The Go type is newer than the server.
+	}
+	return prepared, faults
+}
+
+// throughGoType defaults and changes a copy of an object in its Go type, as the server does. That drops
+// empty values and adds empty structs, which changes what has() says in CEL.
+func (e *entry) throughGoType(object *unstructured.Unstructured, change func(typed any)) (*unstructured.Unstructured, []Fault) {
+	typed, result := newBuiltIn(e.GroupVersionKind), &unstructured.Unstructured{}
 	faults := TypeOf(typed).Check(object.Object)
 	err := runtime.DefaultUnstructuredConverter.FromUnstructured(without(object.Object, faults), typed)
+	if err == nil {
+		setDefaults(reflect.ValueOf(typed).Elem())
+		change(typed)
+		result.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	}
 	if err != nil {
 		return object.DeepCopy(), append(faults, Fault{Message: err.Error()})
 	}
-	value := reflect.ValueOf(typed).Elem()
-	setDefaults(value)
-	e.prepareMetadata(typed.(metav1.Object), old)
-	if status := value.FieldByName("Status"); e.hasStatus() && e.Kind.Kind != "Node" && status.IsValid() {
-		status.SetZero()
-	}
-	prepareForStorage(typed, old)
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
-	if err != nil {
-		return object.DeepCopy(), append(faults, Fault{Message: err.Error()})
-	}
-	if e.Kind.Kind == "CSINode" {
-		delete(fields, "status") // The Go type is newer than the server.
-	}
-	return &unstructured.Unstructured{Object: fields}, faults
+	return result, faults
 }
 
 func (e *entry) hasStatus() bool {
 	return slices.ContainsFunc(e.subresources, func(s Subresource) bool { return s.Name == "status" })
 }
 
-// Stand-ins for what a server makes up at random.
-const (
-	standInNameSuffix = "xxxxx"
-)
+// standInNameSuffix stands for what a server makes up at random.
+const standInNameSuffix = "xxxxx"
 
 // prepareMetadata keeps a creationTimestamp, and sets none: there is no clock here.
 func (e *entry) prepareMetadata(object metav1.Object, old *unstructured.Unstructured) {

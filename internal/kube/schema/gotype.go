@@ -70,7 +70,7 @@ func newGoType(t reflect.Type) *Type {
 	elem := sync.OnceValue(func() *Type { return goType(t.Elem()) })
 	switch kind := t.Kind(); {
 	case kind == reflect.Struct:
-		result.shape = Object
+		result.shape, result.encodings = Object, sync.OnceValue(func() map[string]Encoding { return encodingsOf(t) })
 		result.fields = sync.OnceValue(func() map[string]*Type { return addGoFields(map[string]*Type{}, t) })
 	case kind == reflect.Map:
 		result.shape, result.elem = Map, elem

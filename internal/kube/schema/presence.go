@@ -4,7 +4,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // Encoding says how the API server writes a field of a built-in kind for admission.
@@ -19,19 +18,13 @@ type Encoding struct {
 
 // Encoding returns how a field of an Object is written. Any other field may be absent or null.
 func (t *Type) Encoding(name string) Encoding {
-	if t.Shape() == Object && t.goType != nil {
-		known, found := encodings.Load(t.goType)
-		if !found {
-			known, _ = encodings.LoadOrStore(t.goType, encodingsOf(t.goType))
-		}
-		if encoding, ok := known.(map[string]Encoding)[name]; ok {
+	if t != nil && t.encodings != nil {
+		if encoding, ok := t.encodings()[name]; ok {
 			return encoding
 		}
 	}
 	return Encoding{Omitted: true, Nullable: true}
 }
-
-var encodings sync.Map // reflect.Type → map[string]Encoding
 
 func encodingsOf(t reflect.Type) map[string]Encoding {
 	fields := map[string]Encoding{}

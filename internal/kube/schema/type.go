@@ -46,8 +46,9 @@ type Type struct {
 	listKeys []string
 	// open is true for an Object that keeps fields besides those that it names.
 	open bool
-	// goType is nil for a type that a CRD describes.
-	goType reflect.Type
+	// goType and encodings are nil for a type that a CRD describes.
+	goType    reflect.Type
+	encodings func() map[string]Encoding
 	// selfDecoding is true if goType has a JSON form of its own.
 	selfDecoding bool
 }
