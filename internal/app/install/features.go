@@ -34,15 +34,10 @@ type feature struct {
 	// crds names those of bylaw's own CRDs that it serves.
 	crds   []string
 	guards func(Settings, *schema.Catalog) guard.Set
-	// prepare runs before an installation changes anything, and an error from it stops that.
-	// It may fill in options.
-	prepare hook
-	// release runs during removal, once the controller has lost its rights and before any CRD goes.
-	release hook
+	// cleanup runs during removal, once the controller has lost its rights and before any CRD goes.
+	// It tells the user what it does on progress.
+	cleanup func(ctx context.Context, c client.Client, progress io.Writer) error
 }
-
-// hook is a step that one feature adds to installing or removing. It tells the user what it does on progress.
-type hook func(ctx context.Context, c client.Client, options *Options, progress io.Writer) error
 
 var features = []feature{
 	{
@@ -54,7 +49,7 @@ var features = []feature{
 	{
 		name:    Audit,
 		needs:   Enforce,
-		release: deleteReports,
+		cleanup: deleteReports,
 	},
 
 	{
@@ -65,8 +60,7 @@ var features = []feature{
 			utilruntime.Must(err) // Validate has seen to that.
 			return guard.Tree(scope)
 		},
-		prepare: takeOver,
-		release: releaseTrees,
+		cleanup: releaseTrees,
 	},
 
 	{
@@ -74,14 +68,14 @@ var features = []feature{
 		needs:   Enforce,
 		crds:    []string{"policyoffers.bylaw.dev"},
 		guards:  func(_ Settings, catalog *schema.Catalog) guard.Set { return guard.Attach(catalog) },
-		release: nameClosedRoutes,
+		cleanup: nameClosedRoutes,
 	},
 
 	{
 		name:    Generate,
 		needs:   Enforce,
 		guards:  func(Settings, *schema.Catalog) guard.Set { return guard.Generate() },
-		release: deleteRecords,
+		cleanup: deleteRecords,
 	},
 }
 
@@ -99,6 +93,10 @@ func (s Settings) Has(feature string) bool { return slices.Contains(s.Features, 
 
 func (s Settings) chosen() []feature {
 	return slices.DeleteFunc(slices.Clone(features), func(f feature) bool { return !s.Has(f.name) })
+}
+
+func (s Settings) leftOut() []feature {
+	return slices.DeleteFunc(slices.Clone(features), func(f feature) bool { return s.Has(f.name) })
 }
 
 func (s Settings) checkFeatures() error {

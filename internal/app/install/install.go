@@ -24,11 +24,9 @@ func Install(ctx context.Context, c client.Client, options Options, progress io.
 	if err := options.Validate(); err != nil {
 		return err
 	}
-	for _, f := range options.chosen() {
-		if f.prepare != nil {
-			if err := f.prepare(ctx, c, &options, progress); err != nil {
-				return err
-			}
+	if options.Has(Hierarchy) {
+		if err := takeOver(ctx, c, &options, progress); err != nil {
+			return err
 		}
 	}
 	objects, err := Manifests(options)
@@ -43,7 +41,7 @@ func Install(ctx context.Context, c client.Client, options Options, progress io.
 		kept := object.GetLabels()[v1alpha1.LabelPart] != "" && options.Has(Enforce)
 		borrowed := isCRD(object) && object.GetLabels()[v1alpha1.LabelFeature] == ""
 		if err := apply(ctx, c, object, kept || borrowed, progress); err != nil {
-			if refusingBinding(err) != "" {
+			if refusedByPolicy(err) {
 				err = fmt.Errorf("%w; exempt bylaw from that policy, as by excluding the namespace %s", err, v1alpha1.SystemNamespace)
 			}
 			return fmt.Errorf("install %s: %w", describe(object), err)
@@ -71,10 +69,8 @@ func prune(ctx context.Context, c client.Client, options Options, wanted []clien
 	if options.Image == "" {
 		unwanted = append(unwanted, embedded(controller)...)
 	}
-	for _, f := range features {
-		if !options.Has(f.name) {
-			unwanted = append(unwanted, slices.DeleteFunc(embedded(f.name), isCRD)...)
-		}
+	for _, f := range options.leftOut() {
+		unwanted = append(unwanted, slices.DeleteFunc(embedded(f.name), isCRD)...)
 	}
 	if !options.Has(Enforce) {
 		// No controller is there to remove them.
@@ -89,14 +85,7 @@ func prune(ctx context.Context, c client.Client, options Options, wanted []clien
 	if err := remove(ctx, c, unwanted, progress); err != nil {
 		return err
 	}
-	for _, f := range features {
-		if !options.Has(f.name) && f.release != nil {
-			if err := f.release(ctx, c, &options, progress); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return cleanUp(ctx, c, options.leftOut(), progress)
 }
 
 // awaitKind waits until discovery lists the kind of a CRD, so that the user's next command finds it.

@@ -27,24 +27,26 @@ func refusingBinding(err error) string {
 	return ""
 }
 
+func refusedByPolicy(err error) bool { return refusingBinding(err) != "" }
+
 // removeDespiteBylaws removes the controller's own objects, even if a bylaw forbids that. It then takes the
 // way out of a lock-out: it pauses the controller, and deletes the binding that refused.
 func removeDespiteBylaws(ctx context.Context, c client.Client, objects []client.Object, removal Removal, progress io.Writer) error {
-	lifted := map[string]bool{}
-	err := retry.OnError(untilReloaded, func(err error) bool { return lifted[refusingBinding(err)] }, func() error {
+	deleted := map[string]bool{}
+	err := retry.OnError(untilReloaded, func(err error) bool { return deleted[refusingBinding(err)] }, func() error {
 		refusal := remove(ctx, c, objects, progress)
-		if refusal == nil || removal.KeepPolicies || refusingBinding(refusal) == "" {
+		if refusal == nil || removal.KeepPolicies || !refusedByPolicy(refusal) {
 			return refusal
 		}
 		binding := named(admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicyBinding"), refusingBinding(refusal))
 		if err := c.Get(ctx, client.ObjectKeyFromObject(binding), binding); err != nil || binding.GetLabels()[v1alpha1.LabelPart] == "" {
 			return errors.Join(refusal, client.IgnoreNotFound(err))
 		}
-		lifted[binding.GetName()] = true
+		deleted[binding.GetName()] = true
 		return errors.Join(refusal, setPaused(ctx, c, `"true"`), remove(ctx, c, []client.Object{binding}, progress))
 	})
-	if err != nil && len(lifted) > 0 {
-		// The controller may still be there, and then has to restore what was lifted.
+	if err != nil && len(deleted) > 0 {
+		// The controller may still be there, and then has to restore what was deleted.
 		return errors.Join(err, setPaused(ctx, c, "null"))
 	}
 	return err

@@ -79,9 +79,8 @@ func guardObjects(guards func(*schema.Catalog) guard.Set) (objects []client.Obje
 	catalog := schema.BuiltIn().WithCRDs(api.CRDs()...)
 	policies, err := guards(catalog).Compile(catalog, nil)
 	for _, policy := range policies {
-		objects = append(objects, policy.VAP)
-		for _, binding := range policy.Bindings {
-			objects = append(objects, binding)
+		for _, object := range policy.Objects() {
+			objects = append(objects, object)
 		}
 	}
 	return objects, err

@@ -33,10 +33,10 @@ func AwaitController(ctx context.Context, c client.Client, timeout time.Duration
 		return err
 	}
 	return fmt.Errorf("after %s the controller has not rolled out (%d Pods available): %s",
-		timeout, deployment.Status.AvailableReplicas, holdUp(&deployment, pods.Items))
+		timeout, deployment.Status.AvailableReplicas, whyNotReady(&deployment, pods.Items))
 }
 
-func holdUp(deployment *appsv1.Deployment, pods []corev1.Pod) string {
+func whyNotReady(deployment *appsv1.Deployment, pods []corev1.Pod) string {
 	for _, condition := range deployment.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure || condition.Reason == "ReplicaSetCreateError" {
 			return condition.Message

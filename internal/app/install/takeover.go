@@ -55,9 +55,9 @@ func takeOver(ctx context.Context, c client.Client, options *Options, progress i
 	if err != nil {
 		return fmt.Errorf("HNC's flags: %w", err)
 	}
-	for i := range found.managers {
-		if manager := &found.managers[i]; *manager.Spec.Replicas > 0 {
-			if err := mergePatch(ctx, c, manager, `{"spec":{"replicas":0}}`); err != nil {
+	for _, manager := range found.managers {
+		if *manager.Spec.Replicas > 0 {
+			if err := mergePatch(ctx, c, &manager, `{"spec":{"replicas":0}}`); err != nil {
 				return fmt.Errorf("stop HNC: %w", err)
 			}
 			fmt.Fprintf(progress, "HNC's deployment/%s scaled to 0\n", manager.Name)

@@ -2,7 +2,6 @@ package install
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -52,8 +51,7 @@ func Uninstall(ctx context.Context, c client.Client, removal Removal, progress i
 	if err := removePolicies(ctx, c, removal, progress); err != nil {
 		return err
 	}
-	refused := func(err error) bool { return refusingBinding(err) != "" }
-	if err := retry.OnError(untilReloaded, refused, func() error { return removeRest(ctx, c, settings, removal, progress) }); err != nil {
+	if err := retry.OnError(untilReloaded, refusedByPolicy, func() error { return removeRest(ctx, c, settings, removal, progress) }); err != nil {
 		return err
 	}
 	return nameOtherGrants(ctx, c, progress)
@@ -73,26 +71,16 @@ func checkKeepable(ctx context.Context, c client.Client, removal Removal) error 
 }
 
 func removeRest(ctx context.Context, c client.Client, settings Settings, removal Removal, progress io.Writer) error {
-	for _, f := range settings.chosen() {
-		if f.release != nil {
-			if err := f.release(ctx, c, &Options{Settings: settings}, progress); err != nil {
-				return err
-			}
-		}
+	if err := cleanUp(ctx, c, settings.chosen(), progress); err != nil {
+		return err
 	}
 	var purged []client.Object
 	var err error
 	if removal.Purge {
-		if err := unmarkNamespaces(ctx, c); err != nil {
-			return err
-		}
-		keepers, listErr := keptPolicies(ctx, c, true)
-		purged, err = installedCRDs(ctx, c)
-		purged, err = append(purged, keepers...), errors.Join(err, listErr)
-		keeper := validating.Keeper("ConfigMap")
-		purged = append(purged, keeper.Bindings[0], keeper.VAP)
+		purged, err = preparePurge(ctx, c)
 	} else {
-		err = retractStatus(ctx, c)
+		// Nothing vouches any longer for the status of the bylaws and offers that stay.
+		err = patchStatuses(ctx, c, `{"status":null}`, "ClusterBylaw", "Bylaw", "PolicyOffer")
 	}
 	if err != nil {
 		return err
@@ -107,8 +95,7 @@ func removeRest(ctx context.Context, c client.Client, settings Settings, removal
 
 // ReleaseTrees is the part of Uninstall that `helm uninstall` cannot do by deleting objects.
 func ReleaseTrees(ctx context.Context, c client.Client, progress io.Writer) error {
-	refused := func(err error) bool { return refusingBinding(err) != "" }
-	return retry.OnError(untilReloaded, refused, func() error { return releaseTrees(ctx, c, &Options{Settings: DefaultSettings()}, progress) })
+	return retry.OnError(untilReloaded, refusedByPolicy, func() error { return releaseTrees(ctx, c, progress) })
 }
 
 // removePolicies deletes until none is left, since a controller that is losing its rights may still
@@ -151,9 +138,12 @@ func keptPolicies(ctx context.Context, c client.Client, keepers bool) ([]client.
 	return objects, nil
 }
 
-// installedCRDs lists the CRDs that an installation made or took over. One that merely has the
-// same name, as HNC's do, is not among them.
-func installedCRDs(ctx context.Context, c client.Client) ([]client.Object, error) {
+// preparePurge unmarks the namespaces, and returns the keepers and the CRDs that an installation made or
+// took over. A CRD that merely has the same name, as HNC's do, is not among them.
+func preparePurge(ctx context.Context, c client.Client) ([]client.Object, error) {
+	if err := unmarkNamespaces(ctx, c); err != nil {
+		return nil, err
+	}
 	var crds []client.Object
 	for _, f := range features {
 		for _, crd := range f.ownCRDs() {
@@ -166,12 +156,9 @@ func installedCRDs(ctx context.Context, c client.Client) ([]client.Object, error
 			}
 		}
 	}
-	return crds, nil
-}
-
-// retractStatus clears the status of the bylaws and offers that stay, which nothing vouches for any longer.
-func retractStatus(ctx context.Context, c client.Client) error {
-	return patchStatuses(ctx, c, `{"status":null}`, "ClusterBylaw", "Bylaw", "PolicyOffer")
+	keepers, err := keptPolicies(ctx, c, true)
+	keeper := validating.Keeper("ConfigMap")
+	return append(slices.Concat(crds, keepers), keeper.Bindings[0], keeper.VAP), err
 }
 
 // patchStatuses applies a merge patch to the status of every object of some of bylaw's kinds.
