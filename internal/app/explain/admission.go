@@ -129,9 +129,9 @@ func (a *admission) relate(object *subject, why bool) []Relation {
 		// A Bylaw cannot match a Namespace, but governs what is in it.
 	default:
 		r = notApplying(reasonNotMatched, "")
-		if why || strings.HasPrefix(last.whyNot, liftedBy) {
+		if why || strings.HasPrefix(last.whyNot, byException) {
 			r.Message = a.whyNot(object)
-			r.noteworthy = strings.HasPrefix(r.Message, liftedBy)
+			r.noteworthy = strings.HasPrefix(r.Message, byException)
 		}
 	}
 	return []Relation{r}

@@ -54,8 +54,7 @@ func (in *inventory) compiled(bylaw compile.Bylaw) program {
 	return in.program(func() (compile.Output, diag.List) {
 		alone := *in.set
 		alone.Bylaws = []compile.Bylaw{bylaw}
-		output, diagnostics := alone.Compile(compile.Options{Now: in.options.Now, Offline: true, Preview: true, Cache: &in.cache, Subnamespaces: in.hasSubnamespaces})
-		return output, diagnostics
+		return alone.Compile(compile.Options{Now: in.options.Now, Offline: true, Preview: true, Cache: &in.cache, Subnamespaces: in.hasSubnamespaces})
 	})
 }
 
@@ -116,13 +115,13 @@ func (in *inventory) bylawProbes(bylaw compile.Bylaw) []probe {
 	}
 	for i, exception := range spec.Exceptions {
 		stage.Spec.Exceptions = spec.Exceptions[:i+1]
-		add(true, liftedBy+"%s lifts its rules%s", exception.Name, describe(exception))
+		add(true, byException+"%s lifts its rules%s", exception.Name, describe(exception))
 	}
 	return probes
 }
 
-// liftedBy starts the reason that an exception gives, which is shown without being asked for.
-const liftedBy = "the exception "
+// byException starts the reason that an exception gives, which is shown without being asked for.
+const byException = "the exception "
 
 func describe(exception v1alpha1.Exception) (text string) {
 	if exception.Expires != nil {

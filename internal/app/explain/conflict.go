@@ -24,9 +24,9 @@ type Conflict struct {
 
 // claim is a vendor's policy as it competes with others of its kind.
 type claim struct {
-	name  Name
-	kind  runtimeschema.GroupKind
-	scope scope
+	name Name
+	kind runtimeschema.GroupKind
+	at   attachPoint
 	// section is empty for a whole target.
 	section   string
 	inherited bool
@@ -36,8 +36,8 @@ type claim struct {
 }
 
 // newClaim reads the policy or, where there is no copy yet, the spec that is offered.
-func (in *inventory) newClaim(name Name, kind runtimeschema.GroupKind, s scope, policy *unstructured.Unstructured, offered *runtime.RawExtension) *claim {
-	c := &claim{name: name, kind: kind, scope: s, inherited: in.world.Kinds[kind].IsInherited()}
+func (in *inventory) newClaim(name Name, kind runtimeschema.GroupKind, s attachPoint, policy *unstructured.Unstructured, offered *runtime.RawExtension) *claim {
+	c := &claim{name: name, kind: kind, at: s, inherited: in.world.Kinds[kind].IsInherited()}
 	var spec map[string]any
 	if policy != nil {
 		c.policy = policy
@@ -54,35 +54,34 @@ func (in *inventory) newClaim(name Name, kind runtimeschema.GroupKind, s scope, 
 
 // rivals reports whether two claims cannot both hold. Direct policies clash only on one target.
 func (c *claim) rivals(other *claim) bool {
-	sameTarget := c.scope.Ref() == other.scope.Ref() && c.section == other.section
-	inOneHierarchy := c.inherited && c.scope.level != other.scope.level && min(c.scope.level, other.scope.level) > backendLevel
+	sameTarget := c.at.Ref() == other.at.Ref() && c.section == other.section
+	inOneHierarchy := c.inherited && c.at.level != other.at.level && min(c.at.level, other.at.level) > backendLevel
 	return c.kind == other.kind && c.name != other.name && (sameTarget || inOneHierarchy)
 }
 
 // precedes is negative if c prevails over other, and gives the ground on which one of them does.
 func (c *claim) precedes(other *claim) (order int, why string) {
-	if c.scope.level != other.scope.level {
-		lowerFirst := cmp.Compare(c.scope.level, other.scope.level)
+	if c.at.level != other.at.level {
+		lowerFirst := cmp.Compare(c.at.level, other.at.level)
 		if lowerFirst < 0 && other.overrides || lowerFirst > 0 && c.overrides {
 			return -lowerFirst, "overrides set higher in the hierarchy prevail"
 		}
 		return lowerFirst, "defaults yield to the policy lower in the hierarchy"
 	}
 	mine, theirs := c.policy.GetCreationTimestamp(), other.policy.GetCreationTimestamp()
+	order = offer.CompareAge(c.policy, other.policy)
 	switch {
-	case mine.IsZero() && !theirs.IsZero():
-		return 1, "the older policy prevails"
-	case theirs.IsZero() && !mine.IsZero():
-		return -1, "the older policy prevails"
 	case mine.Equal(&theirs):
-		return offer.CompareAge(c.policy, other.policy), "of two of one age, the first by namespace and name prevails"
+		return order, "of two of one age, the first by namespace and name prevails"
+	case mine.IsZero() || theirs.IsZero():
+		order = -order // One that is yet to be created is the newer.
 	}
-	return offer.CompareAge(c.policy, other.policy), "the older policy prevails"
+	return order, "the older policy prevails"
 }
 
-// settle gives a Conflict to each relation that has a rival. A policy that its controller has rejected
+// resolveConflicts gives a Conflict to each relation that has a rival. A policy that its controller has rejected
 // for another reason than the conflict takes no part.
-func settle(relations []Relation) {
+func resolveConflicts(relations []Relation) {
 	competes := func(r Relation) bool {
 		return r.claim != nil && (r.Enforced != metav1.ConditionFalse || r.Reason == "Conflicted" || r.Reason == "Overridden")
 	}

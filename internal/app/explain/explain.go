@@ -141,9 +141,8 @@ type Explainer struct {
 
 // New reads objects: policies in any format, and what they govern. A policy with a fault is left out.
 func New(objects []*manifest.Object, options Options) (*Explainer, diag.List) {
-	e := &Explainer{}
-	var diagnostics diag.List
-	e.inventory, diagnostics = newInventory(objects, options)
+	in, diagnostics := newInventory(objects, options)
+	e := &Explainer{inventory: in}
 	for _, bylaw := range e.set.Bylaws {
 		e.policies = append(e.policies, e.newBylaw(bylaw))
 	}
@@ -192,29 +191,23 @@ func (e *Explainer) Explain(ref offer.Ref, question Question) (Report, error) {
 			}
 		}
 	}
-	settle(report.Policies)
-	if own := e.policiesOf(object); len(own) > 0 {
+	resolveConflicts(report.Policies)
+	if own := e.policiesOf(ref); len(own) > 0 {
 		report.Affects = e.affected(own)
 	}
 	return report, nil
 }
 
 // policiesOf returns the policies that an object stands for. One of another engine may have become several bylaws.
-func (e *Explainer) policiesOf(object *subject) []policy {
-	var own []policy
-	for _, p := range e.policies {
-		if p.name().ref() == object.ref {
-			own = append(own, p)
-		}
-	}
-	return own
+func (e *Explainer) policiesOf(ref offer.Ref) []policy {
+	return slices.DeleteFunc(slices.Clone(e.policies), func(p policy) bool { return p.name().ref() != ref })
 }
 
 func (e *Explainer) affected(own []policy) []Relation {
 	affected := []Relation{}
 	for _, object := range e.sorted() {
 		for _, p := range own {
-			for _, r := range e.settled(p, object) {
+			for _, r := range e.relateAmongRivals(p, object) {
 				if r.Name = nameOf(object.ref, object.Position()); r.applies || r.noteworthy {
 					affected = append(affected, r)
 				}
@@ -224,8 +217,8 @@ func (e *Explainer) affected(own []policy) []Relation {
 	return affected
 }
 
-// settled relates one policy to an object, and sets it against its rivals there if it is a vendor's.
-func (e *Explainer) settled(p policy, object *subject) []Relation {
+// relateAmongRivals relates one policy to an object, and sets it against its rivals there if it is a vendor's.
+func (e *Explainer) relateAmongRivals(p policy, object *subject) []Relation {
 	relations := p.relate(object, false)
 	own := len(relations)
 	if !slices.ContainsFunc(relations, func(r Relation) bool { return r.claim != nil }) {
@@ -236,22 +229,19 @@ func (e *Explainer) settled(p policy, object *subject) []Relation {
 			relations = append(relations, rival.relate(object, false)...)
 		}
 	}
-	settle(relations)
+	resolveConflicts(relations)
 	return relations[:own]
 }
 
 // Reach returns the kinds whose objects the report on an object can list. A caller that reads a
 // cluster fetches those, and asks a new Explainer.
-func (e *Explainer) Reach(ref offer.Ref) []offer.Kind {
-	var kinds []offer.Kind
-	if object := e.subjects[ref]; object != nil {
-		own := e.policiesOf(object)
-		for _, kind := range e.world.Kinds {
-			if slices.ContainsFunc(own, func(p policy) bool { return p.reaches(kind) }) {
-				kinds = append(kinds, kind)
-			}
+func (e *Explainer) Reach(ref offer.Ref) (kinds []runtimeschema.GroupKind) {
+	own := e.policiesOf(ref)
+	for name, kind := range e.world.Kinds {
+		if slices.ContainsFunc(own, func(p policy) bool { return p.reaches(kind) }) {
+			kinds = append(kinds, name)
 		}
 	}
-	slices.SortFunc(kinds, func(a, b offer.Kind) int { return cmp.Compare(a.String(), b.String()) })
+	slices.SortFunc(kinds, func(a, b runtimeschema.GroupKind) int { return cmp.Compare(a.String(), b.String()) })
 	return kinds
 }

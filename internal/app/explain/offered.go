@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
@@ -21,14 +22,9 @@ type offered struct {
 }
 
 func (in *inventory) offered() []policy {
-	keys := map[types.NamespacedName]bool{}
-	for key := range in.world.Offers {
-		keys[key] = true
-	}
+	keys := sets.KeySet(in.world.Offers)
 	for _, s := range in.subjects {
-		for _, key := range offer.Labelled(s) {
-			keys[key] = true
-		}
+		keys.Insert(offer.Labelled(s)...)
 	}
 	var policies []policy
 	for key := range keys {
@@ -60,7 +56,7 @@ func isRoute(kind offer.Kind) bool {
 func (p *offered) relate(object *subject, why bool) []Relation {
 	o := p.world.Offers[p.key]
 	var relations []Relation
-	for _, s := range p.scopes(object) {
+	for _, s := range p.attachPoints(object) {
 		a, found := p.world.Attachment(s.Target, p.key)
 		ownNamespace := s.Ref() == offer.Ref{GroupKind: offer.NamespaceKind, Name: object.ref.Namespace}
 		switch {
@@ -99,7 +95,7 @@ func (p *offered) unattached(object *subject) Relation {
 }
 
 // labelled starts the relation of an offer that a label attaches.
-func (p *offered) labelled(s scope, a offer.Attachment) Relation {
+func (p *offered) labelled(s attachPoint, a offer.Attachment) Relation {
 	carrier := s.Ref()
 	carrier.Name = cmp.Or(a.From, carrier.Name)
 	r := Relation{applies: true, Through: s.through(), Critical: a.Critical}
@@ -110,7 +106,7 @@ func (p *offered) labelled(s scope, a offer.Attachment) Relation {
 	return r
 }
 
-func (p *offered) attached(o *offer.Offer, s scope, a offer.Attachment) Relation {
+func (p *offered) attached(o *offer.Offer, s attachPoint, a offer.Attachment) Relation {
 	r := p.labelled(s, a)
 	r.Offers = o.Kind.Kind
 	r.Consent = append(r.Consent, fmt.Sprintf("the owner of %s, by spec.to of the offer", p.key.Namespace))
@@ -146,7 +142,7 @@ func (p *offered) current(o *offer.Offer, target offer.Target, a offer.Attachmen
 }
 
 // governing relates an offered Bylaw, which must be attached and must match the object as well.
-func (p *offered) governing(o *offer.Offer, object *subject, s scope, a offer.Attachment, why bool) Relation {
+func (p *offered) governing(o *offer.Offer, object *subject, s attachPoint, a offer.Attachment, why bool) Relation {
 	attached := p.attached(o, s, a)
 	if o.Fault != nil || a.Reason == offer.ReasonKindNotMatched {
 		return attached
@@ -165,7 +161,7 @@ func (p *offered) governing(o *offer.Offer, object *subject, s scope, a offer.At
 }
 
 // hidden relates an offer that the user may not read, from its copy beside the target.
-func (p *offered) hidden(s scope, a offer.Attachment) Relation {
+func (p *offered) hidden(s attachPoint, a offer.Attachment) Relation {
 	r := p.labelled(s, a)
 	r.set(offer.Verdict{State: offer.Pending, Reason: reasonHidden, Message: "you may not read the offer, and it has no copy here that you may"})
 	for _, policy := range p.Policies(s.Ref()) {

@@ -78,10 +78,6 @@ func (n Name) titled() string {
 	return fmt.Sprintf("%s (%s)", n, n.Position)
 }
 
-var enforcedWords = map[metav1.ConditionStatus]string{
-	metav1.ConditionTrue: "yes", metav1.ConditionUnknown: "unknown",
-}
-
 func (r Relation) print(parent treeprint.Tree) {
 	branch := parent.AddBranch(report.Printable(r.titled()))
 	line := func(label, text string) {
@@ -110,10 +106,13 @@ func (r Relation) print(parent treeprint.Tree) {
 	if r.Action == v1alpha1.Warn || r.Action == v1alpha1.Audit {
 		state = "active"
 	}
-	if r.Enforced == metav1.ConditionFalse {
+	switch r.Enforced {
+	case metav1.ConditionTrue:
+		line(state, "yes: "+r.Message)
+	case metav1.ConditionFalse:
 		line(state, fmt.Sprintf("NO (%s): %s", r.Reason, r.Message))
-	} else {
-		line(state, enforcedWords[r.Enforced]+": "+r.Message)
+	default:
+		line(state, "unknown: "+r.Message)
 	}
 	if c := r.Conflict; c != nil && c.Wins {
 		line("conflict", "wins: "+c.Why)

@@ -37,7 +37,7 @@ func (p *vendor) relate(object *subject, _ bool) []Relation {
 	var named []string
 	for _, target := range offer.PolicyTargets(policy) {
 		named = append(named, target.String())
-		for _, s := range p.scopes(object) {
+		for _, s := range p.attachPoints(object) {
 			if s.Ref() == target.Ref {
 				relations = append(relations, p.targeting(s, target.Section))
 			}
@@ -49,7 +49,7 @@ func (p *vendor) relate(object *subject, _ bool) []Relation {
 	return relations
 }
 
-func (p *vendor) targeting(s scope, section string) Relation {
+func (p *vendor) targeting(s attachPoint, section string) Relation {
 	policy := p.policy.stored
 	r := Relation{applies: true, Through: s.through(), Critical: offer.IsCritical(policy)}
 	r.Consent = []string{"only the policy's owner, by its targetRefs"}

@@ -72,14 +72,6 @@ func refusalFindings(err error, object map[string]any) []eval.Finding {
 	return []eval.Finding{finding(serverPolicy, "no-answer", eval.Undecided, "", text)}
 }
 
-// warningFindings returns nil for a warning that comes from no admission policy.
-func warningFindings(warning string, object map[string]any) []eval.Finding {
-	if found := policyWarning().FindStringSubmatch(warning); found != nil {
-		return policyFindings(found[1], found[2], v1alpha1.Warn, object)
-	}
-	return nil
-}
-
 // policyFindings takes apart "policy/rule: path: message; policy/rule: …". Any other message is one finding.
 func policyFindings(policy, text string, action v1alpha1.Action, object map[string]any) []eval.Finding {
 	starts := violationStart().FindAllStringSubmatchIndex(text, -1)
@@ -90,7 +82,7 @@ func policyFindings(policy, text string, action v1alpha1.Action, object map[stri
 	for _, start := range slices.Backward(starts) {
 		names := violationStart().FindStringSubmatch(text[start[0]:])
 		f := eval.Finding{Owner: names[1], Policy: names[2], Rule: names[3], Action: action, Result: eval.Fail, Message: text[start[1]:]}
-		if path, message, ok := strings.Cut(f.Message, ": "); ok && leadsInto(object, path) {
+		if path, message, ok := strings.Cut(f.Message, ": "); ok && isPathIn(object, path) {
 			f.Path, f.Message = path, message
 		}
 		findings, text = append(findings, f), text[:start[0]]
@@ -99,8 +91,8 @@ func policyFindings(policy, text string, action v1alpha1.Action, object map[stri
 	return findings
 }
 
-// leadsInto tells a path from a message that merely starts with a word and a colon.
-func leadsInto(object map[string]any, text string) bool {
+// isPathIn tells a path from a message that merely starts with a word and a colon.
+func isPathIn(object map[string]any, text string) bool {
 	path, err := fieldpath.Parse(text)
 	if err != nil || len(path) == 0 {
 		return false

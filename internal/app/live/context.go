@@ -100,24 +100,18 @@ func (c *Cluster) Params(ctx context.Context, set *frontend.Set) ([]*manifest.Ob
 // read gets one object where the names identify one, and else lists.
 func (c *Cluster) read(ctx context.Context, kind schema.Kind, namespace, name string) (objects []*manifest.Object, err error) {
 	keep := func(object *unstructured.Unstructured) {
-		object.SetManagedFields(nil)
-		objects = append(objects, &manifest.Object{Unstructured: object})
+		if name == "" || object.GetName() == name {
+			object.SetManagedFields(nil)
+			objects = append(objects, &manifest.Object{Unstructured: object})
+		}
 	}
-	resource := c.Resource(kind, namespace)
 	if name != "" && (namespace != "" || !kind.Namespaced) {
 		var object *unstructured.Unstructured
-		if object, err = resource.Get(ctx, name, metav1.GetOptions{}); err == nil {
+		if object, err = c.Resource(kind, namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
 			keep(object)
 		}
 	} else {
-		_, err = EachPage(ctx, resource, "", func(page []unstructured.Unstructured) error {
-			for i := range page {
-				if name == "" || page[i].GetName() == name {
-					keep(&page[i])
-				}
-			}
-			return nil
-		})
+		err = c.Each(ctx, kind, namespace, "", keep)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the cluster's %s: %w", kind.Resource, err)

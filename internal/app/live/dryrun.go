@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/app/check"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval"
@@ -51,8 +52,8 @@ func (d *DryRun) Judge(ctx context.Context, o *manifest.Object) Answer {
 	}}
 	findings := refusalFindings(err, o.Object)
 	for _, warning := range slices.Compact(warnings) {
-		if found := warningFindings(warning, o.Object); found != nil {
-			findings = append(findings, found...)
+		if found := policyWarning().FindStringSubmatch(warning); found != nil {
+			findings = append(findings, policyFindings(found[1], found[2], v1alpha1.Warn, o.Object)...)
 		} else {
 			answer.Notes = append(answer.Notes, diag.Diagnostic{ID: "server-warning", Severity: diag.Warning, Position: o.Position(), Message: warning})
 		}

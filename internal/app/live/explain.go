@@ -1,14 +1,12 @@
 package live
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,7 +23,11 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 )
 
-var clusterBylawKind = v1alpha1.GroupVersion.WithKind("ClusterBylaw").GroupKind()
+var (
+	clusterBylawKind = v1alpha1.GroupVersion.WithKind("ClusterBylaw").GroupKind()
+	exceptionKind    = v1alpha1.GroupVersion.WithKind("BylawException").GroupKind()
+	bindingKind      = schema.GroupKind{Group: explain.NativeKind.Group, Kind: "ValidatingAdmissionPolicyBinding"}
+)
 
 // Subject names an object on a command line. Its kind is spelt as kubectl takes it.
 type Subject struct{ Kind, Namespace, Name string }
@@ -35,17 +37,18 @@ type Subject struct{ Kind, Namespace, Name string }
 // them: it is in the policy's status, and in the report if it bears on the object.
 func (c *Cluster) Explain(ctx context.Context, named Subject, options explain.Options, question explain.Question) (explain.Report, diag.List, error) {
 	r := &clusterReader{ctx: ctx, cluster: c, mapper: c.mapper(), seen: map[offer.Ref]*unstructured.Unstructured{}, hidden: sets.New[schema.GroupKind]()}
-	subject, err := r.readAround(named)
+	subject, err := r.readSubject(named)
 	if err != nil {
+		return explain.Report{}, nil, err
+	}
+	if err := cmp.Or(r.readNeighbours(subject), r.readPolicies()); err != nil {
 		return explain.Report{}, nil, err
 	}
 	options.Live, options.OffersHidden = true, r.hidden.Has(explain.OfferKind)
 	explainer, _ := explain.New(r.objects, options)
 	if reach := explainer.Reach(subject); len(reach) > 0 {
-		for _, kind := range reach {
-			if err := r.list(kind.GroupKind(), ""); err != nil {
-				return explain.Report{}, nil, err
-			}
+		if err := r.listAll("", reach...); err != nil {
+			return explain.Report{}, nil, err
 		}
 		explainer, _ = explain.New(r.objects, options)
 	}
@@ -75,17 +78,6 @@ type clusterReader struct {
 	hidden sets.Set[schema.GroupKind]
 }
 
-func (r *clusterReader) readAround(named Subject) (offer.Ref, error) {
-	subject, err := r.readSubject(named)
-	if err != nil {
-		return subject, err
-	}
-	if err := r.readNeighbours(subject); err != nil {
-		return subject, err
-	}
-	return subject, r.readPolicies()
-}
-
 func (r *clusterReader) readSubject(named Subject) (offer.Ref, error) {
 	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(named.Kind))
 	kind, err := r.mapper.KindFor(unversioned.WithVersion(""))
@@ -97,13 +89,18 @@ func (r *clusterReader) readSubject(named Subject) (offer.Ref, error) {
 	} else if err != nil {
 		return offer.Ref{}, err
 	}
-	mapping, err := r.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+	return r.fetch(offer.Ref{GroupKind: kind.GroupKind(), Namespace: named.Namespace, Name: named.Name}, kind.Version)
+}
+
+// fetch reads and keeps one object, and returns its name as the server has it.
+func (r *clusterReader) fetch(ref offer.Ref, version ...string) (offer.Ref, error) {
+	mapping, err := r.mapper.RESTMapping(ref.GroupKind, version...)
 	if err != nil {
-		return offer.Ref{}, err
+		return ref, err
 	}
-	object, err := r.cluster.Resource(mapped(mapping), named.Namespace).Get(r.ctx, named.Name, metav1.GetOptions{})
+	object, err := r.cluster.Resource(mapped(mapping), ref.Namespace).Get(r.ctx, ref.Name, metav1.GetOptions{})
 	if err != nil {
-		return offer.Ref{}, err
+		return ref, err
 	}
 	return r.keep(object), nil
 }
@@ -149,38 +146,22 @@ func (r *clusterReader) readNeighbours(subject offer.Ref) error {
 	return nil
 }
 
+// readPolicies reads the policies, and then the kinds that those name.
 func (r *clusterReader) readPolicies() error {
-	// What the controller generates is explained by the bylaws and offers that it comes from.
-	native := "!" + v1alpha1.LabelPart
-	for _, read := range []struct {
-		kind     schema.GroupKind
-		selector string
-	}{
-		{kind: frontend.CRDKind.GroupKind()},
-		{kind: offer.NamespaceKind},
-		{kind: explain.OfferKind},
-		{kind: offer.BylawKind},
-		{kind: clusterBylawKind},
-		{kind: v1alpha1.GroupVersion.WithKind("BylawException").GroupKind()},
-		{corev1.SchemeGroupVersion.WithKind("ConfigMap").GroupKind(), v1alpha1.LabelParams},
-		{explain.NativeKind, native},
-		{schema.GroupKind{Group: admissionv1.GroupName, Kind: "ValidatingAdmissionPolicyBinding"}, native},
-	} {
-		if err := r.list(read.kind, read.selector); err != nil {
-			return err
-		}
-	}
-	for _, kind := range r.furtherKinds() {
-		if err := r.list(kind, ""); err != nil {
-			return err
-		}
-	}
-	return errors.Join(r.readParams(), r.readLookedUp())
+	return cmp.Or(
+		r.listAll("", frontend.CRDKind.GroupKind(), offer.NamespaceKind, explain.OfferKind, offer.BylawKind, clusterBylawKind, exceptionKind),
+		r.list(schema.GroupKind{Kind: "ConfigMap"}, v1alpha1.LabelParams),
+		// What the controller generates is explained by the bylaws and offers that it comes from.
+		r.listAll("!"+v1alpha1.LabelPart, explain.NativeKind, bindingKind),
+		r.listAll("", r.vendorKinds()...),
+		r.listAll("", r.paramKinds()...),
+		r.listAll("", lookedUp(r.objects)...),
+	)
 }
 
-// furtherKinds returns the vendors' policy kinds. Discovery shows no labels, so a user who may not
+// vendorKinds returns the vendors' policy kinds. Discovery shows no labels, so a user who may not
 // list CRDs gets the custom kinds that are named as policies are.
-func (r *clusterReader) furtherKinds() []schema.GroupKind {
+func (r *clusterReader) vendorKinds() []schema.GroupKind {
 	var kinds []schema.GroupKind
 	for _, o := range r.objects {
 		if _, labelled := o.GetLabels()[offer.LabelPolicy]; labelled && o.GroupVersionKind() == frontend.CRDKind {
@@ -205,36 +186,32 @@ func (r *clusterReader) furtherKinds() []schema.GroupKind {
 	return kinds
 }
 
-// readParams reads the kinds that native policies take their parameters from, but for Secrets.
-func (r *clusterReader) readParams() error {
-	kinds := map[schema.GroupKind]bool{}
+// paramKinds returns the kinds that native policies take their parameters from.
+func (r *clusterReader) paramKinds() []schema.GroupKind {
+	kinds := sets.New[schema.GroupKind]()
 	for _, o := range r.objects {
 		param, _, _ := unstructured.NestedStringMap(o.Object, "spec", "paramKind")
 		if o.GroupVersionKind().GroupKind() == explain.NativeKind && param != nil && o.GetLabels()[admission.LabelKeeper] == "" {
-			kinds[schema.FromAPIVersionAndKind(param["apiVersion"], param["kind"]).GroupKind()] = true
+			kinds.Insert(schema.FromAPIVersionAndKind(param["apiVersion"], param["kind"]).GroupKind())
 		}
 	}
-	for kind := range kinds {
-		if err := r.list(kind, ""); err != nil {
-			return err
-		}
-	}
-	return nil
+	return kinds.UnsortedList()
 }
 
 func (r *clusterReader) get(ref offer.Ref) error {
 	if r.seen[ref] != nil {
 		return nil
 	}
-	mapping, err := r.mapper.RESTMapping(ref.GroupKind)
-	if err != nil {
-		return r.forgive(ref.GroupKind, err)
+	_, err := r.fetch(ref)
+	return r.tolerate(ref.GroupKind, err)
+}
+
+func (r *clusterReader) listAll(selector string, kinds ...schema.GroupKind) error {
+	for _, kind := range kinds {
+		if err := r.list(kind, selector); err != nil {
+			return err
+		}
 	}
-	object, err := r.cluster.Resource(mapped(mapping), ref.Namespace).Get(r.ctx, ref.Name, metav1.GetOptions{})
-	if err != nil {
-		return r.forgive(ref.GroupKind, err)
-	}
-	r.keep(object)
 	return nil
 }
 
@@ -246,34 +223,28 @@ func (r *clusterReader) list(kind schema.GroupKind, selector string) error {
 	}
 	mapping, err := r.mapper.RESTMapping(kind)
 	if err != nil {
-		return r.forgive(kind, err)
+		return r.tolerate(kind, err)
 	}
 	served := mapped(mapping)
 	in := func(namespace string) error {
-		_, err := EachPage(r.ctx, r.cluster.Resource(served, namespace), selector, func(page []unstructured.Unstructured) error {
-			for i := range page {
-				r.keep(&page[i])
-			}
-			return nil
-		})
-		return err
+		return r.cluster.Each(r.ctx, served, namespace, selector, func(object *unstructured.Unstructured) { r.keep(object) })
 	}
 	switch err := in(""); {
 	case apierrors.IsForbidden(err) && kind == offer.NamespaceKind:
 		return nil // Those that matter were read by name.
 	case !apierrors.IsForbidden(err) || !served.Namespaced:
-		return r.forgive(kind, err)
+		return r.tolerate(kind, err)
 	}
 	for _, namespace := range r.nearby {
-		if err := r.forgive(kind, in(namespace)); err != nil {
+		if err := r.tolerate(kind, in(namespace)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// forgive passes over what does not exist, and notes what the user may not read.
-func (r *clusterReader) forgive(kind schema.GroupKind, err error) error {
+// tolerate passes over what does not exist, and notes what the user may not read.
+func (r *clusterReader) tolerate(kind schema.GroupKind, err error) error {
 	switch {
 	case apierrors.IsForbidden(err):
 		r.hidden.Insert(kind)

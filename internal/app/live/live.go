@@ -100,6 +100,17 @@ func (c *Cluster) StoredKinds(catalog *schema.Catalog) ([]schema.Kind, error) {
 	return kinds, nil
 }
 
+// Each visits the objects of a kind that have some labels. The namespace is as for Resource.
+func (c *Cluster) Each(ctx context.Context, kind schema.Kind, namespace, selector string, visit func(*unstructured.Unstructured)) error {
+	_, err := EachPage(ctx, c.Resource(kind, namespace), selector, func(page []unstructured.Unstructured) error {
+		for i := range page {
+			visit(&page[i])
+		}
+		return nil
+	})
+	return err
+}
+
 // pageSize keeps a page of decoded Pods to a few megabytes.
 const pageSize = 100
 

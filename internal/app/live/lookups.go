@@ -40,9 +40,9 @@ func (c *Cluster) Lookup(ctx context.Context, catalog *schema.Catalog) func(inde
 	}
 }
 
-// readLookedUp reads the kinds that the cluster's ClusterBylaws look up.
-func (r *clusterReader) readLookedUp() error {
-	set := frontend.Load(r.objects, nil, frontend.Options{})
+// lookedUp returns the kinds that the ClusterBylaws among some objects look up.
+func lookedUp(objects []*manifest.Object) []runtimeschema.GroupKind {
+	set := frontend.Load(objects, nil, frontend.Options{})
 	set.Bylaws = slices.DeleteFunc(set.Bylaws, func(b compile.Bylaw) bool {
 		return len(b.Spec.Lookups) == 0 && !slices.ContainsFunc(b.Spec.Rules, func(r v1alpha1.Rule) bool { return r.Unique != "" })
 	})
@@ -55,10 +55,5 @@ func (r *clusterReader) readLookedUp() error {
 			}
 		}
 	}
-	for kind := range kinds {
-		if err := r.list(kind, ""); err != nil {
-			return err
-		}
-	}
-	return nil
+	return kinds.UnsortedList()
 }

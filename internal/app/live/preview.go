@@ -3,10 +3,8 @@ package live
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"unique"
 
-	"golang.org/x/sync/errgroup"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +16,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/eval/ownership"
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
+	"github.com/bylaw-dev/bylaw/internal/parallel"
 )
 
 // Preview judges the objects of a cluster, each as if it were created again.
@@ -49,10 +48,11 @@ func (p Preview) Run(ctx context.Context, cluster *Cluster) ([]Judged, diag.List
 	for _, kind := range kinds {
 		described := ownership.NewKind(kind, p.Checker.Set().Catalog)
 		if _, err := EachPage(ctx, cluster.Resource(kind, p.Namespace), "", func(page []unstructured.Unstructured) error {
-			judged, err := p.judge(described, page)
-			all = append(all, judged...)
+			all = append(all, parallel.Map(page, func(object unstructured.Unstructured) Judged {
+				return Judged{Object: p.Checker.Judge(check.Request{Object: &object, User: p.User, Stored: true}), object: ownership.NewObject(described, &object)}
+			})...)
 			p.Progress(len(all), max(total, len(all)))
-			return err
+			return nil
 		}); err != nil {
 			diagnostics = append(diagnostics, unlisted(kind, err))
 		}
@@ -88,22 +88,6 @@ func unlisted(kind schema.Kind, err error) diag.Diagnostic {
 		d.Remedy = "-n looks at one namespace only"
 	}
 	return d
-}
-
-func (p Preview) judge(kind *ownership.Kind, page []unstructured.Unstructured) ([]Judged, error) {
-	judged := make([]Judged, len(page))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range page {
-		group.Go(func() error {
-			judged[i] = Judged{
-				Object: p.Checker.Judge(check.Request{Object: &page[i], User: p.User, Stored: true}),
-				object: ownership.NewObject(kind, &page[i]),
-			}
-			return nil
-		})
-	}
-	return judged, group.Wait()
 }
 
 func markRepeats(all []Judged) {

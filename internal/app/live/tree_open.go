@@ -63,7 +63,7 @@ func (e TreeEditor) notInherited(ctx context.Context, namespace string, configur
 		if at >= 0 {
 			mode = cmp.Or(wanted[at].Mode, hnc.ModePropagate)
 		}
-		left, err := leftBehind(list.Items, mode)
+		left, err := notCopied(list.Items, mode)
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +86,7 @@ func (e TreeEditor) notInherited(ctx context.Context, namespace string, configur
 		fmt.Sprintf(`  kubectl patch hncconfiguration %s --type merge -p '{"spec":{"resources":%s}}'`, hnc.ConfigurationName, resources)), err
 }
 
-func leftBehind(objects []unstructured.Unstructured, mode hnc.Mode) (notes []string, err error) {
+func notCopied(objects []unstructured.Unstructured, mode hnc.Mode) (notes []string, err error) {
 	for i := range objects {
 		object, err := tree.DefaultScope().Summarize(&objects[i])
 		if err != nil {

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -51,10 +52,7 @@ func (v *treeView) readAll(ctx context.Context) error {
 	if err := v.list(ctx, "", &hnc.HierarchyConfigurationList{}, &hnc.SubnamespaceAnchorList{}, &corev1.NamespaceList{}); err != nil {
 		return err
 	}
-	if err := v.readPolicies(ctx, "ClusterBylaw", ""); err != nil {
-		return err
-	}
-	return v.readPolicies(ctx, "Bylaw", "")
+	return cmp.Or(v.readPolicies(ctx, "ClusterBylaw", ""), v.readPolicies(ctx, "Bylaw", ""))
 }
 
 // readAround reads some namespaces, their descendants and their ancestors, one by one.
@@ -111,10 +109,7 @@ func (v *treeView) list(ctx context.Context, namespace string, lists ...client.O
 		if err := v.client.List(ctx, list, client.InNamespace(namespace)); err != nil {
 			return err
 		}
-		if err := meta.EachListItem(list, func(object runtime.Object) error {
-			v.forest.Put(object.(metav1.Object))
-			return nil
-		}); err != nil {
+		if err := v.forest.PutAll(list); err != nil {
 			return err
 		}
 	}

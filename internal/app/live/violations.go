@@ -96,8 +96,8 @@ func (filter Filter) object(report *openreports.Report) check.Object {
 	}
 	var findings []eval.Finding
 	for _, result := range report.Results {
-		f := findingOf(result)
 		if filter.selects(result) {
+			f := findingOf(result)
 			o.Findings, findings = append(o.Findings, f), append(findings, f.Finding)
 		}
 	}

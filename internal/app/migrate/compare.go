@@ -73,7 +73,6 @@ func (j *judge) findings(object *unstructured.Unstructured) map[string][]eval.Fi
 // trial is the comparison for one policy.
 type trial struct {
 	*policy
-	*evidence
 	// named holds the rules that are compared one by one. All others count as one.
 	named sets.Set[string]
 	// lost holds the rules that have no validating counterpart.
@@ -89,15 +88,14 @@ type trial struct {
 
 // compare judges the live objects, and holds each verdict against the old engine's.
 func compare(ctx context.Context, cluster *live.Cluster, in *installation, options Options, plan *Plan) error {
-	evidence, err := in.readEvidence(ctx, cluster)
-	if err != nil {
+	if err := in.readEvidence(ctx, cluster); err != nil {
 		return err
 	}
 	var trials []*trial
 	set := frontend.Load(nil, in.context, options.Options)
 	for _, p := range in.policies {
 		if set.Bylaws = append(set.Bylaws, p.bylaws...); p.has(validates) {
-			trials = append(trials, in.newTrial(p, evidence[p]))
+			trials = append(trials, in.newTrial(p))
 		} else if len(p.bylaws) > 0 {
 			plan.Unchecked = append(plan.Unchecked, p.note("it changes or generates objects, for which there are no verdicts; try bylaw mutate or bylaw generate"))
 		}
@@ -135,8 +133,8 @@ func (in *installation) unfiltered(ctx context.Context, cluster *live.Cluster, o
 	return newJudge(ctx, cluster, set, options.Now)
 }
 
-func (in *installation) newTrial(p *policy, e *evidence) *trial {
-	t := &trial{policy: p, evidence: e, named: sets.New[string](), lost: sets.New[string]()}
+func (in *installation) newTrial(p *policy) *trial {
+	t := &trial{policy: p, named: sets.New[string](), lost: sets.New[string]()}
 	rules := sets.New[string]()
 	for _, b := range p.bylaws {
 		if !validates(b.Spec) {
@@ -154,7 +152,7 @@ func (in *installation) newTrial(p *policy, e *evidence) *trial {
 			t.lost.Insert(o.Rule)
 		}
 	}
-	for _, results := range e.results {
+	for _, results := range p.results {
 		for _, r := range results {
 			if rules.Has(r.rule) {
 				t.named.Insert(r.rule)
@@ -169,9 +167,7 @@ func (in *installation) newTrial(p *policy, e *evidence) *trial {
 
 func (in *installation) unaudited() (namespaces []string) {
 	for _, p := range in.policies {
-		entries, _, _ := unstructured.NestedSlice(p.Object.Object, "spec", "match")
-		for _, entry := range entries {
-			fields, _ := entry.(map[string]any)
+		for _, fields := range manifest.MapsAt(p.Object.Object, "spec", "match") {
 			processes, _, _ := unstructured.NestedStringSlice(fields, "processes")
 			excluded, _, _ := unstructured.NestedStringSlice(fields, "excludedNamespaces")
 			if p.GetKind() == "Config" && (slices.Contains(processes, "audit") || slices.Contains(processes, "*")) {
@@ -201,7 +197,8 @@ type comparison struct {
 	trials     []*trial
 	converted  *judge
 	unfiltered func() (*judge, error)
-	selecting  func() *judge
+	// selecting finds fault with whatever the converted bylaws apply to.
+	selecting func() *judge
 }
 
 func (c *comparison) page(kind schema.Kind, page []unstructured.Unstructured) error {
@@ -220,7 +217,7 @@ func (c *comparison) page(kind schema.Kind, page []unstructured.Unstructured) er
 func (c *comparison) object(t *trial, kind schema.Kind, object *unstructured.Unstructured, findings []eval.Finding) error {
 	ref, written := replica.RefOf(object), lastWrite(object)
 	if t.latest.IsZero() {
-		t.judges = t.judges || c.judges(t, object)
+		t.judges = t.judges || len(c.selecting().findings(object)[t.File]) > 0
 		return nil
 	}
 	if home := generate.Home(ref); home != "" && expr.MatchesGlob(home, t.unaudited...) {
@@ -252,11 +249,6 @@ func (c *comparison) object(t *trial, kind schema.Kind, object *unstructured.Uns
 		}
 	}
 	return nil
-}
-
-// judges reports whether a policy's bylaws apply to an object, whatever they make of it.
-func (c *comparison) judges(t *trial, object *unstructured.Unstructured) bool {
-	return len(c.selecting().findings(object)[t.File]) > 0
 }
 
 // refusingAll returns a judge whose bylaws find fault with every object that they apply to.

@@ -90,7 +90,7 @@ func Run(ctx context.Context, cluster *live.Cluster, options Options) (*Plan, er
 	if err := compare(ctx, cluster, found, options, plan); err != nil {
 		return nil, err
 	}
-	found.settle(plan, options.Version)
+	found.decideKept(plan, options.Version)
 	plan.Safe = plan.Compared > 0 && len(plan.Differences)+len(plan.Unreported)+len(plan.Keep) == 0 && !plan.Diagnostics.Has(diag.Error)
 	plan.Steps, plan.WayBack = found.steps(plan, options.Folder)
 	return plan, nil
@@ -104,8 +104,8 @@ func (in *installation) assign(conversion frontend.Conversion) {
 	}
 }
 
-// settle decides which objects the old engine must keep.
-func (in *installation) settle(plan *Plan, version expr.Version) {
+// decideKept decides which objects the old engine must keep.
+func (in *installation) decideKept(plan *Plan, version expr.Version) {
 	for _, p := range in.policies {
 		for _, o := range p.outcomes {
 			if o.Status == convert.Unsupported || o.Status == convert.Invalid {

@@ -44,6 +44,7 @@ type installation struct {
 // policy is one of the old engine's objects. Its File is its name for kubectl, by which its bylaws lead back to it.
 type policy struct {
 	*manifest.Object
+	evidence
 	kind schema.Kind
 	// written is when its spec last changed.
 	written  time.Time
@@ -73,8 +74,7 @@ func (p *policy) has(test func(v1alpha1.BylawSpec) bool) bool {
 // needs reports whether a policy depends on another of its engine's objects.
 func (p *policy) needs(other *policy) bool {
 	names := func(list, field, name string) bool {
-		items, _, _ := unstructured.NestedSlice(other.Object.Object, "spec", list)
-		return slices.ContainsFunc(items, func(item any) bool { fields, _ := item.(map[string]any); return fields[field] == name })
+		return slices.ContainsFunc(manifest.MapsAt(other.Object.Object, "spec", list), func(item map[string]any) bool { return item[field] == name })
 	}
 	switch other.GetKind() {
 	case "PolicyException":
@@ -173,11 +173,9 @@ func (in *installation) readSettings(ctx context.Context, cluster *live.Cluster)
 	flags := cmp.Or(found.Flags, &settings.Flags{Namespace: "kyverno", ConfigMap: "kyverno"})
 	err := add(corev1.SchemeGroupVersion.WithKind("ConfigMap"), flags.Namespace, "", flags.ConfigMap)
 	for _, p := range in.policies {
-		rules, _, _ := unstructured.NestedSlice(p.Object.Object, "spec", "rules")
-		for _, rule := range rules {
+		for _, rule := range manifest.MapsAt(p.Object.Object, "spec", "rules") {
 			text := func(path ...string) string {
-				fields, _ := rule.(map[string]any)
-				value, _, _ := unstructured.NestedString(fields, append([]string{"validate", "cel"}, path...)...)
+				value, _, _ := unstructured.NestedString(rule, append([]string{"validate", "cel"}, path...)...)
 				return value
 			}
 			kind := runtimeschema.FromAPIVersionAndKind(text("paramKind", "apiVersion"), text("paramKind", "kind"))
@@ -189,13 +187,7 @@ func (in *installation) readSettings(ctx context.Context, cluster *live.Cluster)
 
 // each visits the objects of a kind. One that the cluster does not serve has none.
 func each(ctx context.Context, cluster *live.Cluster, kind schema.Kind, namespace, selector string, visit func(*unstructured.Unstructured)) error {
-	_, err := live.EachPage(ctx, cluster.Resource(kind, namespace), selector, func(page []unstructured.Unstructured) error {
-		for i := range page {
-			visit(&page[i])
-		}
-		return nil
-	})
-	if err != nil && !apierrors.IsNotFound(err) {
+	if err := cluster.Each(ctx, kind, namespace, selector, visit); err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("list %s: %w", kind.Resource, err)
 	}
 	return nil

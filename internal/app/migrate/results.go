@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	openreports "github.com/openreports/reports-api/apis/openreports.io/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -43,8 +44,8 @@ func (e *evidence) add(object replica.Ref, r result) {
 	}
 }
 
-// constraintEvidence reads the result of Gatekeeper's last audit from a constraint's status.
-func constraintEvidence(p *policy) *evidence {
+// readAudit reads the result of Gatekeeper's last audit from a constraint's status.
+func (p *policy) readAudit() {
 	var constraint struct {
 		Status struct {
 			AuditTimestamp  metav1.Time `json:"auditTimestamp"`
@@ -58,25 +59,10 @@ func constraintEvidence(p *policy) *evidence {
 	// A status that cannot be read is no audit.
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(p.Object.Object, &constraint)
 	status := constraint.Status
-	e := &evidence{results: map[replica.Ref][]result{}, latest: status.AuditTimestamp.Time, total: status.TotalViolations, partial: int64(len(status.Violations)) < status.TotalViolations}
+	p.latest, p.total, p.partial = status.AuditTimestamp.Time, status.TotalViolations, int64(len(status.Violations)) < status.TotalViolations
 	for _, violation := range status.Violations {
-		e.add(violation.Ref, result{message: violation.Message, fails: true, at: e.latest})
+		p.add(violation.Ref, result{message: violation.Message, fails: true, at: p.latest})
 	}
-	return e
-}
-
-// policyReport holds the fields that wgpolicyk8s.io's PolicyReport and openreports.io's Report share.
-type policyReport struct {
-	Scope   *corev1.ObjectReference `json:"scope"`
-	Results []struct {
-		Source    string                   `json:"source"`
-		Policy    string                   `json:"policy"`
-		Rule      string                   `json:"rule"`
-		Result    string                   `json:"result"`
-		Message   string                   `json:"message"`
-		Timestamp metav1.Timestamp         `json:"timestamp"`
-		Resources []corev1.ObjectReference `json:"resources"`
-	} `json:"results"`
 }
 
 // sources maps the source of a result to the kinds of policy that it can be about.
@@ -85,33 +71,34 @@ var sources = map[string][]string{
 	"KyvernoValidatingPolicy": {"ValidatingPolicy", "NamespacedValidatingPolicy"},
 }
 
-// readEvidence returns what the old engines have published, for every policy.
-func (in *installation) readEvidence(ctx context.Context, cluster *live.Cluster) (map[*policy]*evidence, error) {
-	all, byTitle := map[*policy]*evidence{}, map[string]*evidence{}
+// readEvidence gives every policy what its engine has published on it.
+func (in *installation) readEvidence(ctx context.Context, cluster *live.Cluster) error {
+	byTitle := map[string]*evidence{}
 	for _, p := range in.policies {
-		if all[p] = (&evidence{results: map[replica.Ref][]result{}}); p.isConstraint() {
-			all[p] = constraintEvidence(p)
+		if p.results = map[replica.Ref][]result{}; p.isConstraint() {
+			p.readAudit()
 		} else if p.isKyverno() {
-			byTitle[p.title()] = all[p]
+			byTitle[p.title()] = &p.evidence
 		}
 	}
 	for _, kind := range in.kinds(func(k schema.Kind) bool {
 		return len(byTitle) > 0 && (k.Group == "wgpolicyk8s.io" || k.Group == "openreports.io")
 	}) {
 		if err := each(ctx, cluster, kind, "", "", func(object *unstructured.Unstructured) { addReport(object, byTitle) }); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return all, nil
+	return nil
 }
 
+// addReport reads a PolicyReport of wgpolicyk8s.io too, which has the same fields.
 func addReport(object *unstructured.Unstructured, byTitle map[string]*evidence) {
-	var stored policyReport
+	var stored openreports.Report
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &stored) != nil {
 		return // Another tool's.
 	}
 	for _, r := range stored.Results {
-		at, subjects := lastWrite(object), r.Resources
+		at, subjects := lastWrite(object), r.Subjects
 		if r.Timestamp.Seconds != 0 {
 			at = time.Unix(r.Timestamp.Seconds, 0)
 		}
@@ -123,7 +110,7 @@ func addReport(object *unstructured.Unstructured, byTitle map[string]*evidence) 
 			for _, subject := range subjects {
 				if e := byTitle[kind+" "+r.Policy]; e != nil {
 					ref := replica.Ref{Group: subject.GroupVersionKind().Group, Kind: subject.Kind, Namespace: subject.Namespace, Name: subject.Name}
-					e.add(ref, result{rule: rule, message: r.Message, fails: slices.Contains([]string{"fail", "warn", "error"}, r.Result), uid: subject.UID, at: at})
+					e.add(ref, result{rule: rule, message: r.Description, fails: slices.Contains([]openreports.Result{"fail", "warn", "error"}, r.Result), uid: subject.UID, at: at})
 				}
 			}
 		}

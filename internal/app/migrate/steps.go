@@ -42,7 +42,10 @@ func (in *installation) steps(plan *Plan, folder string) (forth, back []Step) {
 		forth = append(forth, Step{"Install bylaw, with an image of its controller (bylaw install --help).", []string{"bylaw install --push REPOSITORY"}})
 	}
 	save, remove := Step{"Save the old policies.", []string{"mkdir -p " + backup}}, Step{Text: "Delete the policies that have moved."}
-	groups := namesByNamespace(moved)
+	groups := map[string][]string{}
+	for _, p := range moved {
+		groups[p.GetNamespace()] = append(groups[p.GetNamespace()], quoted(p.kind.Resource+"."+p.kind.Group+"/"+p.GetName()))
+	}
 	for _, namespace := range slices.Sorted(maps.Keys(groups)) {
 		names := strings.Join(groups[namespace], " ")
 		if namespace != "" {
@@ -84,14 +87,6 @@ func (in *installation) applyStep(moved []*policy, files string) Step {
 	}
 	apply.Commands = append(slices.Compact(slices.Sorted(slices.Values(apply.Commands))), "kubectl apply --server-side "+files)
 	return apply
-}
-
-func namesByNamespace(policies []*policy) map[string][]string {
-	groups := map[string][]string{}
-	for _, p := range policies {
-		groups[p.GetNamespace()] = append(groups[p.GetNamespace()], quoted(p.kind.Resource+"."+p.kind.Group+"/"+p.GetName()))
-	}
-	return groups
 }
 
 var plainWord = regexp.MustCompile(`^[\w./-]+$`)

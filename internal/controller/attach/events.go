@@ -18,17 +18,17 @@ const (
 	eventReopened    = "RouteReopened"
 )
 
-// told is what a target's events last said of an attachment. Its reason is empty if they said nothing.
-type told struct {
+// lastEvent is what a target's events last said of an attachment. Its reason is empty if they said nothing.
+type lastEvent struct {
 	name, reason string
 	// owed is true once the attachment has been seen out of force. Without that, being in force is
 	// no news, and a restart would repeat it for every target.
 	owed bool
 }
 
-// tell puts an event on a target for each attachment whose standing has changed.
-func (r *reconciler) tell(target offer.Target, attachments []offer.Attachment, closure offer.Closure, before map[string]told) map[string]told {
-	after := map[string]told{}
+// recordEvents puts an event on a target for each attachment whose standing has changed.
+func (r *reconciler) recordEvents(target offer.Target, attachments []offer.Attachment, closure offer.Closure, before map[string]lastEvent) map[string]lastEvent {
+	after := map[string]lastEvent{}
 	for _, a := range attachments {
 		t := before[a.ID()]
 		t.name = a.Name()

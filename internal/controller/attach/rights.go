@@ -55,8 +55,8 @@ type rightsKey struct {
 	isPolicy bool
 }
 
-// doubtRights has the rights on a kind asked about again, if the error may mean that they are gone.
-func (r *reconciler) doubtRights(kind schema.GroupKind, err error) {
+// recheckRights has the rights on a kind asked about again, if the error may mean that they are gone.
+func (r *reconciler) recheckRights(kind schema.GroupKind, err error) {
 	if apierrors.IsForbidden(err) {
 		r.rights.Delete(rightsKey{kind, true})
 		r.rights.Delete(rightsKey{kind, false})

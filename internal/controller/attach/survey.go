@@ -158,5 +158,5 @@ func sameKinds(a, b *snapshot) bool {
 
 // terms returns all of an offer that its attachments depend on.
 func terms(o *offer.Offer) string {
-	return fmt.Sprint(o.Revision(), o.Fault, o.TargetKinds(), o.Unclaimed())
+	return fmt.Sprint(o.Revision(), o.Fault, o.TargetKinds(), o.Unclaimed)
 }

@@ -24,8 +24,8 @@ type memory struct {
 	failures map[string]failure
 	// closeFailure says why the route could not be closed.
 	closeFailure string
-	// told holds the reason that the target's events last gave for each attachment.
-	told map[string]told
+	// lastEvents holds the reason that the target's events last gave for each attachment.
+	lastEvents map[string]lastEvent
 }
 
 type failure struct {
@@ -74,7 +74,7 @@ func (r *reconciler) reconcileTarget(ctx context.Context, ref offer.Ref) (reconc
 	if routeErr != nil && closure.ClosedBy != "" {
 		after.closeFailure = routeErr.Error()
 	}
-	after.told = r.tell(target, attachments, closure, before.told)
+	after.lastEvents = r.recordEvents(target, attachments, closure, before.lastEvents)
 	if len(attachments) > 0 {
 		r.memories.Store(ref, after)
 	} else {
@@ -104,7 +104,7 @@ func (r *reconciler) writeCopies(ctx context.Context, attachments []offer.Attach
 		if err == nil {
 			continue
 		}
-		r.doubtRights(a.Write.GroupVersionKind().GroupKind(), err)
+		r.recheckRights(a.Write.GroupVersionKind().GroupKind(), err)
 		verdict := offer.Verdict{State: offer.Pending, Reason: offer.ReasonCopyFailed, Message: "the copy could not be written: " + err.Error()}
 		if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsAlreadyExists(err) {
 			verdict.State = offer.Rejected
@@ -147,7 +147,7 @@ func (r *reconciler) deleteUnwanted(ctx context.Context, s *snapshot, target off
 	for _, policy := range s.Unwanted(target, attachments) {
 		err := r.client.Delete(ctx, policy.DeepCopy(), client.Preconditions{UID: new(policy.GetUID())})
 		if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
-			r.doubtRights(policy.GroupVersionKind().GroupKind(), err)
+			r.recheckRights(policy.GroupVersionKind().GroupKind(), err)
 			errs = append(errs, fmt.Errorf("delete %s %s: %w", policy.GetKind(), policy.GetName(), err))
 		}
 	}

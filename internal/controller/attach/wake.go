@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 
@@ -67,7 +68,7 @@ func (r *reconciler) changed(kind offer.Kind, old, object metav1.Object) {
 			r.namespaceRelabelled(s, target)
 		}
 		if relabelled {
-			r.wakeRequiring(s, target)
+			r.wakeRequiring(s, kind.GroupKind())
 		}
 	}
 }
@@ -97,10 +98,10 @@ func (r *reconciler) wakePolicyTargets(policy metav1.Object) {
 	}
 }
 
-// wakeRequiring wakes the offers that count the objects that lack their label.
-func (r *reconciler) wakeRequiring(s *snapshot, target offer.Target) {
+// wakeRequiring wakes the offers that count the objects that lack their label. A namespace bears on them all.
+func (r *reconciler) wakeRequiring(s *snapshot, kind schema.GroupKind) {
 	for name, o := range s.Offers {
-		if o.Spec.Required && slices.Contains(o.TargetKinds(), target.Kind.GroupKind()) {
+		if o.Spec.Required && (kind == offer.NamespaceKind || slices.Contains(o.TargetKinds(), kind)) {
 			r.offers.addAfter(name, statusDelay)
 		}
 	}
@@ -120,11 +121,6 @@ func (r *reconciler) namespaceRelabelled(s *snapshot, namespace offer.Target) {
 	}
 	if len(offer.Labelled(namespace)) > 0 {
 		r.wakeSubtree(s, namespace.GetName())
-	}
-	for name, o := range s.Offers {
-		if o.Spec.Required {
-			r.offers.addAfter(name, statusDelay)
-		}
 	}
 }
 

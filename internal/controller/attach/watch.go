@@ -75,7 +75,7 @@ func (r *reconciler) startWatch(kind offer.Kind) *watch {
 	w := &watch{kind: kind, Informer: follow.New[metav1.Object](informer, follow.Hooks{
 		Transform: trim,
 		Changed:   func(old, object metav1.Object) { r.changed(kind, old, object) },
-		Failed:    func(err error) { r.doubtRights(kind.GroupKind(), err) },
+		Failed:    func(err error) { r.recheckRights(kind.GroupKind(), err) },
 		Filled:    func() { r.survey.add(struct{}{}) },
 	})}
 	w.Start(r.lifetime)

@@ -18,8 +18,8 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
 
-// settleClaims acts on each anchor of a name, and reports whether one is being deleted and has to wait.
-func (c *Controller) settleClaims(ctx context.Context, name string) (held bool, err error) {
+// reconcileAnchors acts on each anchor of a name, and reports whether one is being deleted and has to wait.
+func (c *Controller) reconcileAnchors(ctx context.Context, name string) (held bool, err error) {
 	var claims []*hnc.SubnamespaceAnchor
 	c.read(func(f *tree.Forest) { claims = f.Claims(name) })
 	for _, anchor := range claims {
@@ -27,7 +27,7 @@ func (c *Controller) settleClaims(ctx context.Context, name string) (held bool, 
 		var namespace *corev1.Namespace
 		c.read(func(f *tree.Forest) { plan, namespace = f.PlanAnchor(anchor), f.Namespace(name) })
 		if anchor.DeletionTimestamp == nil {
-			err = errors.Join(err, c.settle(ctx, anchor, plan))
+			err = errors.Join(err, c.reconcileAnchor(ctx, anchor, plan))
 			continue
 		}
 		held = held || plan.Finalizer
@@ -36,8 +36,8 @@ func (c *Controller) settleClaims(ctx context.Context, name string) (held bool, 
 	return held, err
 }
 
-// settle acts on an anchor that is not being deleted.
-func (c *Controller) settle(ctx context.Context, anchor *hnc.SubnamespaceAnchor, plan tree.AnchorPlan) error {
+// reconcileAnchor acts on an anchor that is not being deleted.
+func (c *Controller) reconcileAnchor(ctx context.Context, anchor *hnc.SubnamespaceAnchor, plan tree.AnchorPlan) error {
 	if plan.Step == tree.DeleteAnchor {
 		return c.deleteAnchor(ctx, anchor)
 	}

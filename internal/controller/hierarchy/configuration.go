@@ -82,7 +82,7 @@ func (c *Controller) resolve(configured []hnc.ResourceSpec) error {
 	if len(configured) > 0 {
 		var err error
 		// A group that fails to answer is no reason to give up the others.
-		if served, err = c.discovery.ServerPreferredResources(); err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		if served, err = c.clientset.Discovery().ServerPreferredResources(); err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
 			return fmt.Errorf("discover the configured resources: %w", err)
 		}
 	}

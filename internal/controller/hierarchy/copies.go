@@ -13,16 +13,8 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
 
-// shortfall is what a namespace lacks after a pass.
-type shortfall struct {
-	// conflicts is by resource.
-	conflicts map[string][]tree.Change
-	// unwritten names what the API server did not take.
-	unwritten []string
-}
-
 // propagate brings the copies in a namespace up to date, as far as it can.
-func (c *Controller) propagate(ctx context.Context, namespace *corev1.Namespace) (shortfall, error) {
+func (c *Controller) propagate(ctx context.Context, namespace *corev1.Namespace) (tree.Shortfall, error) {
 	var stores []*store
 	var plans []tree.Propagation
 	c.read(func(f *tree.Forest) {
@@ -32,16 +24,16 @@ func (c *Controller) propagate(ctx context.Context, namespace *corev1.Namespace)
 			}
 		}
 	})
-	lacks := shortfall{conflicts: map[string][]tree.Change{}}
+	lacks := tree.Shortfall{Conflicts: map[string][]tree.Change{}}
 	var errs []error
 	for i, s := range stores {
-		lacks.conflicts[s.GroupResource().String()] = plans[i].Conflicts
+		lacks.Conflicts[s.GroupResource().String()] = plans[i].Conflicts
 		for _, change := range plans[i].Changes {
 			err := c.apply(ctx, s, namespace.Name, change)
 			if failed(err) {
 				name := s.GroupResource().String() + "/" + cmp.Or(change.Source, change.Existing).Name
 				c.report(s, namespace.Name, change, err)
-				lacks.unwritten, err = append(lacks.unwritten, name), fmt.Errorf("copy %s: %w", name, err)
+				lacks.Unwritten, err = append(lacks.Unwritten, name), fmt.Errorf("copy %s: %w", name, err)
 			}
 			errs = append(errs, err)
 		}

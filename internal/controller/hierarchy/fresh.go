@@ -7,9 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
@@ -41,10 +39,7 @@ func (f *freshForest) since(ctx context.Context, live client.Reader, scope *tree
 		if err := live.List(ctx, list); err != nil {
 			return nil, err
 		}
-		if err := meta.EachListItem(list, func(object runtime.Object) error {
-			forest.Put(object.(metav1.Object))
-			return nil
-		}); err != nil {
+		if err := forest.PutAll(list); err != nil {
 			return nil, err
 		}
 	}

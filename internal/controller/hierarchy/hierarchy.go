@@ -11,14 +11,15 @@ import (
 	"errors"
 	"hash/maphash"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
@@ -45,8 +46,7 @@ type Controller struct {
 	live      client.Reader
 	cache     cache.Cache
 	dynamic   dynamic.Interface
-	discovery discovery.DiscoveryInterface
-	core      corev1client.CoreV1Interface
+	clientset kubernetes.Interface
 	events    record.EventRecorder
 	log       logr.Logger
 	scope     *tree.Scope
@@ -68,7 +68,9 @@ type Controller struct {
 
 	fresh    freshForest
 	resolved resolution
-	awaited  awaited
+	// awaited publishes Forest.Awaited. It is nil until the caches are full.
+	awaited        atomic.Pointer[[]string]
+	awaitedChanged follow.Signal
 }
 
 // Setup adds the controller to a manager. Without an enforcer there are no bylaws, and no name is reserved.
@@ -81,20 +83,15 @@ func Setup(mgr manager.Manager, settings tree.Settings, enforcer *enforce.Reconc
 	if err != nil {
 		return err
 	}
-	discoveryClient, err := discovery.NewDiscoveryClientForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
-	if err != nil {
-		return err
-	}
-	coreClient, err := corev1client.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	clientset, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err
 	}
 	c := &Controller{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), cache: mgr.GetCache(),
-		dynamic: dynamicClient, discovery: discoveryClient,
-		core: coreClient, log: mgr.GetLogger().WithName("hierarchy"),
+		dynamic: dynamicClient, clientset: clientset, log: mgr.GetLogger().WithName("hierarchy"),
 		scope: scope, forest: tree.NewForest(scope), rights: tree.NewRights(), seed: maphash.MakeSeed(),
-		awaited: awaited{changed: follow.NewSignal()},
+		awaitedChanged: follow.NewSignal(),
 	}
 	if enforcer == nil {
 		c.boundaries = sets.New[string]()
@@ -115,7 +112,7 @@ func (c *Controller) Start(ctx context.Context) error {
 	defer c.configuration.ShutDown()
 	// `kubectl hns describe` shows only the events with this source, which the manager's recorder cannot give.
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
-	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: c.core.Events("")})
+	broadcaster.StartRecordingToSink(&corev1client.EventSinkImpl{Interface: c.clientset.CoreV1().Events("")})
 	c.events = broadcaster.NewRecorder(c.client.Scheme(), corev1.EventSource{Component: hnc.Group})
 
 	if err := c.watch(ctx); err != nil {

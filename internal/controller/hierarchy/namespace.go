@@ -34,30 +34,30 @@ func (c *Controller) reconcileName(ctx context.Context, name string) (reconcile.
 	if errors.Is(placing, errHalted) {
 		result.RequeueAfter, placing = lookAgain, nil
 	}
-	held, claiming := c.settleClaims(ctx, name)
+	held, claiming := c.reconcileAnchors(ctx, name)
 	if held {
 		result.RequeueAfter = lookAgain
 	}
 	if namespace == nil {
 		return result, errors.Join(placing, claiming, c.keepGrants(ctx, name, nil), c.bindCascade(ctx, name))
 	}
-	return result, errors.Join(placing, claiming, c.furnish(ctx, namespace), c.bindCascade(ctx, name))
+	return result, errors.Join(placing, claiming, c.populate(ctx, namespace), c.bindCascade(ctx, name))
 }
 
-// furnish writes the grants, copies and hierarchy object of a namespace. Its anchor turns Ok only once
+// populate writes the grants, copies and hierarchy object of a namespace. Its anchor turns Ok only once
 // they are there, or the hierarchy object says which are not.
-func (c *Controller) furnish(ctx context.Context, namespace *corev1.Namespace) error {
+func (c *Controller) populate(ctx context.Context, namespace *corev1.Namespace) error {
 	granting := c.keepGrants(ctx, namespace.Name, namespace)
 	lacks, copying := c.propagate(ctx, namespace)
 	if failed(granting) {
 		c.events.Event(namespace, corev1.EventTypeWarning, "CannotGrantAccess", note(granting.Error()))
-		lacks.unwritten = append(lacks.unwritten, "the roles for its Namespace object")
+		lacks.Unwritten = append(lacks.Unwritten, "the roles for its Namespace object")
 	}
 	recording := c.keepHierarchy(ctx, namespace.Name, lacks)
-	if recording != nil && len(lacks.unwritten) > 0 {
+	if recording != nil && len(lacks.Unwritten) > 0 {
 		return errors.Join(granting, copying, recording)
 	}
-	return errors.Join(granting, copying, recording, c.announce(ctx, namespace))
+	return errors.Join(granting, copying, recording, c.markReady(ctx, namespace))
 }
 
 // place gives a namespace its labels and marks, and its anchor the same mark. It returns the
@@ -130,11 +130,8 @@ func (c *Controller) label(ctx context.Context, actual, wanted *corev1.Namespace
 // overlay returns the actual labels or annotations, with the needed keys as they are wanted.
 func overlay(actual, wanted map[string]string, needed func(key string) bool) map[string]string {
 	result := map[string]string{}
-	for key, value := range actual {
-		if !needed(key) {
-			result[key] = value
-		}
-	}
+	maps.Copy(result, actual)
+	maps.DeleteFunc(result, func(key, _ string) bool { return needed(key) })
 	for key, value := range wanted {
 		if needed(key) {
 			result[key] = value
@@ -160,7 +157,7 @@ func (c *Controller) holdCascade(ctx context.Context, name string) error {
 }
 
 // keepHierarchy writes the hierarchy object of a namespace.
-func (c *Controller) keepHierarchy(ctx context.Context, name string, lacks shortfall) error {
+func (c *Controller) keepHierarchy(ctx context.Context, name string, lacks tree.Shortfall) error {
 	var actual *hnc.HierarchyConfiguration
 	var plan *tree.HierarchyPlan
 	c.read(func(f *tree.Forest) { actual, plan = f.Hierarchy(name), f.PlanHierarchy(name) })
@@ -180,11 +177,7 @@ func (c *Controller) keepHierarchy(ctx context.Context, name string, lacks short
 		}
 		actual = wanted
 	}
-	for _, condition := range []*metav1.Condition{tree.ConflictCondition(lacks.conflicts), tree.FailureCondition(lacks.unwritten)} {
-		if condition != nil {
-			plan.Status.Conditions = append(plan.Status.Conditions, *condition)
-		}
-	}
+	plan.Status.Conditions = append(plan.Status.Conditions, lacks.Conditions()...)
 	tree.Stamp(plan.Status.Conditions, actual.Status.Conditions, metav1.Now())
 	if equality.Semantic.DeepEqual(actual.Status, plan.Status) {
 		return nil
@@ -194,8 +187,8 @@ func (c *Controller) keepHierarchy(ctx context.Context, name string, lacks short
 	return c.client.Status().Patch(ctx, wanted, since(actual))
 }
 
-// announce makes the anchor of a furnished subnamespace Ok. Once that is seen, the subnamespace may go.
-func (c *Controller) announce(ctx context.Context, namespace *corev1.Namespace) error {
+// markReady makes the anchor of a populated subnamespace Ok. Once that is seen, the subnamespace may go.
+func (c *Controller) markReady(ctx context.Context, namespace *corev1.Namespace) error {
 	var newborn bool
 	c.read(func(f *tree.Forest) { newborn = f.StillNewborn(namespace.Name) })
 	if !newborn {

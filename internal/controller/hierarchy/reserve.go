@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -13,22 +12,14 @@ import (
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/controller/enforce"
-	"github.com/bylaw-dev/bylaw/internal/controller/follow"
 	"github.com/bylaw-dev/bylaw/internal/tenancy/tree"
 )
-
-// awaited publishes Forest.Awaited.
-type awaited struct {
-	// names is nil until the caches are full.
-	names   atomic.Pointer[[]string]
-	changed follow.Signal
-}
 
 func (c *Controller) publishAwaited() {
 	var names []string
 	c.read(func(f *tree.Forest) { names = f.Awaited() })
-	if old := c.awaited.names.Swap(&names); old == nil || !slices.Equal(*old, names) {
-		c.awaited.changed.Raise()
+	if old := c.awaited.Swap(&names); old == nil || !slices.Equal(*old, names) {
+		c.awaitedChanged.Raise()
 	}
 }
 
@@ -69,9 +60,9 @@ func (c *Controller) suppliers() []enforce.Supplier {
 		},
 	}, {
 		Part:    v1alpha1.PartAncestors,
-		Changed: c.awaited.changed,
+		Changed: c.awaitedChanged,
 		Bylaws: func(context.Context, enforce.InForce) ([]compile.Bylaw, error) {
-			names := c.awaited.names.Load()
+			names := c.awaited.Load()
 			if names == nil {
 				return nil, errors.New("the trees have not been read yet")
 			}

@@ -28,8 +28,8 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
-// MaxInclusions bounds how many kustomizations one build reads. One that is included twice counts twice.
-const MaxInclusions = 5000
+// maxInclusions bounds how many kustomizations one build reads. One that is included twice counts twice.
+const maxInclusions = 5000
 
 // output is what a folder comes to.
 type output struct {
@@ -47,8 +47,8 @@ func (r *repository) build(k *kustomization, d *delivery) *output {
 		out.used = append(append(out.used, part.dir), part.inputs...)
 		out.leftOut, out.faults = append(out.leftOut, part.leftOut...), append(out.faults, part.faults...)
 	}
-	if budget := MaxInclusions; !k.fits(&budget, nil) {
-		out.faults = append(out.faults, r.fault("over-limit", k.file, 1, fmt.Sprintf("the build includes more than %d kustomizations", MaxInclusions), ""))
+	if budget := maxInclusions; !k.fits(&budget, nil) {
+		out.faults = append(out.faults, r.fault("over-limit", k.file, 1, fmt.Sprintf("the build includes more than %d kustomizations", maxInclusions), ""))
 	}
 	if len(out.faults) > 0 {
 		return out

@@ -1,6 +1,7 @@
 package repository
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"path/filepath"
@@ -194,11 +195,9 @@ func (r *repository) deliver(d *delivery) *output {
 
 // edit changes a kustomization as Flux does before it builds.
 func (d *delivery) edit(spec *types.Kustomization) {
-	for field, value := range map[*string]string{&spec.Namespace: d.TargetNamespace, &spec.NamePrefix: d.NamePrefix, &spec.NameSuffix: d.NameSuffix} {
-		if value != "" {
-			*field = value
-		}
-	}
+	spec.Namespace = cmp.Or(d.TargetNamespace, spec.Namespace)
+	spec.NamePrefix = cmp.Or(d.NamePrefix, spec.NamePrefix)
+	spec.NameSuffix = cmp.Or(d.NameSuffix, spec.NameSuffix)
 	spec.Patches = append(spec.Patches, d.Patches...)
 	for _, component := range d.Components {
 		if !d.IgnoreMissing || isFolder(filepath.Join(d.Dir, component)) {

@@ -77,27 +77,21 @@ type ignores struct {
 	faults   diag.List
 }
 
-func (g *ignores) setFlags(texts []string) (faults diag.List) {
-	g.byFolder = map[string][]pattern{}
-	for _, text := range texts {
-		if p, err := parsePattern(filepath.ToSlash(text)); err != nil {
-			faults = append(faults, badPattern(diag.Position{}, text))
-		} else {
-			g.flags = append(g.flags, p)
-		}
+// add appends a pattern to a list, or notes its fault.
+func (g *ignores) add(patterns []pattern, text string, at diag.Position) []pattern {
+	p, err := parsePattern(text)
+	if err == nil {
+		return append(patterns, p)
 	}
-	return faults
+	g.faults = append(g.faults, diag.Diagnostic{
+		ID: "syntax", Severity: diag.Error, Position: at,
+		Message: fmt.Sprintf("%q is not a pattern of paths", text), Remedy: `close the bracket, or write \[`,
+	})
+	return patterns
 }
 
 func (g *ignores) byFlag(rel string, isFolder bool) bool {
 	return rel != "." && (decide(false, g.flags, strings.TrimPrefix(rel, "/"), isFolder) || path.Dir(rel) != rel && g.byFlag(path.Dir(rel), true))
-}
-
-func badPattern(at diag.Position, text string) diag.Diagnostic {
-	return diag.Diagnostic{
-		ID: "syntax", Severity: diag.Error, Position: at,
-		Message: fmt.Sprintf("%q is not a pattern of paths", text), Remedy: `close the bracket, or write \[`,
-	}
 }
 
 // patternsIn reads a folder's IgnoreFile, once.
@@ -112,13 +106,8 @@ func (r *repository) patternsIn(dir string) []pattern {
 		r.ignores.faults = append(r.ignores.faults, r.fault("unreadable", file, 0, err.Error(), ""))
 	}
 	for i, line := range strings.Split(string(text), "\n") {
-		if line = strings.TrimRight(line, " \t\r"); line == "" || line[0] == '#' {
-			continue
-		}
-		if p, err := parsePattern(line); err != nil {
-			r.ignores.faults = append(r.ignores.faults, badPattern(diag.Position{File: r.name(file), Line: i + 1}, line))
-		} else {
-			patterns = append(patterns, p)
+		if line = strings.TrimRight(line, " \t\r"); line != "" && line[0] != '#' {
+			patterns = r.ignores.add(patterns, line, diag.Position{File: r.name(file), Line: i + 1})
 		}
 	}
 	r.ignores.byFolder[dir] = patterns

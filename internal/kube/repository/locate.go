@@ -2,6 +2,7 @@ package repository
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -245,10 +246,7 @@ func (t *trace) setting(spec *yamlv3.Node, path fieldpath.Path) *yamlv3.Node {
 
 func imageSetting(entries []*yamlv3.Node, image string) *yamlv3.Node {
 	for _, entry := range entries {
-		name := textAt(entry, "newName")
-		if name == "" {
-			name = textAt(entry, "name")
-		}
+		name := cmp.Or(textAt(entry, "newName"), textAt(entry, "name"))
 		if rest, found := strings.CutPrefix(image, name); found && (rest == "" || rest[0] == ':' || rest[0] == '@') {
 			for _, key := range []string{"newName", "newTag", "digest"} {
 				if label, _ := field(entry, key); label != nil {

@@ -43,7 +43,10 @@ func (r *repository) buildAll() ([]*manifest.Object, diag.List) {
 		}
 		deliveries = next
 	}
-	r.passOver(used)
+	if len(used) > 0 {
+		// The files that went into builds are not judged on their own.
+		r.input.PassOver(func(name string) bool { return used.Has(realPath(name)) })
+	}
 	return distinct(outputs), r.notices(outputs)
 }
 
@@ -72,31 +75,24 @@ func (r *repository) buildRound(deliveries map[string]*delivery, roots []*kustom
 // roots returns the kustomizations that the user named, and those that no other includes.
 func (r *repository) roots() (roots []*kustomization) {
 	var all []*kustomization
-	included := map[*kustomization]bool{}
+	included, reached := sets.New[*kustomization](), sets.New[*kustomization]()
 	for _, dir := range sets.List(sets.New(r.found...)) {
 		if k := r.kustomizationIn(dir); k != nil {
 			all = append(all, k)
-			for _, part := range k.reachable()[1:] {
-				included[part] = true
-			}
-		}
-	}
-	reached := map[*kustomization]bool{}
-	take := func(k *kustomization) {
-		roots = append(roots, k)
-		for _, part := range k.reachable() {
-			reached[part] = true
+			included.Insert(k.reachable()[1:]...)
 		}
 	}
 	for _, k := range all {
-		if !included[k] || slices.ContainsFunc(r.named, func(f folder) bool { return f.real == k.dir }) {
-			take(k)
+		if !included.Has(k) || slices.ContainsFunc(r.named, func(f folder) bool { return f.real == k.dir }) {
+			roots = append(roots, k)
+			reached.Insert(k.reachable()...)
 		}
 	}
 	// Those of a cycle all include each other. Building one reports it.
 	for _, k := range all {
-		if !reached[k] {
-			take(k)
+		if !reached.Has(k) {
+			roots = append(roots, k)
+			reached.Insert(k.reachable()...)
 		}
 	}
 	return roots

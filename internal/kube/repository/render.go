@@ -20,9 +20,7 @@ func (r *repository) render(o *manifest.Object, d *delivery) {
 		decrypt(o)
 	}
 	r.substitute(o, d)
-	if len(o.Hidden) > 1 {
-		slices.SortFunc(o.Hidden, func(a, b manifest.Hidden) int { return cmp.Compare(a.Path.String(), b.Path.String()) })
-	}
+	slices.SortFunc(o.Hidden, func(a, b manifest.Hidden) int { return cmp.Compare(a.Path.String(), b.Path.String()) })
 }
 
 // encrypted starts each value that SOPS has encrypted.

@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
@@ -56,11 +54,14 @@ type folder struct{ given, real string }
 func Open(paths []string, stdin io.Reader, options Options) *manifest.Input {
 	r := &repository{Options: options, cwd: realPath("."), kustomizations: map[string]*kustomization{}}
 	r.sources = &sources{name: r.name}
-	faults := r.ignores.setFlags(options.Ignore)
+	r.ignores.byFolder = map[string][]pattern{}
+	for _, text := range options.Ignore {
+		r.ignores.flags = r.ignores.add(r.ignores.flags, filepath.ToSlash(text), diag.Position{})
+	}
 	r.input = manifest.Walk(r.sortPaths(paths), stdin, r.skip)
 
 	objects, notices := r.buildAll()
-	r.input.Add(objects, slices.Concat(faults, r.ignores.faults, notices, r.chartNotice()))
+	r.input.Add(objects, slices.Concat(r.ignores.faults, notices, r.chartNotice()))
 	r.input.Rewrite(func(o *manifest.Object) { r.render(o, nil) })
 	return r.input
 }
@@ -163,13 +164,6 @@ func (r *repository) ancestors(path string) (all []string) {
 	}
 	slices.Reverse(all)
 	return all
-}
-
-// passOver keeps the files that went into builds from being judged on their own.
-func (r *repository) passOver(used sets.Set[string]) {
-	if len(used) > 0 {
-		r.input.PassOver(func(name string) bool { return used.Has(realPath(name)) })
-	}
 }
 
 // realPath returns a path that is absolute and, if it exists, free of links.

@@ -103,7 +103,7 @@ func (s substitution) expand(text string, script bool) (expanded, unset string) 
 	if !strings.Contains(text, "${") {
 		return text, ""
 	}
-	return variable.ReplaceAllStringFunc(text, func(written string) string {
+	expanded = variable.ReplaceAllStringFunc(text, func(written string) string {
 		parts := variable.FindStringSubmatch(written)
 		name, operator, argument := parts[1], parts[2], parts[3]
 		hasDefault := strings.ContainsAny(operator, "=-")
@@ -123,7 +123,8 @@ func (s substitution) expand(text string, script bool) (expanded, unset string) 
 		}
 		unset = cmp.Or(unset, name)
 		return written
-	}), unset
+	})
+	return expanded, unset
 }
 
 func (s substitution) value(name string) (string, bool) {

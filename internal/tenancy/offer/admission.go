@@ -94,7 +94,7 @@ func (w *World) consentBylaws(s *shard) []compile.Bylaw {
 func (w *World) consentScope(s *shard) (v1alpha1.Match, []v1alpha1.Variable) {
 	var match v1alpha1.Match
 	var standard []schema.GroupKind
-	for _, kind := range StandardKinds {
+	for _, kind := range standardKinds {
 		standard, match.Resources = append(standard, kind.GroupKind), append(match.Resources, resourceName(kind.Group, kind.Resource))
 	}
 	// Tables leave out what is empty, which would cost the type checker as much as a comparison.

@@ -29,7 +29,7 @@ type Attachment struct {
 	// Revision changes when the policy is edited, which starts a new grace period.
 	Revision string
 
-	hold hold
+	hold string
 }
 
 // Name returns what people call the attached policy.
@@ -41,7 +41,7 @@ func (a Attachment) Name() string {
 }
 
 // ID tells the attachments of one target apart.
-func (a Attachment) ID() string { return a.hold.id() }
+func (a Attachment) ID() string { return holdID(a.hold) }
 
 // Attachments returns the offers that a target attaches or tries to, and then its critical policies.
 func (w *World) Attachments(target Target) []Attachment {
@@ -61,7 +61,7 @@ func (w *World) Attachments(target Target) []Attachment {
 		if _, isCopy := CopiedFrom(policy); !isCopy && IsCritical(policy) {
 			attachments = append(attachments, Attachment{
 				Policy: policy, Consented: true, Critical: true, Verdict: Attested(policy, target),
-				Revision: revision(policy), hold: policyHold(policy),
+				Revision: revision(policy), hold: HoldByPolicy + policy.GroupVersionKind().GroupKind().String() + "/" + policy.GetName(),
 			})
 		}
 	}
@@ -100,7 +100,10 @@ func (w *World) Attachment(target Target, name types.NamespacedName) (Attachment
 	offerIsCritical := o != nil && o.Spec.Critical && (a.Consented || o.consent == nil)
 	// A misspelt value that predates the admission check errs on the safe side.
 	a.Critical = offerIsCritical || a.Label != v1alpha1.AttachOptional
-	a.hold = labelHold(LabelKey(name), !offerIsCritical && a.Label == v1alpha1.AttachCritical)
+	a.hold = LabelKey(name)
+	if !offerIsCritical && a.Label == v1alpha1.AttachCritical {
+		a.hold += HoldWhileCritical
+	}
 	if a.Consented {
 		a.Revision = o.Revision()
 		w.judge(&a, o, target)
@@ -165,7 +168,7 @@ func (w *World) judge(a *Attachment, o *Offer, target Target) {
 		a.Verdict = rejected(ReasonKindNotMatched, "the offered Bylaw does not match a %s", target.Kind.Kind)
 		return
 	case o.IsBylaw():
-		a.Verdict = w.Proof(o, offeredKey(o, target.Ref(), a.From))
+		a.Verdict = w.Proof(o, offeredName(o, attachedIn(target.Ref(), *a)).Key())
 		return
 	case unreadable:
 		a.Verdict = obstacle

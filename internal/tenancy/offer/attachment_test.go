@@ -14,7 +14,7 @@ func TestEitherSideCanMakeAnAttachmentCritical(t *testing.T) {
 	for name, test := range map[string]struct {
 		offer, label string
 		// hold is empty for an optional attachment.
-		hold hold
+		hold string
 	}{
 		"neither":                     {toShop, "optional", ""},
 		"the label":                   {toShop, "critical", attachesSSO + "=critical"},

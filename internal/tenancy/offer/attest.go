@@ -43,24 +43,17 @@ func (w *World) Standings(o *Offer) []Standing {
 	for _, target := range targets {
 		if a, found := w.Attachment(target, o.Key()); found {
 			standings = append(standings, Standing{Target: target, Attachment: a})
-		} else if w.IsRequired(o, target) {
-			a.Verdict = rejected(ReasonNotAttached, "the offer is required, and the label %s is absent", LabelKey(o.Key()))
-			standings = append(standings, Standing{Target: target, Attachment: a, Missing: true})
+		} else if o.Spec.Required {
+			if _, consented := w.Consent(o.Key(), target); consented {
+				a.Verdict = rejected(ReasonNotAttached, "the offer is required, and the label %s is absent", LabelKey(o.Key()))
+				standings = append(standings, Standing{Target: target, Attachment: a, Missing: true})
+			}
 		}
 	}
 	slices.SortFunc(standings, func(a, b Standing) int {
 		return cmp.Or(cmp.Compare(a.rank(), b.rank()), a.Target.Ref().Compare(b.Target.Ref()))
 	})
 	return standings
-}
-
-// IsRequired reports whether a target must attach an offer.
-func (w *World) IsRequired(o *Offer, target Target) bool {
-	if !o.Spec.Required {
-		return false
-	}
-	_, consented := w.Consent(o.Key(), target)
-	return consented
 }
 
 func (s Standing) rank() int {
@@ -81,7 +74,7 @@ func (s Standing) Explanation() string {
 // Attest returns the status of an offer. Its size does not depend on the number of targets.
 // A condition that does not change keeps the time that it has in before.
 func (w *World) Attest(o *Offer, standings []Standing, before []metav1.Condition, now metav1.Time) v1alpha1.PolicyOfferStatus {
-	status := v1alpha1.PolicyOfferStatus{ObservedGeneration: o.Generation, Unclaimed: o.unclaimed, Conditions: slices.Clone(before)}
+	status := v1alpha1.PolicyOfferStatus{ObservedGeneration: o.Generation, Unclaimed: o.Unclaimed, Conditions: slices.Clone(before)}
 	for _, s := range standings {
 		switch {
 		case s.Consented:
@@ -111,16 +104,16 @@ func (w *World) Attest(o *Offer, standings []Standing, before []metav1.Condition
 	}
 	// Another's offer, or a restart, sets the shared checks pending. It takes nothing from this one.
 	was := meta.FindStatusCondition(before, v1alpha1.ConditionAccepted)
-	if verdict := w.Acceptance(o); verdict.State != Pending || was == nil || was.Status != metav1.ConditionTrue || was.ObservedGeneration != o.Generation {
+	if verdict := w.acceptance(o); verdict.State != Pending || was == nil || was.Status != metav1.ConditionTrue || was.ObservedGeneration != o.Generation {
 		set(v1alpha1.ConditionAccepted, verdict)
 	}
 	set(v1alpha1.ConditionEnforced, w.summary(o, status))
 	return status
 }
 
-// Acceptance says whether an offer is ready to be attached: it is sound, the controller can act on
+// acceptance says whether an offer is ready to be attached: it is sound, the controller can act on
 // its kind, and admission has been shown to know its terms.
-func (w *World) Acceptance(o *Offer) Verdict {
+func (w *World) acceptance(o *Offer) Verdict {
 	if o.Fault != nil {
 		return *o.Fault
 	}

@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
 // Some gateways skip a filter that they do not know, and Gateway API's conformance tests let them. Those
@@ -21,9 +23,9 @@ const (
 
 // backendsOf returns the references of a rule that requests are sent or mirrored to: themselves, not copies.
 func backendsOf(rule map[string]any) []map[string]any {
-	backends := mapsIn(rule["backendRefs"])
+	backends := manifest.MapsAt(rule, "backendRefs")
 	for _, holder := range append(slices.Clip(backends), rule) {
-		for _, filter := range mapsIn(holder["filters"]) {
+		for _, filter := range manifest.MapsAt(holder, "filters") {
 			mirror, _ := filter["requestMirror"].(map[string]any)
 			if backend, ok := mirror["backendRef"].(map[string]any); ok {
 				backends = append(backends, backend)
@@ -31,16 +33,6 @@ func backendsOf(rule map[string]any) []map[string]any {
 		}
 	}
 	return backends
-}
-
-func mapsIn(list any) (maps []map[string]any) {
-	items, _ := list.([]any)
-	for _, item := range items {
-		if content, ok := item.(map[string]any); ok {
-			maps = append(maps, content)
-		}
-	}
-	return maps
 }
 
 func isClosedBackend(backend map[string]any) bool {
@@ -71,7 +63,7 @@ func openBackend(backend map[string]any) {
 // redirect: it reports nothing unresolved in the route as it is now. Where every rule has a backend, the
 // status is not asked, since Traefik reports the same of a route that it answers with 500.
 func stillServing(route *unstructured.Unstructured) (Ref, bool) {
-	if !slices.ContainsFunc(rulesOf(route), func(rule map[string]any) bool { return len(mapsIn(rule["backendRefs"])) == 0 }) {
+	if !slices.ContainsFunc(rulesOf(route), func(rule map[string]any) bool { return len(manifest.MapsAt(rule, "backendRefs")) == 0 }) {
 		return Ref{}, false
 	}
 	status, _ := statusOf(route) // The route's own schema vouches for its form.

@@ -26,7 +26,7 @@ func (w *World) Bylaws() []compile.Bylaw {
 			bylaws = append(bylaws, requirement(o))
 		}
 		if o.IsBylaw() {
-			bylaws = append(append(bylaws, onObjects(o)), w.onNamespaces(o)...)
+			bylaws = append(append(bylaws, offeredBylaw(o, "")), w.onNamespaces(o)...)
 		}
 	}
 	return bylaws
@@ -92,34 +92,27 @@ func offeredName(o *Offer, namespace string) compile.Bylaw {
 
 // OfferedBylaw returns the bylaw by which an offered Bylaw governs a target that attaches it.
 func OfferedBylaw(o *Offer, target Ref, a Attachment) compile.Bylaw {
+	return offeredBylaw(o, attachedIn(target, a))
+}
+
+// attachedIn returns the labelled namespace by way of which an offer governs a target, if that is a Namespace.
+func attachedIn(target Ref, a Attachment) string {
 	if target.GroupKind == NamespaceKind {
-		return onNamespace(o, cmp.Or(a.From, target.Name))
+		return cmp.Or(a.From, target.Name)
 	}
-	return onObjects(o)
+	return ""
 }
 
-// offeredKey is the key of OfferedBylaw, without the cost of making it.
-func offeredKey(o *Offer, target Ref, from string) string {
-	if target.GroupKind == NamespaceKind {
-		return offeredName(o, cmp.Or(from, target.Name)).Key()
-	}
-	return offeredName(o, "").Key()
-}
-
-// onObjects is bound to the label itself, so it governs an object from the request that creates it.
-func onObjects(o *Offer) compile.Bylaw {
-	bylaw := offeredName(o, "")
-	if o.Fault == nil {
-		o.bylaw.DeepCopyInto(&bylaw.Spec)
-		bylaw.Spec.Match.Conditions = append(bylaw.Spec.Match.Conditions, condition(o.consent.terms().hold()))
-	}
-	return bylaw
-}
-
-func onNamespace(o *Offer, namespace string) compile.Bylaw {
+// offeredBylaw returns the bylaw that offeredName names. The one for labelled objects is bound to the
+// label itself, so it governs an object from the request that creates it.
+func offeredBylaw(o *Offer, namespace string) compile.Bylaw {
 	bylaw := offeredName(o, namespace)
-	if o.Fault == nil {
-		o.bylaw.DeepCopyInto(&bylaw.Spec)
+	if o.Fault != nil {
+		return bylaw
+	}
+	o.bylaw.DeepCopyInto(&bylaw.Spec)
+	if namespace == "" {
+		bylaw.Spec.Match.Conditions = append(bylaw.Spec.Match.Conditions, condition(o.consent.terms().hold()))
 	}
 	return bylaw
 }
@@ -132,7 +125,7 @@ func (w *World) onNamespaces(o *Offer) []compile.Bylaw {
 			continue
 		}
 		if a, _ := w.consented(target, o.Key()); a.Consented && a.From == "" || o.consent == nil {
-			bylaws = append(bylaws, onNamespace(o, target.GetName()))
+			bylaws = append(bylaws, offeredBylaw(o, target.GetName()))
 		}
 	}
 	slices.SortFunc(bylaws, func(a, b compile.Bylaw) int { return cmp.Compare(a.Namespace, b.Namespace) })

@@ -6,56 +6,31 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 )
 
-// hold is one reason for a route to be closed, in a form from which the guard on routes can tell whether
+// A hold is one reason for a route to be closed, in a form from which the guard on routes can tell whether
 // an update takes it away:
 //
 //	LABEL             while the route has the attach label
 //	LABEL=critical    while the label has that value, since the offer itself is not critical
 //	policy:KIND/NAME  until the controller says otherwise
-type hold string
-
-// The parts of a hold that the guard on routes reads.
 const (
 	HoldByPolicy      = "policy:"
 	HoldWhileCritical = "=" + v1alpha1.AttachCritical
 )
 
-func labelHold(key string, whileCritical bool) hold {
-	if whileCritical {
-		return hold(key + HoldWhileCritical)
-	}
-	return hold(key)
-}
+func holdID(hold string) string { return strings.TrimSuffix(hold, HoldWhileCritical) }
 
-func policyHold(policy *unstructured.Unstructured) hold {
-	return hold(HoldByPolicy + policy.GroupVersionKind().GroupKind().String() + "/" + policy.GetName())
-}
-
-func (h hold) id() string { return strings.TrimSuffix(string(h), HoldWhileCritical) }
-
-func (h hold) policyKind() (schema.GroupKind, bool) {
-	name, byPolicy := strings.CutPrefix(string(h), HoldByPolicy)
-	kind, _, _ := strings.Cut(name, "/")
-	return schema.ParseGroupKind(kind), byPolicy
-}
-
-func holdsOf(route metav1.Object) []hold {
-	var holds []hold
-	for text := range strings.FieldsFuncSeq(route.GetAnnotations()[v1alpha1.AnnotationClosedBy], func(r rune) bool { return r == ',' }) {
-		holds = append(holds, hold(text))
-	}
-	return holds
+func holdsOf(route metav1.Object) []string {
+	return strings.FieldsFunc(route.GetAnnotations()[v1alpha1.AnnotationClosedBy], func(r rune) bool { return r == ',' })
 }
 
 // Holds reports whether the target is marked as closed for want of this attachment.
 func (a Attachment) Holds(target Target) bool {
-	return slices.ContainsFunc(holdsOf(target), func(h hold) bool { return h.id() == a.ID() })
+	return slices.ContainsFunc(holdsOf(target), func(hold string) bool { return holdID(hold) == a.ID() })
 }
 
 // Wait is since when one revision of a policy has gone unanswered.
@@ -103,14 +78,15 @@ func (w *World) Closure(target Target, attachments []Attachment, before Waits, n
 		}
 		closure.Unmet = append(closure.Unmet, a)
 		if a.Critical {
-			holds = append(holds, string(a.hold))
+			holds = append(holds, a.hold)
 		}
 	}
 	// A policy that cannot be seen has not thereby recovered.
-	for _, h := range holdsOf(target) {
-		kind, byPolicy := h.policyKind()
-		if _, unreadable := w.Unreadable[kind]; byPolicy && unreadable {
-			holds = append(holds, string(h))
+	for _, hold := range holdsOf(target) {
+		policy, byPolicy := strings.CutPrefix(hold, HoldByPolicy)
+		kind, _, _ := strings.Cut(policy, "/")
+		if _, unreadable := w.Unreadable[schema.ParseGroupKind(kind)]; byPolicy && unreadable {
+			holds = append(holds, hold)
 		}
 	}
 	slices.Sort(holds)

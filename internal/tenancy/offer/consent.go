@@ -36,7 +36,7 @@ type consent struct {
 
 func (w *World) readConsent(o *Offer) (*consent, error) {
 	to := o.Spec.To
-	c := &consent{subtrees: to.Subtrees, unclaimed: o.unclaimed}
+	c := &consent{subtrees: to.Subtrees, unclaimed: o.Unclaimed}
 	if len(to.Namespaces)+len(to.Subtrees) == 0 && to.NamespaceSelector == nil {
 		c.subtrees = []string{o.Namespace}
 	}
@@ -74,18 +74,18 @@ func (w *World) readConsent(o *Offer) (*consent, error) {
 
 // addDefaultKinds adds the standard kinds, and those that an offered Bylaw matches.
 func (w *World) addDefaultKinds(c *consent, o *Offer) {
-	for _, standard := range StandardKinds {
+	for _, standard := range standardKinds {
 		c.kinds = appendNew(c.kinds, standard.GroupKind)
 	}
 	for _, judged := range o.judged {
-		if kind, err := w.targetKind(cmp.Or(judged.Group, "core") + "/" + judged.Kind); err == nil && len(c.kinds) < 2*len(StandardKinds) {
+		if kind, err := w.targetKind(cmp.Or(judged.Group, "core") + "/" + judged.Kind); err == nil && len(c.kinds) < 2*len(standardKinds) {
 			c.kinds = appendNew(c.kinds, kind)
 		}
 	}
 }
 
 func (w *World) targetKind(text string) (schema.GroupKind, error) {
-	for _, standard := range StandardKinds {
+	for _, standard := range standardKinds {
 		if text == standard.Kind {
 			return standard.GroupKind, nil
 		}

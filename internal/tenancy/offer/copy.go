@@ -82,11 +82,7 @@ func newCopy(existing *unstructured.Unstructured, o *Offer, kind Kind, target Ta
 
 // takesOneTarget recognises the older form of policy, which has targetRef and no targetRefs.
 func takesOneTarget(version *apiextensionsv1.CustomResourceDefinitionVersion) bool {
-	if version.Schema == nil || version.Schema.OpenAPIV3Schema == nil {
-		return false
-	}
-	fields := version.Schema.OpenAPIV3Schema.Properties["spec"].Properties
-	_, one := fields["targetRef"]
-	_, many := fields["targetRefs"]
+	_, one := specFields(version)["targetRef"]
+	_, many := specFields(version)["targetRefs"]
 	return one && !many
 }

@@ -26,16 +26,16 @@ var (
 	GRPCRouteKind = schema.GroupKind{Group: GatewayGroup, Kind: "GRPCRoute"}
 )
 
-// TargetKind is a kind that any offer may be attached to, with its plural.
-type TargetKind struct {
+// standardKind is a kind that any offer may be attached to, with its plural.
+type standardKind struct {
 	schema.GroupKind
 	Resource string
 }
 
-// StandardKinds are the targets that admission always checks and the controller always watches.
+// standardKinds are the targets that admission always checks and the controller always watches.
 // An offer may name others. They are not checked for every offer because Kubernetes copies labels,
 // from a Service to its EndpointSlices for one, and refusing the copy would break the original.
-var StandardKinds = []TargetKind{
+var standardKinds = []standardKind{
 	{HTTPRouteKind, "httproutes"},
 	{GRPCRouteKind, "grpcroutes"},
 	{schema.GroupKind{Group: GatewayGroup, Kind: "TLSRoute"}, "tlsroutes"},
@@ -53,7 +53,7 @@ var StandardKinds = []TargetKind{
 }
 
 func isStandard(kind schema.GroupKind) bool {
-	return slices.ContainsFunc(StandardKinds, func(standard TargetKind) bool { return standard.GroupKind == kind })
+	return slices.ContainsFunc(standardKinds, func(standard standardKind) bool { return standard.GroupKind == kind })
 }
 
 // CanClose reports whether objects of a kind have filters by which they can be closed.
@@ -74,13 +74,16 @@ func (k Kind) IsPolicy() bool {
 
 // hasTargets recognises Gateway API's references. An autoscaler's targetRef has an apiVersion in place of the group.
 func hasTargets(version apiextensionsv1.CustomResourceDefinitionVersion) bool {
-	if version.Schema == nil || version.Schema.OpenAPIV3Schema == nil {
-		return false
-	}
-	fields := version.Schema.OpenAPIV3Schema.Properties["spec"].Properties
-	_, many := fields["targetRefs"]
-	_, grouped := fields["targetRef"].Properties["group"]
+	_, many := specFields(&version)["targetRefs"]
+	_, grouped := specFields(&version)["targetRef"].Properties["group"]
 	return many || grouped
+}
+
+func specFields(version *apiextensionsv1.CustomResourceDefinitionVersion) map[string]apiextensionsv1.JSONSchemaProps {
+	if version.Schema == nil || version.Schema.OpenAPIV3Schema == nil {
+		return nil
+	}
+	return version.Schema.OpenAPIV3Schema.Properties["spec"].Properties
 }
 
 // IsInherited reports whether policies of the kind reach the objects below their target.

@@ -31,11 +31,11 @@ type Offer struct {
 	Kind schema.GroupVersionKind
 	// Fault, if set, is why the offer cannot be put in force.
 	Fault *Verdict
+	// Unclaimed holds, in order, the names in spec.to that give no consent to a subnamespace.
+	Unclaimed []string
 
 	// consent is nil if it is not known whom the offer is for.
 	consent *consent
-	// unclaimed is what Unclaimed returns.
-	unclaimed []string
 	// consentBytes is what the consent adds to admission, and shard where.
 	consentBytes int
 	shard        *shard
@@ -83,7 +83,7 @@ func (w *World) read(source *v1alpha1.PolicyOffer) *Offer {
 	} else {
 		policyErr = o.readSpec(text)
 	}
-	o.unclaimed = w.findUnclaimed(o)
+	o.Unclaimed = w.findUnclaimed(o)
 	o.consent, consentErr = w.readConsent(o)
 	if o.consent != nil {
 		o.consentBytes = len(LabelKey(o.Key())) + o.consent.terms().size()

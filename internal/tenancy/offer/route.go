@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
 // The filter that closes a rule refers to a kind that does not exist. Gateway API requires a request
@@ -24,7 +25,7 @@ const (
 
 // rulesOf returns the rules of a route themselves, not copies.
 func rulesOf(route *unstructured.Unstructured) []map[string]any {
-	return mapsIn(specField(route, "rules"))
+	return manifest.MapsAt(route.Object, "spec", "rules")
 }
 
 // closingName returns the name in a filter, if it is one that closes.
@@ -116,7 +117,7 @@ func (t Target) IsClosed() bool {
 func isOpenRule(rule map[string]any) bool {
 	filters, _ := rule["filters"].([]any)
 	return slices.ContainsFunc(backendsOf(rule), func(backend map[string]any) bool { return !isClosedBackend(backend) }) ||
-		len(mapsIn(rule["backendRefs"])) == 0 && !slices.ContainsFunc(filters, closes)
+		len(manifest.MapsAt(rule, "backendRefs")) == 0 && !slices.ContainsFunc(filters, closes)
 }
 
 // WhyNotClosable says why the target cannot be closed, or is empty if it can.

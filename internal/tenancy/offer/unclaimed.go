@@ -12,9 +12,6 @@ import (
 // subnamespace. So such a name gives consent only to an ordinary namespace, which takes cluster-wide
 // rights to make. The offer's status remembers which names were free.
 
-// Unclaimed returns, in order, the names in spec.to that give no consent to a subnamespace.
-func (o *Offer) Unclaimed() []string { return o.unclaimed }
-
 func (w *World) findUnclaimed(o *Offer) []string {
 	to := o.Spec.To
 	listed := tree.Listed(v1alpha1.Selector{Namespaces: to.Namespaces, Subtrees: to.Subtrees, NamespaceSelector: to.NamespaceSelector})

@@ -32,7 +32,8 @@ type vendorStatus struct {
 
 func statusOf(object *unstructured.Unstructured) (status vendorStatus, err error) {
 	content, _ := object.Object["status"].(map[string]any)
-	return status, runtime.DefaultUnstructuredConverter.FromUnstructured(content, &status)
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(content, &status)
+	return status, err
 }
 
 // Attested returns what a vendor's controller says of its policy on a target. It is Enforced only

@@ -127,7 +127,7 @@ func (w *World) SortedOffers() []*Offer {
 // TargetKinds returns the standard kinds and those that some offer names, as far as they are installed.
 func (w *World) TargetKinds() sets.Set[schema.GroupKind] {
 	kinds := sets.New[schema.GroupKind]()
-	for _, standard := range StandardKinds {
+	for _, standard := range standardKinds {
 		kinds.Insert(standard.GroupKind)
 	}
 	for _, o := range w.Offers {

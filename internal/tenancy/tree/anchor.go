@@ -30,7 +30,7 @@ type AnchorPlan struct {
 	Step Step
 	// Finalizer says whether the anchor should hold hnc.FinalizerAnchor.
 	Finalizer bool
-	// Status reaches Ok as soon as the subnamespace exists. Whoever writes it furnishes the subnamespace first.
+	// Status reaches Ok as soon as the subnamespace exists. Whoever writes it populates the subnamespace first.
 	Status hnc.SubnamespaceAnchorStatus
 }
 
@@ -40,13 +40,13 @@ func (f *Forest) PlanAnchor(anchor *hnc.SubnamespaceAnchor) AnchorPlan {
 	if reason := f.forbids(anchor); reason != "" {
 		return AnchorPlan{Status: hnc.SubnamespaceAnchorStatus{State: hnc.AnchorForbidden, Message: reason}}
 	}
-	if going(anchor) {
+	if terminating(anchor) {
 		return f.planDeletion(anchor)
 	}
 	namespace, state := f.namespaces[anchor.Name], anchor.Status.State
 	owns := namespace != nil && SubnamespaceOf(namespace) == anchor.Namespace
 	switch {
-	case owns && !going(namespace):
+	case owns && !terminating(namespace):
 		return AnchorPlan{Finalizer: true, Status: hnc.SubnamespaceAnchorStatus{
 			State: hnc.AnchorOk, DeletionBlocked: f.DeletionBlocked(anchor.Name),
 			AwaitsCascade: anchor.Status.AwaitsCascade && f.NeedsOnlyCascade(anchor.Name),
@@ -54,7 +54,7 @@ func (f *Forest) PlanAnchor(anchor *hnc.SubnamespaceAnchor) AnchorPlan {
 	case owns && (state == hnc.AnchorOk || slices.Contains(namespace.Finalizers, FinalizerNewborn)),
 		namespace == nil && state == hnc.AnchorOk:
 		return AnchorPlan{Step: DeleteAnchor, Finalizer: true, Status: anchor.Status}
-	case namespace != nil && (!going(namespace) || state == hnc.AnchorOk || state == hnc.AnchorConflict):
+	case namespace != nil && (!terminating(namespace) || state == hnc.AnchorOk || state == hnc.AnchorConflict):
 		return conflict("a namespace of this name exists, and is not a subnamespace of " + anchor.Namespace)
 	case state == hnc.AnchorConflict:
 		return conflict("the namespace that had this name is gone; delete this anchor and create it again to claim the name")
@@ -86,10 +86,10 @@ func (f *Forest) planDeletion(anchor *hnc.SubnamespaceAnchor) AnchorPlan {
 	case !slices.Contains(anchor.Finalizers, hnc.FinalizerAnchor), anchor.Status.State == hnc.AnchorConflict,
 		namespace == nil, SubnamespaceOf(namespace) != anchor.Namespace:
 		return plan
-	case going(namespace):
+	case terminating(namespace):
 		plan.Finalizer, plan.Status.Message = true, "waiting for the namespace to go"
 		return plan
-	case parent == nil || going(parent) && f.cascadeAllowedBy(parent.Name) == nil:
+	case parent == nil || terminating(parent) && f.cascadeAllowedBy(parent.Name) == nil:
 		// The anchor went with the contents of its parent, and nobody asked for the subnamespace.
 		return plan
 	}
@@ -124,7 +124,7 @@ func (f *Forest) full(parent string) string {
 		var next []string
 		for _, name := range level {
 			for child, namespace := range f.children[name] {
-				if next = append(next, child); SubnamespaceOf(namespace) != "" && !going(namespace) {
+				if next = append(next, child); SubnamespaceOf(namespace) != "" && !terminating(namespace) {
 					count++
 				}
 			}
@@ -141,7 +141,7 @@ func (f *Forest) full(parent string) string {
 // a request to delete it would be refused, or would take the subnamespace along.
 func (f *Forest) unready(name string) string {
 	namespace, anchor := f.namespaces[name], f.Anchor(name)
-	if f.doomed(name) {
+	if f.deletionRequested(name) {
 		return "the parent is being deleted"
 	}
 	if halt := f.Lineage(name).Halt; halt != nil {
@@ -165,5 +165,5 @@ func (f *Forest) CascadeAllowed(name string) bool { return f.cascadeAllowedBy(na
 // StillNewborn reports whether a namespace needs the FinalizerNewborn that it may have.
 func (f *Forest) StillNewborn(name string) bool {
 	anchor := f.Anchor(name)
-	return anchor != nil && !going(anchor) && anchor.Status.State != hnc.AnchorOk && f.forbids(anchor) == ""
+	return anchor != nil && !terminating(anchor) && anchor.Status.State != hnc.AnchorOk && f.forbids(anchor) == ""
 }

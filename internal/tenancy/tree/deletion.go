@@ -23,7 +23,7 @@ const (
 func (f *Forest) DeletionBlocked(name string) string {
 	subnamespaces, others := f.dependants(name)
 	if f.cascadeAllowedBy(name) != nil {
-		subnamespaces, others = nil, f.stranded(name)
+		subnamespaces, others = nil, f.orphanedByCascade(name)
 	}
 	var reasons []string
 	if len(subnamespaces) > 0 {
@@ -37,8 +37,8 @@ func (f *Forest) DeletionBlocked(name string) string {
 	return strings.Join(reasons, "; and ")
 }
 
-// stranded returns the namespaces that a cascade would leave without a parent.
-func (f *Forest) stranded(name string) (others []string) {
+// orphanedByCascade returns the namespaces that a cascade would leave without a parent.
+func (f *Forest) orphanedByCascade(name string) (others []string) {
 	for queue, seen := []string{name}, sets.New[string](); len(queue) > 0; queue = queue[1:] {
 		if next := queue[0]; !seen.Has(next) {
 			seen.Insert(next)
@@ -51,7 +51,7 @@ func (f *Forest) stranded(name string) (others []string) {
 
 // NeedsOnlyCascade reports whether a namespace may not be deleted, and may once a cascade is allowed.
 func (f *Forest) NeedsOnlyCascade(name string) bool {
-	return f.DeletionBlocked(name) != "" && len(f.stranded(name)) == 0
+	return f.DeletionBlocked(name) != "" && len(f.orphanedByCascade(name)) == 0
 }
 
 // dependants returns the children that are not being deleted, in no order: the subnamespaces,
@@ -60,29 +60,29 @@ func (f *Forest) NeedsOnlyCascade(name string) bool {
 func (f *Forest) dependants(name string) (subnamespaces, others []string) {
 	for child, namespace := range f.children[name] {
 		switch {
-		case going(namespace) || child == name:
+		case terminating(namespace) || child == name:
 		case f.Anchor(child) != nil:
 			subnamespaces = append(subnamespaces, child)
 		default:
 			others = append(others, child)
 		}
 	}
-	if f.doomed(name) {
+	if f.deletionRequested(name) {
 		return subnamespaces, others
 	}
 	for child, anchor := range f.anchors[name] {
 		hopeless := anchor.Status.State == hnc.AnchorConflict || anchor.Status.State == hnc.AnchorForbidden
-		if f.namespaces[child] == nil && !going(anchor) && !hopeless && f.forbids(anchor) == "" {
+		if f.namespaces[child] == nil && !terminating(anchor) && !hopeless && f.forbids(anchor) == "" {
 			subnamespaces = append(subnamespaces, child)
 		}
 	}
 	return subnamespaces, others
 }
 
-// doomed reports whether someone has asked for a namespace to be deleted.
-func (f *Forest) doomed(name string) bool {
+// deletionRequested reports whether someone has asked for a namespace to be deleted.
+func (f *Forest) deletionRequested(name string) bool {
 	namespace, anchor := f.namespaces[name], f.Anchor(name)
-	return namespace != nil && going(namespace) || anchor != nil && going(anchor)
+	return namespace != nil && terminating(namespace) || anchor != nil && terminating(anchor)
 }
 
 // cascadeAllowedBy returns the nearest hierarchy object that allows a cascade from a namespace, or nil.
@@ -102,11 +102,11 @@ func (f *Forest) HoldsCascade(name string) bool {
 	switch {
 	case hierarchy == nil || !hierarchy.Spec.AllowCascadingDeletion || !f.scope.Includes(name):
 		return false
-	case !going(namespace):
-		return !going(hierarchy) && f.Breadth(name) > 0
+	case !terminating(namespace):
+		return !terminating(hierarchy) && f.Breadth(name) > 0
 	default:
 		return len(f.anchors[name]) > 0 || slices.ContainsFunc(f.Descendants(name), func(below string) bool {
-			return going(f.namespaces[below]) && len(f.anchors[below]) > 0
+			return terminating(f.namespaces[below]) && len(f.anchors[below]) > 0
 		})
 	}
 }

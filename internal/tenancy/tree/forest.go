@@ -4,11 +4,14 @@
 package tree
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
@@ -56,6 +59,14 @@ func (f *Forest) Put(object metav1.Object) {
 	}
 }
 
+// PutAll puts each item of a list.
+func (f *Forest) PutAll(list runtime.Object) error {
+	return meta.EachListItem(list, func(item runtime.Object) error {
+		f.Put(item.(metav1.Object))
+		return nil
+	})
+}
+
 // Remove undoes Put.
 func (f *Forest) Remove(object metav1.Object) {
 	switch object := object.(type) {
@@ -91,7 +102,7 @@ func (f *Forest) declaredParent(name string) string {
 		return SubnamespaceOf(namespace)
 	case hierarchy != nil:
 		return hierarchy.Spec.Parent
-	case going(namespace):
+	case terminating(namespace):
 		// Its hierarchy object went with its other contents, which is no reason to leave the tree.
 		if ancestors := Ancestors(namespace.Labels); len(ancestors) > 0 {
 			return ancestors[0]
@@ -111,11 +122,9 @@ func (f *Forest) Names() []string { return slices.Collect(maps.Keys(f.namespaces
 
 // Claims returns the anchors that have a name, wherever they are, oldest first.
 func (f *Forest) Claims(name string) []*hnc.SubnamespaceAnchor {
-	claims := f.claims.sorted(name)
-	slices.SortStableFunc(claims, func(a, b *hnc.SubnamespaceAnchor) int {
-		return a.CreationTimestamp.Compare(b.CreationTimestamp.Time)
+	return slices.SortedFunc(maps.Values(f.claims[name]), func(a, b *hnc.SubnamespaceAnchor) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Namespace, b.Namespace))
 	})
-	return claims
 }
 
 // Anchor returns the anchor of a subnamespace. It is nil for any other namespace, and for a
@@ -161,8 +170,8 @@ func IsExternal(namespace *corev1.Namespace) bool {
 	return manager != "" && manager != hnc.Group
 }
 
-// going reports whether an object's deletion has begun.
-func going(object metav1.Object) bool { return object.GetDeletionTimestamp() != nil }
+// terminating reports whether an object's deletion has begun.
+func terminating(object metav1.Object) bool { return object.GetDeletionTimestamp() != nil }
 
 // table is a map with two keys, which keeps no empty rows.
 type table[V any] map[string]map[string]V
@@ -179,13 +188,4 @@ func (t table[V]) remove(row, column string) {
 	if len(t[row]) == 0 {
 		delete(t, row)
 	}
-}
-
-// sorted returns the values of a row in the order of their columns.
-func (t table[V]) sorted(row string) []V {
-	values := make([]V, 0, len(t[row]))
-	for _, column := range slices.Sorted(maps.Keys(t[row])) {
-		values = append(values, t[row][column])
-	}
-	return values
 }

@@ -46,7 +46,8 @@ func HasSubnamespaces(objects []*manifest.Object) bool {
 // a parent, the tree labels that a namespace came with stand.
 func Grow(namespaces map[string]*corev1.Namespace, objects []*manifest.Object, home string) diag.List {
 	anchors, hierarchies, diagnostics := readDeclarations(objects, home)
-	if len(anchors)+len(hierarchies) == 0 && !anySubnamespace(namespaces) {
+	isSubnamespace := func(namespace *corev1.Namespace) bool { return SubnamespaceOf(namespace) != "" }
+	if len(anchors)+len(hierarchies) == 0 && !slices.ContainsFunc(slices.Collect(maps.Values(namespaces)), isSubnamespace) {
 		return diagnostics
 	}
 	forest := NewForest(scopeFor(anchors, hierarchies))
@@ -92,15 +93,6 @@ func readDeclarations(objects []*manifest.Object, home string) (anchors []*hnc.S
 		}
 	}
 	return anchors, hierarchies, diagnostics
-}
-
-func anySubnamespace(namespaces map[string]*corev1.Namespace) bool {
-	for _, namespace := range namespaces {
-		if SubnamespaceOf(namespace) != "" {
-			return true
-		}
-	}
-	return false
 }
 
 // scopeFor takes each declared key to be managed, since a cluster would refuse the declaration otherwise.

@@ -22,7 +22,7 @@ type HierarchyPlan struct {
 // that is going or gone.
 func (f *Forest) PlanHierarchy(name string) *HierarchyPlan {
 	namespace, declared := f.namespaces[name], f.declared(name)
-	if namespace == nil || going(namespace) {
+	if namespace == nil || terminating(namespace) {
 		return nil
 	}
 	plan := &HierarchyPlan{}

@@ -57,7 +57,7 @@ func (f *Forest) Lineage(name string) Lineage {
 func (f *Forest) Awaited() []string {
 	names := sets.New[string]()
 	for name, namespace := range f.namespaces {
-		if going(namespace) {
+		if terminating(namespace) {
 			continue
 		}
 		for _, ancestor := range append(Ancestors(namespace.Labels), f.parents[name]) {
@@ -76,14 +76,6 @@ func Ancestors(labels map[string]string) []string {
 	return slices.SortedFunc(maps.Keys(depths), func(a, b string) int {
 		return cmp.Or(cmp.Compare(depths[a], depths[b]), cmp.Compare(a, b))
 	})
-}
-
-// RootOf returns the farthest ancestor that the labels of a namespace name, or else its own name.
-func RootOf(namespace metav1.Object) string {
-	if ancestors := Ancestors(namespace.GetLabels()); len(ancestors) > 0 {
-		return ancestors[len(ancestors)-1]
-	}
-	return namespace.GetName()
 }
 
 // depths reads tree labels.

@@ -46,7 +46,7 @@ const FinalizerNewborn = "tree.bylaw.dev/newborn"
 func (f *Forest) Place(name string) *corev1.Namespace {
 	namespace := f.namespaces[name].DeepCopy()
 	switch {
-	case going(namespace):
+	case terminating(namespace):
 	case !f.scope.Includes(name):
 		delete(namespace.Labels, hnc.LabelIncluded)
 		delete(namespace.Labels, v1alpha1.LabelSubnamespace)
@@ -157,22 +157,22 @@ func mark(namespace *corev1.Namespace, key, value string) {
 	}
 }
 
-// sifted is declared keys, split into those that can be set and what is wrong with the others.
-type sifted struct {
+// checkedKeys is declared keys, split into those that can be set and what is wrong with the others.
+type checkedKeys struct {
 	values map[string]string
 	faults []string
 }
 
-func (s *Scope) legalLabels(declared []hnc.KeyValue) sifted {
-	return sift(declared, s.Labels, flagManagedLabel, content.IsLabelValue)
+func (s *Scope) legalLabels(declared []hnc.KeyValue) checkedKeys {
+	return checkKeys(declared, s.Labels, flagManagedLabel, content.IsLabelValue)
 }
 
-func (s *Scope) legalAnnotations(declared []hnc.KeyValue) sifted {
-	return sift(declared, s.Annotations, flagManagedAnnotation, func(string) []string { return nil })
+func (s *Scope) legalAnnotations(declared []hnc.KeyValue) checkedKeys {
+	return checkKeys(declared, s.Annotations, flagManagedAnnotation, func(string) []string { return nil })
 }
 
-func sift(declared []hnc.KeyValue, managed Keys, flag string, checkValue func(string) []string) sifted {
-	result := sifted{values: map[string]string{}}
+func checkKeys(declared []hnc.KeyValue, managed Keys, flag string, checkValue func(string) []string) checkedKeys {
+	result := checkedKeys{values: map[string]string{}}
 	for _, entry := range declared {
 		faults := append(content.IsLabelKey(entry.Key), checkValue(entry.Value)...)
 		switch {

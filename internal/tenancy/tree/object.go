@@ -30,8 +30,8 @@ type Object struct {
 
 	// content is JSON. It is kept for a source that may be copied, and for all RBAC objects.
 	content []byte
-	// reach is nil for an object that is never copied.
-	reach *reach
+	// destinations is nil for an object that is never copied.
+	destinations *destinations
 }
 
 // Summarize reduces an object to what propagation needs.
@@ -40,9 +40,9 @@ func (s *Scope) Summarize(whole *unstructured.Unstructured) (*Object, error) {
 	labels, annotations := whole.GetLabels(), whole.GetAnnotations()
 	object.From, object.IsCopy = labels[hnc.LabelInheritedFrom]
 	if !object.IsCopy {
-		if !s.keepsHome(whole) {
+		if !s.isLocal(whole) {
 			var err error
-			if object.reach, err = parseReach(annotations); err != nil {
+			if object.destinations, err = parseDestinations(annotations); err != nil {
 				object.Fault = err.Error()
 			}
 		}
@@ -58,7 +58,7 @@ func (s *Scope) Summarize(whole *unstructured.Unstructured) (*Object, error) {
 		return nil, err
 	}
 	object.Summary = summary
-	if object.reach != nil || whole.GroupVersionKind().Group == rbacv1.GroupName {
+	if object.destinations != nil || whole.GroupVersionKind().Group == rbacv1.GroupName {
 		object.content = content
 	}
 	return object, nil
@@ -80,8 +80,8 @@ func (s *Scope) Copy(source *Object, namespace string) (*unstructured.Unstructur
 	return copied, nil
 }
 
-// keepsHome reports whether an object belongs to its own namespace, whatever its annotations say.
-func (s *Scope) keepsHome(object *unstructured.Unstructured) bool {
+// isLocal reports whether an object belongs to its own namespace, whatever its annotations say.
+func (s *Scope) isLocal(object *unstructured.Unstructured) bool {
 	labels := object.GetLabels()
 	for _, label := range s.settings.NoPropagationLabels {
 		key, value, _ := strings.Cut(label, "=")

@@ -81,7 +81,7 @@ type outliner struct {
 
 func (o outliner) node(name string) *Node {
 	o.seen.Insert(name)
-	node := &Node{Name: name, Bylaws: o.policies[name], Deleting: o.doomed(name), SelfService: o.isOpened(name)}
+	node := &Node{Name: name, Bylaws: o.policies[name], Deleting: o.deletionRequested(name), SelfService: o.isOpened(name)}
 	if namespace := o.namespaces[name]; namespace != nil {
 		node.Subnamespace = SubnamespaceOf(namespace) != ""
 	}
@@ -98,7 +98,7 @@ func (o outliner) node(name string) *Node {
 	}
 	for child, anchor := range o.anchors[name] {
 		if o.Anchor(child) != anchor {
-			node.Children = append(node.Children, &Node{Name: child, Subnamespace: true, Anchor: &anchor.Status, Deleting: going(anchor)})
+			node.Children = append(node.Children, &Node{Name: child, Subnamespace: true, Anchor: &anchor.Status, Deleting: terminating(anchor)})
 		}
 	}
 	slices.SortStableFunc(node.Children, byName)

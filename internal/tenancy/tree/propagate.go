@@ -34,13 +34,13 @@ type Propagation struct {
 func (f *Forest) Propagate(namespace *corev1.Namespace, mode hnc.Mode, objectsIn Objects) Propagation {
 	lineage := f.Lineage(namespace.Name)
 	if mode == hnc.ModeIgnore || lineage.Halt != nil || !f.scope.Includes(namespace.Name) ||
-		slices.ContainsFunc(lineage.Names, func(name string) bool { return f.namespaces[name] == nil || going(f.namespaces[name]) }) {
+		slices.ContainsFunc(lineage.Names, func(name string) bool { return f.namespaces[name] == nil || terminating(f.namespaces[name]) }) {
 		return Propagation{}
 	}
 	pairs := map[string]Change{}
 	for _, ancestor := range lineage.Names[1:] {
 		for _, source := range objectsIn(ancestor) {
-			if source.reach.covers(mode, namespace.Labels) {
+			if source.destinations.covers(mode, namespace.Labels) {
 				pairs[source.Name] = Change{Source: source}
 			}
 		}
@@ -61,7 +61,7 @@ func (f *Forest) Propagate(namespace *corev1.Namespace, mode hnc.Mode, objectsIn
 		case !pair.Existing.IsCopy:
 			plan.Conflicts = append(plan.Conflicts, pair)
 		case pair.Source == nil:
-			if !going(pair.Existing) {
+			if !terminating(pair.Existing) {
 				deletions = append(deletions, pair)
 			}
 		case pair.Existing.Digest != pair.Source.Digest || pair.Existing.From != pair.Source.Namespace:
@@ -77,30 +77,33 @@ func (o *Object) ReachesAll(mode hnc.Mode) bool {
 	if o.IsCopy {
 		return mode == hnc.ModePropagate || mode == hnc.ModeAllowPropagate
 	}
-	return o.reach != nil && o.reach.selector.Empty() && o.reach.covers(mode, nil)
+	return o.destinations != nil && o.destinations.selector.Empty() && o.destinations.covers(mode, nil)
 }
 
-// ConflictCondition reports conflicts, which are given by resource. It is nil if there are none.
-func ConflictCondition(conflicts map[string][]Change) *metav1.Condition {
+// Shortfall is what a namespace lacks after a pass.
+type Shortfall struct {
+	// Conflicts is by resource.
+	Conflicts map[string][]Change
+	// Unwritten names what the API server did not take.
+	Unwritten []string
+}
+
+// Conditions reports the shortfall. It leaves the causes of failed writes to events: they may differ
+// at each try, and each new status brings on another.
+func (s Shortfall) Conditions() (conditions []metav1.Condition) {
 	var entries []string
-	for resource, changes := range conflicts {
+	for resource, changes := range s.Conflicts {
 		for _, change := range changes {
 			entries = append(entries, fmt.Sprintf("%s/%s from %s", resource, change.Source.Name, change.Source.Namespace))
 		}
 	}
-	if len(entries) == 0 {
-		return nil
+	if len(entries) > 0 {
+		conditions = append(conditions, Condition(hnc.ConditionBadConfiguration, hnc.ReasonObjectConflict,
+			fmt.Sprintf("objects of its own keep it from inheriting %s; delete or rename them", named(entries))))
 	}
-	return new(Condition(hnc.ConditionBadConfiguration, hnc.ReasonObjectConflict,
-		fmt.Sprintf("objects of its own keep it from inheriting %s; delete or rename them", named(entries))))
-}
-
-// FailureCondition names what could not be written for a namespace. It is nil if there is nothing.
-// It leaves the causes to events: they may differ at each try, and each new status brings on another.
-func FailureCondition(unwritten []string) *metav1.Condition {
-	if len(unwritten) == 0 {
-		return nil
+	if len(s.Unwritten) > 0 {
+		conditions = append(conditions, Condition(hnc.ConditionBadConfiguration, hnc.ReasonWriteFailed,
+			fmt.Sprintf("the controller could not write %s, and keeps trying; events give the causes", named(s.Unwritten))))
 	}
-	return new(Condition(hnc.ConditionBadConfiguration, hnc.ReasonWriteFailed,
-		fmt.Sprintf("the controller could not write %s, and keeps trying; events give the causes", named(unwritten))))
+	return conditions
 }

@@ -4,13 +4,15 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // Level is where a namespace stands, by its tree labels.
 type Level struct {
+	// Root is its farthest ancestor, or else itself.
 	Root  string
 	Depth int
 }
 
 // LevelOf returns the level of a namespace.
 func LevelOf(namespace metav1.Object) Level {
-	return Level{Root: RootOf(namespace), Depth: len(Ancestors(namespace.GetLabels()))}
+	names := append([]string{namespace.GetName()}, Ancestors(namespace.GetLabels())...)
+	return Level{Root: names[len(names)-1], Depth: len(names) - 1}
 }
 
 // Usage adds up how much of something the trees hold, for a cap on each tree.

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -90,13 +91,9 @@ func (s Settings) Scope() (*Scope, error) {
 		}
 		return compiled
 	}
-	included := s.IncludedNamespaceRegex
-	if included == "" {
-		included = ".*"
-	}
 	scope := &Scope{
 		Excluded:    sets.List(sets.New(systemNamespaces...).Insert(s.ExcludedNamespaces...)),
-		Included:    whole(flagIncluded, included),
+		Included:    whole(flagIncluded, cmp.Or(s.IncludedNamespaceRegex, ".*")),
 		Labels:      Keys{whole(flagManagedLabel, s.ManagedLabels...)},
 		Annotations: Keys{whole(flagManagedAnnotation, s.ManagedAnnotations...)},
 		settings:    s,

@@ -14,20 +14,20 @@ import (
 	hnc "github.com/bylaw-dev/bylaw/api/hnc/v1alpha2"
 )
 
-// reach is which descendants the annotations of a source send it to.
-type reach struct {
+// destinations is which descendants the annotations of a source send it to.
+type destinations struct {
 	selector labels.Selector
 	// asked is true if an annotation asks for copies, as the mode AllowPropagate requires.
 	asked bool
 }
 
-func (r *reach) covers(mode hnc.Mode, namespace labels.Set) bool {
+func (r *destinations) covers(mode hnc.Mode, namespace labels.Set) bool {
 	return r != nil && (mode == hnc.ModePropagate || mode == hnc.ModeAllowPropagate && r.asked) && r.selector.Matches(namespace)
 }
 
-// parseReach returns nil for a source that stays where it is, as one with a faulty annotation does.
+// parseDestinations returns nil for a source that stays where it is, as one with a faulty annotation does.
 // Where there are several annotations, a namespace must satisfy them all.
-func parseReach(annotations map[string]string) (*reach, error) {
+func parseDestinations(annotations map[string]string) (*destinations, error) {
 	var requirements labels.Requirements
 	var none, all bool
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
@@ -57,7 +57,7 @@ func parseReach(annotations map[string]string) (*reach, error) {
 	if none {
 		return nil, nil
 	}
-	return &reach{selector: labels.NewSelector().Add(requirements...), asked: all || len(requirements) > 0}, nil
+	return &destinations{selector: labels.NewSelector().Add(requirements...), asked: all || len(requirements) > 0}, nil
 }
 
 func parseTreeSelect(value string) (labels.Requirements, error) {

@@ -8,8 +8,8 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/tenancy/offer"
 )
 
-// scope is an object whose policies reach another: that object itself, or what it hangs from or sends to.
-type scope struct {
+// attachPoint is an object whose policies reach another: that object itself, or what it hangs from or sends to.
+type attachPoint struct {
 	offer.Target
 	// level grows up the hierarchy. A backend is below the route, and outside its hierarchy.
 	level int
@@ -17,11 +17,11 @@ type scope struct {
 
 const backendLevel = -1
 
-// scopes returns an object, its backends, its Gateways and its namespace.
-func (in *inventory) scopes(object *subject) []scope {
-	scopes := []scope{{object.target(), 0}}
+// attachPoints returns an object, its backends, its Gateways and its namespace.
+func (in *inventory) attachPoints(object *subject) []attachPoint {
+	points := []attachPoint{{object.target(), 0}}
 	for _, backend := range offer.Backends(object.stored) {
-		scopes = append(scopes, scope{in.targetOf(backend), backendLevel})
+		points = append(points, attachPoint{in.targetOf(backend), backendLevel})
 	}
 	level := 0
 	// A route may hang from a ListenerSet, which hangs from a Gateway.
@@ -29,7 +29,7 @@ func (in *inventory) scopes(object *subject) []scope {
 		level++
 		var above []offer.Ref
 		for _, parent := range parents {
-			scopes = append(scopes, scope{in.targetOf(parent), level})
+			points = append(points, attachPoint{in.targetOf(parent), level})
 			if s := in.subjects[parent]; s != nil {
 				above = append(above, offer.Parents(s.stored)...)
 			}
@@ -37,17 +37,17 @@ func (in *inventory) scopes(object *subject) []scope {
 		parents = above
 	}
 	homes := []string{object.ref.Namespace}
-	for _, s := range scopes {
+	for _, s := range points {
 		if home := s.GetNamespace(); s.level > 0 && !slices.Contains(homes, home) {
 			homes = append(homes, home)
 		}
 	}
 	for i, home := range homes {
 		if home != "" {
-			scopes = append(scopes, scope{offer.Target{Kind: offer.NamespaceKind.WithVersion("v1"), Object: in.namespace(home)}, level + 1 + min(i, 1)})
+			points = append(points, attachPoint{offer.Target{Kind: offer.NamespaceKind.WithVersion("v1"), Object: in.namespace(home)}, level + 1 + min(i, 1)})
 		}
 	}
-	return scopes
+	return points
 }
 
 // targetOf stands in for an object that is not at hand, since a policy can name it all the same.
@@ -58,7 +58,7 @@ func (in *inventory) targetOf(ref offer.Ref) offer.Target {
 	return offer.Target{Kind: ref.WithVersion(""), Object: &metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name}}
 }
 
-func (s scope) through() string {
+func (s attachPoint) through() string {
 	if s.level == 0 {
 		return ""
 	}
