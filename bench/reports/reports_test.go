@@ -59,6 +59,7 @@ func BenchmarkPods(b *testing.B) {
 	b.ReportMetric(c.Writes(b)-before, "idle-writes")
 	b.ReportMetric((after.CPUSeconds-usage.CPUSeconds)/quiet.Seconds(), "idle-cores")
 	b.ReportMetric(float64(after.PeakResident)/mebibyte, "peak-MiB")
+	b.ReportMetric(float64(after.Program)/mebibyte, "program-MiB")
 	b.ReportMetric(0, "ns/op")
 }
 

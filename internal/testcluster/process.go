@@ -140,6 +140,8 @@ type Usage struct {
 	CPUSeconds float64
 	// Resident is its memory now, and PeakResident the most that it ever held, in bytes.
 	Resident, PeakResident uint64
+	// Program is the part of Resident that is pages of its own file, which the kernel can drop and read again.
+	Program uint64
 }
 
 // Usage reads the process's consumption from /proc, and skips the test where there is none.
@@ -154,7 +156,7 @@ func (p *Process) Usage(t testing.TB) Usage {
 	Must(t, err)
 	status, err := proc.NewStatus()
 	Must(t, err)
-	return Usage{CPUSeconds: stat.CPUTime(), Resident: status.VmRSS, PeakResident: status.VmHWM}
+	return Usage{CPUSeconds: stat.CPUTime(), Resident: status.VmRSS, PeakResident: status.VmHWM, Program: status.RssFile}
 }
 
 // Tail returns the last lines of the log.
