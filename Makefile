@@ -5,8 +5,7 @@ export BYLAW_CACHE
 # Public policies and their tests are not part of the repository. Tests that need them skip without them.
 BYLAW_CORPUS ?= $(abspath $(wildcard ../shared/corpus))
 BYLAW_UPSTREAM ?= $(abspath $(wildcard ../shared/upstream))
-BYLAW_FAULTS ?= $(abspath $(wildcard ../shared/faults))
-export BYLAW_CORPUS BYLAW_UPSTREAM BYLAW_FAULTS
+export BYLAW_CORPUS BYLAW_UPSTREAM
 
 # Keep these in step with internal/testcluster.
 NEWEST := 1.34.3
@@ -38,7 +37,7 @@ test: programs
 
 # The inner loop: no control plane, and no public policies.
 quick:
-	BYLAW_CORPUS= BYLAW_UPSTREAM= BYLAW_FAULTS= go test -short $(TESTFLAGS) $(PACKAGES)
+	BYLAW_CORPUS= BYLAW_UPSTREAM= go test -short $(TESTFLAGS) $(PACKAGES)
 
 # Peers come from PATH. Run this on a machine that does nothing else.
 bench: programs
