@@ -109,7 +109,7 @@ func (f *explainFlags) fromCluster(cmd *cobra.Command, kind, name string) (expla
 		return explain.Report{}, err
 	}
 	options := explain.Options{Now: f.nowOrClock()}
-	options.Version = f.cluster.version
+	options.Version = cmp.Or(f.version, f.cluster.version)
 	report, gaps, err := cluster.Explain(cmd.Context(), live.Subject{Kind: kind, Namespace: f.cluster.namespace, Name: name}, options, f.question)
 	printDiagnostics(cmd, gaps)
 	return report, err
