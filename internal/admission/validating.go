@@ -39,6 +39,8 @@ type Clause struct {
 	Holds expr.Expr
 	// Violations gives a map from paths to messages, or lists of such maps, nested to any depth.
 	Violations expr.Expr
+	// Unordered is true if those come from a loop over a map, and so in no fixed order.
+	Unordered bool
 }
 
 // Labels and names of generated objects.

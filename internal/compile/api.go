@@ -35,8 +35,8 @@ type Options struct {
 	Separate bool
 	// Prefix starts the name of each generated object. The default is "bylaw".
 	Prefix string
-	// NameBySources makes each name depend on the bylaws that the policy holds, so that the outputs
-	// for different bylaws can stand side by side. Otherwise it depends on owner, action and resource alone.
+	// NameBySources makes each name depend on the policy's bylaws and on all its resources, so that the outputs
+	// for different bylaws can stand side by side. Otherwise it depends on owner, action and first resource alone.
 	NameBySources bool
 	// InTree holds the namespaces that are known to carry their own tree label. A Bylaw in one
 	// needs one binding instead of two, and every binding adds to every request for its resources.

@@ -225,6 +225,22 @@ func TestNamesOutlastAnEditAndCanStandSideBySide(t *testing.T) {
 	if name(bySources, "a", "x") == name(bySources, "b", "x") {
 		t.Error("the outputs for two bylaws would overwrite each other")
 	}
+	podsAlone := mustCompile(t, bySources, bylaw(t, "a", "{podControllers: None, "+podRule("field: spec.hostname, pattern: x")+"}"))
+	if name(bySources, "a", "x") == podsAlone[0].VAP.Name {
+		t.Error("a policy for Pods alone would overwrite the one that also judges their controllers")
+	}
+}
+
+func TestViolationsInAMapComeInTheOrderOfItsKeys(t *testing.T) {
+	policies := mustCompile(t, compile.Options{}, bylaw(t, "p", "{"+podRule(`field: "metadata.labels[*]", maxLength: 1`)+"}"))
+	labelled := `{"metadata": {"labels": {` + repeat(10, `"key#": "long"`, ", ") + `}}}`
+	var paths []string
+	for _, f := range eval.New(policies, eval.Context{Catalog: schema.BuiltIn()}).Judge(write{New: &runtime.RawExtension{Raw: []byte(labelled)}}.request(t)).Findings {
+		paths = append(paths, f.Path)
+	}
+	if got, want := strings.Join(paths, " "), repeat(10, "metadata.labels.key#", " "); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
 }
 
 func creation(t *testing.T, pod *corev1.Pod) eval.Request {

@@ -40,7 +40,7 @@ type rule struct {
 	clauses        []clause
 }
 
-// clause is a admission.Clause. Its holds is nil where that says nothing.
+// clause is an admission.Clause. Its holds is nil where that says nothing.
 type clause struct{ holds, violations func() *program }
 
 type binding struct {

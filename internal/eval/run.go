@@ -2,6 +2,7 @@ package eval
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/google/cel-go/common/types"
@@ -140,9 +141,13 @@ func (p *policy) violations(s *scope, i int, messages []ref.Val) []outcome {
 			strings.TrimSpace(validation.Message), "failed expression: "+strings.TrimSpace(validation.Expression))}}
 	}
 	var found []outcome
-	for _, c := range p.rules[i].clauses {
+	for j, c := range p.rules[i].clauses {
+		before := len(found)
 		if c.holds == nil || s.eval(c.holds()) != types.True {
 			found = collect(s.eval(c.violations()), outcome{rule: i, result: Fail}, found)
+		}
+		if p.Sources[i].Clauses[j].Unordered {
+			slices.SortStableFunc(found[before:], func(a, b outcome) int { return cmp.Compare(a.path, b.path) })
 		}
 	}
 	if len(found) == 0 {

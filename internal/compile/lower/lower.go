@@ -18,6 +18,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/compile/view"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/digest"
+	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
@@ -230,7 +231,8 @@ func (b *ObjectBuilder) body(r *policy.Rule, walks []walk) body {
 		}
 		lines, data := w.violations(passes, b.Title(r), b.Help(r))
 		text = append(text, expr.If(silent, expr.String(""), lines))
-		clauses = append(clauses, admission.Clause{Holds: project(silent), Violations: project(data)})
+		unordered := slices.ContainsFunc(w.Loops, func(l view.Loop) bool { return l.Of.Shape() != schema.List })
+		clauses = append(clauses, admission.Clause{Holds: project(silent), Violations: project(data), Unordered: unordered})
 	}
 	return body{project(expr.And(strict...)), project(expr.And(holds...)), project(expr.Concat(text...)), clauses}
 }

@@ -58,7 +58,11 @@ func Assemble(groups []fuse.Group, policies []*Written, options Options) []admis
 func (g writer) slot(options Options) string {
 	identity := []any{g.Owner, g.Action, g.Alone, spellReference(g.Reference), spellTarget(g.Targets[0]), g.Part}
 	if options.NameBySources {
+		// With no controller, a policy that lost a resource in place would leave it unjudged until another was applied.
 		identity = append(identity, g.bylaws(g.Owner))
+		for _, target := range g.Targets[1:] {
+			identity = append(identity, target.String())
+		}
 	}
 	words := []string{g.Owner, g.Alone, g.title()}
 	if g.Inherited {

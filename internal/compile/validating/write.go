@@ -97,7 +97,8 @@ func (g writer) write() *Written {
 		}
 		source := u.Source
 		for _, c := range u.Clauses {
-			source.Clauses = append(source.Clauses, admission.Clause{Holds: expr.AsPrinted(d.Resolve(c.Holds)), Violations: expr.AsPrinted(d.Resolve(c.Violations))})
+			c.Holds, c.Violations = expr.AsPrinted(d.Resolve(c.Holds)), expr.AsPrinted(d.Resolve(c.Violations))
+			source.Clauses = append(source.Clauses, c)
 		}
 		w.sources = append(w.sources, source)
 	}
