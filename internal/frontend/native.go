@@ -26,23 +26,17 @@ func isNative(kind runtimeschema.GroupVersionKind) bool {
 }
 
 func (s *Set) loadNative(objects []*manifest.Object) {
-	var validating, mutating []*manifest.Object
 	for _, o := range objects {
-		switch kind := o.GetKind(); {
-		case native.Reads(o.GroupVersionKind()):
-			validating = append(validating, o)
-		case native.ReadsMutating(o.GroupVersionKind()):
-			mutating = append(mutating, o)
-		default:
+		if !native.Reads(o.GroupVersionKind()) {
 			s.Report(convert.At(o, "kind").Diagnostic(diag.Error, "unknown-kind",
-				fmt.Sprintf("%s has no kind %s", o.GetAPIVersion(), kind), "write "+kindVAP+" or "+kindBinding))
+				fmt.Sprintf("%s has no kind %s", o.GetAPIVersion(), o.GetKind()), "write "+kindVAP+" or "+kindBinding))
 		}
 	}
-	translated("map", native.TranslateMutating)(s, mutating)
+	translated("map", native.TranslateMutating)(s, objects)
 	if s.Options.TranslateNative {
-		translated("vap", native.Translate)(s, validating)
+		translated("vap", native.Translate)(s, objects)
 	} else {
-		s.bindNative(validating)
+		s.bindNative(objects)
 	}
 }
 
@@ -76,6 +70,7 @@ func (s *Set) decodeNative(objects []*manifest.Object) (bindings []*admissionv1.
 			if s.decode(o, policy) && s.isNamed(o) {
 				s.Native, s.origins[policy] = append(s.Native, compile.Policy{VAP: policy}), o
 			}
+		case o.GetKind() != kindBinding:
 		case taken:
 			s.Report(duplicate("binding", o.GetName(), o.Position(), earlier))
 		case s.decode(o, binding) && s.isNamed(o):
@@ -87,10 +82,4 @@ func (s *Set) decodeNative(objects []*manifest.Object) (bindings []*admissionv1.
 
 var nativeActions = map[v1alpha1.Action]admissionv1.ValidationAction{
 	v1alpha1.Enforce: admissionv1.Deny, v1alpha1.Warn: admissionv1.Warn, v1alpha1.Audit: admissionv1.Audit,
-}
-
-func overrideNative(p compile.Policy, action v1alpha1.Action) {
-	for _, binding := range p.Bindings {
-		binding.Spec.ValidationActions = []admissionv1.ValidationAction{nativeActions[action]}
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -175,7 +176,9 @@ func (s *Set) overrideAction() {
 		s.Bylaws[i].Spec.Action, s.Bylaws[i].Spec.ActionOverrides = s.Options.Action, nil
 	}
 	for _, p := range s.Native {
-		overrideNative(p, s.Options.Action)
+		for _, binding := range p.Bindings {
+			binding.Spec.ValidationActions = []admissionv1.ValidationAction{nativeActions[s.Options.Action]}
+		}
 	}
 }
 

@@ -13,6 +13,9 @@ const fromBase64 = `url("/?q=" + _0.findAll("[^=]{2,4}").map(quad,
 		([d[0] * 4 + d[1] / 16] + (size(quad) > 2 ? [d[1] % 16 * 16 + d[2] / 4] : []) + (size(quad) > 3 ? [d[2] % 4 * 64 + d[3]] : []))
 			.map(code, "%" + "0123456789abcdef".charAt(code / 16) + "0123456789abcdef".charAt(code % 16)).join())[0]).join()).getQuery().q[0]`
 
+// Base64Syntax is the regular expression for padded base64.
+const Base64Syntax = `^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$`
+
 // FromBase64 returns the string that a text encodes. The text must be base64, with no line break.
 func FromBase64(text expr.Expr) expr.Expr { return expr.Template(fromBase64, text) }
 

@@ -85,7 +85,7 @@ func (known facts) present(chain expr.Chain) int {
 func (p *form) implies(q *form) bool {
 	switch {
 	case p.tested.Test && q.tested.Test:
-		return leadsThrough(p.tested, q.tested)
+		return LeadsThrough(p.tested, q.tested)
 	case p.tested.Test:
 		subject := nonEmpty(q.test)
 		// has() fails on a list, so a test that rules one out is still needed.
@@ -96,7 +96,7 @@ func (p *form) implies(q *form) bool {
 			return false
 		}
 		holder := expr.AsChain(subject)
-		return len(holder.Steps) < len(p.tested.Steps) && leadsThrough(p.tested, holder)
+		return len(holder.Steps) < len(p.tested.Steps) && LeadsThrough(p.tested, holder)
 	case expr.Same(p.test, q.test):
 		return true
 	case !p.isClaim:

@@ -84,12 +84,12 @@ func Pick(condition, then, otherwise expr.Expr) expr.Expr {
 		return Pick(Not(condition), otherwise, then)
 	}
 	tested, ok := AsPresence(condition)
-	if chain := expr.AsChain(then); ok && len(chain.Steps) == len(tested.Steps) && !chain.Test && leadsThrough(chain, tested) {
+	if chain := expr.AsChain(then); ok && len(chain.Steps) == len(tested.Steps) && !chain.Test && LeadsThrough(chain, tested) {
 		if fallback := expr.Bare(otherwise); fallback.Kind() != ast.CallKind && len(expr.Children(fallback)) == 0 {
 			if !expr.IsField(chain.Steps[len(chain.Steps)-1].Key) {
 				fallback = otherwise // To the type checker, m[?k].orValue(d) has the type of d.
 			}
-			return expr.OrValue(optionalFrom(tested, firstOptional(tested)).Expr(), fallback)
+			return OrValue(tested, fallback)
 		}
 	}
 	return expr.If(condition, then, otherwise)

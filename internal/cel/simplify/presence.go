@@ -20,8 +20,8 @@ func AsPresence(e expr.Expr) (expr.Chain, bool) {
 	return chain, chain.Test
 }
 
-// leadsThrough reports whether a chain starts with the root and the keys of another.
-func leadsThrough(chain, start expr.Chain) bool {
+// LeadsThrough reports whether a chain starts with the root and the keys of another.
+func LeadsThrough(chain, start expr.Chain) bool {
 	return len(chain.Steps) >= len(start.Steps) && sharedKeys(chain, start) == len(start.Steps) && expr.Same(chain.Root, start.Root)
 }
 
@@ -50,6 +50,11 @@ func optionalFrom(chain expr.Chain, first int) expr.Chain {
 	return expr.Chain{Root: chain.Root, Steps: steps}
 }
 
+// OrValue reads what a test of presence is about, with a fallback for where it is absent.
+func OrValue(tested expr.Chain, fallback expr.Expr) expr.Expr {
+	return expr.OrValue(optionalFrom(tested, firstOptional(tested)).Expr(), fallback)
+}
+
 // presenceFrom tests for the end of a chain whose keys before the index are known to be there.
 func presenceFrom(chain expr.Chain, first int) expr.Expr {
 	chain = optionalFrom(chain, first)
@@ -61,7 +66,7 @@ func presenceFrom(chain expr.Chain, first int) expr.Expr {
 func joinPresence(a, b expr.Expr) expr.Expr {
 	outer, ok := AsPresence(a)
 	inner, alsoOK := AsPresence(b)
-	if !ok || !alsoOK || !leadsThrough(inner, outer) {
+	if !ok || !alsoOK || !LeadsThrough(inner, outer) {
 		return nil
 	}
 	return presenceFrom(inner, min(firstOptional(outer), firstOptional(inner)))

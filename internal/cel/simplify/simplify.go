@@ -1,6 +1,7 @@
 package simplify
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 
@@ -46,7 +47,8 @@ func (known facts) simplify(e expr.Expr) expr.Expr {
 	case name == operators.LogicalNot:
 		return Not(known.simplify(operands[0]))
 	case name == operators.Conditional:
-		return known.choice(operands[0], operands[1], operands[2])
+		condition := known.simplify(operands[0])
+		return If(condition, known.with(condition).simplify(operands[1]), known.with(Not(condition)).simplify(operands[2]))
 	case expr.IsLoop(e):
 		return known.decide(known.loop(e))
 	}
@@ -54,11 +56,6 @@ func (known facts) simplify(e expr.Expr) expr.Expr {
 		return known.decide(simple)
 	}
 	return e
-}
-
-func (known facts) choice(condition, then, otherwise expr.Expr) expr.Expr {
-	condition = known.simplify(condition)
-	return If(condition, known.with(condition).simplify(then), known.with(Not(condition)).simplify(otherwise))
 }
 
 func (known facts) loop(e expr.Expr) expr.Expr {
@@ -156,10 +153,7 @@ func join(a, b expr.Expr) expr.Expr {
 	if weak, strong := formOf(a), formOf(b); !weak.tested.Test && strong.implies(&weak) && !weak.protects(&strong) || findsLess(b, a) {
 		return b
 	}
-	if joined := joinExclusions(a, b); joined != nil {
-		return joined
-	}
-	if joined := joinLoops(a, b); joined != nil {
+	if joined := cmp.Or(joinExclusions(a, b), joinLoops(a, b)); joined != nil {
 		return joined
 	}
 	these, those := expr.Terms(operators.LogicalOr, a), expr.Terms(operators.LogicalOr, b)
@@ -170,25 +164,24 @@ func join(a, b expr.Expr) expr.Expr {
 	return nil
 }
 
+// sameLoops reports whether two tests apply one macro to the same list, with the same variable.
+func sameLoops(macro string, a, b expr.Expr) bool {
+	these, those := expr.Children(a), expr.Children(b)
+	return expr.IsCall(a, macro) && expr.IsCall(b, macro) && len(these)+len(those) == 6 && slices.EqualFunc(these[:2], those[:2], expr.Same)
+}
+
 // joinLoops makes one loop of two that test all the items of one list.
 func joinLoops(a, b expr.Expr) expr.Expr {
-	if !expr.IsCall(a, operators.All) || !expr.IsCall(b, operators.All) {
+	if !sameLoops(operators.All, a, b) {
 		return nil
 	}
-	these, those := expr.Children(a), expr.Children(b)
-	if len(these)+len(those) != 6 || !expr.Same(these[0], those[0]) || !expr.Same(these[1], those[1]) {
-		return nil
-	}
-	return expr.Method(these[0], operators.All, these[1], facts(nil).simplify(expr.And(these[2], those[2])))
+	loop := expr.Children(a)
+	return expr.Method(loop[0], operators.All, loop[1], facts(nil).simplify(expr.And(loop[2], expr.Children(b)[2])))
 }
 
 // findsLess reports whether two tests look through the same items, and whatever the first finds the second does.
 func findsLess(a, b expr.Expr) bool {
-	if !expr.IsCall(a, operators.Exists) || !expr.IsCall(b, operators.Exists) {
-		return false
-	}
-	these, those := expr.Children(a), expr.Children(b)
-	return len(these)+len(those) == 6 && expr.Same(these[0], those[0]) && expr.Same(these[1], those[1]) && expr.IsBool(facts(nil).with(these[2]).simplify(those[2]), true)
+	return sameLoops(operators.Exists, a, b) && expr.IsBool(facts(nil).with(expr.Children(a)[2]).simplify(expr.Children(b)[2]), true)
 }
 
 // joinExclusions spells x != "a" && x != "b" as !(x in ["a", "b"]).

@@ -35,10 +35,8 @@ func (v Value) Positive() expr.Expr { return v.positive }
 
 // Tuple returns the list of some values.
 func Tuple(values ...Value) Value {
-	var items Seq[Value]
 	constants := []any{}
 	for _, v := range values {
-		items = append(items, One(v)...)
 		if constant, ok := v.Constant(); ok {
 			constants = append(constants, constant)
 		}
@@ -46,7 +44,16 @@ func Tuple(values ...Value) Value {
 	if len(constants) == len(values) {
 		return Const(constants)
 	}
-	return NewList(items)
+	return NewList(FromSlice(values, Identity))
+}
+
+// Strings returns the list of some constant strings.
+func Strings(texts []string) Value {
+	items := make([]any, len(texts))
+	for i, text := range texts {
+		items[i] = text
+	}
+	return Const(items)
 }
 
 func typeOfItems(items Seq[Value]) Type {
@@ -64,16 +71,17 @@ func (v Value) Items() Seq[Value] {
 			return *list.items
 		}
 		if list.constant == nil {
-			items := Over(list.cel, ItemName(list.cel), func(item expr.Expr) Seq[Value] { return One(Of(item, list.typ.ItemType())) })
+			items := ItemsOf(list.cel, ItemName(list.cel), list.typ.ItemType())
 			items[0].filled = list.typ.Filled
 			return items
 		}
-		var items Seq[Value]
-		for _, item := range (*list.constant).([]any) {
-			items = append(items, One(Const(item))...)
-		}
-		return items
+		return FromSlice((*list.constant).([]any), Const)
 	})
+}
+
+// ItemsOf returns the items of a CEL list, which have the type. The hint names the loop variable.
+func ItemsOf(list expr.Expr, hint string, t Type) Seq[Value] {
+	return Over(list, hint, func(item expr.Expr) Seq[Value] { return One(Of(item, t)) })
 }
 
 // Flatten returns the items of a list, or else the value itself.
@@ -86,8 +94,7 @@ func (v Value) Flatten() Seq[Value] {
 			return slices.Concat(leaf.Items(), One(Nil).If(leaf.Is(Null)))
 		}
 		item := union(leaf.narrow(^List).typ, leaf.typ.ItemType())
-		return Over(expr.Template("type(_0) == list ? _0 : [_0]", leaf.cel), ItemName(leaf.cel),
-			func(variable expr.Expr) Seq[Value] { return One(Of(variable, item)) })
+		return ItemsOf(expr.Template("type(_0) == list ? _0 : [_0]", leaf.cel), ItemName(leaf.cel), item)
 	})
 }
 
@@ -139,7 +146,6 @@ func (v Value) Size() expr.Expr {
 // Index returns an item of a list, counted from the end if the index is negative. It is null if there is none.
 func (v Value) Index(index int) Value {
 	return v.Map(List, func(list Value) Value {
-		identity := func(v Value) Value { return v }
 		items := list.Items()
 		fixed, isFixed := items.Fixed()
 		switch {
@@ -148,9 +154,9 @@ func (v Value) Index(index int) Value {
 		case isFixed:
 			return fixed[(index+len(fixed))%len(fixed)]
 		case index == 0:
-			return items.First(identity)
+			return items.First(Identity)
 		case index == -1:
-			return items.Last(identity)
+			return items.end(Identity, true)
 		case index > 0:
 			return Choose(simplify.Compare(operators.Greater, list.Size(), expr.Int(int64(index))), list.itemAt(expr.Int(int64(index))), Nil)
 		}
@@ -199,8 +205,7 @@ func (v Value) SortBy(key func(Value) expr.Expr) Value {
 		if item.Kinds&NotNull == 0 {
 			return list
 		}
-		sorted := Over(expr.Dyn(simplify.Bind(list.Dyn(), "sortBy", variable, key(Of(variable, item)))), "item",
-			func(variable expr.Expr) Seq[Value] { return One(Of(variable, item)) })
+		sorted := ItemsOf(expr.Dyn(simplify.Bind(list.Dyn(), "sortBy", variable, key(Of(variable, item)))), "item", item)
 		sorted[0].anyOrder = new(list.Items())
 		return NewList(sorted)
 	})

@@ -74,12 +74,8 @@ func (v Value) Entries() Seq[Entry] {
 				return One(Entry{Text(key, object.typ.Keys), Of(expr.Call(operators.Index, object.cel, key), value)})
 			})
 		}
-		var entries Seq[Entry]
 		fields := (*object.constant).(map[string]any)
-		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			entries = append(entries, One(Entry{Const(key), Const(fields[key])})...)
-		}
-		return entries
+		return FromSlice(slices.Sorted(maps.Keys(fields)), func(key string) Entry { return Entry{Const(key), Const(fields[key])} })
 	})
 }
 

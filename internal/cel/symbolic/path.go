@@ -32,9 +32,9 @@ func (s Seq[T]) Failing(when expr.Expr, reason string) Seq[T] {
 }
 
 // FirstOf returns the items that a body makes of the first of some items, if there is one.
-func FirstOf[T, U any](s Seq[T], item func(T) expr.Expr, hint string, body func(variable expr.Expr) Seq[U]) Seq[U] {
+func FirstOf[T, U any](s Seq[T], item func(T) expr.Expr, body func(variable expr.Expr) Seq[U]) Seq[U] {
 	// [?list[?0]] is shorter, but cel-go's check of literals panics on it where the list is dyn.
-	first := Over(expr.Template("[dyn(_0)].map(found, size(found) > 0, found[0])", s.leading(item)), hint, body)
+	first := Over(expr.Template("[dyn(_0)].map(found, size(found) > 0, found[0])", s.leading(item)), "result", body)
 	first[0].turns = s.Any()
 	return first
 }
@@ -105,10 +105,7 @@ type Step struct {
 	// Test is nil for a loop.
 	Test           expr.Expr
 	Over, Variable expr.Expr
-
-	filled, once, keys bool
-	turns              expr.Expr
-	failure            *failure
+	header
 }
 
 // Path is one way through the loops to an item.
@@ -143,7 +140,7 @@ func pinned(steps []Step) []Step {
 	for i, loop := range steps {
 		for _, later := range steps[i+1:] {
 			if key, ok := loop.onlyKey(later.Test); ok && key.AsLiteral() != nil {
-				named := Step{Over: expr.List(key), Variable: loop.Variable, filled: true, once: true}
+				named := Step{Over: expr.List(key), Variable: loop.Variable, header: header{filled: true, once: true}}
 				return slices.Concat(steps[:i], []Step{{Test: loop.has(key)}, named}, steps[i+1:])
 			}
 		}
@@ -254,7 +251,7 @@ func (s Step) Give(value expr.Expr) expr.Expr {
 	if inlined := s.inline(value); inlined != nil {
 		return inlined
 	}
-	return expr.Call(operators.Index, simplify.Bind(s.Over, operators.Map, s.Variable, value), expr.Int(0))
+	return expr.Call(operators.Index, mapped(s.Over, s.Variable, expr.True, value), expr.Int(0))
 }
 
 // inline spells out the variable's value wherever the body reads it. It returns nil if that is too often.

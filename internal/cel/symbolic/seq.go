@@ -23,15 +23,20 @@ type part[T any] struct {
 }
 
 type loop[T any] struct {
-	over expr.Expr
-	hint string
+	header
 	body func(variable expr.Expr) Seq[T]
-	// filled is set if the loop is sure to turn at least once.
-	filled bool
 	// anyOrder, if set, has the items of the loop, and is cheaper because they are not in order.
 	anyOrder *Seq[T]
 	// repeating, if set, has the items of the loop, and is cheaper because some may come twice.
 	repeating *Seq[T]
+}
+
+// header is all of a loop that does not depend on its items.
+type header struct {
+	over expr.Expr
+	hint string
+	// filled is set if the loop is sure to turn at least once.
+	filled bool
 	// once is set if the loop is over a list of one value, to give that value a name.
 	once bool
 	// keys is set if the loop is over the keys of a map.
@@ -60,8 +65,8 @@ func (p part[T]) cheapest() *Seq[T] {
 	return cmp.Or(p.repeating, p.anyOrder)
 }
 
-func (p part[T]) step(variable expr.Expr) Step {
-	return Step{Over: p.over, Variable: variable, filled: p.filled, once: p.once, keys: p.keys, turns: p.turns, failure: p.failure}
+func (h header) step(variable expr.Expr) Step {
+	return Step{Over: h.over, Variable: variable, header: h}
 }
 
 // mostParts bounds how many ways there may be to an item.
@@ -70,10 +75,18 @@ const mostParts = 4096
 // One returns a single item.
 func One[T any](item T) Seq[T] { return Seq[T]{{guard: expr.True, item: item}} }
 
+// FromSlice returns what a function makes of each item of a slice.
+func FromSlice[T, U any](items []T, f func(T) U) (s Seq[U]) {
+	for _, item := range items {
+		s = append(s, part[U]{guard: expr.True, item: f(item)})
+	}
+	return s
+}
+
 // Over returns the items that a body makes of each item of a CEL list, or of each key of a map.
 // The hint names the loop variable.
 func Over[T any](over expr.Expr, hint string, body func(variable expr.Expr) Seq[T]) Seq[T] {
-	return Seq[T]{{guard: expr.True, loop: &loop[T]{over: over, hint: hint, body: body}}}
+	return Seq[T]{{guard: expr.True, loop: &loop[T]{header: header{over: over, hint: hint}, body: body}}}
 }
 
 // If returns the items where the test is true, and none elsewhere.
@@ -103,8 +116,7 @@ func FlatMap[T, U any](s Seq[T], f func(T) Seq[U]) Seq[U] {
 			continue
 		}
 		loop := Over(p.over, p.hint, func(variable expr.Expr) Seq[U] { return FlatMap(p.body(variable), f) })
-		loop[0].filled, loop[0].once, loop[0].keys = p.filled, p.once, p.keys
-		loop[0].turns, loop[0].failure, loop[0].variable = p.turns, p.failure, p.variable
+		loop[0].header = p.header
 		if p.anyOrder != nil {
 			loop[0].anyOrder = new(FlatMap(*p.anyOrder, f))
 		}
@@ -215,9 +227,7 @@ func filtered(over, variable, test expr.Expr) expr.Expr {
 // First returns the value of the first item, or null if there is none.
 func (s Seq[T]) First(value func(T) Value) Value { return s.end(value, false) }
 
-// Last returns the value of the last item, or null if there is none.
-func (s Seq[T]) Last(value func(T) Value) Value { return s.end(value, true) }
-
+// end is First, or else the same for the last item.
 func (s Seq[T]) end(value func(T) Value, last bool) Value {
 	if len(s) == 0 {
 		return Nil

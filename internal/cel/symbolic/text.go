@@ -3,6 +3,8 @@ package symbolic
 import (
 	"encoding/json"
 	"regexp"
+	"regexp/syntax"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -99,14 +101,12 @@ func Glob(pattern, subject Value) expr.Expr {
 		return expr.Or(Equal(subject.String(), pattern), Wildcards(pattern, subject))
 	case subject.constant != nil:
 		return simplify.Matches(subject.String().Expr(), expr.GlobRegexp(glob))
-	case subject.typ.Kinds == String && strings.Trim(glob, "*") == "?" && len(glob) > 1:
+	case strings.Trim(glob, "*") == "?" && len(glob) > 1:
 		return simplify.Not(Equal(subject, Const("")))
 	case subject.typ.Kinds == String:
 		return expr.Glob(subject.cel, glob)
 	case glob != "" && strings.Trim(glob, "*") == "":
 		return expr.True
-	case strings.Trim(glob, "*") == "?" && len(glob) > 1:
-		return simplify.Not(Equal(subject, Const("")))
 	}
 	var tests []expr.Expr
 	for _, truth := range []bool{true, false} {
@@ -131,4 +131,17 @@ func Wildcards(pattern, subject Value) expr.Expr {
 		return expr.And(HasWildcard(pattern), Glob(pattern, subject))
 	}
 	return expr.And(HasWildcard(pattern), expr.Method(subject.String().Expr(), "matches", expr.Template(helper.GlobToRegexp, expr.Null, pattern.cel)))
+}
+
+// RegexpParts returns the parts that a regular expression matches one after the other.
+func RegexpParts(tree *syntax.Regexp) []*syntax.Regexp {
+	if tree.Op == syntax.OpConcat {
+		return tree.Sub
+	}
+	return []*syntax.Regexp{tree}
+}
+
+// LooksAround reports whether a match depends on the text around it: at an anchor, or at the end of a word.
+func LooksAround(tree *syntax.Regexp) bool {
+	return tree.Op >= syntax.OpBeginLine && tree.Op <= syntax.OpNoWordBoundary || slices.ContainsFunc(tree.Sub, LooksAround)
 }

@@ -7,7 +7,9 @@
 package symbolic
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -77,6 +79,25 @@ func Const(value any) Value {
 		v.typ.Kinds = Object
 	}
 	return v
+}
+
+// FromJSON returns the value of a JSON document, given that of each key and of each string in it.
+func FromJSON(document any, key, text func(string) Value) Value {
+	switch document := document.(type) {
+	case string:
+		return text(document)
+	case []any:
+		items := make([]Value, len(document))
+		for i, item := range document {
+			items[i] = FromJSON(item, key, text)
+		}
+		return Tuple(items...)
+	case map[string]any:
+		return NewObject(FromSlice(slices.Sorted(maps.Keys(document)), func(name string) Entry {
+			return Entry{key(name), FromJSON(document[name], key, text)}
+		}))
+	}
+	return Const(document)
 }
 
 // Of returns the value of a CEL expression.
@@ -177,6 +198,16 @@ func (v Value) When(kinds Kind, test func(Value) expr.Expr) expr.Expr {
 		return Bounded(expr.And(leaf.hasKind(kinds), test(leaf.narrow(kinds))))
 	}, simplify.If)
 }
+
+// WhenBoth is When for two values.
+func WhenBoth(a Value, aKinds Kind, b Value, bKinds Kind, test func(a, b Value) expr.Expr) expr.Expr {
+	return a.When(aKinds, func(a Value) expr.Expr {
+		return b.When(bKinds, func(b Value) expr.Expr { return test(a, b) })
+	})
+}
+
+// Identity returns its argument.
+func Identity(v Value) Value { return v }
 
 // Case applies one function to the leaves that have one of the kinds, and another to the rest.
 func (v Value) Case(kinds Kind, then, otherwise func(Value) Value) Value {
@@ -308,11 +339,7 @@ func isTest(e expr.Expr) bool {
 }
 
 // Equal tests whether two values are the same JSON.
-func Equal(a, b Value) expr.Expr {
-	return a.When(AnyKind, func(x Value) expr.Expr {
-		return b.When(AnyKind, func(y Value) expr.Expr { return equalLeaves(x, y) })
-	})
-}
+func Equal(a, b Value) expr.Expr { return WhenBoth(a, AnyKind, b, AnyKind, equalLeaves) }
 
 func equalLeaves(x, y Value) expr.Expr {
 	shared := x.typ.Kinds & y.typ.Kinds

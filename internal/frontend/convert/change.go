@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/google/cel-go/common/ast"
-	"github.com/google/cel-go/common/operators"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
@@ -95,24 +94,20 @@ func valueOf(e expr.Expr, spell func(expr.Expr) string) any {
 }
 
 func interpolation(e expr.Expr, spell func(expr.Expr) string) string {
-	parts := []expr.Expr{e}
-	if terms := expr.Terms(operators.Add, e); slices.ContainsFunc(terms, func(part expr.Expr) bool { _, ok := expr.AsString(part); return ok }) {
-		parts = terms
-	}
 	var template strings.Builder
-	for _, part := range parts {
+	for _, part := range concatenated(e) {
 		// A dollar just before ${ would escape it.
 		if text, constant := expr.AsString(part); constant && !strings.HasSuffix(text, "$") {
 			template.WriteString(EscapeMessage(text))
 		} else {
-			template.WriteString("${" + strings.ReplaceAll(spell(part), "\n", " ") + "}")
+			template.WriteString(Computed(spell(part)))
 		}
 	}
 	return template.String()
 }
 
-// MutationName names a mutation by its index, since it has no name of its own.
-func MutationName(index int) string { return fmt.Sprintf("mutation-%d", index+1) }
+// mutationName names a mutation by its index, since it has no name of its own.
+func mutationName(index int) string { return fmt.Sprintf("mutation-%d", index+1) }
 
 // mutation lowers a mutation in the style of a MutatingAdmissionPolicy. An ApplyConfiguration becomes a merge.
 func (s *session) mutation(at Source, m admissionv1.Mutation) Rule {

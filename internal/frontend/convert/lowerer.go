@@ -45,16 +45,6 @@ type lowered struct {
 	faults diag.List
 }
 
-func (l *Lowerer) start(p Program, checker *expr.Checker) *session {
-	s := &session{version: l.version, checker: checker, Program: p, optionals: expr.Optionals{}, faultsOf: map[string]diag.List{}}
-	checker.Reset()
-	for _, variable := range p.Prelude {
-		checker.Declare(variable.Name, cel.DynType)
-		s.faultsOf[variable.Name] = nil
-	}
-	return s
-}
-
 // declare lowers a variable, and makes it known to the expressions after it.
 func (s *session) declare(at Source, variable admissionv1.Variable) lowered {
 	value := s.lower(at, variable.Expression)

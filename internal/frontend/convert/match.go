@@ -105,6 +105,19 @@ func InNamespaces(patterns []string) v1alpha1.Match {
 	return v1alpha1.Match{Selector: v1alpha1.Selector{Namespaces: patterns, GlobsMatchSubnamespaces: slices.ContainsFunc(patterns, expr.IsGlob)}}
 }
 
+// Where returns the match for the requests of which some CEL is true.
+func Where(test string) v1alpha1.Match {
+	return v1alpha1.Match{Selector: v1alpha1.Selector{Conditions: []v1alpha1.Condition{{Expression: test}}}}
+}
+
+// Conditions returns a webhook's match conditions as those of a bylaw.
+func Conditions(written []admissionv1.MatchCondition) (conditions []v1alpha1.Condition) {
+	for _, c := range written {
+		conditions = append(conditions, v1alpha1.Condition(c))
+	}
+	return conditions
+}
+
 // Selects reports whether a label selector leaves anything out.
 func Selects(selector *metav1.LabelSelector) bool {
 	return selector != nil && len(selector.MatchLabels)+len(selector.MatchExpressions) > 0

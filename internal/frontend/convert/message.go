@@ -12,6 +12,9 @@ import (
 // EscapeMessage returns the message template that gives exactly the text.
 func EscapeMessage(text string) string { return strings.ReplaceAll(text, "${", "$${") }
 
+// Computed returns the template that gives the value of some CEL.
+func Computed(source string) string { return "${" + strings.ReplaceAll(source, "\n", " ") + "}" }
+
 // Message returns the message template for an expression that gives a string:
 // "a " + b + " c" becomes "a ${b} c".
 func Message(trees *expr.Trees, e expr.Expr) string { return MessageOf(trees, concatenated(e)...) }

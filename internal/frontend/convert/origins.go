@@ -5,7 +5,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
-// Origins says where the fields of a bylaw came from. Its Locate method is the bylaw's locator.
+// Origins says where the fields of a bylaw came from. The first is that of the whole bylaw.
 type Origins []Origin
 
 // Origin ties a field of a bylaw, and all below it, to a source. The empty field is the whole bylaw.
@@ -19,14 +19,11 @@ func (o *Origins) Add(field fieldpath.Path, source Source) { *o = append(*o, Ori
 
 // Locate returns the position of the source of the field, or of its nearest ancestor that has one.
 func (o Origins) Locate(field fieldpath.Path) diag.Position {
-	var nearest *Origin
-	for i, origin := range o {
-		if field.HasPrefix(origin.Field) && (nearest == nil || len(origin.Field) > len(nearest.Field)) {
-			nearest = &o[i]
+	nearest := o[0]
+	for _, origin := range o {
+		if field.HasPrefix(origin.Field) && len(origin.Field) > len(nearest.Field) {
+			nearest = origin
 		}
-	}
-	if nearest == nil {
-		return diag.Position{}
 	}
 	return nearest.Source.Position()
 }

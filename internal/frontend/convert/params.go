@@ -10,7 +10,6 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -88,7 +87,10 @@ func (in Input) findParams(gvk runtimeschema.GroupVersionKind, ref *admissionv1.
 		for _, fault := range invalid {
 			faults = append(faults, Source{object, fault.Path}.Diagnostic(diag.Error, "invalid-params", fault.Message, ""))
 		}
-		params := Params{Object: object, Values: pick(stored, namespace, reads), Differences: []string{
+		stored = stored.DeepCopy()
+		stored.SetNamespace(namespace)
+		stored.SetManagedFields(nil)
+		params := Params{Object: object, Values: pickFields(stored.Object, reads), Differences: []string{
 			fmt.Sprintf("the %s %s is compiled in, so that editing it no longer has an effect", gvk.Kind, At(object).Policy()),
 		}}
 		if ref.Namespace == "" {
@@ -146,14 +148,7 @@ func NullTest(e expr.Expr) (tested expr.Expr, ok bool) {
 	return operands[1-null], true
 }
 
-// pick returns the parts of an object that the chains read.
-func pick(object *unstructured.Unstructured, namespace string, reads []expr.Chain) map[string]any {
-	object = object.DeepCopy()
-	object.SetNamespace(namespace)
-	object.SetManagedFields(nil)
-	return pickFields(object.Object, reads)
-}
-
+// pickFields returns the parts of an object that the chains read.
 func pickFields(fields map[string]any, reads []expr.Chain) map[string]any {
 	below := map[string][]expr.Chain{}
 	for _, read := range reads {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/google/cel-go/cel"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
@@ -69,7 +70,7 @@ func (p Program) Expressions() []expr.Expr {
 type Body struct {
 	Conditions []v1alpha1.Condition
 	Variables  []v1alpha1.Variable
-	// Rules has an entry for each validation, named by RuleName.
+	// Rules has an entry for each validation, named by validationName.
 	Rules []Rule
 	// Faults and Differences hold for all the rules.
 	Faults      diag.List
@@ -94,10 +95,10 @@ type Rule struct {
 	reads []string
 }
 
-// RuleName names a validation by its index, since it has no name of its own.
-func RuleName(index int) string { return fmt.Sprintf("validation-%d", index+1) }
+// validationName names a validation by its index, since it has no name of its own.
+func validationName(index int) string { return fmt.Sprintf("validation-%d", index+1) }
 
-// IsRuleName reports whether a name is of the form that RuleName or MutationName gives.
+// IsRuleName reports whether a name is of the form that validationName or mutationName gives.
 func IsRuleName(name string) bool { return ruleName.MatchString(name) }
 
 var ruleName = regexp.MustCompile(`^(validation|mutation)-[0-9]+$`)
@@ -107,7 +108,12 @@ var ruleName = regexp.MustCompile(`^(validation|mutation)-[0-9]+$`)
 func (l *Lowerer) Lower(p Program) Body {
 	checker := l.checkers.Get().(*expr.Checker)
 	defer l.checkers.Put(checker)
-	s := l.start(p, checker)
+	checker.Reset()
+	s := &session{version: l.version, checker: checker, Program: p, optionals: expr.Optionals{}, faultsOf: map[string]diag.List{}}
+	for _, variable := range p.Prelude {
+		checker.Declare(variable.Name, cel.DynType)
+		s.faultsOf[variable.Name] = nil
+	}
 	body := Body{Variables: append([]v1alpha1.Variable(nil), p.Prelude...), trees: p.Trees, origins: map[string]Source{}, reads: map[string][]string{}}
 	for i, variable := range p.Variables {
 		at := p.VariablesAt.Index(i).Key("expression")
@@ -124,12 +130,12 @@ func (l *Lowerer) Lower(p Program) Body {
 	var told diag.List
 	for i, validation := range p.Validations {
 		rule := s.rule(p.ValidationsAt.Index(i), validation)
-		rule.Name = RuleName(i)
+		rule.Name = validationName(i)
 		body.Rules, told = append(body.Rules, rule), Union(told, rule.Faults...)
 	}
 	for i, m := range p.Mutations {
 		rule := s.mutation(p.MutationsAt.Index(i), m)
-		rule.Name = MutationName(i)
+		rule.Name = mutationName(i)
 		// Each mutation builds on those before it, so a part of them is of no use.
 		body.Rules, body.Faults = append(body.Rules, rule), Union(body.Faults, rule.Faults...)
 	}

@@ -2,6 +2,8 @@ package convert
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -9,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
+	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
 func isConfigMapKey(key string) bool { return key[0] != '.' && validation.IsConfigMapKey(key) == nil }
@@ -41,4 +44,25 @@ func (r *Result) SetValues(d *Draft, values map[string]any, options Options) {
 		r.Objects = append(r.Objects, configMap)
 		d.Spec.Params.ConfigMap = &v1alpha1.ConfigMapParams{Namespace: options.ParamsNamespace, Name: d.Name}
 	}
+}
+
+// MapStrings returns a JSON document that was written at a path, with its keys and its strings replaced.
+func MapStrings(at fieldpath.Path, document any, key func(fieldpath.Path, string) string, text func(fieldpath.Path, string) any) any {
+	switch document := document.(type) {
+	case string:
+		return text(at, document)
+	case []any:
+		items := make([]any, len(document))
+		for i, item := range document {
+			items[i] = MapStrings(at.Index(i), item, key, text)
+		}
+		return items
+	case map[string]any:
+		fields := map[string]any{}
+		for _, name := range slices.Sorted(maps.Keys(document)) {
+			fields[key(at.Key(name), name)] = MapStrings(at.Key(name), document[name], key, text)
+		}
+		return fields
+	}
+	return document
 }

@@ -14,14 +14,11 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
-// exemption is an entry of the Config's match.
-type exemption struct {
-	Processes          []string `json:"processes"`
-	ExcludedNamespaces []string `json:"excludedNamespaces"`
-}
-
 type configSpec struct {
-	Match      []exemption    `json:"match"`
+	Match []struct {
+		Processes          []string `json:"processes"`
+		ExcludedNamespaces []string `json:"excludedNamespaces"`
+	} `json:"match"`
 	Sync       map[string]any `json:"sync"`
 	Validation map[string]any `json:"validation"`
 	Readiness  map[string]any `json:"readiness"`
@@ -62,8 +59,8 @@ func (t *translator) readConfig(object *manifest.Object) {
 		covers := func(process string) bool {
 			return slices.Contains(entry.Processes, process) || slices.Contains(entry.Processes, wildcard)
 		}
-		if covers("webhook") {
-			t.exemptions = append(t.exemptions, entry)
+		if covers("webhook") && len(entry.ExcludedNamespaces) > 0 {
+			t.exemptions = append(t.exemptions, convert.InNamespaces(entry.ExcludedNamespaces))
 		}
 		if covers("mutation-webhook") {
 			t.unmutated = append(t.unmutated, entry.ExcludedNamespaces...)
@@ -142,11 +139,7 @@ func (t *translator) drafts(c constraint) []*convert.Draft {
 		if c.Match.apply(d, c.at.Key("match"), found, c.operations()) {
 			drafts = append(drafts, d)
 		}
-		for _, entry := range t.exemptions {
-			if len(entry.ExcludedNamespaces) > 0 {
-				d.Spec.Exclude = append(d.Spec.Exclude, convert.InNamespaces(entry.ExcludedNamespaces))
-			}
-		}
+		d.Spec.Exclude = append(d.Spec.Exclude, t.exemptions...)
 		return d
 	}
 	found := c.Match.targets(t.Catalog, slices.Contains(c.operations(), admissionv1.Connect))

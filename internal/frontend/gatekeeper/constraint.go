@@ -47,8 +47,12 @@ func (t *translator) translateAll(objects []*manifest.Object) {
 		compiled   compiled
 	}
 	outcomes := parallel.Map(objects, func(object *manifest.Object) (o outcome) {
-		if o.constraint = t.admit(&o.Result, object); o.constraint != nil {
-			o.compiled = t.compile(*o.constraint)
+		switch o.constraint = t.admit(&o.Result, object); {
+		case o.constraint == nil:
+		case o.constraint.template.rego != nil:
+			o.compiled = t.compileRego(*o.constraint)
+		default:
+			o.compiled.Body = t.body(*o.constraint)
 		}
 		return o
 	})
@@ -56,8 +60,7 @@ func (t *translator) translateAll(objects []*manifest.Object) {
 		if template := t.templates[objects[i].GetKind()]; template != nil {
 			template.used = true
 		}
-		t.Outcomes = append(t.Outcomes, o.Outcomes...)
-		t.Report(o.Diagnostics...)
+		t.Append(o.Result)
 		switch {
 		case o.compiled.faults != nil:
 			t.Refused(convert.At(objects[i]), "", o.compiled.faults...)
@@ -101,17 +104,14 @@ func (t *translator) admit(result *convert.Result, object *manifest.Object) *con
 	return nil
 }
 
-func (t *translator) compile(c constraint) compiled {
-	if c.template.rego != nil {
-		return t.compileRego(c)
-	}
-	return compiled{Body: t.body(c)}
-}
-
 // emit makes the bylaw of a constraint, and further ones where expanded Pods are treated apart.
 func (t *translator) emit(c constraint, program compiled) {
 	subject := convert.At(c.at.Object)
-	name, differences := c.at.Object.GetName(), c.differences()
+	name := c.at.Object.GetName()
+	var differences []string
+	if slices.Contains(c.operations(), admissionv1.Delete) || slices.Contains(c.operations(), admissionv1.Connect) {
+		differences = []string{"the template's DELETE or CONNECT is judged, which Gatekeeper does only if its webhook was widened"}
+	}
 	drafts := t.drafts(c)
 	if len(drafts) == 0 {
 		t.Skipped(subject, "", "the constraint's match selects no request")
@@ -177,11 +177,4 @@ func (c constraint) operations() []admissionv1.OperationType {
 		return []admissionv1.OperationType{admissionv1.Create, admissionv1.Update, admissionv1.Connect}
 	}
 	return c.template.operations
-}
-
-func (c constraint) differences() []string {
-	if slices.Contains(c.operations(), admissionv1.Delete) || slices.Contains(c.operations(), admissionv1.Connect) {
-		return []string{"the template's DELETE or CONNECT is judged, which Gatekeeper does only if its webhook was widened"}
-	}
-	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
@@ -36,7 +37,7 @@ type translator struct {
 	names   convert.Names
 	// templates holds each template by the kind of its constraints.
 	templates  map[string]*template
-	exemptions []exemption
+	exemptions []v1alpha1.Match
 	expansions []expansion
 	// unmutated holds the namespaces that the Config keeps from mutators.
 	unmutated []string

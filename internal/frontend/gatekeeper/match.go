@@ -70,12 +70,7 @@ func (m match) apply(d *convert.Draft, at convert.Source, found targets, operati
 	d.Origins.Add(fieldpath.Of("spec", "match"), at)
 	d.Spec.Match = convert.AnyOf(alternatives)
 	selector := &d.Spec.Match.Selector
-	if convert.Selects(m.LabelSelector) {
-		selector.ObjectSelector = m.LabelSelector
-	}
-	if convert.Selects(m.NamespaceSelector) {
-		selector.NamespaceSelector = m.NamespaceSelector
-	}
+	convert.Narrow(&d.Spec.Match, m.NamespaceSelector, m.LabelSelector)
 	condition := func(name string, test expr.Expr) {
 		selector.Conditions = append(selector.Conditions, v1alpha1.Condition{Name: name, Expression: d.Trees.Print(test)})
 	}

@@ -83,7 +83,7 @@ type template struct {
 }
 
 func (t *translator) readTemplate(object *manifest.Object) *template {
-	read := &template{at: convert.At(object)}
+	read := &template{at: convert.At(object), makesVAP: true}
 	var decoding convert.Result
 	if spec, ok := convert.Decode[templateSpec](&decoding, object); ok {
 		read.faults = t.readSpec(read, spec)
@@ -106,11 +106,10 @@ func (t *translator) readSpec(read *template, spec templateSpec) diag.List {
 		return diag.List{at.Diagnostic(diag.Error, "missing-field", "a template needs crd.spec.names.kind and exactly one target", "")}
 	}
 	target, targetAt := spec.Targets[0], at.Key("targets").Index(0)
-	var source celSource
 	var faults diag.List
 	// As in Gatekeeper, CEL goes before Rego.
 	if engine := target.engine(engineCEL); engine >= 0 {
-		source, faults = t.readSource(targetAt.Key("code").Index(engine).Key("source"), target.Code[engine].Source, read)
+		faults = t.readCEL(targetAt.Key("code").Index(engine).Key("source"), target.Code[engine].Source, read)
 	} else {
 		read.rego, faults = t.readRego(targetAt, target)
 	}
@@ -119,9 +118,6 @@ func (t *translator) readSpec(read *template, spec templateSpec) diag.List {
 	}
 	read.operations = policy.Operations(target.Operations)
 	read.program.Prelude = prelude(read.operations)
-	read.makesVAP = source.GenerateVAP == nil || *source.GenerateVAP
-	read.program.Conditions, read.program.Variables, read.program.Validations = source.MatchCondition, source.Variables, source.Validations
-
 	validation := spec.CRD.Spec.Validation
 	legacy := read.at.Object.GroupVersionKind().Version != "v1"
 	if validation.LegacySchema != nil {
@@ -147,12 +143,16 @@ func (t *translator) decodeSource(at convert.Source, fields map[string]any, into
 	return faults
 }
 
-func (t *translator) readSource(at convert.Source, fields map[string]any, read *template) (source celSource, faults diag.List) {
-	faults = t.decodeSource(at, fields, &source)
+func (t *translator) readCEL(at convert.Source, fields map[string]any, read *template) diag.List {
+	var source celSource
+	faults := t.decodeSource(at, fields, &source)
 	onError, policyFaults := convert.OnError(at.Key("failurePolicy"), source.FailurePolicy)
-	read.onError = onError
-	read.program = convert.Program{Trees: t.Trees, ConditionsAt: at.Key("matchCondition"), VariablesAt: at.Key("variables"), ValidationsAt: at.Key("validations")}
-	return source, append(faults, policyFaults...)
+	read.onError, read.makesVAP = onError, source.GenerateVAP == nil || *source.GenerateVAP
+	read.program = convert.Program{
+		Conditions: source.MatchCondition, Variables: source.Variables, Validations: source.Validations, Trees: t.Trees,
+		ConditionsAt: at.Key("matchCondition"), VariablesAt: at.Key("variables"), ValidationsAt: at.Key("validations"),
+	}
+	return append(faults, policyFaults...)
 }
 
 // lowerTemplates does once, and for all templates at a time, what the constraints of each share.

@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/bylaw-dev/bylaw/api/v1alpha1"
 	"github.com/bylaw-dev/bylaw/internal/compile"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 )
@@ -45,14 +44,10 @@ func (t *translator) followWebhook(name string, bylaws []compile.Bylaw) {
 			return exempts
 		})
 	}
-	var conditions []v1alpha1.Condition
-	for _, c := range webhook.MatchConditions {
-		conditions = append(conditions, v1alpha1.Condition{Name: c.Name, Expression: c.Expression})
-	}
 	slices.Sort(exempt)
 	for i := range bylaws {
 		spec := &bylaws[i].Spec
-		convert.Narrow(&spec.Match, namespaces, webhook.ObjectSelector, conditions...)
+		convert.Narrow(&spec.Match, namespaces, webhook.ObjectSelector, convert.Conditions(webhook.MatchConditions)...)
 		if len(exempt) > 0 {
 			spec.Exclude = append(slices.Clip(spec.Exclude), convert.InNamespaces(slices.Compact(slices.Clone(exempt))))
 		}

@@ -115,10 +115,9 @@ func wroteDelete(r *engine.Rule) bool {
 // spareCollectors lets the deletion of a namespace or an owner end, as a bylaw does unless it names DELETE.
 func spareCollectors(d *convert.Draft) {
 	users := controlplane.Users(func(identity controlplane.Identity) bool { return identity.Deletes == controlplane.Dependents })
-	d.Spec.Exclude = append(slices.Clip(d.Spec.Exclude), v1alpha1.Match{Selector: v1alpha1.Selector{
-		Operations: []admissionv1.OperationType{admissionv1.Delete},
-		Conditions: []v1alpha1.Condition{{Expression: d.Trees.PrintLine(expr.OneOf(expr.Template(`request.userInfo.?username.orValue("")`), users...))}},
-	}})
+	deletions := convert.Where(d.Trees.PrintLine(expr.OneOf(expr.Template(`request.userInfo.?username.orValue("")`), users...)))
+	deletions.Operations = []admissionv1.OperationType{admissionv1.Delete}
+	d.Spec.Exclude = append(slices.Clip(d.Spec.Exclude), deletions)
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)

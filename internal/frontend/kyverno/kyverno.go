@@ -39,7 +39,7 @@ func Translate(in convert.Input) convert.Result {
 		}
 	}
 	supplied := slices.DeleteFunc(slices.Clone(in.Context), func(o *manifest.Object) bool { return !Reads(o.GroupVersionKind()) })
-	t := engine.NewTranslator(in, ruleTypes, contextSources, &result, slices.Concat(in.Policies, supplied))
+	t := engine.NewTranslator(in, ruleTypes, lookup.Load, &result, slices.Concat(in.Policies, supplied))
 	objects, names := slices.Concat(result.Distinct(in.Policies, engine.KindClusterPolicy), result.Distinct(in.Policies, engine.KindPolicy)), convert.Names{}
 	for _, object := range objects {
 		names[object.GetName()] = true // A policy's own name is never given to a part of another.

@@ -1,28 +1,17 @@
 package native
 
 import (
-	"slices"
-
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
-const (
-	kindMutating        = "MutatingAdmissionPolicy"
-	kindMutatingBinding = "MutatingAdmissionPolicyBinding"
-)
-
-// ReadsMutating reports whether TranslateMutating takes objects of the kind.
-func ReadsMutating(kind runtimeschema.GroupVersionKind) bool {
-	return kind.Group == admissionv1.GroupName && slices.Contains([]string{kindMutating, kindMutatingBinding}, kind.Kind)
-}
+const kindMutating = "MutatingAdmissionPolicy"
 
 // TranslateMutating is Translate for MutatingAdmissionPolicies.
 func TranslateMutating(in convert.Input) convert.Result {
-	return translateAll(in, kindMutating, kindMutatingBinding, decodeMutating, decodeMutatingBinding)
+	return translateAll(in, kindMutating, decodeMutating, decodeMutatingBinding)
 }
 
 func decodeMutating(r *convert.Result, object *manifest.Object) (policy, bool) {

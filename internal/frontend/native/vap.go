@@ -4,6 +4,7 @@ package native
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,14 +15,12 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
-const (
-	kindPolicy  = "ValidatingAdmissionPolicy"
-	kindBinding = "ValidatingAdmissionPolicyBinding"
-)
+const kindValidating = "ValidatingAdmissionPolicy"
 
-// Reads reports whether Translate takes objects of the kind. The alpha and beta versions have the fields of v1.
+// Reads reports whether Translate or TranslateMutating takes objects of the kind. Each passes over those of the other.
+// The alpha and beta versions have the fields of v1.
 func Reads(kind runtimeschema.GroupVersionKind) bool {
-	return kind.Group == admissionv1.GroupName && (kind.Kind == kindPolicy || kind.Kind == kindBinding)
+	return kind.Group == admissionv1.GroupName && slices.Contains([]string{kindValidating, kindMutating}, strings.TrimSuffix(kind.Kind, "Binding"))
 }
 
 type translator struct {
@@ -49,16 +48,15 @@ func Translate(in convert.Input) convert.Result {
 		spec, ok := convert.Decode[admissionv1.ValidatingAdmissionPolicySpec](r, object)
 		return policy{at: convert.At(object, "spec"), ValidatingAdmissionPolicySpec: spec}, ok
 	}
-	return translateAll(in, kindPolicy, kindBinding, decode, convert.Decode[admissionv1.ValidatingAdmissionPolicyBindingSpec])
+	return translateAll(in, kindValidating, decode, convert.Decode[admissionv1.ValidatingAdmissionPolicyBindingSpec])
 }
 
 type decoder[T any] func(*convert.Result, *manifest.Object) (T, bool)
 
-func translateAll(in convert.Input, kindPolicy, kindBinding string,
-	decodePolicy decoder[policy], decodeBinding decoder[admissionv1.ValidatingAdmissionPolicyBindingSpec]) convert.Result {
+func translateAll(in convert.Input, kindPolicy string, decodePolicy decoder[policy], decodeBinding decoder[admissionv1.ValidatingAdmissionPolicyBindingSpec]) convert.Result {
 	t := &translator{Input: in, lowerer: convert.NewLowerer(in.Version), names: convert.Names{}}
 	bindings := map[string][]binding{}
-	for _, object := range t.Distinct(in.Policies, kindBinding) {
+	for _, object := range t.Distinct(in.Policies, kindPolicy+"Binding") {
 		spec, ok := decodeBinding(&t.Result, object)
 		switch {
 		case !ok:
@@ -104,21 +102,16 @@ func (t *translator) check(p policy) diag.List {
 	return append(faults, t.CheckMatch(at, *p.MatchConstraints)...)
 }
 
-func (p policy) program() convert.Program {
-	return convert.Program{
-		Conditions: p.MatchConditions, Variables: p.Variables, Validations: p.Validations, AuditAnnotations: p.AuditAnnotations,
-		ConditionsAt: p.at.Key("matchConditions"), VariablesAt: p.at.Key("variables"), ValidationsAt: p.at.Key("validations"),
-		Mutations: p.mutations, MutationsAt: p.at.Key("mutations"),
-	}
-}
-
 // bind makes the bylaws of one binding.
 func (t *translator) bind(subject convert.Source, name string, p policy, b binding) {
 	if b.MatchResources == nil {
 		b.MatchResources = &admissionv1.MatchResources{}
 	}
-	program := p.program()
-	program.Trees = t.Trees
+	program := convert.Program{
+		Conditions: p.MatchConditions, Variables: p.Variables, Validations: p.Validations, AuditAnnotations: p.AuditAnnotations,
+		ConditionsAt: p.at.Key("matchConditions"), VariablesAt: p.at.Key("variables"), ValidationsAt: p.at.Key("validations"),
+		Mutations: p.mutations, MutationsAt: p.at.Key("mutations"), Trees: t.Trees,
+	}
 	_, actionFaults := convert.Action(b.at.Key("validationActions"), b.ValidationActions)
 	values, faults := t.Params(b.at.Key("paramRef"), p.ParamKind, b.ParamRef, program)
 	if faults = slices.Concat(actionFaults, t.CheckMatch(b.at.Key("matchResources"), *b.MatchResources), faults); faults != nil {

@@ -7,7 +7,6 @@ package rego
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -25,8 +24,8 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/schema"
 )
 
-// IDInvalid is the id of the diagnostic for Rego that Gatekeeper would reject.
-const IDInvalid = "invalid-rego"
+// idInvalid is the id of the diagnostic for Rego that Gatekeeper would reject.
+const idInvalid = "invalid-rego"
 
 // Source is the Rego of a template.
 type Source struct {
@@ -80,7 +79,7 @@ func Parse(source Source) (*Template, []Fault) {
 		case i == 0:
 			module.Package.Path = entry.Copy()
 		case !module.Package.Path.HasPrefix(libraries):
-			return nil, []Fault{{IDInvalid, diag.Error, "the package of a lib must start with lib", i, module.Package.Location.Row}}
+			return nil, []Fault{{idInvalid, diag.Error, "the package of a lib must start with lib", i, module.Package.Location.Row}}
 		}
 		modules[strconv.Itoa(i)] = module
 	}
@@ -90,7 +89,7 @@ func Parse(source Source) (*Template, []Fault) {
 		return nil, faultsOf(0, compiler.Errors)
 	}
 	if len(compiler.GetRulesWithPrefix(violations)) == 0 {
-		return nil, []Fault{{ID: IDInvalid, Severity: diag.Error, Message: "the Rego has no rule named violation"}}
+		return nil, []Fault{{ID: idInvalid, Severity: diag.Error, Message: "the Rego has no rule named violation"}}
 	}
 	return &Template{interp.NewProgram(compiler)}, nil
 }
@@ -98,11 +97,11 @@ func Parse(source Source) (*Template, []Fault) {
 func faultsOf(module int, err error) []Fault {
 	all, ok := errors.AsType[ast.Errors](err)
 	if !ok {
-		return []Fault{{ID: IDInvalid, Severity: diag.Error, Message: "bad Rego: " + err.Error(), Module: module}}
+		return []Fault{{ID: idInvalid, Severity: diag.Error, Message: "bad Rego: " + err.Error(), Module: module}}
 	}
 	faults := make([]Fault, len(all))
 	for i, each := range all {
-		faults[i] = Fault{ID: IDInvalid, Severity: diag.Error, Message: "bad Rego: " + each.Message, Module: module}
+		faults[i] = Fault{ID: idInvalid, Severity: diag.Error, Message: "bad Rego: " + each.Message, Module: module}
 		if each.Location != nil {
 			faults[i].Module, _ = strconv.Atoi(each.Location.File) // The name is the index.
 			faults[i].Line = each.Location.Row
@@ -238,9 +237,6 @@ func (t *Template) messages(world interp.World) term.Values {
 		return symbolic.FlatMap(all.Members(), func(v term.Value) term.Values { return term.Lookup(v, symbolic.Const("msg")) })
 	})
 }
-
-// ruleName names a rule by its index, since a violation has no name of its own.
-func ruleName(index int) string { return fmt.Sprintf("%s%d", RulePrefix, index+1) }
 
 // RulePrefix starts the name of each rule that is made of Rego.
 const RulePrefix = "violation-"

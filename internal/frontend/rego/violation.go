@@ -142,9 +142,7 @@ func (r review) shapeAt(field fieldpath.Path) (schema.Shape, bool) {
 func withoutPresence(test expr.Expr, loops []fieldLoop) expr.Expr {
 	return expr.And(slices.DeleteFunc(expr.Terms(operators.LogicalAnd, test), func(e expr.Expr) bool {
 		tested, ok := simplify.AsPresence(e)
-		return ok && slices.ContainsFunc(loops, func(l fieldLoop) bool {
-			return expr.Same(tested.Root, l.list.Root) && fieldpath.Of(l.list.Keys()...).HasPrefix(fieldpath.Of(tested.Keys()...))
-		})
+		return ok && slices.ContainsFunc(loops, func(l fieldLoop) bool { return simplify.LeadsThrough(l.list, tested) })
 	})...)
 }
 
@@ -234,7 +232,7 @@ func below(e expr.Expr, leaf expr.Chain) (rewritten expr.Expr, whole bool) {
 	whole, n := true, len(leaf.Steps)
 	changed := false
 	rewritten = expr.RewriteChains(e, leaf.Root.AsIdent(), func(c expr.Chain) expr.Expr {
-		if len(c.Steps) < n || c.IsOptional(n) || !slices.Equal(c.Keys()[:n], leaf.Keys()) {
+		if !simplify.LeadsThrough(c, leaf) || c.IsOptional(n) {
 			whole = false
 			return c.Expr()
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/google/cel-go/common/operators"
@@ -45,7 +46,7 @@ func (w *writer) write(all []violation) {
 		w.body.Rules = joinContainers(w.body.Rules)
 	}
 	for i := range w.body.Rules {
-		w.body.Rules[i].Name = ruleName(i)
+		w.body.Rules[i].Name = RulePrefix + strconv.Itoa(i+1) // A violation has no name of its own.
 	}
 }
 

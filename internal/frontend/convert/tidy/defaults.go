@@ -1,8 +1,6 @@
 package tidy
 
 import (
-	"slices"
-
 	"github.com/google/cel-go/common/operators"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
@@ -48,7 +46,7 @@ func defaulted(guard, test expr.Expr, whenAbsent bool) expr.Expr {
 		return nil
 	}
 	read := expr.AsChain(sides[0])
-	if read.Test || read.IsOptional(len(read.Steps)) || !expr.Same(read.Root, present.Root) || !slices.Equal(read.Keys(), present.Keys()) {
+	if read.Test || read.IsOptional(len(read.Steps)) || len(read.Steps) != len(present.Steps) || !simplify.LeadsThrough(read, present) {
 		return nil
 	}
 	value, _ := expr.AsLiteral(sides[1])
@@ -65,9 +63,5 @@ func defaulted(guard, test expr.Expr, whenAbsent bool) expr.Expr {
 	if !expr.IsBool(simplify.Compare(operator, empty, sides[1]), whenAbsent) {
 		return nil
 	}
-	for i := range present.Steps {
-		present.Steps[i].Optional = i == len(present.Steps)-1 || present.IsOptional(i+1)
-	}
-	present.Test = false
-	return expr.Call(operator, expr.OrValue(present.Expr(), empty), sides[1])
+	return expr.Call(operator, simplify.OrValue(present, empty), sides[1])
 }

@@ -7,30 +7,22 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/bylaw-dev/bylaw/api/v1alpha1"
-	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
 // respellRule tidies the CEL of a mutating rule where it stands. It makes no variable, since that
 // would not see what the rules before it have changed.
 func respellRule(rule *v1alpha1.Rule) {
-	respell(&rule.When)
-	respellEdit(&rule.Edit)
+	respellEdit(&rule.When, &rule.Edit)
 	for i := range rule.Changes {
-		respell(&rule.Changes[i].When)
-		respellEdit(&rule.Changes[i].Edit)
+		respellEdit(&rule.Changes[i].When, &rule.Changes[i].Edit)
 	}
 }
 
-func respell(text *string) {
-	if tree, ok := generated(*text); ok {
-		*text = Layout(tree)
-	}
-}
-
-func respellEdit(edit *v1alpha1.Edit) {
+func respellEdit(when *string, edit *v1alpha1.Edit) {
+	writeBack(inExpression(when))
 	for i := range edit.ForEach {
-		respell(&edit.ForEach[i].In)
+		writeBack(inExpression(&edit.ForEach[i].In))
 	}
 	for _, value := range []*apiextensionsv1.JSON{edit.Default, edit.Set, edit.Add, edit.Merge} {
 		if value != nil {
@@ -47,12 +39,7 @@ func respellTemplate(quoted []byte) []byte {
 	if json.Unmarshal(quoted, &template) != nil || !policy.IsComputed(template) {
 		return quoted
 	}
-	parts, _ := policy.SplitMessage(template)
-	for i, part := range parts {
-		if tree, ok := generated(part.Text); ok && part.CEL {
-			parts[i].Text = expr.Print(tree)
-		}
-	}
-	tidy, _ := json.Marshal(joinMessage(parts)) // A string always marshals.
+	writeBack(inTemplate(&template))
+	tidy, _ := json.Marshal(template) // A string always marshals.
 	return tidy
 }

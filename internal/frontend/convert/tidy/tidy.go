@@ -47,15 +47,13 @@ type bylaw struct {
 func Spec(spec v1alpha1.BylawSpec) v1alpha1.BylawSpec {
 	b := &bylaw{spec: spec.DeepCopy(), added: map[string]*place{}}
 	for i := range b.spec.Variables {
-		b.add(&b.spec.Variables[i].Expression)
+		b.places = append(b.places, inExpression(&b.spec.Variables[i].Expression)...)
 	}
 	for i := range b.spec.Rules {
 		if rule := &b.spec.Rules[i]; rule.Mutates() {
 			respellRule(rule)
 		} else {
-			b.add(&rule.When)
-			b.add(&rule.Require)
-			b.addMessage(&rule.Message)
+			b.places = slices.Concat(b.places, inExpression(&rule.When), inExpression(&rule.Require), inTemplate(&rule.Message))
 		}
 	}
 	b.nameRepeats()
@@ -63,9 +61,7 @@ func Spec(spec v1alpha1.BylawSpec) v1alpha1.BylawSpec {
 		b.shorten(b.places[i])
 	}
 	b.numberVariables()
-	for _, p := range b.places {
-		p.write(p.text())
-	}
+	writeBack(b.places)
 	b.orderVariables()
 	return *b.spec
 }
@@ -79,24 +75,31 @@ func generated(text string) (expr.Expr, bool) {
 	return withDefaults(helper.Fold(unbind(tree, unnamed))), true
 }
 
-func (b *bylaw) add(text *string) {
+// inExpression returns the place of an expression, if a translator wrote it.
+func inExpression(text *string) []*place {
 	if tree, ok := generated(*text); ok {
-		b.places = append(b.places, &place{tree: tree, write: func(tidy string) { *text = tidy }})
+		return []*place{{tree: tree, write: func(tidy string) { *text = tidy }}}
 	}
+	return nil
 }
 
-func (b *bylaw) addMessage(template *string) {
-	parts, err := policy.SplitMessage(*template)
-	if err != nil {
-		return
-	}
+// inTemplate returns the place of each ${CEL} that a translator wrote.
+func inTemplate(template *string) (places []*place) {
+	parts, _ := policy.SplitMessage(*template) // One with an error has no parts.
 	for i, part := range parts {
 		if tree, ok := generated(part.Text); ok && part.CEL {
-			b.places = append(b.places, &place{tree: tree, inline: true, write: func(tidy string) {
+			places = append(places, &place{tree: tree, inline: true, write: func(tidy string) {
 				parts[i].Text = tidy
 				*template = joinMessage(parts)
 			}})
 		}
+	}
+	return places
+}
+
+func writeBack(places []*place) {
+	for _, p := range places {
+		p.write(p.text())
 	}
 }
 

@@ -143,7 +143,10 @@ func image(p Parameters) expr.Expr {
 // walk goes on from a step, with the change so far and the value that the step is taken from.
 func (m *mutator) walk(i int, c patch.Change, held expr.Expr) {
 	if i == len(m.steps) {
-		m.finish(c)
+		if c.Verb, c.Value = cmp.Or(c.Verb, m.verb), m.value; c.Verb == patch.Remove {
+			c.Path, c.When, c.Value = c.Path.Each(), expr.And(c.When, expr.Template("self in _0", m.value)), expr.Null
+		}
+		m.changes = append(m.changes, c)
 		return
 	}
 	s, test := m.steps[i], m.tests[i]
@@ -211,12 +214,4 @@ func (m *mutator) created(i int) expr.Expr {
 		}
 	}
 	return built
-}
-
-func (m *mutator) finish(c patch.Change) {
-	c.Verb, c.Value = cmp.Or(c.Verb, m.verb), m.value
-	if c.Verb == patch.Remove {
-		c.Path, c.When, c.Value = c.Path.Each(), expr.And(c.When, expr.Template("self in _0", m.value)), expr.Null
-	}
-	m.changes = append(m.changes, c)
 }

@@ -55,18 +55,6 @@ func podTemplates(controllers []controller) []v1alpha1.PodTemplate {
 	return templates
 }
 
-// groups splits controllers by the place of their template.
-func groups(controllers []controller) [][]controller {
-	var all [][]controller
-	for i, c := range controllers {
-		if i == 0 || c.Path != controllers[i-1].Path {
-			all = append(all, nil)
-		}
-		all[len(all)-1] = append(all[len(all)-1], c)
-	}
-	return all
-}
-
 func (p *policy) constraintsFor(controllers []controller) admissionv1.MatchResources {
 	match := admissionv1.MatchResources{NamespaceSelector: p.MatchConstraints.NamespaceSelector}
 	for _, c := range controllers {

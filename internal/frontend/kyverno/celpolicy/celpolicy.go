@@ -10,13 +10,17 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/diag"
 	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/settings"
+	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 	"github.com/bylaw-dev/bylaw/internal/parallel"
 )
 
+// The kinds. Each kind of policy has a second form, with the prefix namespaced.
 const (
-	kindPolicy     = "ValidatingPolicy"
-	kindNamespaced = "NamespacedValidatingPolicy"
+	kindValidating = "ValidatingPolicy"
+	kindMutating   = "MutatingPolicy"
+	kindGenerating = "GeneratingPolicy"
 	kindException  = "PolicyException"
+	namespaced     = "Namespaced"
 )
 
 // otherKinds holds the kinds that no bylaw can stand for. Each has a Namespaced form too.
@@ -36,6 +40,14 @@ type translator struct {
 	exceptions []*exception
 }
 
+// home returns the namespace of a namespaced policy. It is empty for any other.
+func (t *translator) home(policy *manifest.Object) string {
+	if strings.HasPrefix(policy.GetKind(), namespaced) {
+		return t.NamespaceOf(policy)
+	}
+	return ""
+}
+
 // Translate turns validating policies into bylaws, with the exceptions that name them.
 func Translate(in convert.Input) convert.Result {
 	var result convert.Result
@@ -47,11 +59,11 @@ func Translate(in convert.Input) convert.Result {
 	for _, object := range result.Distinct(in.Policies, kindException) {
 		t.readException(&result, object)
 	}
-	objects, names := result.Distinct(in.Policies, kindPolicy), convert.Names{}
+	objects, names := result.Distinct(in.Policies, kindValidating), convert.Names{}
 	for _, object := range objects {
 		names[object.GetName()] = true
 	}
-	objects = append(objects, result.Distinct(in.Policies, kindNamespaced)...)
+	objects = append(objects, result.Distinct(in.Policies, namespaced+kindValidating)...)
 	for _, p := range parallel.Map(objects, t.translate) {
 		for _, part := range p.forControllers {
 			part.draft.Rename(names.Take(part.draft.Name + part.suffix))
@@ -59,13 +71,13 @@ func Translate(in convert.Input) convert.Result {
 		}
 		result.Append(p.Result)
 	}
-	mutating := slices.Concat(result.Distinct(in.Policies, kindMutating), result.Distinct(in.Policies, kindNamespacedMutating))
+	mutating := slices.Concat(result.Distinct(in.Policies, kindMutating), result.Distinct(in.Policies, namespaced+kindMutating))
 	for _, p := range parallel.Map(mutating, t.translateMutating) {
 		p.AvoidNames(result.Bylaws, "mutatingpolicy")
 		result.Append(p.Result)
 	}
 	objects = append(objects, mutating...)
-	for _, object := range slices.Concat(result.Distinct(in.Policies, kindGenerating), result.Distinct(in.Policies, kindNamespacedGenerating)) {
+	for _, object := range slices.Concat(result.Distinct(in.Policies, kindGenerating), result.Distinct(in.Policies, namespaced+kindGenerating)) {
 		generating := t.translateGenerating(object)
 		generating.AvoidNames(result.Bylaws, "generatingpolicy")
 		result.Append(generating)
@@ -80,9 +92,9 @@ func Translate(in convert.Input) convert.Result {
 			result.Skipped(e.at, "", "the exception names none of the validating policies that were given")
 		}
 	}
-	known := []string{kindPolicy, kindNamespaced, kindMutating, kindNamespacedMutating, kindGenerating, kindNamespacedGenerating, kindException}
+	known := []string{kindValidating, namespaced + kindValidating, kindMutating, namespaced + kindMutating, kindGenerating, namespaced + kindGenerating, kindException}
 	for _, object := range in.Policies {
-		if other, ok := otherKinds[strings.TrimPrefix(object.GetKind(), "Namespaced")]; ok {
+		if other, ok := otherKinds[strings.TrimPrefix(object.GetKind(), namespaced)]; ok {
 			result.RefuseKind(object, other.id, other.purpose)
 		} else if !slices.Contains(known, object.GetKind()) {
 			result.RefuseUnknownKind(object, known)

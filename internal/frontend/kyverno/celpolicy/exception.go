@@ -96,6 +96,10 @@ func (e *exception) names(policy *manifest.Object) bool {
 	return slices.Contains(e.PolicyRefs, policyRef{Name: policy.GetName(), Kind: policy.GetKind()})
 }
 
+func (t *translator) exceptionsFor(policy *manifest.Object) []*exception {
+	return slices.DeleteFunc(slices.Clone(t.exceptions), func(e *exception) bool { return !e.names(policy) })
+}
+
 const isOwnedReplicaSet = `request.kind.kind == "ReplicaSet" && request.userInfo.?username.orValue("") in
 ["system:serviceaccount:kube-system:deployment-controller", "system:kube-controller-manager"]`
 
@@ -115,7 +119,7 @@ func addExceptions(d *convert.Draft, exceptions []*exception) {
 		})
 		// An exception without conditions lifts the whole policy.
 		if len(e.conditions) == 0 {
-			d.Spec.Exceptions[len(d.Spec.Exceptions)-1].Match.Conditions = []v1alpha1.Condition{{Expression: "true"}}
+			d.Spec.Exceptions[len(d.Spec.Exceptions)-1].Match = convert.Where("true")
 		}
 	}
 	// Kyverno's chart leaves ReplicaSets out, so no exception bothers to name them. Their Pods are still judged.
@@ -123,7 +127,7 @@ func addExceptions(d *convert.Draft, exceptions []*exception) {
 		slices.ContainsFunc(d.Spec.PodTemplates, func(t v1alpha1.PodTemplate) bool { return t.Kind == "ReplicaSet" })) {
 		d.Spec.Exceptions = append(d.Spec.Exceptions, v1alpha1.Exception{
 			Name: names.Take("owned-replicasets"), Reason: "A Deployment that is excepted must get its ReplicaSets.",
-			Match: v1alpha1.Match{Selector: v1alpha1.Selector{Conditions: []v1alpha1.Condition{{Expression: isOwnedReplicaSet}}}},
+			Match: convert.Where(isOwnedReplicaSet),
 		})
 	}
 }

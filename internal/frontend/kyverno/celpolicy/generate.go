@@ -17,11 +17,6 @@ import (
 	bylawpolicy "github.com/bylaw-dev/bylaw/internal/policy"
 )
 
-const (
-	kindGenerating           = "GeneratingPolicy"
-	kindNamespacedGenerating = "NamespacedGeneratingPolicy"
-)
-
 type generatingSpec struct {
 	Shared     `json:",inline"`
 	Generate   []generate.Step `json:"generate"`
@@ -74,8 +69,8 @@ func (t *translator) translateGenerating(object *manifest.Object) (result conver
 		drafts[1].Spec = *recorder
 	}
 	for _, each := range drafts {
-		if object.GetKind() == kindNamespacedGenerating {
-			differences = append(differences, each.Confine(t.NamespaceOf(object), t.Catalog, t.Options)...)
+		if home := t.home(object); home != "" {
+			differences = append(differences, each.Confine(home, t.Catalog, t.Options)...)
 		}
 		result.Keep(each)
 	}
@@ -88,14 +83,10 @@ func (t *translator) generatingSettings(object *manifest.Object, spec generating
 	if !slices.Contains(operations, admissionv1.Create) && !slices.Contains(operations, admissionv1.Update) {
 		symbolic.RefuseAt(fieldpath.Of("spec", "matchConstraints"), "unsupported-generation", "the policy generates on %s, which leaves no stored object to work from", operations)
 	}
-	settings := generate.Settings{
-		Policy: object.GetName(), Synchronize: spec.Evaluation.Synchronize.on(), Orphan: spec.Evaluation.Orphan.on(), AsWritten: t.AsWritten,
+	return generate.Settings{
+		Policy: object.GetName(), Namespace: t.home(object), Synchronize: spec.Evaluation.Synchronize.on(), Orphan: spec.Evaluation.Orphan.on(), AsWritten: t.AsWritten,
 		Triggers: generate.Triggers(spec.Evaluation.GenerateExisting.on(), slices.Contains(operations, admissionv1.Update)),
 	}
-	if object.GetKind() == kindNamespacedGenerating {
-		settings.Namespace = t.NamespaceOf(object)
-	}
-	return settings
 }
 
 func (t *translator) fillGenerating(d *convert.Draft, object *manifest.Object, spec generatingSpec, settings generate.Settings) {
@@ -106,5 +97,5 @@ func (t *translator) fillGenerating(d *convert.Draft, object *manifest.Object, s
 	}
 	d.Spec.Action, d.Spec.Existing, d.Spec.FinalizerRemoval, d.Spec.Match.Operations = v1alpha1.Enforce, "", "", nil
 	d.Spec.Match.Conditions, d.Spec.Generate = program.Translate(spec.MatchConditions, spec.Variables, spec.Generate)
-	addExceptions(d, slices.DeleteFunc(slices.Clone(t.exceptions), func(e *exception) bool { return !e.names(object) }))
+	addExceptions(d, t.exceptionsFor(object))
 }

@@ -11,11 +11,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
-const (
-	kindMutating           = "MutatingPolicy"
-	kindNamespacedMutating = "NamespacedMutatingPolicy"
-)
-
 type mutatingSpec struct {
 	Shared        `json:",inline"`
 	Mutations     []admissionv1.Mutation         `json:"mutations"`
@@ -41,8 +36,7 @@ type mutatingSpec struct {
 
 // translateMutating is translate for a MutatingPolicy.
 func (t *translator) translateMutating(object *manifest.Object) *policy {
-	p, subject := &policy{translator: t, at: convert.At(object, "spec")}, convert.At(object)
-	p.excepted = slices.DeleteFunc(slices.Clone(t.exceptions), func(e *exception) bool { return !e.names(object) })
+	p, subject := &policy{translator: t, at: convert.At(object, "spec"), excepted: t.exceptionsFor(object)}, convert.At(object)
 	spec, ok := convert.Decode[mutatingSpec](&p.Result, object)
 	if !ok {
 		return p

@@ -72,8 +72,7 @@ type part struct {
 }
 
 func (t *translator) translate(object *manifest.Object) *policy {
-	p, subject := &policy{translator: t, at: convert.At(object, "spec")}, convert.At(object)
-	p.excepted = slices.DeleteFunc(slices.Clone(t.exceptions), func(e *exception) bool { return !e.names(object) })
+	p, subject := &policy{translator: t, at: convert.At(object, "spec"), excepted: t.exceptionsFor(object)}, convert.At(object)
 	var ok bool
 	if p.policySpec, ok = convert.Decode[policySpec](&p.Result, object); !ok {
 		return p
@@ -100,13 +99,18 @@ func (p *policy) lower(d *convert.Draft) {
 		body.UseFields(kind)
 	}
 	p.Account(convert.At(p.at.Object), body, slices.Concat(p.differences(), p.finish(d, body))...)
-	for _, group := range groups(controllers) {
+	// Only a CronJob has its template in another place than the rest.
+	for _, suffix := range []string{"-controllers", "-cronjobs"} {
+		group := slices.DeleteFunc(slices.Clone(controllers), func(c controller) bool { return (c.Kind == "CronJob") != (suffix == "-cronjobs") })
+		if len(group) == 0 {
+			continue
+		}
 		d, _ := p.draft(p.constraintsFor(group))
 		body := p.lowerer.Lower(p.program(strings.Split(group[0].Path, ".")))
 		for _, rule := range body.Rules {
 			p.Report(rule.Faults...)
 		}
-		p.forControllers = append(p.forControllers, part{d, body, map[bool]string{true: "-cronjobs", false: "-controllers"}[group[0].Kind == "CronJob"]})
+		p.forControllers = append(p.forControllers, part{d, body, suffix})
 	}
 }
 
@@ -143,11 +147,7 @@ func (p *policy) differences() []string {
 
 // program returns the policy's CEL as Kyverno runs it on the holders of a pod template, or else on the matched objects.
 func (p *policy) program(template []string) convert.Program {
-	cluster := lookup.Cluster{Input: p.Input}
-	if strings.HasPrefix(p.at.Object.GetKind(), "Namespaced") {
-		cluster.Home = p.NamespaceOf(p.at.Object)
-	}
-	return cluster.Extend(convert.Program{
+	return lookup.Cluster{Input: p.Input, Home: p.home(p.at.Object)}.Extend(convert.Program{
 		Conditions: p.MatchConditions, Variables: p.Variables, Validations: p.Validations, AuditAnnotations: p.AuditAnnotations,
 		ConditionsAt: p.at.Key("matchConditions"), VariablesAt: p.at.Key("variables"), ValidationsAt: p.at.Key("validations"),
 		Prelude: p.allowances(), Trees: p.Trees, Library: library,
@@ -169,8 +169,8 @@ func (p *policy) draft(constraints admissionv1.MatchResources) (d *convert.Draft
 func (p *policy) finish(d *convert.Draft, body convert.Body) (differences []string) {
 	d.Fill(body)
 	addExceptions(d, p.excepted)
-	if object := p.at.Object; strings.HasPrefix(object.GetKind(), "Namespaced") && len(d.Spec.Rules) > 0 {
-		differences = d.Confine(p.NamespaceOf(object), p.Catalog, p.Options)
+	if home := p.home(p.at.Object); home != "" && len(d.Spec.Rules) > 0 {
+		differences = d.Confine(home, p.Catalog, p.Options)
 	}
 	p.Keep(d)
 	return differences

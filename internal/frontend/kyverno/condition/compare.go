@@ -12,11 +12,9 @@ import (
 
 // both tests a key and a value of the given kinds.
 func both(key symbolic.Value, keyKinds symbolic.Kind, value symbolic.Value, valueKinds symbolic.Kind, test func(key, value symbolic.Value) expr.Expr) expr.Expr {
-	return key.When(keyKinds, func(key symbolic.Value) expr.Expr {
-		return value.When(valueKinds, func(value symbolic.Value) expr.Expr {
-			return key.Once("left", func(key symbolic.Value) expr.Expr {
-				return value.Once("right", func(value symbolic.Value) expr.Expr { return test(key, value) })
-			})
+	return symbolic.WhenBoth(key, keyKinds, value, valueKinds, func(key, value symbolic.Value) expr.Expr {
+		return key.Once("left", func(key symbolic.Value) expr.Expr {
+			return value.Once("right", func(value symbolic.Value) expr.Expr { return test(key, value) })
 		})
 	})
 }

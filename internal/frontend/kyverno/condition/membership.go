@@ -21,18 +21,16 @@ type membership struct {
 }
 
 func (m membership) test(key, value symbolic.Value) expr.Expr {
-	return key.When(symbolic.AnyKind, func(key symbolic.Value) expr.Expr {
-		return value.When(symbolic.AnyKind, func(value symbolic.Value) expr.Expr {
-			return expr.Or(
-				both(key, symbolic.Scalar, value, symbolic.List, func(key, list symbolic.Value) expr.Expr { return m.sign(among(key, list)) }),
-				both(key, symbolic.Scalar, value, symbolic.String, m.keyInText),
-				both(key, symbolic.List, value, symbolic.List, m.keysInList),
-				both(key, symbolic.List, value, symbolic.String, m.keysInText),
-				both(key, symbolic.List, value, symbolic.Bool|symbolic.Number, func(keys, value symbolic.Value) expr.Expr {
-					return expr.And(expr.Bool(m.anyKey && !m.legacy), m.keysInList(keys, symbolic.Tuple(value)))
-				}),
-			)
-		})
+	return symbolic.WhenBoth(key, symbolic.AnyKind, value, symbolic.AnyKind, func(key, value symbolic.Value) expr.Expr {
+		return expr.Or(
+			both(key, symbolic.Scalar, value, symbolic.List, func(key, list symbolic.Value) expr.Expr { return m.sign(among(key, list)) }),
+			both(key, symbolic.Scalar, value, symbolic.String, m.keyInText),
+			both(key, symbolic.List, value, symbolic.List, m.keysInList),
+			both(key, symbolic.List, value, symbolic.String, m.keysInText),
+			both(key, symbolic.List, value, symbolic.Bool|symbolic.Number, func(keys, value symbolic.Value) expr.Expr {
+				return expr.And(expr.Bool(m.anyKey && !m.legacy), m.keysInList(keys, symbolic.Tuple(value)))
+			}),
+		)
 	})
 }
 
@@ -105,11 +103,7 @@ func (m membership) parseSet(text symbolic.Value) set {
 		var array []string
 		s.isArray = expr.Bool(json.Unmarshal([]byte(constant), &array) == nil)
 		s.valid = expr.Or(s.isArray, expr.Bool(!json.Valid([]byte(constant))))
-		items := make([]symbolic.Value, len(array))
-		for i, item := range array {
-			items[i] = symbolic.Const(item)
-		}
-		s.array = symbolic.Tuple(items...)
+		s.array = symbolic.Strings(array)
 	case text.Format() != symbolic.Free:
 		s.valid = simplify.Not(simplify.Matches(text.Expr(), "^("+jsonScalar+")$"))
 	default:

@@ -26,11 +26,11 @@ func (r *Rule) check() diag.List {
 	if len(r.Match.kinds()) == 0 {
 		faults = append(faults, r.At.Key("match").Diagnostic(diag.Error, "invalid-match", "the match names no kind", ""))
 	}
-	return slices.Concat(faults, r.CheckContext(r.At.Key("context"), r.Context), r.Match.check(r.At.Key("match")), r.Exclude.check(r.At.Key("exclude")))
+	return slices.Concat(faults, CheckContext(r.At.Key("context"), r.Context), r.Match.check(r.At.Key("match")), r.Exclude.check(r.At.Key("exclude")))
 }
 
-// CheckContext returns the faults of context entries, and refuses those that no source takes.
-func (t *Translator) CheckContext(at convert.Source, entries []ContextEntry) diag.List {
+// CheckContext returns the faults of context entries, and refuses those that cannot be translated.
+func CheckContext(at convert.Source, entries []ContextEntry) diag.List {
 	var faults diag.List
 	for i, entry := range entries {
 		refuse := func(key, id, why string) {
@@ -38,7 +38,7 @@ func (t *Translator) CheckContext(at convert.Source, entries []ContextEntry) dia
 				"the context entry "+entry.Name+" is "+why+", which the API server cannot do during admission", ""))
 		}
 		switch {
-		case entry.Name != "" && t.sourceOf(entry) != nil:
+		case entry.Name != "" && entry.readsCluster():
 		case entry.ImageRegistry != nil:
 			refuse("imageRegistry", "unsupported-registry", "an imageRegistry, and so asks a registry about an image")
 		case entry.Name == "" || entry.Variable == nil:

@@ -172,7 +172,7 @@ func (v View) exception(e Excuse) v1alpha1.Exception {
 	result.Expires = e.Expires
 	for _, alternative := range e.Alternatives {
 		if len(alternative) == 0 {
-			result.Match = v1alpha1.Match{Selector: v1alpha1.Selector{Conditions: []v1alpha1.Condition{{Expression: "true"}}}}
+			result.Match = convert.Where("true")
 			return result
 		}
 		result.Match.AnyOf = append(result.Match.AnyOf, v.relaxation(alternative).Selector)

@@ -20,12 +20,20 @@ type Element struct {
 	Misfit expr.Expr
 }
 
-// Turns returns the elements of one foreach. A list that is an error has none, and what is no list is its own.
-// Only if indexed is set can elementIndex be read.
+// List returns the items of a foreach, and a test for whether there are any to read, given some assumptions.
+// A list that is an error has none, and what is no list is its own.
+func (s Scope) List(at fieldpath.Path, loop Loop, assumptions ...expr.Expr) (items symbolic.Seq[symbolic.Value], works expr.Expr) {
+	found := s.query(at, loop)
+	return found.Only(symbolic.NotNull).Flatten(), simplify.Simplify(expr.And(simplify.Not(found.Fails), found.Is(symbolic.NotNull)), assumptions...)
+}
+
+func (s Scope) query(at fieldpath.Path, loop Loop) jmespath.Result {
+	return symbolic.At(at.Key("list"), func() jmespath.Result { return s.Variables().Query(loop.List) })
+}
+
+// Turns returns the elements of one foreach. Only if indexed is set can elementIndex be read.
 func (s Scope) Turns(at fieldpath.Path, loop Loop, indexed bool) symbolic.Seq[Element] {
-	found := symbolic.At(at.Key("list"), func() jmespath.Result { return s.Variables().Query(loop.List) })
-	works := simplify.Simplify(expr.And(simplify.Not(found.Fails), found.Is(symbolic.NotNull)))
-	list := symbolic.NewList(found.Only(symbolic.NotNull).Flatten())
+	items, works := s.List(at, loop)
 	turn := func(item, index symbolic.Value) symbolic.Seq[Element] {
 		present := item.Is(symbolic.NotNull)
 		if expr.IsBool(present, false) {
@@ -34,16 +42,16 @@ func (s Scope) Turns(at fieldpath.Path, loop Loop, indexed bool) symbolic.Seq[El
 		return symbolic.One(s.turn(at, loop, item.Only(symbolic.NotNull), index)).If(present)
 	}
 	if indexed {
-		return symbolic.Positions(list, func(i expr.Expr, item symbolic.Value) symbolic.Seq[Element] {
+		return symbolic.Positions(symbolic.NewList(items), func(i expr.Expr, item symbolic.Value) symbolic.Seq[Element] {
 			return turn(item, symbolic.Of(i, symbolic.Type{Kinds: symbolic.Int}))
 		}).If(works)
 	}
-	return symbolic.FlatMap(list.Items(), func(item symbolic.Value) symbolic.Seq[Element] { return turn(item, symbolic.Nil) }).If(works)
+	return symbolic.FlatMap(items, func(item symbolic.Value) symbolic.Seq[Element] { return turn(item, symbolic.Nil) }).If(works)
 }
 
 // ListFails tests whether the list of a foreach is an error other than an absent key.
 func (s Scope) ListFails(at fieldpath.Path, loop Loop) expr.Expr {
-	found := symbolic.At(at.Key("list"), func() jmespath.Result { return s.Variables().Query(loop.List) })
+	found := s.query(at, loop)
 	return simplify.Simplify(expr.And(found.Fails, simplify.Not(found.Missing)))
 }
 

@@ -28,7 +28,7 @@ type Translator struct {
 	Lowerer    *convert.Lowerer
 	Exceptions []*Exception
 	types      []RuleType
-	sources    []ContextSource
+	load       Loader
 }
 
 // RuleType is one thing that a rule can do, such as validate.
@@ -48,17 +48,12 @@ type RuleType struct {
 	InController bool
 }
 
-// ContextSource is one source of context entries, beyond variable.
-type ContextSource struct {
-	// Is reports whether an entry is for this source.
-	Is func(ContextEntry) bool
-	// Load returns the entry's value.
-	Load func(Scope, ContextEntry) jmespath.Result
-}
+// Loader returns the value of a context entry that reads the cluster.
+type Loader func(Scope, ContextEntry) jmespath.Result
 
 // NewTranslator reads Kyverno's settings and the exceptions among the objects, and reports their faults to the result.
-func NewTranslator(in convert.Input, types []RuleType, sources []ContextSource, result *convert.Result, objects []*manifest.Object) *Translator {
-	t := &Translator{Input: in, Lowerer: convert.NewLowerer(in.Version), types: types, sources: sources}
+func NewTranslator(in convert.Input, types []RuleType, load Loader, result *convert.Result, objects []*manifest.Object) *Translator {
+	t := &Translator{Input: in, Lowerer: convert.NewLowerer(in.Version), types: types, load: load}
 	var faults diag.List
 	t.Settings, faults = settings.Of(in)
 	result.Report(faults...)

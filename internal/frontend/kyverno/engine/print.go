@@ -74,13 +74,7 @@ func shown(value symbolic.Value) expr.Expr {
 // Template returns the message template for a CEL string.
 func (v View) Template(message expr.Expr) string {
 	if len(v.Target.Controllers) > 0 && !v.SpelledOut {
-		// In a template, `object` passes for a Pod.
-		message = expr.RewriteChains(message, NameObject, func(chain expr.Chain) expr.Expr {
-			if len(chain.Steps) == 1 && chain.Steps[0].Key == "kind" && !chain.Test && !chain.Steps[0].Optional {
-				return expr.Template("request.kind.kind")
-			}
-			return chain.Expr()
-		})
+		message = convert.KindOfRequest(message)
 	}
 	v.Print(message) // That refuses one that is too complex.
 	return convert.Message(v.Trees, v.lower(message))

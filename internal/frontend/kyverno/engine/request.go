@@ -9,7 +9,6 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/jmespath"
-	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 )
 
@@ -122,11 +121,9 @@ func (v View) request(key string) (symbolic.Value, expr.Expr) {
 
 // names returns a typed CEL value whose fields are all names, and always there.
 func names(holder expr.Expr, keys ...string) symbolic.Value {
-	var fields symbolic.Seq[symbolic.Entry]
-	for _, key := range keys {
-		fields = append(fields, symbolic.Member(key, symbolic.Of(expr.Select(holder, key), plainText))...)
-	}
-	return symbolic.NewObject(fields)
+	return symbolic.NewObject(symbolic.FromSlice(keys, func(key string) symbolic.Entry {
+		return symbolic.Entry{Key: symbolic.Const(key), Value: symbolic.Of(expr.Select(holder, key), plainText)}
+	}))
 }
 
 func (v View) oldObject(read func(name string) symbolic.Value) symbolic.Value {
@@ -175,9 +172,9 @@ func (v View) images() (symbolic.Value, expr.Expr) {
 	}
 	holder := v.Resource(v.Subject())
 	for _, c := range pod.Controllers {
-		if path, _ := fieldpath.Parse(c.Path); c.Kind == v.Target.Kind {
-			for _, step := range path {
-				holder = holder.Field(step.Key)
+		if c.Kind == v.Target.Kind {
+			for key := range strings.SplitSeq(c.Path, ".") {
+				holder = holder.Field(key)
 			}
 		}
 	}

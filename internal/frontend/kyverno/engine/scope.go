@@ -80,13 +80,6 @@ func (s Scope) Variables() jmespath.Context {
 	}
 }
 
-func (t *Translator) sourceOf(entry ContextEntry) *ContextSource {
-	if i := slices.IndexFunc(t.sources, func(source ContextSource) bool { return source.Is(entry) }); i >= 0 {
-		return &t.sources[i]
-	}
-	return nil
-}
-
 // WithContext returns the scope with the entries that were written at a path.
 func (s Scope) WithContext(at fieldpath.Path, entries []ContextEntry) Scope {
 	for i, entry := range entries {
@@ -94,8 +87,8 @@ func (s Scope) WithContext(at fieldpath.Path, entries []ContextEntry) Scope {
 			if given, ok := s.Values[entry.Name]; ok && entry.Variable == nil {
 				return jmespath.Result{Value: symbolic.Const(given), Fails: expr.False}
 			}
-			if source := s.sourceOf(entry); source != nil {
-				return source.Load(s, entry)
+			if entry.readsCluster() {
+				return s.load(s, entry)
 			}
 			if s.Bind != nil {
 				return s.Bind(entry.Name, s.variable(entry))
@@ -130,12 +123,9 @@ func (s Scope) variable(entry ContextEntry) jmespath.Result {
 	return jmespath.Result{Value: value.Only(symbolic.NotNull), Fails: expr.Or(fails, value.Is(symbolic.Null)), Missing: missing}
 }
 
-// ConfigMapSource reads one ConfigMap of a fixed name.
-var ConfigMapSource = ContextSource{Is: func(entry ContextEntry) bool { return entry.ConfigMap != nil }, Load: Scope.configMap}
-
-// configMap makes a ConfigMap the parameters of the bylaw. It stays a reference, so that edits
+// AsParams makes a ConfigMap of a fixed name the parameters of the bylaw. It stays a reference, so that edits
 // take effect at once, as they do in Kyverno.
-func (s Scope) configMap(entry ContextEntry) jmespath.Result {
+func (s Scope) AsParams(entry ContextEntry) jmespath.Result {
 	constant := func(written string) string {
 		value, ok := s.Variables().Substitute(written).ConstantText()
 		if !ok {

@@ -99,6 +99,10 @@ type ContextEntry struct {
 	GlobalReference map[string]any `json:"globalReference"`
 }
 
+func (e ContextEntry) readsCluster() bool {
+	return e.ConfigMap != nil || e.APICall != nil || e.GlobalReference != nil
+}
+
 // Check is what a validate rule or a foreach asks. It is exported for the same reason as Filter.
 type Check struct {
 	Pattern    any   `json:"pattern"`

@@ -1,6 +1,7 @@
 package generate
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -72,10 +73,9 @@ func (s Settings) Place(at fieldpath.Path, entry *v1alpha1.Generate, object map[
 		s.Differs("values of the trigger choose the namespace of the object; list in `namespaces` those that it may go to")
 	}
 	if entry.Copy != nil {
-		if to := entry.Copy.To; namespace != "" && to != nil {
-			to.Namespace = namespace
-		} else if namespace != "" {
-			entry.Copy.To = &v1alpha1.CopyTarget{Namespace: namespace}
+		if namespace != "" {
+			entry.Copy.To = cmp.Or(entry.Copy.To, &v1alpha1.CopyTarget{})
+			entry.Copy.To.Namespace = namespace
 		}
 		return
 	}
@@ -93,13 +93,8 @@ func setMetadata(at fieldpath.Path, object map[string]any, key, value string) {
 	}
 }
 
-// Computed returns the template that gives the value of some CEL.
-func Computed(source string) string {
-	return "${" + strings.ReplaceAll(source, "\n", " ") + "}"
-}
-
-// KindOf spells an apiVersion and a kind as a match does.
-func KindOf(apiVersion, kind string) string {
+// kindOf spells an apiVersion and a kind as a match does.
+func kindOf(apiVersion, kind string) string {
 	if apiVersion == "" || apiVersion == "v1" {
 		return kind
 	}

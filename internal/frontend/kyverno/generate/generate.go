@@ -4,7 +4,6 @@ package generate
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -64,7 +63,7 @@ func check(r *engine.Rule) diag.List {
 	var g generation
 	faults := at.Decode(r.Generate, &g)
 	for i, loop := range g.ForEach {
-		faults = append(faults, r.CheckContext(at.Key("foreach").Index(i).Key("context"), loop.Context)...)
+		faults = append(faults, engine.CheckContext(at.Key("foreach").Index(i).Key("context"), loop.Context)...)
 	}
 	return faults
 }
@@ -196,10 +195,8 @@ func (b *builder) bind(name string, result jmespath.Result) jmespath.Result {
 func (b *builder) turn(at fieldpath.Path, loop engine.Loop) *builder {
 	inner := &builder{variables: new(slices.Clone(*b.variables)), fails: expr.False}
 	// The list is worked out before the entry's variables, so it cannot read them.
-	found := symbolic.At(at.Key("list"), func() jmespath.Result { return b.NewScope().Variables().Query(loop.List) })
-	list := symbolic.NewList(found.Only(symbolic.NotNull).Flatten().
-		Filter(func(item symbolic.Value) expr.Expr { return item.Is(symbolic.NotNull) }).
-		If(simplify.Simplify(expr.And(simplify.Not(found.Fails), found.Is(symbolic.NotNull)))))
+	items, works := b.NewScope().List(at, loop)
+	list := symbolic.NewList(items.Filter(func(item symbolic.Value) expr.Expr { return item.Is(symbolic.NotNull) }).If(works))
 	inner.forEach = b.Print(simplify.Simplify(list.Expr()))
 	item := symbolic.Of(expr.Ident("item"), list.ItemType()).Only(symbolic.NotNull)
 	inner.Scope = b.With("element", item).With("element0", item)
@@ -219,7 +216,7 @@ func (b *builder) entries(at fieldpath.Path, p Pattern, settings Settings) []v1a
 	var object map[string]any
 	switch name := b.text(at.Key("name"), p.Name); {
 	case p.Clone.Name != "":
-		copies = append(copies, &v1alpha1.Copy{Kind: KindOf(p.APIVersion, p.Kind), Namespace: p.Clone.Namespace, Name: p.Clone.Name})
+		copies = append(copies, &v1alpha1.Copy{Kind: kindOf(p.APIVersion, p.Kind), Namespace: p.Clone.Namespace, Name: p.Clone.Name})
 		if name != p.Clone.Name {
 			copies[0].To = &v1alpha1.CopyTarget{Name: name}
 		}
@@ -242,13 +239,13 @@ func (b *builder) entries(at fieldpath.Path, p Pattern, settings Settings) []v1a
 	for i, copied := range copies {
 		entries[i] = v1alpha1.Generate{ForEach: b.forEach, When: b.PrintUnlessTrue(when), Copy: copied}
 		settings.Place(at.Key("namespace"), &entries[i], object, namespace, b.Target.Kind == "Namespace")
-		entries[i].Variables = Read(*b.variables, entries[i])
+		entries[i].Variables = variablesRead(*b.variables, entries[i])
 	}
 	return entries
 }
 
-// Read returns the variables that an entry reads, itself or through others.
-func Read(variables []v1alpha1.Variable, entry v1alpha1.Generate) []v1alpha1.Variable {
+// variablesRead returns the variables that an entry reads, itself or through others.
+func variablesRead(variables []v1alpha1.Variable, entry v1alpha1.Generate) []v1alpha1.Variable {
 	for _, v := range slices.Backward(variables) {
 		text, _ := json.Marshal(entry) // It is made of JSON.
 		if regexp.MustCompile(`variables\.` + regexp.QuoteMeta(v.Name) + `\b`).Match(text) {
@@ -259,7 +256,7 @@ func Read(variables []v1alpha1.Variable, entry v1alpha1.Generate) []v1alpha1.Var
 }
 
 func (b *builder) object(at fieldpath.Path, p Pattern) map[string]any {
-	object := b.template(at.Key("data"), p.Data).(map[string]any)
+	object := convert.MapStrings(at.Key("data"), p.Data, b.text, b.value).(map[string]any)
 	if engine.Mentions([]any{object, b.variables}, jmespath.Digest) {
 		symbolic.RefuseAt(at.Key("data"), "unsupported-function", "random() can be translated only in the name: the controller must arrive at the same object each time")
 	}
@@ -274,33 +271,17 @@ func (b *builder) object(at fieldpath.Path, p Pattern) map[string]any {
 	return object
 }
 
-// template turns the {{ }} in a document into ${…}.
-func (b *builder) template(at fieldpath.Path, document any) any {
-	switch document := document.(type) {
-	case string:
-		t := b.substitute(at, document)
-		whole, isWhole := t.Whole()
-		if !isWhole {
-			return b.join(t)
-		}
-		if value, constant := whole.Constant(); constant && !engine.Mentions(value, "${") {
-			return value
-		}
-		return Computed(b.Print(simplify.Simplify(whole.Expr(), simplify.Not(t.Fails))))
-	case []any:
-		items := make([]any, len(document))
-		for i, item := range document {
-			items[i] = b.template(at.Index(i), item)
-		}
-		return items
-	case map[string]any:
-		fields := map[string]any{}
-		for _, key := range slices.Sorted(maps.Keys(document)) {
-			fields[b.text(at.Key(key), key)] = b.template(at.Key(key), document[key])
-		}
-		return fields
+// value turns the {{ }} in a string into ${…}. One that is nothing but a variable keeps that variable's type.
+func (b *builder) value(at fieldpath.Path, written string) any {
+	t := b.substitute(at, written)
+	whole, isWhole := t.Whole()
+	if !isWhole {
+		return b.join(t)
 	}
-	return document
+	if value, constant := whole.Constant(); constant && !engine.Mentions(value, "${") {
+		return value
+	}
+	return convert.Computed(b.Print(simplify.Simplify(whole.Expr(), simplify.Not(t.Fails))))
 }
 
 func (b *builder) text(at fieldpath.Path, written string) string {
@@ -327,8 +308,7 @@ func isAbsent(test expr.Expr, value symbolic.Value) bool {
 		return false
 	}
 	tested, read := expr.AsChain(expr.Children(test)[0]), expr.AsChain(value.Expr())
-	return tested.Test && !read.Test && !read.IsOptional(len(read.Steps)) && expr.Same(tested.Root, read.Root) &&
-		fieldpath.Of(read.Keys()...).HasPrefix(fieldpath.Of(tested.Keys()...))
+	return tested.Test && !read.Test && !read.IsOptional(len(read.Steps)) && simplify.LeadsThrough(read, tested)
 }
 
 func (b *builder) join(t jmespath.Template) string {
@@ -343,7 +323,7 @@ func (b *builder) join(t jmespath.Template) string {
 		// A dollar sign just before ${ would escape it.
 		head := strings.TrimRight(plain, "$")
 		source := simplify.Simplify(expr.Concat(expr.String(plain[len(head):]), text.Expr()), simplify.Not(t.Fails))
-		parts, plain = append(parts, convert.EscapeMessage(head), Computed(b.Print(source))), t.Texts[i+1]
+		parts, plain = append(parts, convert.EscapeMessage(head), convert.Computed(b.Print(source))), t.Texts[i+1]
 	}
 	return strings.Join(parts, "") + convert.EscapeMessage(plain)
 }

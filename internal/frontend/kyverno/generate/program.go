@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/google/cel-go/common/ast"
@@ -193,7 +194,7 @@ func (p *Program) source(args []expr.Expr) *v1alpha1.Copy {
 	if i < 0 {
 		p.refuse("the kind of the resource " + resource + " is not known; give its CRD with --with")
 	}
-	return &v1alpha1.Copy{Kind: KindOf(apiVersion, p.Catalog.Kinds()[i].Kind), Namespace: p.constant(args[2])}
+	return &v1alpha1.Copy{Kind: kindOf(apiVersion, p.Catalog.Kinds()[i].Kind), Namespace: p.constant(args[2])}
 }
 
 func (p *Program) selector(args []expr.Expr) *metav1.LabelSelector {
@@ -213,10 +214,9 @@ func (p *Program) selector(args []expr.Expr) *metav1.LabelSelector {
 // template returns the manifest for a CEL value, with ${…} for the parts that are not written out.
 func (p *Program) template(e expr.Expr) any {
 	e = expr.Bare(e)
-	if text, ok := expr.AsString(e); ok {
+	switch text, isText := expr.AsString(e); {
+	case isText:
 		return convert.EscapeMessage(text)
-	}
-	switch {
 	case e.Kind() == ast.MapKind:
 		fields := map[string]any{}
 		for _, entry := range expr.Entries(e) {
@@ -237,7 +237,7 @@ func (p *Program) template(e expr.Expr) any {
 		value, _ := expr.AsLiteral(e)
 		return value
 	}
-	return Computed(needlessString.ReplaceAllString(p.print(e), "$1"))
+	return convert.Computed(needlessString.ReplaceAllString(p.print(e), "$1"))
 }
 
 // needlessString finds the conversion of what is a string already.
@@ -250,30 +250,14 @@ func (p *Program) manifests(text string, interpolate bool) (entries []v1alpha1.G
 		symbolic.RejectAt(p.at, "invalid-value", "%s", faults[0])
 	}
 	for _, o := range objects {
-		object := mapTexts(o.Object, func(text string) string { return p.interpolated(text, interpolate) }).(map[string]any)
+		object := convert.MapStrings(nil, o.Object,
+			func(_ fieldpath.Path, key string) string { return convert.EscapeMessage(key) },
+			func(_ fieldpath.Path, text string) any { return p.interpolated(text, interpolate) }).(map[string]any)
 		metadata, _ := object["metadata"].(map[string]any)
 		namespace, _ := metadata["namespace"].(string)
 		entries = append(entries, p.placed(v1alpha1.Generate{}, object, namespace))
 	}
 	return entries
-}
-
-func mapTexts(value any, f func(string) string) any {
-	switch value := value.(type) {
-	case string:
-		return f(value)
-	case []any:
-		for i, item := range value {
-			value[i] = mapTexts(item, f)
-		}
-	case map[string]any:
-		fields := map[string]any{}
-		for key, field := range value {
-			fields[convert.EscapeMessage(key)] = mapTexts(field, f)
-		}
-		return fields
-	}
-	return value
 }
 
 // interpolated turns each (( CEL )) of a text into ${CEL}. One ends at the first )) before which the CEL is whole.
@@ -290,9 +274,17 @@ func (p *Program) interpolated(text string, interpolate bool) string {
 			continue
 		}
 		if _, err := p.Trees.Parse(rest[:end]); err == nil {
-			return convert.EscapeMessage(before) + Computed(p.print(p.parse(rest[:end]))) + p.interpolated(rest[end+2:], true)
+			return escapeBeforeCEL(before) + convert.Computed(p.print(p.parse(rest[:end]))) + p.interpolated(rest[end+2:], true)
 		}
 	}
 	symbolic.RejectAt(p.at, "invalid-cel", "the (( in %q holds no whole CEL expression", text)
 	return ""
+}
+
+// escapeBeforeCEL is convert.EscapeMessage for a text that ${ follows, which a dollar sign at its end would escape.
+func escapeBeforeCEL(text string) string {
+	if plain := strings.TrimRight(text, "$"); plain != text {
+		return convert.EscapeMessage(plain) + convert.Computed(strconv.Quote(text[len(plain):]))
+	}
+	return convert.EscapeMessage(text)
 }

@@ -35,17 +35,13 @@ var collectionFunctions = map[string]function{
 
 func integer(e expr.Expr) symbolic.Value { return symbolic.Of(e, symbolic.Type{Kinds: symbolic.Int}) }
 
-func identity(v symbolic.Value) symbolic.Value { return v }
-
 func length(c *call) symbolic.Value {
 	return c.args[0].Map(symbolic.NotNull, func(v symbolic.Value) symbolic.Value { return integer(v.Size()) })
 }
 
 func contains(c *call) symbolic.Value {
 	return symbolic.Test(expr.Or(
-		c.args[0].When(symbolic.String, func(text symbolic.Value) expr.Expr {
-			return c.args[1].When(symbolic.String, func(part symbolic.Value) expr.Expr { return expr.Method(text.Expr(), "contains", part.Expr()) })
-		}),
+		symbolic.WhenBoth(c.args[0], str, c.args[1], str, func(text, part symbolic.Value) expr.Expr { return expr.Method(text.Expr(), "contains", part.Expr()) }),
 		c.args[0].Items().Exists(func(item symbolic.Value) expr.Expr { return symbolic.Equal(item, c.args[1]) }),
 	))
 }
@@ -66,12 +62,7 @@ func allAre(items symbolic.Seq[symbolic.Value], kinds symbolic.Kind) expr.Expr {
 func ordered(items symbolic.Seq[symbolic.Value], f func(kind symbolic.Kind, key func(symbolic.Value) expr.Expr) symbolic.Value) symbolic.Value {
 	kinds, result := symbolic.NewList(items).ItemType().Kinds, symbolic.Nil
 	if kinds&symbolic.String != 0 {
-		result = f(symbolic.String, func(v symbolic.Value) expr.Expr {
-			if v.Kinds()&symbolic.String == 0 {
-				return expr.String("")
-			}
-			return expr.Call("string", v.Only(symbolic.String).Expr())
-		})
+		result = f(symbolic.String, asString)
 	}
 	if kinds&symbolic.Number != 0 {
 		numbers := f(symbolic.Double, asDouble)
@@ -81,6 +72,14 @@ func ordered(items symbolic.Seq[symbolic.Value], f func(kind symbolic.Kind, key 
 		result = symbolic.Choose(allAre(items, symbolic.Number), numbers, result)
 	}
 	return result
+}
+
+// asString gives a value that is known to be a string as a CEL string.
+func asString(v symbolic.Value) expr.Expr {
+	if v.Kinds()&symbolic.String == 0 {
+		return expr.String("")
+	}
+	return expr.Call("string", v.Only(symbolic.String).Expr())
 }
 
 // asDouble gives a value that is known to be a number as a CEL double.
@@ -124,7 +123,7 @@ func extremeBy(method string) func(*call) symbolic.Value {
 		best := ordered(keys, func(_ symbolic.Kind, key func(symbolic.Value) expr.Expr) symbolic.Value {
 			return c.args[0].Items().Filter(func(item symbolic.Value) expr.Expr {
 				return expr.Equal(key(c.apply(item).Value), reduce(keys, method, key))
-			}).First(identity)
+			}).First(symbolic.Identity)
 		})
 		return symbolic.Choose(several, best, c.args[0].Index(0))
 	}

@@ -10,21 +10,13 @@ import (
 
 // controllerFunctions stand in for others where the controller runs the CEL, which has more functions than the API server.
 var controllerFunctions = map[string]function{
-	"base64_encode": givesText("toBase64(_0)"),
-	"base64_decode": givesText("fromBase64(_0)"),
-	"sha256":        givesText("sha256(_0)"),
-	"parse_json":    {takes: takes(str), translate: parseInController},
-	"parse_yaml":    {takes: takes(str), translate: parseInController},
+	"base64_encode": {takes: takes(str), translate: giving(str, "toBase64(_0)")},
+	"base64_decode": {takes: takes(str), translate: giving(str, "fromBase64(_0)")},
+	"sha256":        {takes: takes(str), translate: giving(str, "sha256(_0)")},
+	"parse_json":    {takes: takes(str), translate: giving(symbolic.AnyKind, "fromYAML(_0)")},
+	"parse_yaml":    {takes: takes(str), translate: giving(symbolic.AnyKind, "fromYAML(_0)")},
 	"to_string":     {takes: takes(symbolic.AnyKind), translate: func(c *call) symbolic.Value { return InControllerText(c.args[0]) }},
 	"random":        {takes: takes(str), translate: suffix},
-}
-
-func givesText(template string) function {
-	return function{takes: takes(str), translate: func(c *call) symbolic.Value { return symbolic.Text(c.template(template), symbolic.Free) }}
-}
-
-func parseInController(c *call) symbolic.Value {
-	return symbolic.Of(c.template("fromYAML(_0)"), symbolic.Any)
 }
 
 // InControllerText returns a string as it is, and any other value as JSON.
@@ -32,7 +24,7 @@ func InControllerText(value symbolic.Value) symbolic.Value {
 	if value.Kinds()&(symbolic.List|symbolic.Object) == 0 {
 		return value.String()
 	}
-	return value.Case(symbolic.String, func(text symbolic.Value) symbolic.Value { return text }, func(other symbolic.Value) symbolic.Value {
+	return value.Case(symbolic.String, symbolic.Identity, func(other symbolic.Value) symbolic.Value {
 		return symbolic.Text(expr.Call("toJSON", other.Dyn()), symbolic.Free)
 	})
 }

@@ -33,8 +33,6 @@ var encodingFunctions = map[string]function{
 	}),
 }
 
-const base64Syntax = `^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$`
-
 func base64Decode(c *call) symbolic.Value {
 	if text, ok := c.args[0].ConstantText(); ok {
 		decoded, err := base64.StdEncoding.DecodeString(text)
@@ -42,7 +40,7 @@ func base64Decode(c *call) symbolic.Value {
 		return symbolic.Const(string(decoded))
 	}
 	text := c.template(`_0.replace("\n", "").replace("\r", "")`)
-	c.needs(simplify.Matches(text, base64Syntax))
+	c.needs(simplify.Matches(text, dialect.Base64Syntax))
 	return symbolic.Text(dialect.FromBase64(text), symbolic.Free)
 }
 

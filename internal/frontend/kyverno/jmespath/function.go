@@ -95,13 +95,13 @@ func lookUp(name string) function {
 func (t *translator) function(node jp.ASTNode, current symbolic.Value) outcome {
 	name, _ := node.Value.(string)
 	f, replaced := controllerFunctions[name]
-	if !replaced || !t.inController {
+	if !replaced || !t.InController {
 		f = lookUp(name)
 	}
 	if n := len(node.Children); n < len(f.takes) || n > len(f.takes) && !f.variadic {
 		symbolic.Reject("invalid-jmespath", "%s() takes %d arguments, and has %d", name, len(f.takes), n)
 	}
-	c := &call{name: name, defaultRegistry: t.defaultRegistry, fails: expr.False}
+	c := &call{name: name, defaultRegistry: t.DefaultRegistry, fails: expr.False}
 	// Nodes are values, so one is known by where its arguments are.
 	if len(t.last.Children) > 0 && len(node.Children) > 0 && &node.Children[0] == &t.last.Children[0] {
 		c.asSet = t.asSet

@@ -37,14 +37,14 @@ func (c *call) expansion(compiled *regexp.Regexp, tree *syntax.Regexp, template 
 	if r.groups == nil {
 		return func(expr.Expr) expr.Expr { return expr.String(r.texts[0]) }
 	}
-	parts := sequence(tree)
+	parts := symbolic.RegexpParts(tree)
 	if parts[0].Op == syntax.OpBeginText {
 		parts = parts[1:]
 	}
 	if last := len(parts) - 1; last >= 0 && parts[last].Op == syntax.OpEndText {
 		parts = parts[:last]
 	}
-	if slices.ContainsFunc(parts, looksAround) {
+	if slices.ContainsFunc(parts, symbolic.LooksAround) {
 		c.refuse("cannot give the groups of a regular expression that has an anchor inside it")
 	}
 	replacement := r.follow(parts, expr.Int(0), map[int][]expr.Expr{0: {expr.Int(0), r.end()}})

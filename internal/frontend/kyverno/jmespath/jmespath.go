@@ -78,13 +78,11 @@ type outcome struct {
 func sound(v symbolic.Value) outcome { return outcome{v, expr.False, expr.False} }
 
 type translator struct {
-	holes           *holes
-	steps           int
-	defaultRegistry string
+	Context
+	holes *holes
+	steps int
 	// last is the node that gives the result.
-	last         jp.ASTNode
-	asSet        func(difference string)
-	inController bool
+	last jp.ASTNode
 }
 
 func (t *translator) eval(node jp.ASTNode, current symbolic.Value) outcome {
@@ -101,7 +99,7 @@ func (t *translator) node(node jp.ASTNode, current symbolic.Value) outcome {
 	case jp.ASTIdentity, jp.ASTCurrentNode:
 		return sound(current)
 	case jp.ASTLiteral:
-		return sound(t.holes.literal(node.Value))
+		return sound(symbolic.FromJSON(node.Value, t.holes.text, t.holes.literal))
 	case jp.ASTField:
 		key := t.holes.text(node.Value.(string))
 		return outcome{current.Get(key), current.Lacks(key), expr.False}

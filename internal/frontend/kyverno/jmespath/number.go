@@ -53,7 +53,7 @@ func toNumber(c *call) symbolic.Value {
 	return c.args[0].Case(symbolic.String, func(text symbolic.Value) symbolic.Value {
 		return symbolic.Choose(text.IsNumber(), text.Number(), symbolic.Nil)
 	},
-		func(other symbolic.Value) symbolic.Value { return other.Map(symbolic.Number, identity) })
+		func(other symbolic.Value) symbolic.Value { return other.Map(symbolic.Number, symbolic.Identity) })
 }
 
 // A unit is what an operand of arithmetic is taken for. A string that is both, such as 5m, is a quantity.

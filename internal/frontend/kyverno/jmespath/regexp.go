@@ -3,7 +3,6 @@ package jmespath
 import (
 	"regexp"
 	"regexp/syntax"
-	"slices"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
@@ -58,7 +57,7 @@ func regexReplace(c *call) symbolic.Value {
 		tree.Op = syntax.OpPlus
 		pattern = tree.String()
 	}
-	text, parts := subject.Expr(), sequence(tree)
+	text, parts := subject.Expr(), symbolic.RegexpParts(tree)
 	match := expr.Method(text, "find", expr.String(pattern))
 	var replaced expr.Expr
 	switch first, last := parts[0].Op == syntax.OpBeginText, parts[len(parts)-1].Op == syntax.OpEndText; {
@@ -68,7 +67,7 @@ func regexReplace(c *call) symbolic.Value {
 		replaced = expr.Template(`_2 + _0.substring(size(_1))`, text, match, replace(match))
 	case last:
 		replaced = expr.Template(`_0.substring(0, size(_0) - size(_1)) + _2`, text, match, replace(match))
-	case looksAround(tree) || regexp.MustCompile(pattern).MatchString(""):
+	case symbolic.LooksAround(tree) || regexp.MustCompile(pattern).MatchString(""):
 		c.refuse("cannot be translated for a regular expression that matches the empty text, or has an anchor inside it")
 	default:
 		// The text is cut into matches and single other characters.
@@ -77,21 +76,6 @@ func regexReplace(c *call) symbolic.Value {
 		return symbolic.Text(expr.Method(simplify.Bind(pieces, "map", piece, replaced), "join"), symbolic.Free)
 	}
 	return symbolic.Text(expr.If(simplify.Matches(text, pattern), replaced, text), symbolic.Free)
-}
-
-// sequence returns the parts that a regular expression matches one after the other.
-func sequence(tree *syntax.Regexp) []*syntax.Regexp {
-	if tree.Op == syntax.OpConcat {
-		return tree.Sub
-	}
-	return []*syntax.Regexp{tree}
-}
-
-// looksAround reports whether a match depends on the text around it.
-func looksAround(tree *syntax.Regexp) bool {
-	return slices.Contains([]syntax.Op{
-		syntax.OpBeginLine, syntax.OpEndLine, syntax.OpBeginText, syntax.OpEndText, syntax.OpWordBoundary, syntax.OpNoWordBoundary,
-	}, tree.Op) || slices.ContainsFunc(tree.Sub, looksAround)
 }
 
 // RegexReplace returns the CEL that replaces each match of a regular expression in a text. The

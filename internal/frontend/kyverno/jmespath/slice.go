@@ -1,6 +1,8 @@
 package jmespath
 
 import (
+	"slices"
+
 	"github.com/google/cel-go/common/operators"
 
 	"github.com/bylaw-dev/bylaw/internal/cel/expr"
@@ -60,11 +62,8 @@ func sliceForwards(list symbolic.Value, start, stop *int, step int) symbolic.Val
 
 func reversed(list symbolic.Value) symbolic.Value {
 	if items, ok := list.Items().Fixed(); ok {
-		backwards := make([]symbolic.Value, len(items))
-		for i, item := range items {
-			backwards[len(items)-1-i] = item
-		}
-		return symbolic.Tuple(backwards...)
+		slices.Reverse(items)
+		return symbolic.Tuple(items...)
 	}
 	// Without the outer dyn, the checker takes the items to be of whatever type is first asked of them.
 	return symbolic.Of(expr.Template("dyn(dyn(_0).reverse())", list.Expr()), symbolic.ListOf(list.ItemType()))

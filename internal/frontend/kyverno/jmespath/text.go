@@ -19,7 +19,7 @@ const (
 var textFunctions = map[string]function{
 	"starts_with":               {takes: takes(str, str), translate: giving(symbolic.Bool, "_0.startsWith(_1)")},
 	"ends_with":                 {takes: takes(str, str), translate: giving(symbolic.Bool, "_0.endsWith(_1)")},
-	"equal_fold":                {takes: takes(str, str), translate: equalFold},
+	"equal_fold":                {takes: takes(str, str), translate: giving(symbolic.Bool, `_0.matches("(?i)^\\Q" + _1.replace("\\E", "\\E\\\\E\\Q") + "\\E$")`)},
 	"compare":                   {takes: takes(str, str), translate: giving(symbolic.Int, "_0 < _1 ? -1 : _0 > _1 ? 1 : 0")},
 	"to_upper":                  {takes: takes(str), translate: changeCase("upperAscii", strings.ToUpper)},
 	"to_lower":                  {takes: takes(str), translate: changeCase("lowerAscii", strings.ToLower)},
@@ -64,10 +64,6 @@ func changeCase(method string, change func(string) string) func(*call) symbolic.
 	}
 }
 
-func equalFold(c *call) symbolic.Value {
-	return symbolic.Test(c.template(`_0.matches("(?i)^\\Q" + _1.replace("\\E", "\\E\\\\E\\Q") + "\\E$")`))
-}
-
 func toBoolean(c *call) symbolic.Value {
 	c.needs(simplify.Matches(c.args[0].Expr(), "(?i)^(true|false)$"))
 	return symbolic.Test(simplify.Matches(c.args[0].Expr(), "(?i)^true$"))
@@ -76,12 +72,6 @@ func toBoolean(c *call) symbolic.Value {
 func join(c *call) symbolic.Value {
 	items := c.args[1].Items()
 	c.needs(allAre(items, str))
-	text := func(item symbolic.Value) expr.Expr {
-		if item.Kinds()&str == 0 {
-			return expr.String("")
-		}
-		return expr.Call("string", item.Only(str).Expr())
-	}
 	if fixed, ok := items.Fixed(); ok && len(fixed) > 0 && c.args[1].ItemType().Kinds == str {
 		parts := []symbolic.Value{fixed[0].Leaf()}
 		for _, item := range fixed[1:] {
@@ -89,17 +79,13 @@ func join(c *call) symbolic.Value {
 		}
 		return symbolic.Concat(parts...)
 	}
-	return symbolic.Text(items.Reduce(text, func(list expr.Expr) expr.Expr { return expr.Method(list, "join", c.args[0].Expr()) }), symbolic.Free)
+	return symbolic.Text(items.Reduce(asString, func(list expr.Expr) expr.Expr { return expr.Method(list, "join", c.args[0].Expr()) }), symbolic.Free)
 }
 
 func split(c *call) symbolic.Value {
 	text, ok := c.args[0].ConstantText()
 	if separator, alsoOK := c.args[1].ConstantText(); ok && alsoOK {
-		var parts []symbolic.Value
-		for part := range strings.SplitSeq(text, separator) {
-			parts = append(parts, symbolic.Const(part))
-		}
-		return symbolic.Tuple(parts...)
+		return symbolic.Strings(strings.Split(text, separator))
 	}
 	return symbolic.Of(c.template("_0.split(_1)"), symbolic.ListOf(symbolic.Type{Kinds: str, Format: min(c.args[0].Format(), symbolic.Plain)}))
 }

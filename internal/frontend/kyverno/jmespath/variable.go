@@ -2,9 +2,7 @@ package jmespath
 
 import (
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -39,13 +37,13 @@ func (c Context) ForSet() Context {
 }
 
 // Query translates bare JMESPath, which holds no variables.
-func (c Context) Query(query string) Result { return c.query(query, nil) }
+func (c Context) Query(query string) Result { return c.query(query, &holes{}) }
 
 func (c Context) query(query string, h *holes) Result {
 	if c.Respell != nil {
 		query = c.Respell(query)
 	}
-	result := (&translator{defaultRegistry: c.DefaultRegistry, inController: c.InController, holes: h, asSet: c.asSet}).search(query, c.Root)
+	result := (&translator{Context: c, holes: h}).search(query, c.Root)
 	if c.Load != nil {
 		fails, missing := c.Load(query)
 		result.Fails, result.Missing = expr.Or(fails, result.Fails), simplify.If(fails, missing, result.Missing)
@@ -60,7 +58,8 @@ func (c Context) Search(query string, on *symbolic.Value) (Result, expr.Expr) {
 	if on == nil {
 		return c.query(h.spell(marked), h), h.fails
 	}
-	return (&translator{defaultRegistry: c.DefaultRegistry, inController: c.InController, holes: h}).search(h.spell(marked), *on), h.fails
+	c.asSet = nil
+	return (&translator{Context: c, holes: h}).search(h.spell(marked), *on), h.fails
 }
 
 // Template is a text taken apart at its variables.
@@ -107,32 +106,16 @@ func (t Template) Text() symbolic.Value {
 // Substitute translates a JSON document whose strings and keys may hold variables.
 func (c Context) Substitute(document any) Result {
 	fails := expr.False
-	substitute := func(part any) symbolic.Value {
-		result := c.Substitute(part)
-		fails = expr.Or(fails, result.Fails)
-		return result.Value
-	}
-	switch document := document.(type) {
-	case string:
-		t := c.Template(document)
+	text := func(written string) symbolic.Value {
+		t := c.Template(written)
+		fails = expr.Or(fails, t.Fails)
 		if whole, ok := t.Whole(); ok {
-			return Result{Value: whole, Fails: t.Fails}
+			return whole
 		}
-		return Result{Value: t.Text(), Fails: t.Fails}
-	case []any:
-		values := make([]symbolic.Value, len(document))
-		for i, item := range document {
-			values[i] = substitute(item)
-		}
-		return Result{Value: symbolic.Tuple(values...), Fails: fails}
-	case map[string]any:
-		var entries symbolic.Seq[symbolic.Entry]
-		for _, key := range slices.Sorted(maps.Keys(document)) {
-			entries = append(entries, symbolic.One(symbolic.Entry{Key: substitute(key).String().Leaf(), Value: substitute(document[key])})...)
-		}
-		return Result{Value: symbolic.NewObject(entries), Fails: fails}
+		return t.Text()
 	}
-	return Result{Value: symbolic.Const(document), Fails: fails}
+	value := symbolic.FromJSON(document, func(key string) symbolic.Value { return text(key).String().Leaf() }, text)
+	return Result{Value: value, Fails: fails}
 }
 
 // variable finds the first variable that holds no other. A backslash escapes one.
@@ -222,7 +205,7 @@ func (h *holes) checkQuoted(query string, i int) {
 
 // written returns a text with its variables in place of the markers.
 func (h *holes) written(text string) string {
-	if h == nil || h.marker == nil {
+	if h.marker == nil {
 		return text
 	}
 	return h.marker.ReplaceAllStringFunc(text, func(marker string) string {
@@ -253,47 +236,23 @@ func (h *holes) split(text string) Template {
 }
 
 // text returns the value of a string or name in a query.
-func (h *holes) text(text string) symbolic.Value {
-	if h == nil {
-		return symbolic.Const(text)
-	}
-	return h.split(text).Text()
-}
+func (h *holes) text(text string) symbolic.Value { return h.split(text).Text() }
 
-// literal returns the value of a literal in a query.
-func (h *holes) literal(value any) symbolic.Value {
-	switch value := value.(type) {
-	case string:
-		if h == nil || !strings.HasSuffix(value, "J") {
-			return h.text(value)
-		}
-		whole, ok := h.split(value).Whole()
-		if !ok {
-			return h.text(value)
-		}
-		// Between backticks, the text of a string is read as JSON. Only a number can be read here.
-		return whole.Case(symbolic.String, func(text symbolic.Value) symbolic.Value {
-			return symbolic.Choose(text.IsNumber(), text.Number(), text)
-		}, func(other symbolic.Value) symbolic.Value { return other })
-	case []any:
-		items := make([]symbolic.Value, len(value))
-		for i, item := range value {
-			items[i] = h.literal(item)
-		}
-		return symbolic.Tuple(items...)
-	case map[string]any:
-		var entries symbolic.Seq[symbolic.Entry]
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			entries = append(entries, symbolic.One(symbolic.Entry{Key: h.text(key), Value: h.literal(value[key])})...)
-		}
-		return symbolic.NewObject(entries)
+// literal returns the value of a string within a literal of a query.
+func (h *holes) literal(written string) symbolic.Value {
+	whole, ok := h.split(written).Whole()
+	if !ok || !strings.HasSuffix(written, "J") {
+		return h.text(written)
 	}
-	return symbolic.Const(value)
+	// Between backticks, the text of a string is read as JSON. Only a number can be read here.
+	return whole.Case(symbolic.String, func(text symbolic.Value) symbolic.Value {
+		return symbolic.Choose(text.IsNumber(), text.Number(), text)
+	}, symbolic.Identity)
 }
 
 // index returns the variable that an index in a query stands for, if any.
 func (h *holes) index(n int) (symbolic.Value, bool) {
-	if h == nil || n < firstIndex || n-firstIndex >= len(h.values) {
+	if n < firstIndex || n-firstIndex >= len(h.values) {
 		return symbolic.Nil, false
 	}
 	return h.values[n-firstIndex], true

@@ -16,11 +16,15 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/manifest"
 )
 
-// Sources lists the context entries that read the cluster.
-var Sources = []engine.ContextSource{
-	{Is: func(e engine.ContextEntry) bool { return e.ConfigMap != nil }, Load: loadConfigMap},
-	{Is: func(e engine.ContextEntry) bool { return e.APICall != nil }, Load: loadAPICall},
-	{Is: func(e engine.ContextEntry) bool { return e.GlobalReference != nil }, Load: loadGlobalReference},
+// Load is the engine.Loader.
+func Load(s engine.Scope, entry engine.ContextEntry) jmespath.Result {
+	switch {
+	case entry.ConfigMap != nil:
+		return loadConfigMap(s, entry)
+	case entry.APICall != nil:
+		return loadAPICall(s, entry)
+	}
+	return loadGlobalReference(s, entry)
 }
 
 func clusterOf(s engine.Scope) Cluster {
@@ -124,21 +128,18 @@ func reviewAccess(s engine.Scope, call map[string]any) jmespath.Result {
 
 // loadConfigMap leaves one ConfigMap of a fixed name to the bylaw's parameters, which need no controller.
 func loadConfigMap(s engine.Scope, entry engine.ContextEntry) jmespath.Result {
-	lookUp := func() jmespath.Result {
-		name, namespace := s.Variables().Template(entry.ConfigMap.Name), s.Variables().Template(cmp.Or(entry.ConfigMap.Namespace, s.Namespace, "default"))
-		text := func(t jmespath.Template) expr.Expr { a := newAddress(t); return a.value(a.text) }
-		answer := clusterOf(s).answer(query{GroupVersion: runtimeschema.GroupVersion{Version: "v1"}, resource: "configmaps", namespace: text(namespace), name: text(name)})
-		return jmespath.Result{Value: answer.Value, Fails: expr.Or(name.Fails, namespace.Fails, answer.Fails)}
+	if !s.Type.InController && !engine.Mentions(s.RuleSpec, entry.Name+".metadata") {
+		var params jmespath.Result
+		if fault := symbolic.Catch(func() { params = s.AsParams(entry) }); fault == nil {
+			return params
+		} else if fault.ID != refusal {
+			panic(fault)
+		}
 	}
-	var asParams jmespath.Result
-	if s.Type.InController || engine.Mentions(s.RuleSpec, entry.Name+".metadata") {
-		return lookUp()
-	} else if fault := symbolic.Catch(func() { asParams = engine.ConfigMapSource.Load(s, entry) }); fault == nil {
-		return asParams
-	} else if fault.ID != refusal {
-		panic(fault)
-	}
-	return lookUp()
+	name, namespace := s.Variables().Template(entry.ConfigMap.Name), s.Variables().Template(cmp.Or(entry.ConfigMap.Namespace, s.Namespace, "default"))
+	text := func(t jmespath.Template) expr.Expr { a := newAddress(t); return a.value(a.text) }
+	answer := clusterOf(s).answer(query{GroupVersion: runtimeschema.GroupVersion{Version: "v1"}, resource: "configmaps", namespace: text(namespace), name: text(name)})
+	return jmespath.Result{Value: answer.Value, Fails: expr.Or(name.Fails, namespace.Fails, answer.Fails)}
 }
 
 // GlobalKind is the kind that globalReference and globalContext name. Its objects are context, and no policies.

@@ -48,14 +48,12 @@ type query struct {
 }
 
 func (c Cluster) kindOf(q query) (kind schema.Kind, known bool) {
-	kinds := c.Catalog.Kinds()
-	i := slices.IndexFunc(kinds, func(k schema.Kind) bool {
-		return k.GroupVersion() == q.GroupVersion && (k.Resource == q.resource || k.Kind == q.kind)
-	})
-	if i < 0 {
-		return kind, false
+	for _, k := range c.Catalog.Kinds() {
+		if k.GroupVersion() == q.GroupVersion && (k.Resource == q.resource || k.Kind == q.kind) {
+			return k, true
+		}
 	}
-	return kinds[i], true
+	return kind, false
 }
 
 // objects returns the list of those that a query finds.
@@ -69,14 +67,14 @@ func (c Cluster) objects(q query) expr.Expr {
 	if err != nil || q.Version == "" || strings.ContainsAny(q.resource+q.kind, "/*") || strings.Contains(prefix, "*") {
 		symbolic.Refuse(refusal, "%s is not a resource that can be listed", prefix+q.resource+q.kind)
 	}
-	if len(q.selector.MatchLabels)+len(q.selector.MatchExpressions) > 0 {
+	if convert.Selects(&q.selector) {
 		lookup.Selector = &q.selector
 	}
 	tests := slices.Concat(c.place(q, &lookup), q.tests)
 	if name, constant := constantOf(q.name); constant {
 		lookup.ObjectName = convert.EscapeMessage(name)
 	} else {
-		tests = slices.Insert(tests, 0, fieldIs([]string{"metadata", "name"}, q.name))
+		tests = slices.Insert(tests, 0, func(other expr.Expr) expr.Expr { return expr.Equal(expr.Select(other, "metadata", "name"), q.name) })
 	}
 	objects := c.Lookups.Read(lookup)
 	if len(tests) == 0 {
@@ -108,7 +106,9 @@ func (c Cluster) place(q query, lookup *v1alpha1.Lookup) (tests []func(expr.Expr
 	case constant:
 		lookup.Scope = v1alpha1.ScopeCluster
 	default:
-		lookup.Scope, tests = v1alpha1.ScopeCluster, append(tests, fieldIs([]string{"metadata", "namespace"}, q.namespace))
+		lookup.Scope, tests = v1alpha1.ScopeCluster, append(tests, func(other expr.Expr) expr.Expr {
+			return expr.Equal(expr.OrValue(expr.Optional(other, "metadata", "namespace"), expr.String("")), q.namespace)
+		})
 	}
 	return tests
 }
@@ -127,15 +127,6 @@ func bare(e expr.Expr) expr.Expr {
 		e = expr.Children(e)[0]
 	}
 	return e
-}
-
-func fieldIs(path []string, value expr.Expr) func(expr.Expr) expr.Expr {
-	return func(other expr.Expr) expr.Expr {
-		if slices.Equal(path, []string{"metadata", "name"}) {
-			return expr.Equal(expr.Select(other, path...), value)
-		}
-		return expr.Equal(expr.OrValue(expr.Optional(other, path...), expr.String("")), value)
-	}
 }
 
 // reads reports whether an expression is one of some paths, however it guards against their absence.

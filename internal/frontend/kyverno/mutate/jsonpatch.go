@@ -15,6 +15,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/cel/patch"
 	"github.com/bylaw-dev/bylaw/internal/cel/simplify"
 	"github.com/bylaw-dev/bylaw/internal/cel/symbolic"
+	"github.com/bylaw-dev/bylaw/internal/frontend/convert"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
@@ -79,26 +80,12 @@ func (d document) text(marked string) string {
 }
 
 func (d document) restore(marked any) any {
-	switch marked := marked.(type) {
-	case string:
-		if found := marker.FindStringSubmatch(marked); found != nil && found[2] != "" {
-			return quoted(d.text(marked))
+	return convert.MapStrings(nil, marked, func(_ fieldpath.Path, key string) string { return d.text(key) }, func(_ fieldpath.Path, text string) any {
+		if found := marker.FindStringSubmatch(text); found != nil && found[2] != "" {
+			return quoted(d.text(text))
 		}
-		return d.text(marked)
-	case []any:
-		items := make([]any, len(marked))
-		for i, item := range marked {
-			items[i] = d.restore(item)
-		}
-		return items
-	case map[string]any:
-		fields := map[string]any{}
-		for key, inner := range marked {
-			fields[d.text(key)] = d.restore(inner)
-		}
-		return fields
-	}
-	return marked
+		return d.text(text)
+	})
 }
 
 func (t *translator) jsonPatch(s site, at fieldpath.Path, text string) {

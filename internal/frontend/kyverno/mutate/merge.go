@@ -14,36 +14,15 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 )
 
-// anchor is what stands before the parenthesis of a key.
-type anchor string
-
-// The anchors of a patch.
-const (
-	plain anchor = ""
-	// conditional chooses items in a list. Outside one it decides whether the patch is made, as global does anywhere.
-	conditional anchor = "("
-	global      anchor = "<("
-	ifAbsent    anchor = "+("
-)
-
 // directive is the key that makes a patch delete or replace a value.
 const directive = "$patch"
 
-var anchored = regexp.MustCompile(`^([<+=X^]?\()(.+)\)$`)
-
-func splitKey(written string) (anchor, string) {
-	if found := anchored.FindStringSubmatch(strings.TrimSpace(written)); found != nil {
-		return anchor(found[1]), found[2]
-	}
-	return plain, written
-}
-
 // hasKey reports whether any key in a part of a patch passes a test.
-func hasKey(written any, test func(anchor, string) bool) bool {
+func hasKey(written any, test func(pattern.Anchor, string) bool) bool {
 	switch written := written.(type) {
 	case map[string]any:
 		for key, inner := range written {
-			if test(splitKey(key)) || hasKey(inner, test) {
+			if test(pattern.SplitKey(key)) || hasKey(inner, test) {
 				return true
 			}
 		}
@@ -53,10 +32,10 @@ func hasKey(written any, test func(anchor, string) bool) bool {
 	return false
 }
 
-func isAnchor(a anchor, _ string) bool        { return a != plain }
-func isGlobal(a anchor, _ string) bool        { return a == global }
-func isIfAbsent(a anchor, _ string) bool      { return a == ifAbsent }
-func isInstruction(a anchor, key string) bool { return a != plain || key == directive }
+func isAnchor(a pattern.Anchor, _ string) bool        { return a != pattern.Plain }
+func isGlobal(a pattern.Anchor, _ string) bool        { return a == pattern.Global }
+func isIfAbsent(a pattern.Anchor, _ string) bool      { return a == pattern.IfAbsent }
+func isInstruction(a pattern.Anchor, key string) bool { return a != pattern.Plain || key == directive }
 
 func (t *translator) strategicMerge(s site, at fieldpath.Path, written any) {
 	s.held = s.Resource(s.Subject())
@@ -68,6 +47,7 @@ func (t *translator) strategicMerge(s site, at fieldpath.Path, written any) {
 }
 
 // conditions returns the test of the anchors that decide on a whole patch or item, and the test for whether their variables fail.
+// A () anchor chooses items in a list. Outside one it decides whether the patch is made, as <() does anywhere.
 func (s site) conditions(at fieldpath.Path, written any, held symbolic.Value) (holds, fails expr.Expr) {
 	holds, fails = expr.True, expr.False
 	items, _ := written.([]any)
@@ -81,16 +61,16 @@ func (s site) conditions(at fieldpath.Path, written any, held symbolic.Value) (h
 	}
 	fields, _ := written.(map[string]any)
 	for _, spelt := range slices.Sorted(maps.Keys(fields)) {
-		anchor, key := splitKey(spelt)
-		if anchor == ifAbsent || anchor == plain && !hasKey(fields[spelt], isAnchor) {
+		anchor, key := pattern.SplitKey(spelt)
+		if anchor == pattern.IfAbsent || anchor == pattern.Plain && !hasKey(fields[spelt], isAnchor) {
 			continue
 		}
 		name := s.Variables().Template(key)
 		test, failure := held.Has(name.Text()), name.Fails
 		switch {
-		case anchor == plain:
+		case anchor == pattern.Plain:
 			test, failure = s.conditions(at.Key(spelt), fields[spelt], held.Get(name.Text()))
-		case anchor != conditional && anchor != global:
+		case anchor != pattern.Conditional && anchor != pattern.Global:
 			symbolic.RejectAt(at.Key(spelt), "invalid-value", "a patch has only the anchors (), <() and +()")
 		case !hasKey(fields[spelt], isIfAbsent):
 			p := pattern.Parse(s.Variables(), at.Key(spelt), fields[spelt])
@@ -140,18 +120,18 @@ func (t *translator) mergeValue(s site, v value) {
 }
 
 func (t *translator) mergeField(s site, at fieldpath.Path, spelt string, written any) {
-	anchor, key := splitKey(spelt)
+	anchor, key := pattern.SplitKey(spelt)
 	switch {
-	case key == directive, anchor != plain && anchor != ifAbsent && !hasKey(written, isIfAbsent):
+	case key == directive, anchor != pattern.Plain && anchor != pattern.IfAbsent && !hasKey(written, isIfAbsent):
 	case strings.Contains(key, "{{"):
 		if hasKey(written, isInstruction) {
 			symbolic.RefuseAt(at, "unsupported-variable", "an anchor cannot stand below a key that is a variable")
 		}
-		if anchor == ifAbsent {
+		if anchor == pattern.IfAbsent {
 			s = s.where(simplify.Not(s.held.Has(s.Variables().Template(key).Text())))
 		}
 		t.emit(s, patch.Merge, s.value(map[string]any{key: written}), false)
-	case anchor != ifAbsent:
+	case anchor != pattern.IfAbsent:
 		t.merge(s.key(key), at, written)
 	case written != nil:
 		t.emit(s.key(key), patch.Default, s.key(key).value(written), false)

@@ -52,16 +52,16 @@ func check(r *engine.Rule) diag.List {
 		return diag.List{at.Key("targets").Diagnostic(diag.Unsupported, "unsupported-mutation",
 			"targets changes objects that already exist, and admission can change only the one in the request", "keep Kyverno for this rule")}
 	}
-	return checkBody(r, at, s.Body)
+	return checkBody(at, s.Body)
 }
 
-func checkBody(r *engine.Rule, at convert.Source, b Body) (faults diag.List) {
+func checkBody(at convert.Source, b Body) (faults diag.List) {
 	if b.PatchStrategicMerge == nil && b.PatchesJSON6902 == "" && len(b.ForEach) == 0 {
 		return diag.List{at.Diagnostic(diag.Error, "missing-field", "there is nothing to change", "give it patchStrategicMerge, patchesJson6902 or foreach")}
 	}
 	for i, loop := range b.ForEach {
 		at := at.Key("foreach").Index(i)
-		faults = slices.Concat(faults, r.CheckContext(at.Key("context"), loop.Context), checkBody(r, at, loop.Body))
+		faults = slices.Concat(faults, engine.CheckContext(at.Key("context"), loop.Context), checkBody(at, loop.Body))
 	}
 	return faults
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/condition"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/engine"
 	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/jmespath"
+	"github.com/bylaw-dev/bylaw/internal/frontend/kyverno/pattern"
 	"github.com/bylaw-dev/bylaw/internal/kube/fieldpath"
 	"github.com/bylaw-dev/bylaw/internal/kube/pod"
 )
@@ -135,9 +136,8 @@ func (t *translator) enter(s site, at fieldpath.Path, written engine.Loop) site 
 	l := loop{Loop: patch.Loop{Name: "element" + strings.TrimPrefix(strconv.Itoa(depth), "0")}, path: s.pathOf(written.List)}
 	var element symbolic.Value
 	l.In = symbolic.At(at.Key("list"), func() expr.Expr {
-		found := s.Variables().Query(written.List)
-		works := simplify.Simplify(expr.And(simplify.Not(found.Fails), found.Is(symbolic.NotNull)), t.gate)
-		list := symbolic.NewList(found.Only(symbolic.NotNull).Flatten().If(works))
+		items, works := s.List(at, written, t.gate)
+		list := symbolic.NewList(items.If(works))
 		element = symbolic.Of(expr.Ident(l.Name), itemType(list))
 		return simplify.Simplify(list.Expr())
 	})
@@ -230,7 +230,7 @@ func (s site) value(written any) value {
 	case map[string]any:
 		var entries []expr.Entry
 		for _, spelt := range slices.Sorted(maps.Keys(written)) {
-			if anchor, key := splitKey(spelt); (anchor == plain || anchor == ifAbsent) && key != directive {
+			if anchor, key := pattern.SplitKey(spelt); (anchor == pattern.Plain || anchor == pattern.IfAbsent) && key != directive {
 				entries = append(entries, expr.Entry{Key: part(s, quoted(key)), Value: part(s.key(key), written[spelt])})
 			}
 		}

@@ -26,21 +26,23 @@ type node struct {
 	isString bool
 }
 
-// anchor is what stands before the parenthesis of a key.
-type anchor string
+// Anchor is what stands before the parenthesis of a key.
+type Anchor string
 
 // The anchors. Those up to existence are applied first, and in this order.
 const (
-	conditional anchor = "("
-	equality    anchor = "=("
-	negation    anchor = "X("
-	existence   anchor = "^("
-	global      anchor = "<("
-	plain       anchor = ""
+	Conditional Anchor = "("
+	equality    Anchor = "=("
+	negation    Anchor = "X("
+	existence   Anchor = "^("
+	Global      Anchor = "<("
+	Plain       Anchor = ""
+	// IfAbsent is only for patches.
+	IfAbsent Anchor = "+("
 )
 
 type field struct {
-	anchor anchor
+	anchor Anchor
 	key    symbolic.Value
 	// wildcard is set if the key is a glob over labels or annotations.
 	wildcard bool
@@ -63,13 +65,22 @@ type place struct {
 	parent, grandparent string
 }
 
-var anchored = regexp.MustCompile(`^([<=X^]?\()(.+)\)$`)
+var anchored = regexp.MustCompile(`^([<+=X^]?\()(.+)\)$`)
 
-func splitKey(written string) (anchor, string) {
+// SplitKey takes the anchor off a key.
+func SplitKey(written string) (Anchor, string) {
 	if found := anchored.FindStringSubmatch(strings.TrimSpace(written)); found != nil {
-		return anchor(found[1]), found[2]
+		return Anchor(found[1]), found[2]
 	}
-	return plain, written
+	return Plain, written
+}
+
+// splitKey is SplitKey for a pattern, in which +() is part of the key.
+func splitKey(written string) (Anchor, string) {
+	if anchor, key := SplitKey(written); anchor != IfAbsent {
+		return anchor, key
+	}
+	return Plain, written
 }
 
 func (p *parser) parse(at place, written any) *node {
@@ -107,7 +118,7 @@ func (p *parser) parseMap(at place, written map[string]any) *node {
 		f := field{anchor: anchor, key: symbolic.At(inner.path, func() symbolic.Value { return p.template(key).Text() }), value: p.parse(inner, written[spelt])}
 		name, _ := f.key.ConstantText()
 		f.wildcard = isMetadata && (expr.IsGlob(key) && !strings.Contains(key, "{{") || expr.IsGlob(name))
-		p.Conditional = p.Conditional || anchor == conditional || anchor == existence
+		p.Conditional = p.Conditional || anchor == Conditional || anchor == existence
 		n.fields = append(n.fields, f)
 	}
 	return n

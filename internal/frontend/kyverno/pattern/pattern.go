@@ -131,7 +131,7 @@ func (n *node) matchItems(list symbolic.Value) outcome {
 func (n *node) matchFields(object symbolic.Value) outcome {
 	var leading, trailing []outcome
 	broken, outright, allSkipped, anchors := expr.False, expr.False, expr.True, 0
-	for _, kind := range []anchor{conditional, equality, negation, existence} {
+	for _, kind := range []Anchor{Conditional, equality, negation, existence} {
 		for _, f := range n.fields {
 			if f.anchor == kind {
 				o := f.match(object)
@@ -148,9 +148,9 @@ func (n *node) matchFields(object symbolic.Value) outcome {
 
 	// Kyverno takes the other keys with anchors at or below them first, from the last to the first.
 	for _, f := range n.fields {
-		if f.anchor == global || f.anchor == plain && f.value.hasAnchors() {
+		if f.anchor == Global || f.anchor == Plain && f.value.hasAnchors() {
 			leading = append(leading, f.match(object))
-		} else if f.anchor == plain {
+		} else if f.anchor == Plain {
 			trailing = append(trailing, f.match(object))
 		}
 	}
@@ -165,7 +165,7 @@ func (n *node) matchFields(object symbolic.Value) outcome {
 
 func (n *node) hasAnchors() bool {
 	return slices.ContainsFunc(n.items, (*node).hasAnchors) ||
-		slices.ContainsFunc(n.fields, func(f field) bool { return f.anchor != plain || f.value.hasAnchors() })
+		slices.ContainsFunc(n.fields, func(f field) bool { return f.anchor != Plain || f.value.hasAnchors() })
 }
 
 func (f field) match(object symbolic.Value) outcome {
@@ -184,9 +184,9 @@ func (f field) match(object symbolic.Value) outcome {
 		return brokenIf(present)
 	case equality:
 		return found().where(present)
-	case conditional:
+	case Conditional:
 		return skippedIf(simplify.Not(expr.And(present, found().passed())))
-	case global:
+	case Global:
 		return skippedIf(expr.And(present, simplify.Not(found().passed())))
 	case existence:
 		return brokenIf(expr.And(present, simplify.Not(f.value.matchSome(object.Under(f.key)))))

@@ -128,10 +128,7 @@ func matchTerm(term string, holes []symbolic.Value, v symbolic.Value) expr.Expr 
 // matchUnknownText is matchText for a pattern that is read at run time, from a ConfigMap.
 func matchUnknownText(pattern, v symbolic.Value) expr.Expr {
 	parts := func(text symbolic.Value, separator string) symbolic.Seq[symbolic.Value] {
-		return symbolic.Over(expr.Template("_0.split(_1).map(part, part.trim())", text.Expr(), expr.String(separator)), "part",
-			func(part expr.Expr) symbolic.Seq[symbolic.Value] {
-				return symbolic.One(symbolic.Text(part, symbolic.Free))
-			})
+		return symbolic.ItemsOf(expr.Template("_0.split(_1).map(part, part.trim())", text.Expr(), expr.String(separator)), "part", symbolic.Type{Kinds: symbolic.String})
 	}
 	return expr.Or(symbolic.Equal(v, pattern), parts(pattern, "|").Exists(func(alternative symbolic.Value) expr.Expr {
 		return parts(alternative, "&").All(func(term symbolic.Value) expr.Expr {

@@ -116,8 +116,5 @@ func (w Webhook) narrow(match *v1alpha1.Match, excluded []string, r reach) {
 		})
 		convert.Narrow(match, selector, nil)
 	}
-	convert.Narrow(match, nil, w.ObjectSelector)
-	for _, c := range w.MatchConditions {
-		convert.Narrow(match, nil, nil, v1alpha1.Condition{Name: c.Name, Expression: c.Expression})
-	}
+	convert.Narrow(match, nil, w.ObjectSelector, convert.Conditions(w.MatchConditions)...)
 }

@@ -126,8 +126,8 @@ func (r reach) kindTest(k Kind) expr.Expr {
 	// The request for a subresource has a kind of its own, and Kyverno goes by the parent's.
 	var resources []string
 	for _, kind := range r.catalog.Kinds() {
-		if expr.MatchesGlob(kind.Group, k.Group) && expr.MatchesGlob(kind.Kind, k.Kind) && !slices.Contains(resources, kind.Resource) {
-			resources = append(resources, kind.Resource)
+		if expr.MatchesGlob(kind.Group, k.Group) && expr.MatchesGlob(kind.Kind, k.Kind) {
+			resources = convert.Union(resources, kind.Resource)
 		}
 	}
 	return expr.And(expr.OneOf(expr.Template("request.resource.resource"), resources...), subresource)

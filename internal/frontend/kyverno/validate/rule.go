@@ -23,19 +23,19 @@ func checkRule(r *engine.Rule) diag.List {
 	case len(v.Assert) > 0:
 		faults = diag.List{at.Key("assert").Diagnostic(diag.Unsupported, "unsupported-assert", "assert trees are not translated", "write the rule with pattern, deny or cel")}
 	case v.PodSecurity == nil && v.CEL == nil:
-		faults = checkBody(r, at, v.Check)
+		faults = checkBody(at, v.Check)
 	}
 	return append(faults, engine.CheckActions(at, "failureAction", v.FailureAction, v.FailureActionOverrides)...)
 }
 
-func checkBody(r *engine.Rule, at convert.Source, c engine.Check) diag.List {
+func checkBody(at convert.Source, c engine.Check) diag.List {
 	if c.Pattern == nil && c.AnyPattern == nil && c.Deny == nil && len(c.ForEach) == 0 {
 		return diag.List{at.Diagnostic(diag.Error, "missing-field", "there is nothing to check", "give it pattern, anyPattern, deny or foreach")}
 	}
 	var faults diag.List
 	for i, loop := range c.ForEach {
 		at := at.Key("foreach").Index(i)
-		faults = slices.Concat(faults, r.CheckContext(at.Key("context"), loop.Context), checkBody(r, at, loop.Check))
+		faults = slices.Concat(faults, engine.CheckContext(at.Key("context"), loop.Context), checkBody(at, loop.Check))
 	}
 	return faults
 }

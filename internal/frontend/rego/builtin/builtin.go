@@ -94,6 +94,13 @@ func (c Call) needs(feature expr.Feature, result values) values {
 	return result
 }
 
+// with returns the call with another operand at an index.
+func (c Call) with(i int, operand value) Call {
+	c.Args = slices.Clone(c.Args)
+	c.Args[i] = operand
+	return c
+}
+
 // apply calls a function that refuses nothing.
 func (f function) apply(args ...value) values { return term.Single(f.prepare(Call{Args: args}, 0)) }
 
@@ -103,12 +110,7 @@ func (f function) prepare(c Call, i int) values {
 		return f.run(c)
 	}
 	arg, kinds := c.Args[i], f.takes[i]
-	next := func(v value) values {
-		c := c
-		c.Args = slices.Clone(c.Args)
-		c.Args[i] = v
-		return f.prepare(c, i+1)
-	}
+	next := func(v value) values { return f.prepare(c.with(i, v), i+1) }
 	switch {
 	case arg.Kinds()&kinds == 0:
 		return nil
@@ -197,13 +199,7 @@ func listOfTexts(e expr.Expr) values {
 	return term.Each(symbolic.Of(e, symbolic.ListOf(symbolic.Type{Kinds: text})))
 }
 
-func constantTexts(texts []string) values {
-	items := make([]any, len(texts))
-	for i, item := range texts {
-		items[i] = item
-	}
-	return constant(items)
-}
+func constantTexts(texts []string) values { return term.Each(symbolic.Strings(texts)) }
 
 // as returns an emit that gives a template of the operands.
 func as(gives kind, template string) func(Call) values {

@@ -29,7 +29,7 @@ func comparisons() map[string]function {
 
 		"internal.member_2": test(func(item, collection value) expr.Expr { return term.Among(item, term.Elements(collection, false)) }),
 		"internal.member_3": {takes: []kind{anything, anything, anything}, whole: true, emit: func(c Call) values {
-			found := term.Lookup(c.Args[2].Map(array|object, func(v value) value { return v }), c.Args[0])
+			found := term.Lookup(c.Args[2].Map(array|object, symbolic.Identity), c.Args[0])
 			return truth(found.Exists(func(item value) expr.Expr { return term.Equal(item, c.Args[1]) }))
 		}},
 	}

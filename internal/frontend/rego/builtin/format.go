@@ -27,7 +27,7 @@ func encodings() map[string]function {
 		"base64.encode": {takes: []kind{text}, fold: func(c Call) values { return constant(base64.StdEncoding.EncodeToString([]byte(c.text(0)))) }},
 		"base64.decode": {takes: []kind{text}, emit: func(c Call) values {
 			return symbolic.FlatMap(term.Share(term.Of(c.cel(`_0.replace("\n", "").replace("\r", "")`), text), "encoded"), func(encoded value) values {
-				return computed(dialect.FromBase64(encoded.Expr()), text).If(simplify.Matches(encoded.Expr(), base64Text))
+				return computed(dialect.FromBase64(encoded.Expr()), text).If(simplify.Matches(encoded.Expr(), dialect.Base64Syntax))
 			})
 		}, fold: func(c Call) values {
 			decoded, err := base64.StdEncoding.DecodeString(c.text(0))
@@ -42,10 +42,8 @@ func encodings() map[string]function {
 	}
 }
 
-const base64Text = `^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$`
-
 func asJSON(v value) value {
-	return v.Case(set, func(v value) value { return term.NewArray(term.Sequence(v)) }, func(v value) value { return v })
+	return v.Case(set, func(v value) value { return term.NewArray(term.Sequence(v)) }, symbolic.Identity)
 }
 
 func unmarshal(data []byte, err error) values {

@@ -102,10 +102,7 @@ func wholes(c Call, then func(Call) values, operands ...int) values {
 		return then(c)
 	}
 	return symbolic.FlatMap(term.Whole(c.Args[operands[0]]), func(whole value) values {
-		c := c
-		c.Args = append([]value(nil), c.Args...)
-		c.Args[operands[0]] = whole
-		return wholes(c, then, operands[1:]...)
+		return wholes(c.with(operands[0], whole), then, operands[1:]...)
 	})
 }
 

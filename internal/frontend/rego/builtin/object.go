@@ -89,7 +89,7 @@ func pruned(v value, paths [][]string, keep bool) value {
 		entries = append(entries, symbolic.FlatMap(term.Lookup(v, key), func(part value) term.Entries {
 			if !whole {
 				part = part.Case(object, func(part value) value { return pruned(part, below[name], keep) }, func(part value) value {
-					return part.Case(array, func(list value) value { return symbolic.Choose(expr.Bool(keep), symbolic.Tuple(), list) }, func(v value) value { return v })
+					return part.Case(array, func(list value) value { return symbolic.Choose(expr.Bool(keep), symbolic.Tuple(), list) }, symbolic.Identity)
 				})
 			}
 			return symbolic.One(term.Entry{Key: key, Value: part}).If(expr.Bool(keep || !whole))
@@ -136,18 +136,14 @@ func (c Call) union(a, b value, depth int) value {
 			}
 			return term.Each(c.union(old.Only(object), e.Value.Only(object), depth+1)).If(expr.And(old.Is(object), e.Value.Is(object)))
 		})
-		return symbolic.FlatMap(term.Otherwise(joined, func() values { return term.Each(e.Value) }), func(v value) term.Entries {
-			return symbolic.One(term.Entry{Key: e.Key, Value: v})
-		})
+		return term.Under(e.Key, term.Otherwise(joined, func() values { return term.Each(e.Value) }))
 	})))
 }
 
 // subset tests two collections of one kind. An array is a subset of one that has it as a run.
 func (c Call) subset(whole, part value, depth int) expr.Expr {
 	both := func(kinds kind, test func(whole, part value) expr.Expr) expr.Expr {
-		return whole.When(kinds, func(whole value) expr.Expr {
-			return part.When(kinds, func(part value) expr.Expr { return test(whole, part) })
-		})
+		return symbolic.WhenBoth(whole, kinds, part, kinds, test)
 	}
 	return expr.Or(
 		both(set, func(whole, part value) expr.Expr { return term.Subset(part, whole) }),

@@ -63,24 +63,16 @@ func withRegexp(pattern string, then func(*regexp.Regexp) values) values {
 	return then(re)
 }
 
-// looksAround reports whether a part of a pattern depends on what is beside its match.
-func looksAround(re *syntax.Regexp) bool {
-	return re.Op >= syntax.OpBeginLine && re.Op <= syntax.OpNoWordBoundary || slices.ContainsFunc(re.Sub, looksAround)
-}
-
 // sequenceOf returns the parts of a sound pattern, of which each follows the one before.
 func sequenceOf(pattern string) []*syntax.Regexp {
 	re, _ := syntax.Parse(pattern, syntax.Perl)
-	if re.Op == syntax.OpConcat {
-		return re.Sub
-	}
-	return []*syntax.Regexp{re}
+	return symbolic.RegexpParts(re)
 }
 
 // replacing cuts a string into the matches of a pattern and single other characters, and joins them again.
 // It returns nil for a pattern that could match nothing, or that looks around.
 func replacing(subject expr.Expr, re *regexp.Regexp, replacement func(match expr.Expr) expr.Expr) expr.Expr {
-	if re.MatchString("") || slices.ContainsFunc(sequenceOf(re.String()), looksAround) {
+	if re.MatchString("") || slices.ContainsFunc(sequenceOf(re.String()), symbolic.LooksAround) {
 		return nil
 	}
 	part, group := simplify.Variable("part"), "(?:"+re.String()+")"
@@ -146,11 +138,7 @@ func submatches(c Call) values {
 	return withRegexp(c.text(0), func(re *regexp.Regexp) values {
 		if subject, known := c.Args[1].ConstantText(); known {
 			limit, _ := c.Args[2].Constant()
-			var all values
-			for _, match := range re.FindAllStringSubmatch(subject, int(limit.(int64))) {
-				all = append(all, constantTexts(match)...)
-			}
-			return term.Each(term.NewArray(all))
+			return term.Each(term.NewArray(symbolic.FromSlice(re.FindAllStringSubmatch(subject, int(limit.(int64))), symbolic.Strings)))
 		}
 		groups := slices.Repeat([]value{term.Of(c.unknown("gives groups, which the API server's CEL cannot"), text)}, re.NumSubexp())
 		return term.Each(term.NewArray(symbolic.Over(c.cel("string(_1).findAll(_0, _2)"), "found", func(found expr.Expr) values {

@@ -24,17 +24,6 @@ func (h hole) Format(state fmt.State, verb rune) {
 	_, _ = fmt.Fprintf(state, "\xff%d\xff%s\xff", int(h), fmt.FormatString(state, verb))
 }
 
-// holes finds the marks, which no valid text can hold, with the type that fmt puts before a spare operand.
-func holes(printed string, each func(plain string, operand int, verb string, spare bool)) (rest string) {
-	pieces := strings.Split(printed, "\xff")
-	for ; len(pieces) > 3; pieces = pieces[3:] {
-		operand, _ := strconv.Atoi(pieces[1])
-		plain, spare := strings.CutSuffix(pieces[0], fmt.Sprintf("%T=", hole(0)))
-		each(plain, operand, pieces[2], spare)
-	}
-	return pieces[0]
-}
-
 func sprintf(c Call) values {
 	format, constantFormat := c.Args[0].ConstantText()
 	operands, fixed := c.Args[1].Items().Fixed()
@@ -48,14 +37,17 @@ func sprintf(c Call) values {
 		}
 	}
 	var parts []expr.Expr
-	rest := holes(fmt.Sprintf(strings.ToValidUTF8(format, "\uFFFD"), given...), func(plain string, i int, verb string, spare bool) {
-		parts = append(parts, expr.String(plain))
-		if spare {
+	// No valid text can hold a mark. Before an operand for which there is no verb, fmt puts its type.
+	pieces := strings.Split(fmt.Sprintf(strings.ToValidUTF8(format, "\uFFFD"), given...), "\xff")
+	for ; len(pieces) > 3; pieces = pieces[3:] {
+		i, _ := strconv.Atoi(pieces[1])
+		plain, spare := strings.CutSuffix(pieces[0], fmt.Sprintf("%T=", hole(0)))
+		if parts = append(parts, expr.String(plain)); spare {
 			parts = append(parts, goType(operands[i]), expr.String("="))
 		}
-		parts = append(parts, c.withVerb(verb, operands[i]))
-	})
-	return computed(expr.Concat(append(parts, expr.String(rest))...), text)
+		parts = append(parts, c.withVerb(pieces[2], operands[i]))
+	}
+	return computed(expr.Concat(append(parts, expr.String(pieces[0]))...), text)
 }
 
 // native returns a constant as OPA gives it to fmt.

@@ -12,9 +12,9 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/frontend/rego/term"
 )
 
-// MostSteps is how many expressions one run may evaluate. Functions are inlined, so a few can
+// mostSteps is how many expressions one run may evaluate. Functions are inlined, so a few can
 // stand for very many.
-const MostSteps = 30_000
+const mostSteps = 30_000
 
 // World is what a program reads.
 type World struct {
@@ -110,7 +110,7 @@ func (f frame) finds(values term.Values) symbolic.Seq[found] {
 }
 
 func valuesOf(all symbolic.Seq[found]) term.Values {
-	return symbolic.FlatMap(all, func(r found) term.Values { return term.Each(r.value) })
+	return symbolic.Map(all, func(r found) term.Value { return r.value })
 }
 
 // body returns the ways in which all the expressions hold.
@@ -118,8 +118,8 @@ func (in *interpreter) body(body ast.Body, f frame) frames {
 	if len(body) == 0 {
 		return symbolic.One(f)
 	}
-	if in.steps++; in.steps > MostSteps {
-		symbolic.Refuse("too-complex", "the Rego has more than %d expressions once its functions are inlined", MostSteps)
+	if in.steps++; in.steps > mostSteps {
+		symbolic.Refuse("too-complex", "the Rego has more than %d expressions once its functions are inlined", mostSteps)
 	}
 	f.last = !f.ordered && !slices.ContainsFunc(body[1:], doesWork)
 	return symbolic.FlatMap(in.expression(body[0], f), func(f frame) frames { return in.body(body[1:], f) })
@@ -238,7 +238,6 @@ func replace(object term.Value, path ast.Ref, value term.Value) term.Value {
 	key := term.FromAST(path[0].Value)
 	others := object.Entries().Filter(func(e term.Entry) expr.Expr { return term.Not(term.Equal(e.Key, key)) })
 	old := term.Otherwise(term.Lookup(object, key), func() term.Values { return term.Each(symbolic.Nil) })
-	return term.NewObject(slices.Concat(others, symbolic.FlatMap(old, func(old term.Value) term.Entries {
-		return symbolic.One(term.Entry{Key: key, Value: replace(old, path[1:], value)})
-	})))
+	replaced := symbolic.Map(old, func(old term.Value) term.Value { return replace(old, path[1:], value) })
+	return term.NewObject(slices.Concat(others, term.Under(key, replaced)))
 }

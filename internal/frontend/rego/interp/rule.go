@@ -136,9 +136,7 @@ type leaf struct {
 func (in *interpreter) object(at *node, caller frame) term.Value {
 	var entries term.Entries
 	for _, key := range slices.Sorted(maps.Keys(at.children)) {
-		entries = append(entries, symbolic.FlatMap(in.document(at.children[key], caller.input), func(v term.Value) term.Entries {
-			return symbolic.Member(key, v)
-		})...)
+		entries = append(entries, term.Under(symbolic.Const(key), in.document(at.children[key], caller.input))...)
 	}
 	var leaves symbolic.Seq[leaf]
 	for _, r := range at.rules {
@@ -150,9 +148,7 @@ func (in *interpreter) object(at *node, caller frame) term.Value {
 			term.Refuse(r.Location, term.IDUnsupported, "rules that fill one object at different depths cannot be compiled")
 		}
 		leaves = append(leaves, symbolic.FlatMap(in.body(r.Body, frame{rule: r, input: caller.input}), func(f frame) symbolic.Seq[leaf] {
-			return symbolic.FlatMap(in.terms(append([]*ast.Term{head}, r.keys...), f), func(l list) symbolic.Seq[leaf] {
-				return symbolic.One(leaf{l.values[1:], l.values[0]})
-			})
+			return symbolic.Map(in.terms(append([]*ast.Term{head}, r.keys...), f), func(l list) leaf { return leaf{l.values[1:], l.values[0]} })
 		})...)
 	}
 	return term.Collect(slices.Concat(entries, nest(leaves, len(at.rules) > 0 && at.rules[0].Head.RuleKind() == ast.MultiValue)))
@@ -167,7 +163,7 @@ func nest(leaves symbolic.Seq[leaf], inSets bool) term.Entries {
 		}
 		alike := leaves.Filter(func(other leaf) expr.Expr { return term.Equal(other.keys[0], l.keys[0]) })
 		if len(l.keys) == 1 {
-			entry.Value = term.NewSet(symbolic.FlatMap(alike, func(other leaf) term.Values { return term.Each(other.value) }))
+			entry.Value = term.NewSet(symbolic.Map(alike, func(other leaf) term.Value { return other.value }))
 		} else {
 			below := symbolic.Map(alike, func(other leaf) leaf { return leaf{other.keys[1:], other.value} })
 			entry.Value = term.NewObject(nest(below, inSets))

@@ -20,9 +20,7 @@ func (in *interpreter) terms(terms []*ast.Term, f frame) symbolic.Seq[list] {
 	all := symbolic.One(list{frame: f})
 	for _, t := range terms {
 		all = symbolic.FlatMap(all, func(before list) symbolic.Seq[list] {
-			return symbolic.FlatMap(in.term(t, before.frame), func(r found) symbolic.Seq[list] {
-				return symbolic.One(list{r.frame, append(slices.Clip(before.values), r.value)})
-			})
+			return symbolic.Map(in.term(t, before.frame), func(r found) list { return list{r.frame, append(slices.Clip(before.values), r.value)} })
 		})
 	}
 	return all

@@ -17,7 +17,7 @@ func Items(v Value) Values { return slices.Concat(v.Items(), v.Members()) }
 func Sequence(v Value) Values {
 	return slices.Concat(v.Items(), symbolic.Spread(v, symbolic.Set, func(set Value) Values {
 		members := set.Members()
-		if sorted, ok := sortedByConstant(members, func(v Value) Value { return v }, true); ok {
+		if sorted, ok := sortedByConstant(members, symbolic.Identity, true); ok {
 			return sorted
 		}
 		frozen := members.Frozen()
@@ -52,9 +52,7 @@ func listOf(items Values) (expr.Expr, symbolic.Type) {
 	return symbolic.NewList(items).Expr(), t
 }
 
-func over(list expr.Expr, t symbolic.Type) Values {
-	return symbolic.Over(expr.Dyn(list), "item", func(item expr.Expr) Values { return Each(symbolic.Of(item, t)) })
-}
+func over(list expr.Expr, t symbolic.Type) Values { return symbolic.ItemsOf(expr.Dyn(list), "item", t) }
 
 // sorted puts a CEL list in Rego's order.
 func sorted(list expr.Expr, t symbolic.Type) expr.Expr {
@@ -89,7 +87,7 @@ func byRank(list expr.Expr, t symbolic.Type, template string) expr.Expr {
 func sortKey(v Value) Value {
 	return v.Case(Collection, func(c Value) Value { return Of(sortText(c), symbolic.String) }, func(scalar Value) Value {
 		return scalar.Case(symbolic.String, func(text Value) Value { return Of(expr.Concat(expr.String("="), text.Expr()), symbolic.String) }, func(other Value) Value {
-			return other.Case(symbolic.Number, func(n Value) Value { return n }, func(v Value) Value {
+			return other.Case(symbolic.Number, symbolic.Identity, func(v Value) Value {
 				return Of(expr.Template("_0 == null ? -3e300 : _0 == false ? -2e300 : -1e300", expr.Dyn(v.Expr())), symbolic.Double)
 			})
 		})
@@ -104,7 +102,7 @@ func Elements(v Value, ordered bool) Values {
 			return eitherElements(c, ordered)
 		}
 		if c.Kinds() == symbolic.Object {
-			return symbolic.FlatMap(Pairs(c, ordered), func(e Entry) Values { return Each(e.Value) })
+			return symbolic.Map(Pairs(c, ordered), func(e Entry) Value { return e.Value })
 		}
 		if ordered {
 			return Sequence(c)
@@ -121,9 +119,7 @@ const (
 
 func eitherElements(c Value, ordered bool) Values {
 	loop := func(template string) Values {
-		return symbolic.Over(expr.Template(template, c.Expr()), symbolic.ItemName(c.Expr()), func(item expr.Expr) Values {
-			return Each(symbolic.Of(item, c.Type().ItemType()))
-		})
+		return symbolic.ItemsOf(expr.Template(template, c.Expr()), symbolic.ItemName(c.Expr()), c.Type().ItemType())
 	}
 	if ordered {
 		return loop(listOrSortedMap).InAnyOrder(loop(listOrMap))
@@ -189,9 +185,7 @@ func objectPairs(object Value, ordered bool) Entries {
 	if !ordered {
 		return entries
 	}
-	return symbolic.FlatMap(Sequence(Keys(object)), func(key Value) Entries {
-		return symbolic.Map(Lookup(object, key), func(value Value) Entry { return Entry{Key: key, Value: value} })
-	})
+	return symbolic.FlatMap(Sequence(Keys(object)), func(key Value) Entries { return Under(key, Lookup(object, key)) })
 }
 
 func eitherPairs(c Value, ordered bool) Entries {
@@ -209,9 +203,7 @@ func eitherPairs(c Value, ordered bool) Entries {
 }
 
 // Keys returns the set of an object's keys.
-func Keys(object Value) Value {
-	return NewSet(symbolic.FlatMap(object.Entries(), func(e Entry) Values { return Each(e.Key) }))
-}
+func Keys(object Value) Value { return NewSet(object.Keys().Items()) }
 
 // Table is the payload of a symbolic.Handle that Lookup can read.
 type Table interface {

@@ -147,13 +147,11 @@ func onLeaves(operator string, a, b Value, test func(x, y Value) expr.Expr) expr
 	if a.Leaves()*b.Leaves() > mostPairs && (!IsChoice(a) || !IsChoice(b)) && (!a.IsLeaf() && !b.IsLeaf() || operator != operators.Equals) {
 		a, b = Collapse(a), Collapse(b)
 	}
-	return a.When(Anything, func(x Value) expr.Expr {
-		return b.When(Anything, func(y Value) expr.Expr {
-			if decided := compareKnown(operator, x, y); decided != nil {
-				return decided
-			}
-			return test(x, y)
-		})
+	return symbolic.WhenBoth(a, Anything, b, Anything, func(x, y Value) expr.Expr {
+		if decided := compareKnown(operator, x, y); decided != nil {
+			return decided
+		}
+		return test(x, y)
 	})
 }
 

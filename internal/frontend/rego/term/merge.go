@@ -133,7 +133,7 @@ func single(values Values, mayRepeat bool) Values {
 		return exclusive(values, frozen)
 	}
 	t := symbolic.NewList(Each(samples...)).ItemType()
-	return symbolic.FirstOf(frozen, Value.Dyn, "result", func(result expr.Expr) Values { return Each(symbolic.Of(result, t)) })
+	return symbolic.FirstOf(frozen, Value.Dyn, func(result expr.Expr) Values { return Each(symbolic.Of(result, t)) })
 }
 
 // exclusive keeps each way to a value only where those before it give none.

@@ -54,9 +54,7 @@ func sourceOfLeaf(v Value) expr.Expr {
 func sourceOfCollection(v Value) expr.Expr {
 	comma := expr.String(", ")
 	if v.Kinds() == symbolic.Object {
-		pairs := symbolic.FlatMap(Pairs(v, true), func(e Entry) symbolic.Seq[expr.Expr] {
-			return symbolic.One(expr.Concat(Source(e.Key), expr.String(": "), Source(e.Value)))
-		})
+		pairs := symbolic.Map(Pairs(v, true), func(e Entry) expr.Expr { return expr.Concat(Source(e.Key), expr.String(": "), Source(e.Value)) })
 		return expr.Concat(expr.String("{"), Join(pairs, comma), expr.String("}"))
 	}
 	items := symbolic.Map(Sequence(v), Source)

@@ -41,12 +41,11 @@ func Of(e expr.Expr, kinds symbolic.Kind) Value {
 }
 
 // Each returns the values as a sequence.
-func Each(values ...Value) Values {
-	var items Values
-	for _, v := range values {
-		items = append(items, symbolic.One(v)...)
-	}
-	return items
+func Each(values ...Value) Values { return symbolic.FromSlice(values, symbolic.Identity) }
+
+// Under returns an entry with the key for each of some values.
+func Under(key Value, values Values) Entries {
+	return symbolic.Map(values, func(v Value) Entry { return Entry{Key: key, Value: v} })
 }
 
 // FromAST returns the value of a term without variables.
@@ -69,15 +68,11 @@ func FromAST(value ast.Value) Value {
 		}
 		return symbolic.Tuple(items...)
 	case ast.Set:
-		var items Values
-		value.Foreach(func(item *ast.Term) { items = append(items, symbolic.One(FromAST(item.Value))...) })
-		return NewSet(items)
+		return NewSet(symbolic.FromSlice(value.Slice(), func(item *ast.Term) Value { return FromAST(item.Value) }))
 	case ast.Object:
-		var entries Entries
-		value.Foreach(func(key, item *ast.Term) {
-			entries = append(entries, symbolic.One(Entry{Key: FromAST(key.Value), Value: FromAST(item.Value)})...)
-		})
-		return NewObject(entries)
+		return NewObject(symbolic.FromSlice(value.Keys(), func(key *ast.Term) Entry {
+			return Entry{Key: FromAST(key.Value), Value: FromAST(value.Get(key).Value)}
+		}))
 	}
 	return symbolic.Nil
 }
@@ -153,7 +148,7 @@ func NewArray(items Values) Value {
 
 // NewSet returns the set of some items.
 func NewSet(items Values) Value {
-	sorted, _ := sortedByConstant(items, func(v Value) Value { return v }, true)
+	sorted, _ := sortedByConstant(items, symbolic.Identity, true)
 	return symbolic.NewSet(sorted)
 }
 
