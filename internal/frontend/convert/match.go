@@ -100,7 +100,7 @@ func AnyOf(alternatives []v1alpha1.Selector) v1alpha1.Match {
 	return match
 }
 
-// InNamespaces returns a match by which another engine lifts a policy. Its globs keep their meaning.
+// InNamespaces returns a match by which another engine disables a policy. Its globs keep their meaning.
 func InNamespaces(patterns []string) v1alpha1.Match {
 	return v1alpha1.Match{Selector: v1alpha1.Selector{Namespaces: patterns, GlobsMatchSubnamespaces: slices.ContainsFunc(patterns, expr.IsGlob)}}
 }

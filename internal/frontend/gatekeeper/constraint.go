@@ -170,7 +170,7 @@ func (c constraint) literal() expr.Expr {
 // operations returns those of the template. Where that leaves them to the webhook, a constraint that
 // names a kind such as PodExecOptions shows that the webhook gets CONNECT too.
 func (c constraint) operations() []admissionv1.OperationType {
-	connects := slices.ContainsFunc(subresources, func(s carriers) bool {
+	connects := slices.ContainsFunc(subresources, func(s subresourceKind) bool {
 		return strings.HasSuffix(s.kind, "Options") && slices.ContainsFunc(c.Match.Kinds, func(entry kinds) bool { return slices.Contains(entry.Kinds, s.kind) })
 	})
 	if len(c.template.operations) == 0 && connects {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/bylaw-dev/bylaw/internal/diag"
@@ -44,14 +45,14 @@ func checkKinds(at convert.Source, entries []kinds) (warnings diag.List) {
 	return warnings
 }
 
-// carriers are the subresources whose requests hold an object of one kind.
-type carriers struct {
+// subresourceKind is a kind, and the subresources whose requests hold an object of it.
+type subresourceKind struct {
 	group, kind string
 	resources   []string
 }
 
 // subresources are those that Gatekeeper's webhook is registered for.
-var subresources = []carriers{
+var subresources = []subresourceKind{
 	{"", "Pod", []string{"pods/ephemeralcontainers", "pods/resize"}},
 	{"", "Service", []string{"services/status"}},
 	{"", "Binding", []string{"pods/binding"}},
@@ -81,19 +82,27 @@ func orWildcard(list []string) []string {
 	return list
 }
 
-func (m match) targets(catalog *schema.Catalog, connects bool) targets {
-	entries := m.Kinds
-	if len(entries) == 0 {
-		entries = []kinds{{}}
+// groupKinds multiplies out the groups and kinds of a match. Either part may be a wildcard.
+func (m match) groupKinds() (all []runtimeschema.GroupKind) {
+	if len(m.Kinds) == 0 {
+		m.Kinds = []kinds{{}}
 	}
-	var found targets
-	for _, entry := range entries {
+	for _, entry := range m.Kinds {
 		for _, group := range orWildcard(entry.APIGroups) {
 			for _, kind := range orWildcard(entry.Kinds) {
-				if canBeGroup(group) && kindName.MatchString(kind) {
-					found.add(group, kind, m.Scope, catalog, connects)
+				if all = append(all, runtimeschema.GroupKind{Group: group, Kind: kind}); group == wildcard && kind == "Pod" {
+					all[len(all)-1].Group = "" // As everywhere in a bylaw.
 				}
 			}
+		}
+	}
+	return all
+}
+
+func (m match) targets(catalog *schema.Catalog, connects bool) (found targets) {
+	for _, k := range m.groupKinds() {
+		if canBeGroup(k.Group) && kindName.MatchString(k.Kind) {
+			found.add(k.Group, k.Kind, m.Scope, catalog, connects)
 		}
 	}
 	return found
@@ -101,9 +110,6 @@ func (m match) targets(catalog *schema.Catalog, connects bool) targets {
 
 func (t *targets) add(group, kind string, scope admissionv1.ScopeType, catalog *schema.Catalog, connects bool) {
 	put := func(list *[]string, entries ...string) { *list = convert.Union(*list, entries...) }
-	if group == wildcard && kind == "Pod" {
-		group = "" // As everywhere in a bylaw.
-	}
 	is := func(pattern, name string) bool { return pattern == wildcard || pattern == name }
 	known := slices.IndexFunc(catalog.Kinds(), func(k schema.Kind) bool { return k.Group == group && k.Kind == kind })
 	switch {
@@ -133,7 +139,7 @@ func (t *targets) add(group, kind string, scope admissionv1.ScopeType, catalog *
 // isStray reports whether a known kind is paired with a built-in group that has no resource for
 // it. A list of groups and a list of kinds multiply out to many such pairs.
 func isStray(catalog *schema.Catalog, group, kind string) bool {
-	builtInGroup, knownKind := false, slices.ContainsFunc(subresources, func(c carriers) bool { return c.kind == kind })
+	builtInGroup, knownKind := false, slices.ContainsFunc(subresources, func(c subresourceKind) bool { return c.kind == kind })
 	for _, k := range catalog.Kinds() {
 		if k.Group == group && k.Kind == kind {
 			return false

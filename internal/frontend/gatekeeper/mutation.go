@@ -141,7 +141,7 @@ func (m mutation) targets(entry applyTo, catalog *schema.Catalog) targets {
 	// Only through their subresource can ephemeral containers be added, and nothing else can be changed there.
 	found := narrowed.targets(catalog, false)
 	found.resources = slices.DeleteFunc(found.resources, func(resource string) bool {
-		return slices.ContainsFunc(subresources, func(c carriers) bool { return slices.Contains(c.resources, resource) }) &&
+		return slices.ContainsFunc(subresources, func(c subresourceKind) bool { return slices.Contains(c.resources, resource) }) &&
 			(resource != "pods/ephemeralcontainers" || !strings.HasPrefix(m.Location, "spec.ephemeralContainers"))
 	})
 	if len(found.resources) == 0 {

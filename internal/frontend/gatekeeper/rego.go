@@ -133,31 +133,19 @@ func (t *translator) synced() (kinds []runtimeschema.GroupVersionKind) {
 // objectKinds returns the kinds of the objects that a match selects, in each known version. It is empty if they may be any.
 func (m match) objectKinds(catalog *schema.Catalog) []schema.Kind {
 	var all []schema.Kind
-	for _, entry := range m.Kinds {
-		for _, group := range orWildcard(entry.APIGroups) {
-			for _, name := range orWildcard(entry.Kinds) {
-				kinds, closed := kindsNamed(catalog, group, name)
-				if !closed {
-					return nil
-				}
-				all = append(all, kinds...)
-			}
+	for _, k := range m.groupKinds() {
+		if k.Group == wildcard || k.Kind == wildcard {
+			return nil
+		}
+		if canBeGroup(k.Group) && kindName.MatchString(k.Kind) {
+			all = append(all, kindsNamed(catalog, k.Group, k.Kind)...)
 		}
 	}
 	return all
 }
 
-// kindsNamed returns the kinds of a group and a name, and whether there can be no others.
-func kindsNamed(catalog *schema.Catalog, group, name string) (kinds []schema.Kind, closed bool) {
-	if group == wildcard && name == "Pod" {
-		group = "" // As everywhere in a bylaw.
-	}
-	switch {
-	case group == wildcard || name == wildcard:
-		return nil, false
-	case !canBeGroup(group) || !kindName.MatchString(name):
-		return nil, true
-	}
+// kindsNamed returns the kinds of a group and a name.
+func kindsNamed(catalog *schema.Catalog, group, name string) (kinds []schema.Kind) {
 	for _, known := range catalog.Kinds() {
 		if known.Group == group && known.Kind == name {
 			kinds = append(kinds, known)
@@ -166,11 +154,11 @@ func kindsNamed(catalog *schema.Catalog, group, name string) (kinds []schema.Kin
 	unknown := schema.Kind{GroupVersionKind: runtimeschema.GroupVersionKind{Group: group, Kind: name}}
 	switch {
 	case len(kinds) > 0 && kinds[0].BuiltIn:
-	case slices.ContainsFunc(subresources, func(c carriers) bool { return c.group == group && c.kind == name }):
+	case slices.ContainsFunc(subresources, func(c subresourceKind) bool { return c.group == group && c.kind == name }):
 		unknown.Version = "v1"
 		kinds = append(kinds, unknown)
 	case !isStray(catalog, group, name):
 		kinds = append(kinds, unknown) // Its version is left open, since a CRD may gain more.
 	}
-	return kinds, true
+	return kinds
 }

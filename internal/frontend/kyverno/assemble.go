@@ -68,9 +68,9 @@ func assemble(p *engine.Policy, names convert.Names) (differences []string) {
 		}
 		previous = name
 		d := convert.NewDraft(p.Input, p.At, name)
-		d.Spec = polish(v.BylawSpec)
+		d.Spec = finishSpec(v.BylawSpec)
 		if slices.Contains(d.Spec.Match.Operations, admissionv1.Delete) && !slices.ContainsFunc(p.Parts, wroteDelete) {
-			spareCollectors(d)
+			exemptGarbageCollection(d)
 		}
 		d.Describe(p.At.Object.GetAnnotations())
 		d.Origins.Add(fieldpath.Of("spec"), sourceOfRule(p, v.Name))
@@ -88,10 +88,10 @@ func assemble(p *engine.Policy, names convert.Names) (differences []string) {
 	return differences
 }
 
-// polish leaves out of a spec what is the default, and makes the names of its exceptions differ.
-func polish(spec v1alpha1.BylawSpec) v1alpha1.BylawSpec {
+// finishSpec leaves out of a spec what is the default, and makes the names of its exceptions differ.
+func finishSpec(spec v1alpha1.BylawSpec) v1alpha1.BylawSpec {
 	demands := slices.ContainsFunc(spec.Rules, func(r v1alpha1.Rule) bool { return !r.Mutates() })
-	// Where old violations are spared, only a rule on finalizers can mind their removal.
+	// Where old violations are allowed, only a rule on finalizers can mind their removal.
 	if demands && (spec.Existing == v1alpha1.ExistingDeny && spec.Action == v1alpha1.Enforce || spec.Existing != "" && engine.Mentions(spec, "finalizers")) {
 		spec.FinalizerRemoval = v1alpha1.FinalizerRemovalJudge
 	}
@@ -112,8 +112,8 @@ func wroteDelete(r *engine.Rule) bool {
 		slices.ContainsFunc(r.Variants, func(v *engine.Variant) bool { return slices.Contains(v.Match.Operations, admissionv1.Delete) })
 }
 
-// spareCollectors lets the deletion of a namespace or an owner end, as a bylaw does unless it names DELETE.
-func spareCollectors(d *convert.Draft) {
+// exemptGarbageCollection lets the deletion of a namespace or an owner end, as a bylaw does unless it names DELETE.
+func exemptGarbageCollection(d *convert.Draft) {
 	users := controlplane.Users(func(identity controlplane.Identity) bool { return identity.Deletes == controlplane.Dependents })
 	deletions := convert.Where(d.Trees.PrintLine(expr.OneOf(expr.Template(`request.userInfo.?username.orValue("")`), users...)))
 	deletions.Operations = []admissionv1.OperationType{admissionv1.Delete}

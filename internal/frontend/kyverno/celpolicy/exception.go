@@ -21,7 +21,7 @@ import (
 type exceptionSpec struct {
 	PolicyRefs      []policyRef                  `json:"policyRefs"`
 	MatchConditions []admissionv1.MatchCondition `json:"matchConditions"`
-	// With Images or AllowedValues an exception lifts nothing. It hands them to the policy instead.
+	// With Images or AllowedValues an exception disables nothing. It hands them to the policy instead.
 	Images         []string          `json:"images"`
 	AllowedValues  []string          `json:"allowedValues"`
 	ExpiresAt      *metav1.Time      `json:"expiresAt"`
@@ -44,7 +44,7 @@ type exception struct {
 	differences []string
 }
 
-func (e *exception) lifts() bool { return len(e.Images)+len(e.AllowedValues) == 0 }
+func (e *exception) disablesPolicy() bool { return len(e.Images)+len(e.AllowedValues) == 0 }
 
 func (t *translator) readException(result *convert.Result, object *manifest.Object) {
 	spec, ok := convert.Decode[exceptionSpec](result, object)
@@ -64,7 +64,7 @@ func (t *translator) readException(result *convert.Result, object *manifest.Obje
 		e.ExpiresAt, e.differences = deleted, differences
 	}
 	e.conditions, faults = body.Conditions, append(faults, body.Faults...)
-	if e.ExpiresAt != nil && !e.lifts() {
+	if e.ExpiresAt != nil && !e.disablesPolicy() {
 		faults = append(faults, e.at.Key("spec", "expiresAt").Diagnostic(diag.Unsupported, "unsupported-clock",
 			"images and allowedValues become part of the rules, which cannot read the clock", "remove expiresAt, and the exception when its time comes"))
 	}
@@ -106,7 +106,7 @@ const isOwnedReplicaSet = `request.kind.kind == "ReplicaSet" && request.userInfo
 func addExceptions(d *convert.Draft, exceptions []*exception) {
 	names := convert.Names{}
 	for _, e := range exceptions {
-		if !e.lifts() {
+		if !e.disablesPolicy() {
 			continue
 		}
 		object := e.at.Object
@@ -117,7 +117,7 @@ func addExceptions(d *convert.Draft, exceptions []*exception) {
 			Expires: e.ExpiresAt,
 			Match:   v1alpha1.Match{Selector: v1alpha1.Selector{Conditions: e.conditions}},
 		})
-		// An exception without conditions lifts the whole policy.
+		// An exception without conditions disables the whole policy.
 		if len(e.conditions) == 0 {
 			d.Spec.Exceptions[len(d.Spec.Exceptions)-1].Match = convert.Where("true")
 		}

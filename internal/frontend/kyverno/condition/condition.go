@@ -22,12 +22,12 @@ type Result struct {
 	Holds expr.Expr
 	// Fails tests whether a variable that Kyverno gets as far as is an error.
 	Fails expr.Expr
-	// Remarks holds the messages that the conditions have for when they hold.
-	Remarks []Remark
+	// Messages holds the messages that the conditions have for when they hold.
+	Messages []Message
 }
 
-// Remark is the message of one condition, and when it is shown.
-type Remark struct {
+// Message is the message of one condition, and when it is shown.
+type Message struct {
 	When expr.Expr
 	Text string
 }
@@ -59,7 +59,7 @@ func Translate(context jmespath.Context, at fieldpath.Path, written any) Result 
 		return all
 	}
 	some := sequence(context, at.Key("any"), block["any"], true)
-	return Result{expr.And(some.Holds, all.Holds), expr.Or(some.Fails, all.Fails), slices.Concat(some.Remarks, all.Remarks)}
+	return Result{expr.And(some.Holds, all.Holds), expr.Or(some.Fails, all.Fails), slices.Concat(some.Messages, all.Messages)}
 }
 
 // sequence goes through a list of conditions until one has the deciding value.
@@ -77,9 +77,9 @@ func sequence(context jmespath.Context, at fieldpath.Path, written any, deciding
 		if deciding {
 			goesOn = simplify.Not(c.Holds)
 		}
-		for _, remark := range c.Remarks {
-			remark.When = simplify.If(expr.Bool(deciding), expr.And(reached, c.Holds), expr.True)
-			result.Remarks = append(result.Remarks, remark)
+		for _, message := range c.Messages {
+			message.When = simplify.If(expr.Bool(deciding), expr.And(reached, c.Holds), expr.True)
+			result.Messages = append(result.Messages, message)
 		}
 		failures, undecided = append(failures, c.Fails), append(undecided, goesOn)
 		reached = symbolic.Bounded(expr.And(reached, goesOn))
@@ -114,7 +114,7 @@ func one(context jmespath.Context, at fieldpath.Path, written any) Result {
 		result.Holds = simplify.Simplify(symbolic.Bounded(holds), simplify.Not(result.Fails))
 	}
 	if message, _ := c["message"].(string); message != "" {
-		result.Remarks = []Remark{{Text: message}}
+		result.Messages = []Message{{Text: message}}
 	}
 	return result
 }

@@ -61,13 +61,13 @@ func (v View) setActions(spec *v1alpha1.BylawSpec) {
 	for _, o := range overrides {
 		var f Filter
 		f.Resources.Namespaces, f.Resources.NamespaceSelector = o.Namespaces, o.NamespaceSelector
-		switch demands := v.Demands(f); {
-		case demands.never():
-		case len(demands) == 0:
+		switch requirements := v.Requirements(f); {
+		case requirements.never():
+		case len(requirements) == 0:
 			spec.Action = v.action(o.Action)
 			return
 		default:
-			spec.ActionOverrides = append(spec.ActionOverrides, v1alpha1.ActionOverride{Action: v.action(o.Action), Match: v.relaxation(demands)})
+			spec.ActionOverrides = append(spec.ActionOverrides, v1alpha1.ActionOverride{Action: v.action(o.Action), Match: v.exemption(requirements)})
 		}
 	}
 }

@@ -46,7 +46,7 @@ func (t *Translator) readExceptions(result *convert.Result, objects []*manifest.
 	}
 }
 
-// staysIn reports whether the exception can lift a rule only within a namespace.
+// staysIn reports whether the exception can disable a rule only within a namespace.
 func (e *Exception) staysIn(namespace string) bool {
 	ownPolicies := true
 	for _, entry := range e.Exceptions {
@@ -86,33 +86,33 @@ func (e *Exception) names(p *Policy, rule string) bool {
 	return false
 }
 
-// Excuse is an exception as it applies to a view.
-type Excuse struct {
+// ExceptionMatch is an exception as it applies to a view.
+type ExceptionMatch struct {
 	*Exception
-	Alternatives []Demands
+	Alternatives []Requirements
 }
 
-// Excuses returns the exceptions that a request of the view may match. One that cannot be
+// MatchingExceptions returns the exceptions that a request of the view may match. One that cannot be
 // translated is refused, and the rule stands without it.
-func (v View) Excuses(s Scope) []Excuse {
-	var excuses []Excuse
+func (v View) MatchingExceptions(s Scope) []ExceptionMatch {
+	var exceptions []ExceptionMatch
 	for _, e := range v.Exceptions {
 		named := func(kind string) bool { return e.names(v.Policy, v.nameFor(kind)) }
 		if e.faults != nil || v.unusable[e] != nil || !named(v.Target.Kind) && !slices.ContainsFunc(v.Target.Controllers, named) {
 			continue
 		}
-		found := Excuse{Exception: e}
-		if fault := symbolic.Catch(func() { found.Alternatives = s.excused(e, named) }); fault != nil {
+		found := ExceptionMatch{Exception: e}
+		if fault := symbolic.Catch(func() { found.Alternatives = s.waysToMatch(e, named) }); fault != nil {
 			v.unusable[e] = diag.List{diagnose(e.At.Key("spec"), fault)}
 		} else if len(found.Alternatives) > 0 {
-			excuses = append(excuses, found)
+			exceptions = append(exceptions, found)
 		}
 	}
-	return excuses
+	return exceptions
 }
 
-// excused returns the ways to match an exception. Kyverno does not look at its operations.
-func (s Scope) excused(e *Exception, named func(kind string) bool) []Demands {
+// waysToMatch returns the ways to match an exception. Kyverno does not look at its operations.
+func (s Scope) waysToMatch(e *Exception, named func(kind string) bool) []Requirements {
 	if s.SpelledOut {
 		// An exception reads the controller itself, whose spec is not a Pod's.
 		outer := *s.Target
@@ -120,14 +120,14 @@ func (s Scope) excused(e *Exception, named func(kind string) bool) []Demands {
 		s.Target, s.SpelledOut = &outer, false
 	}
 	c := condition.Translate(s.Variables(), e.At.Path.Key("spec", "conditions"), e.Conditions)
-	var alternatives []Demands
+	var alternatives []Requirements
 	add := func(set []Filter, conditions expr.Expr) {
-		var all Demands
+		var all Requirements
 		for _, f := range set {
 			if s.Target.Kind == "Namespace" {
 				f.Resources.NamespaceSelector = nil
 			}
-			all = append(all.and(s.isAmong(f.Resources.Kinds, named, false), v1alpha1.Selector{}), s.Demands(f)...)
+			all = append(all.and(s.isAmong(f.Resources.Kinds, named, false), v1alpha1.Selector{}), s.Requirements(f)...)
 		}
 		if all = all.and(conditions, v1alpha1.Selector{}); !all.never() {
 			alternatives = append(alternatives, all)
@@ -165,7 +165,7 @@ func ownedReplicaSets(set []Filter) ([]Filter, bool) {
 	return owned, len(kinds) > 0 && !slices.ContainsFunc(kinds, func(kind string) bool { return expr.MatchesGlob("ReplicaSet", parseKind(kind).Kind) })
 }
 
-func (v View) exception(e Excuse) v1alpha1.Exception {
+func (v View) exception(e ExceptionMatch) v1alpha1.Exception {
 	v.Used[e.Exception] = true
 	annotations := e.At.Object.GetAnnotations()
 	result := v1alpha1.Exception{Name: e.At.Object.GetName(), Reason: strings.TrimSpace(annotations["policies.kyverno.io/description"]), Rules: []string{v.Name}}
@@ -175,7 +175,7 @@ func (v View) exception(e Excuse) v1alpha1.Exception {
 			result.Match = convert.Where("true")
 			return result
 		}
-		result.Match.AnyOf = append(result.Match.AnyOf, v.relaxation(alternative).Selector)
+		result.Match.AnyOf = append(result.Match.AnyOf, v.exemption(alternative).Selector)
 	}
 	if len(e.Alternatives) == 1 {
 		result.Match = v1alpha1.Match{Selector: result.Match.AnyOf[0]}
@@ -185,8 +185,8 @@ func (v View) exception(e Excuse) v1alpha1.Exception {
 
 // TemplatesSuffice reports whether `podControllers` shows a rule and its exceptions what Kyverno does.
 // An exception or a webhook's condition reads the controller itself, and not its template.
-func (v View) TemplatesSuffice(rule expr.Expr, excuses []Excuse) bool {
-	for _, e := range excuses {
+func (v View) TemplatesSuffice(rule expr.Expr, exceptions []ExceptionMatch) bool {
+	for _, e := range exceptions {
 		for _, d := range slices.Concat(e.Alternatives...) {
 			if d.field.Names == nil && expr.Reads(d.test, NameObject, NameOldObject) {
 				return false

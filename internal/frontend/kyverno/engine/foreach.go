@@ -16,8 +16,8 @@ type Element struct {
 	Scope
 	// Entered is what the preconditions of the loop make of the element.
 	Entered condition.Result
-	// Misfit tests for the error of elementScope: true on what is no map.
-	Misfit expr.Expr
+	// NotAMap tests for the error of elementScope: true on what is no map.
+	NotAMap expr.Expr
 }
 
 // List returns the items of a foreach, and a test for whether there are any to read, given some assumptions.
@@ -31,22 +31,22 @@ func (s Scope) query(at fieldpath.Path, loop Loop) jmespath.Result {
 	return symbolic.At(at.Key("list"), func() jmespath.Result { return s.Variables().Query(loop.List) })
 }
 
-// Turns returns the elements of one foreach. Only if indexed is set can elementIndex be read.
-func (s Scope) Turns(at fieldpath.Path, loop Loop, indexed bool) symbolic.Seq[Element] {
+// Elements returns the elements of one foreach. Only if indexed is set can elementIndex be read.
+func (s Scope) Elements(at fieldpath.Path, loop Loop, indexed bool) symbolic.Seq[Element] {
 	items, works := s.List(at, loop)
-	turn := func(item, index symbolic.Value) symbolic.Seq[Element] {
+	element := func(item, index symbolic.Value) symbolic.Seq[Element] {
 		present := item.Is(symbolic.NotNull)
 		if expr.IsBool(present, false) {
 			return nil
 		}
-		return symbolic.One(s.turn(at, loop, item.Only(symbolic.NotNull), index)).If(present)
+		return symbolic.One(s.element(at, loop, item.Only(symbolic.NotNull), index)).If(present)
 	}
 	if indexed {
 		return symbolic.Positions(symbolic.NewList(items), func(i expr.Expr, item symbolic.Value) symbolic.Seq[Element] {
-			return turn(item, symbolic.Of(i, symbolic.Type{Kinds: symbolic.Int}))
+			return element(item, symbolic.Of(i, symbolic.Type{Kinds: symbolic.Int}))
 		}).If(works)
 	}
-	return symbolic.FlatMap(items, func(item symbolic.Value) symbolic.Seq[Element] { return turn(item, symbolic.Nil) }).If(works)
+	return symbolic.FlatMap(items, func(item symbolic.Value) symbolic.Seq[Element] { return element(item, symbolic.Nil) }).If(works)
 }
 
 // ListFails tests whether the list of a foreach is an error other than an absent key.
@@ -55,8 +55,8 @@ func (s Scope) ListFails(at fieldpath.Path, loop Loop) expr.Expr {
 	return simplify.Simplify(expr.And(found.Fails, simplify.Not(found.Missing)))
 }
 
-func (s Scope) turn(at fieldpath.Path, loop Loop, item, index symbolic.Value) Element {
-	e := Element{Misfit: expr.False}
+func (s Scope) element(at fieldpath.Path, loop Loop, item, index symbolic.Value) Element {
+	e := Element{NotAMap: expr.False}
 	for _, suffix := range []string{"", strconv.Itoa(s.Depth)} {
 		s = s.With("element"+suffix, item).With("elementIndex"+suffix, index)
 	}
@@ -65,7 +65,7 @@ func (s Scope) turn(at fieldpath.Path, loop Loop, item, index symbolic.Value) El
 	}
 	if loop.ElementScope == nil || *loop.ElementScope {
 		s.Item = symbolic.Choose(item.Is(symbolic.Object), item.Only(symbolic.Object), s.Item)
-		e.Misfit = expr.And(expr.Bool(loop.ElementScope != nil), simplify.Not(item.Is(symbolic.Object)))
+		e.NotAMap = expr.And(expr.Bool(loop.ElementScope != nil), simplify.Not(item.Is(symbolic.Object)))
 	}
 	e.Scope = s.WithContext(at.Key("context"), loop.Context)
 	e.Entered = condition.Translate(e.Variables(), at.Key("preconditions"), loop.Preconditions)

@@ -52,35 +52,35 @@ func (f Filter) isEmpty() bool {
 		!convert.Selects(r.Selector) && !convert.Selects(r.NamespaceSelector)
 }
 
-// Demand is one thing that a filter asks of a request.
-type Demand struct {
+// Requirement is one thing that a filter asks of a request.
+type Requirement struct {
 	test expr.Expr
 	// field, if it is not empty, holds the same in one field of a selector.
 	field v1alpha1.Selector
 }
 
-// Demands must all be met.
-type Demands []Demand
+// Requirements must all be met.
+type Requirements []Requirement
 
-func (d Demands) and(test expr.Expr, field v1alpha1.Selector) Demands {
+func (d Requirements) and(test expr.Expr, field v1alpha1.Selector) Requirements {
 	if expr.IsBool(test, true) {
 		return d
 	}
-	return append(d, Demand{test, field})
+	return append(d, Requirement{test, field})
 }
 
-func (d Demands) test() expr.Expr {
+func (d Requirements) test() expr.Expr {
 	all := expr.True
-	for _, demand := range d {
-		all = expr.And(all, demand.test)
+	for _, requirement := range d {
+		all = expr.And(all, requirement.test)
 	}
 	return all
 }
 
-func (d Demands) never() bool { return expr.IsBool(d.test(), false) }
+func (d Requirements) never() bool { return expr.IsBool(d.test(), false) }
 
-// AnyOf tests whether the demands of any alternative are met.
-func AnyOf(alternatives []Demands) expr.Expr {
+// AnyOf tests whether the requirements of any alternative are met.
+func AnyOf(alternatives []Requirements) expr.Expr {
 	test := expr.False
 	for _, alternative := range alternatives {
 		test = expr.Or(test, alternative.test())
@@ -88,11 +88,11 @@ func AnyOf(alternatives []Demands) expr.Expr {
 	return test
 }
 
-// selector puts each demand in its field, or among the conditions if it has none or that is taken.
-func (v View) selector(d Demands) v1alpha1.Selector {
+// selector puts each requirement in its field, or among the conditions if it has none or that is taken.
+func (v View) selector(d Requirements) v1alpha1.Selector {
 	var s v1alpha1.Selector
-	for _, demand := range d {
-		switch f := demand.field; {
+	for _, requirement := range d {
+		switch f := requirement.field; {
 		case f.Names != nil && s.Names == nil:
 			s.Names = f.Names
 		case f.Namespaces != nil && s.Namespaces == nil:
@@ -102,21 +102,21 @@ func (v View) selector(d Demands) v1alpha1.Selector {
 		case f.NamespaceSelector != nil && s.NamespaceSelector == nil:
 			s.NamespaceSelector = f.NamespaceSelector
 		default:
-			s.Conditions = append(s.Conditions, v1alpha1.Condition{Expression: v.Print(simplify.Simplify(demand.test))})
+			s.Conditions = append(s.Conditions, v1alpha1.Condition{Expression: v.Print(simplify.Simplify(requirement.test))})
 		}
 	}
 	return s
 }
 
-// relaxation returns the match for an exclusion, override or exception, whose globs keep their meaning.
-func (v View) relaxation(d Demands) v1alpha1.Match {
+// exemption returns the match for an exclusion, override or exception, whose globs keep their meaning.
+func (v View) exemption(d Requirements) v1alpha1.Match {
 	s := v.selector(d)
 	s.GlobsMatchSubnamespaces = slices.ContainsFunc(s.Namespaces, expr.IsGlob)
 	return v1alpha1.Match{Selector: s}
 }
 
 // Matched returns the ways in which a request of the view can match the rule.
-func (v View) Matched() []Demands {
+func (v View) Matched() []Requirements {
 	sets := slices.DeleteFunc(v.Match.Alternatives(), func(set []Filter) bool {
 		return leadingKinds(set) != nil && !slices.Contains(leadingKinds(set), v.Target.Written)
 	})
@@ -124,22 +124,22 @@ func (v View) Matched() []Demands {
 }
 
 // Excluded returns the ways in which a request of the view can be excluded from the rule.
-func (v View) Excluded() []Demands { return v.possible(v.Exclude.Alternatives()) }
+func (v View) Excluded() []Requirements { return v.possible(v.Exclude.Alternatives()) }
 
-// possible returns the demands of the sets of filters that a request of the view may pass.
-func (v View) possible(sets [][]Filter) []Demands {
-	var alternatives []Demands
+// possible returns the requirements of the sets of filters that a request of the view may pass.
+func (v View) possible(sets [][]Filter) []Requirements {
+	var alternatives []Requirements
 	for _, set := range sets {
-		var all Demands
+		var all Requirements
 		for _, f := range set {
 			operations := f.Resources.Operations
 			all = all.and(expr.Bool(len(operations) == 0 || slices.Contains(operations, v.Operation)), v1alpha1.Selector{})
 			// What a rule says of Pods, it says of the controllers that it is extended to.
 			all = all.and(v.isAmong(f.Resources.Kinds, func(string) bool { return true }, true), v1alpha1.Selector{})
-			all = append(all, v.Demands(f)...)
+			all = append(all, v.Requirements(f)...)
 		}
 		if len(all) == 0 {
-			return []Demands{nil}
+			return []Requirements{nil}
 		}
 		if !all.never() {
 			alternatives = append(alternatives, all)
@@ -174,9 +174,9 @@ func (v View) isAmong(kinds []string, accepts func(kind string) bool, podsAreCon
 	return expr.Or(expr.Bool(len(covered) > len(v.Target.Controllers)), expr.OneOf(expr.Template("request.kind.kind"), covered...))
 }
 
-// Demands returns what a filter asks besides kinds and operations.
-func (v View) Demands(f Filter) Demands {
-	var d Demands
+// Requirements returns what a filter asks besides kinds and operations.
+func (v View) Requirements(f Filter) Requirements {
+	var d Requirements
 	var none v1alpha1.Selector
 	resources, metadata := f.Resources, symbolic.Of(expr.Ident(v.Subject()), v.Target.Typ).Field("metadata")
 	name := expr.OrValue(expr.Optional(expr.Ident(v.Subject()), "metadata", "name"), expr.String(""))
@@ -198,12 +198,12 @@ func (v View) Demands(f Filter) Demands {
 		labels := metadata.Field("labels")
 		d = d.and(selects(exact, labels), v1alpha1.Selector{ObjectSelector: exact}).and(hasEntries(labels, globs), none)
 	}
-	return append(d.and(isSubject(f.Subjects), none).and(v.hasRoles(f), none), v.namespaceDemands(resources.NamespaceSelector)...)
+	return append(d.and(isSubject(f.Subjects), none).and(v.hasRoles(f), none), v.namespaceRequirements(resources.NamespaceSelector)...)
 }
 
-// namespaceDemands follows Kyverno, for which a cluster-scoped object is in a namespace without
+// namespaceRequirements follows Kyverno, for which a cluster-scoped object is in a namespace without
 // labels, and a Namespace matches no selector at all.
-func (v View) namespaceDemands(selector *metav1.LabelSelector) Demands {
+func (v View) namespaceRequirements(selector *metav1.LabelSelector) Requirements {
 	exact, globs := splitSelector(selector)
 	if exact == nil {
 		return nil
@@ -213,6 +213,6 @@ func (v View) namespaceDemands(selector *metav1.LabelSelector) Demands {
 	if v.Target.Namespaced {
 		field.NamespaceSelector = exact
 	}
-	d := Demands(nil).and(selects(exact, labels), field).and(hasEntries(labels, globs), v1alpha1.Selector{})
+	d := Requirements(nil).and(selects(exact, labels), field).and(hasEntries(labels, globs), v1alpha1.Selector{})
 	return d.and(simplify.Not(kindSelector{wildcard, wildcard, "Namespace", wildcard}.covers(v.Target.kindSelector)), v1alpha1.Selector{})
 }

@@ -71,11 +71,17 @@ func shown(value symbolic.Value) expr.Expr {
 	return value.String().Expr()
 }
 
+// WithRealKind makes object.kind the kind of the controller where `object` is its pod template.
+func (v View) WithRealKind(e expr.Expr) expr.Expr {
+	if len(v.Target.Controllers) > 0 && !v.SpelledOut {
+		return convert.KindOfRequest(e)
+	}
+	return e
+}
+
 // Template returns the message template for a CEL string.
 func (v View) Template(message expr.Expr) string {
-	if len(v.Target.Controllers) > 0 && !v.SpelledOut {
-		message = convert.KindOfRequest(message)
-	}
+	message = v.WithRealKind(message)
 	v.Print(message) // That refuses one that is too complex.
 	return convert.Message(v.Trees, v.lower(message))
 }

@@ -183,8 +183,8 @@ func (v View) images() (symbolic.Value, expr.Expr) {
 	}
 	var lists symbolic.Seq[symbolic.Entry]
 	for _, list := range pod.ContainerLists {
-		images := symbolic.FlatMap(holder.Field("spec").Field(list).Items(), func(container symbolic.Value) symbolic.Seq[symbolic.Entry] {
-			return symbolic.One(symbolic.Entry{Key: container.Field("name"), Value: jmespath.Image(container.Field("image"), v.Settings.DefaultRegistry)})
+		images := symbolic.Map(holder.Field("spec").Field(list).Items(), func(container symbolic.Value) symbolic.Entry {
+			return symbolic.Entry{Key: container.Field("name"), Value: jmespath.Image(container.Field("image"), v.Settings.DefaultRegistry)}
 		})
 		// A Pod has at least one container, and an empty list of the others is left out.
 		present := expr.Or(expr.Bool(list == "containers"), holder.Field("spec").Has(symbolic.Const(list)))

@@ -148,7 +148,7 @@ type PodSecurity struct {
 	Exclude []PodSecurityExclusion `json:"exclude"`
 }
 
-// PodSecurityExclusion lifts a control of a standard.
+// PodSecurityExclusion disables a control of a standard.
 type PodSecurityExclusion struct {
 	ControlName     string   `json:"controlName"`
 	Images          []string `json:"images"`

@@ -67,19 +67,19 @@ func (s Scope) preconditions() condition.Result {
 	return condition.Translate(s.Variables(), s.At.Path.Key("preconditions"), s.Preconditions)
 }
 
-// Strictness returns what an error makes of a test that the rule holds.
-func (r *Rule) Strictness() expr.Expr { return expr.Bool(r.OnError == v1alpha1.OnErrorAllow) }
+// IgnoresErrors returns what an error makes of a test that the rule holds: true only if errors are ignored.
+func (r *Rule) IgnoresErrors() expr.Expr { return expr.Bool(r.OnError == v1alpha1.OnErrorAllow) }
 
-// Gate returns the test for whether the rule is judged, and the one that it must then pass first:
+// WhenJudged returns the test for whether the rule is judged, and the one that it must then pass first:
 // that its preconditions were no error.
-func (s Scope) Gate(matched []Demands, onError expr.Expr) (when, precondition expr.Expr) {
+func (s Scope) WhenJudged(matched []Requirements, onError expr.Expr) (when, precondition expr.Expr) {
 	c := s.preconditions()
 	when = simplify.If(c.Fails, simplify.Not(onError), c.Holds)
 	// The objectSelector of a bylaw also matches the old object, and Kyverno's does not.
-	if s.Operation != admissionv1.Delete && slices.ContainsFunc(slices.Concat(matched...), func(d Demand) bool { return d.field.ObjectSelector != nil }) {
-		var labelled []Demands
+	if s.Operation != admissionv1.Delete && slices.ContainsFunc(slices.Concat(matched...), func(d Requirement) bool { return d.field.ObjectSelector != nil }) {
+		var labelled []Requirements
 		for _, alternative := range matched {
-			labelled = append(labelled, slices.DeleteFunc(slices.Clone(alternative), func(d Demand) bool { return len(matched) == 1 && d.field.ObjectSelector == nil }))
+			labelled = append(labelled, slices.DeleteFunc(slices.Clone(alternative), func(d Requirement) bool { return len(matched) == 1 && d.field.ObjectSelector == nil }))
 		}
 		when = expr.And(AnyOf(labelled), when)
 	}
@@ -99,7 +99,7 @@ func (s Scope) Gate(matched []Demands, onError expr.Expr) (when, precondition ex
 
 // ends tests whether the rule passes or fails on the request, and so ends a policy with applyRules: One.
 func (v View) ends() expr.Expr {
-	matched := expr.And(AnyOf(v.possible(v.Match.Alternatives())), simplify.Not(AnyOf(v.possible(v.Exclude.Alternatives()))))
+	matched := expr.And(AnyOf(v.possible(v.Match.Alternatives())), simplify.Not(AnyOf(v.Excluded())))
 	if expr.IsBool(matched, false) {
 		return matched
 	}
@@ -113,15 +113,15 @@ func (v View) ends() expr.Expr {
 	if v.Type.Applies != nil {
 		judges = v.Type.Applies(s)
 	}
-	excepted := slices.DeleteFunc(v.Excuses(s), func(e Excuse) bool { return len(e.PodSecurity) > 0 })
+	excepted := slices.DeleteFunc(v.MatchingExceptions(s), func(e ExceptionMatch) bool { return len(e.PodSecurity) > 0 })
 	for _, e := range excepted {
 		matched = expr.And(matched, simplify.Not(AnyOf(e.Alternatives)))
 	}
 	return expr.And(matched, simplify.Not(preconditions.Fails), preconditions.Holds, judges)
 }
 
-// Frame returns all of a spec but its rules and exceptions.
-func (v View) Frame() v1alpha1.BylawSpec {
+// BaseSpec returns all of a spec but its rules and exceptions.
+func (v View) BaseSpec() v1alpha1.BylawSpec {
 	matched, excluded := v.Matched(), v.Excluded()
 	spec := v1alpha1.BylawSpec{OnError: v.OnError, Params: v.params}
 	for _, alternative := range matched {
@@ -139,7 +139,7 @@ func (v View) Frame() v1alpha1.BylawSpec {
 		}
 	}
 	for _, alternative := range excluded {
-		spec.Exclude = append(spec.Exclude, v.relaxation(alternative))
+		spec.Exclude = append(spec.Exclude, v.exemption(alternative))
 	}
 	v.setActions(&spec)
 	v.setTemplates(&spec)
@@ -147,8 +147,8 @@ func (v View) Frame() v1alpha1.BylawSpec {
 }
 
 // Finish adds the exceptions to a spec that has its rule, and the variables that it reads.
-func (v View) Finish(spec v1alpha1.BylawSpec, excuses []Excuse) *Variant {
-	for _, e := range excuses {
+func (v View) Finish(spec v1alpha1.BylawSpec, exceptions []ExceptionMatch) *Variant {
+	for _, e := range exceptions {
 		spec.Exceptions = append(spec.Exceptions, v.exception(e))
 	}
 	for _, root := range []string{NameOldObject, NameObject} {

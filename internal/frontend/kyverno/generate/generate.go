@@ -115,7 +115,7 @@ func variants(v engine.View, g generation, onUpdate bool) []*engine.Variant {
 		entries = b.entries(at, g.Pattern, settings)
 	}
 	for i, loop := range g.ForEach {
-		entries = append(entries, b.turn(at.Key("foreach").Index(i), loop.Loop).entries(at.Key("foreach").Index(i), loop.Pattern, settings)...)
+		entries = append(entries, b.inLoop(at.Key("foreach").Index(i), loop.Loop).entries(at.Key("foreach").Index(i), loop.Pattern, settings)...)
 	}
 	if len(entries) == 0 {
 		return nil
@@ -124,9 +124,9 @@ func variants(v engine.View, g generation, onUpdate bool) []*engine.Variant {
 	if engine.Mentions(entries, "oldObject") {
 		symbolic.RefuseAt(at, "unsupported-generation", "the rule reads request.oldObject, and objects are generated from what is stored")
 	}
-	spec := v.Frame()
+	spec := v.BaseSpec()
 	spec.Generate, spec.Match.Operations, spec.PodControllers, spec.PodTemplates = entries, nil, v1alpha1.PodControllersNone, nil
-	variant := v.Finish(spec, v.Excuses(b.Scope))
+	variant := v.Finish(spec, v.MatchingExceptions(b.Scope))
 	for i := range variant.Exceptions {
 		variant.Exceptions[i].Rules = nil
 	}
@@ -162,7 +162,7 @@ func newBuilder(v engine.View) *builder {
 	b := &builder{variables: &[]v1alpha1.Variable{}, fails: expr.False}
 	b.Scope = engine.Scope{View: v, Item: symbolic.Nil, Bind: b.bind}
 	b.Scope = b.WithContext(v.At.Path.Key("context"), v.Context)
-	b.when, _ = b.Gate(v.Matched(), expr.True)
+	b.when, _ = b.WhenJudged(v.Matched(), expr.True)
 	return b
 }
 
@@ -191,8 +191,8 @@ func (b *builder) bind(name string, result jmespath.Result) jmespath.Result {
 	return jmespath.Result{Value: symbolic.Of(expr.Variable(own), symbolic.Type{Kinds: result.Kinds()}), Fails: expr.False}
 }
 
-// turn returns the builder for the elements of a foreach.
-func (b *builder) turn(at fieldpath.Path, loop engine.Loop) *builder {
+// inLoop returns the builder for the elements of a foreach.
+func (b *builder) inLoop(at fieldpath.Path, loop engine.Loop) *builder {
 	inner := &builder{variables: new(slices.Clone(*b.variables)), fails: expr.False}
 	// The list is worked out before the entry's variables, so it cannot read them.
 	items, works := b.NewScope().List(at, loop)

@@ -26,7 +26,7 @@ func (c *call) expansion(compiled *regexp.Regexp, tree *syntax.Regexp, template 
 		numbers += mark + strconv.Itoa(group) + mark
 		spans = append(spans, start, len(numbers))
 	}
-	r := retracer{call: c, match: simplify.Variable("match")}
+	r := groupFinder{call: c, match: simplify.Variable("match")}
 	for i, piece := range strings.Split(string(compiled.ExpandString(nil, template, numbers, spans)), mark) {
 		if group, _ := strconv.Atoi(piece); i%2 == 1 {
 			r.groups = append(r.groups, group)
@@ -51,9 +51,9 @@ func (c *call) expansion(compiled *regexp.Regexp, tree *syntax.Regexp, template 
 	return func(match expr.Expr) expr.Expr { return simplify.Let(r.match, match, replacement) }
 }
 
-// retracer finds the groups of a match. It goes through the regular expression from the left, and
+// groupFinder finds the groups of a match. It goes through the regular expression from the left, and
 // at each choice takes the first option with which the rest still matches, as Go's engine does.
-type retracer struct {
+type groupFinder struct {
 	*call
 	match expr.Expr
 	// The replacement is the texts with the groups between them.
@@ -63,7 +63,7 @@ type retracer struct {
 
 // follow returns the replacement, given that the parts match from an index to the end. A part that
 // matches nothing and has a group's number is one of its ends. Those that were passed are in ends.
-func (r retracer) follow(parts []*syntax.Regexp, at expr.Expr, ends map[int][]expr.Expr) expr.Expr {
+func (r groupFinder) follow(parts []*syntax.Regexp, at expr.Expr, ends map[int][]expr.Expr) expr.Expr {
 	if !slices.ContainsFunc(parts, r.isWanted) {
 		return r.fill(ends)
 	}
@@ -109,7 +109,7 @@ func (r retracer) follow(parts []*syntax.Regexp, at expr.Expr, ends map[int][]ex
 var takesTheRest = regexp.MustCompile(`^(\((\?(-?s:|:|P<\w+>))?)*\.\)*\*\)*$`)
 
 // choose is follow for a part that has options.
-func (r retracer) choose(part *syntax.Regexp, rest []*syntax.Regexp, at expr.Expr, ends map[int][]expr.Expr) expr.Expr {
+func (r groupFinder) choose(part *syntax.Regexp, rest []*syntax.Regexp, at expr.Expr, ends map[int][]expr.Expr) expr.Expr {
 	options := part.Sub
 	if part.Op == syntax.OpQuest {
 		if options = []*syntax.Regexp{part.Sub[0], {Op: syntax.OpEmptyMatch}}; part.Flags&syntax.NonGreedy != 0 {
@@ -129,7 +129,7 @@ func (r retracer) choose(part *syntax.Regexp, rest []*syntax.Regexp, at expr.Exp
 }
 
 // afterRepetition returns the index at which a repetition of texts of one length ends.
-func (r retracer) afterRepetition(part *syntax.Regexp, rest []*syntax.Regexp, at expr.Expr) expr.Expr {
+func (r groupFinder) afterRepetition(part *syntax.Regexp, rest []*syntax.Regexp, at expr.Expr) expr.Expr {
 	text, greedy := r.between(at, r.end()), *part
 	greedy.Flags &^= syntax.NonGreedy
 	longest := expr.Method(text, "find", expr.String("^"+spell(&greedy)))
@@ -152,12 +152,12 @@ func (r retracer) afterRepetition(part *syntax.Regexp, rest []*syntax.Regexp, at
 }
 
 // isWanted reports whether a part holds a group of the replacement, or an end of one.
-func (r retracer) isWanted(part *syntax.Regexp) bool {
+func (r groupFinder) isWanted(part *syntax.Regexp) bool {
 	return part.Cap > 0 && slices.Contains(r.groups, part.Cap) || slices.ContainsFunc(part.Sub, r.isWanted)
 }
 
 // fill returns the replacement. A group that took no part in the match is empty.
-func (r retracer) fill(ends map[int][]expr.Expr) expr.Expr {
+func (r groupFinder) fill(ends map[int][]expr.Expr) expr.Expr {
 	pieces := []expr.Expr{expr.String(r.texts[0])}
 	for i, group := range r.groups {
 		if span := ends[group]; span != nil {
@@ -168,9 +168,9 @@ func (r retracer) fill(ends map[int][]expr.Expr) expr.Expr {
 	return expr.Concat(pieces...)
 }
 
-func (r retracer) end() expr.Expr { return expr.Call("size", r.match) }
+func (r groupFinder) end() expr.Expr { return expr.Call("size", r.match) }
 
-func (r retracer) between(from, to expr.Expr) expr.Expr {
+func (r groupFinder) between(from, to expr.Expr) expr.Expr {
 	switch {
 	case !expr.Same(to, r.end()):
 		return expr.Method(r.match, "substring", from, to)

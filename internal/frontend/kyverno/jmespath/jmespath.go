@@ -38,7 +38,7 @@ const (
 
 // search translates an expression on a value. It gives up with a symbolic.Fault.
 func (t *translator) search(query string, root symbolic.Value) Result {
-	tree := parse(query, t.holes)
+	tree := parse(query, t.placeholders)
 	if t.last = tree; tree.NodeType == jp.ASTPipe {
 		t.last = tree.Children[1]
 	}
@@ -46,7 +46,7 @@ func (t *translator) search(query string, root symbolic.Value) Result {
 	return Result{found.Value, expr.Or(found.fails, found.missing), found.missing}
 }
 
-func parse(query string, h *holes) jp.ASTNode {
+func parse(query string, h *placeholders) jp.ASTNode {
 	if len(query) > MaxLength {
 		symbolic.Refuse("too-complex", "a JMESPath expression may have at most %d bytes", MaxLength)
 	}
@@ -79,8 +79,8 @@ func sound(v symbolic.Value) outcome { return outcome{v, expr.False, expr.False}
 
 type translator struct {
 	Context
-	holes *holes
-	steps int
+	placeholders *placeholders
+	steps        int
 	// last is the node that gives the result.
 	last jp.ASTNode
 }
@@ -99,12 +99,12 @@ func (t *translator) node(node jp.ASTNode, current symbolic.Value) outcome {
 	case jp.ASTIdentity, jp.ASTCurrentNode:
 		return sound(current)
 	case jp.ASTLiteral:
-		return sound(symbolic.FromJSON(node.Value, t.holes.text, t.holes.literal))
+		return sound(symbolic.FromJSON(node.Value, t.placeholders.text, t.placeholders.literal))
 	case jp.ASTField:
-		key := t.holes.text(node.Value.(string))
+		key := t.placeholders.text(node.Value.(string))
 		return outcome{current.Get(key), current.Lacks(key), expr.False}
 	case jp.ASTIndex:
-		if index, ok := t.holes.index(node.Value.(int)); ok {
+		if index, ok := t.placeholders.index(node.Value.(int)); ok {
 			return outcome{current.At(index.Only(symbolic.Int).Int()), expr.False, simplify.Not(index.Is(symbolic.Int))}
 		}
 		return sound(current.Index(node.Value.(int)))
@@ -218,7 +218,7 @@ func (t *translator) multiSelect(node jp.ASTNode, current symbolic.Value) outcom
 		item := t.eval(child.Children[0], current)
 		fails = expr.Or(fails, item.fails)
 		if !slices.ContainsFunc(node.Children[i+1:], func(later jp.ASTNode) bool { return later.Value == child.Value }) {
-			entries = append(entries, symbolic.One(symbolic.Entry{Key: t.holes.text(child.Value.(string)), Value: item.Value})...)
+			entries = append(entries, symbolic.One(symbolic.Entry{Key: t.placeholders.text(child.Value.(string)), Value: item.Value})...)
 		}
 	}
 	selected := symbolic.NewObject(entries)

@@ -37,13 +37,13 @@ func (c Context) ForSet() Context {
 }
 
 // Query translates bare JMESPath, which holds no variables.
-func (c Context) Query(query string) Result { return c.query(query, &holes{}) }
+func (c Context) Query(query string) Result { return c.query(query, &placeholders{}) }
 
-func (c Context) query(query string, h *holes) Result {
+func (c Context) query(query string, h *placeholders) Result {
 	if c.Respell != nil {
 		query = c.Respell(query)
 	}
-	result := (&translator{Context: c, holes: h}).search(query, c.Root)
+	result := (&translator{Context: c, placeholders: h}).search(query, c.Root)
 	if c.Load != nil {
 		fails, missing := c.Load(query)
 		result.Fails, result.Missing = expr.Or(fails, result.Fails), simplify.If(fails, missing, result.Missing)
@@ -59,7 +59,7 @@ func (c Context) Search(query string, on *symbolic.Value) (Result, expr.Expr) {
 		return c.query(h.spell(marked), h), h.fails
 	}
 	c.asSet = nil
-	return (&translator{Context: c, holes: h}).search(h.spell(marked), *on), h.fails
+	return (&translator{Context: c, placeholders: h}).search(h.spell(marked), *on), h.fails
 }
 
 // Template is a text taken apart at its variables.
@@ -121,10 +121,10 @@ func (c Context) Substitute(document any) Result {
 // variable finds the first variable that holds no other. A backslash escapes one.
 var variable = regexp.MustCompile(`(?:^|[^\\])(\{\{(?:\{[^{}]*\}|[^{}])*\}\})`)
 
-// holes stands for the variables of one text. Kyverno pastes the value of an inner variable into
+// placeholders stands for the variables of one text. Kyverno pastes the value of an inner variable into
 // the JMESPath of the outer one. Here a marker is pasted instead, which the parser takes for part of
 // a string or name, so that a value from a request is never read as JMESPath.
-type holes struct {
+type placeholders struct {
 	prefix string
 	marker *regexp.Regexp
 	values []symbolic.Value
@@ -136,9 +136,9 @@ type holes struct {
 var plainMarker = regexp.MustCompile(`_var(\d+)(_|J)`)
 
 // scan translates the variables of a text from the inside out, and leaves a marker in place of each.
-func (c Context) scan(text string) (*holes, string) {
+func (c Context) scan(text string) (*placeholders, string) {
 	const mostVariables = 200
-	h := &holes{prefix: "_var", marker: plainMarker, fails: expr.False}
+	h := &placeholders{prefix: "_var", marker: plainMarker, fails: expr.False}
 	if !strings.Contains(text, "{{") {
 		h.marker = nil
 		return h, text
@@ -173,7 +173,7 @@ func (c Context) scan(text string) (*holes, string) {
 const firstIndex = 1_900_000_000
 
 // spell makes JMESPath of a query with markers. Constants are pasted in, as Kyverno does.
-func (h *holes) spell(query string) string {
+func (h *placeholders) spell(query string) string {
 	for i, value := range h.values {
 		marker := h.prefix + strconv.Itoa(i) + "_"
 		if _, constant := value.Constant(); constant {
@@ -196,7 +196,7 @@ func (h *holes) spell(query string) string {
 var quoted = regexp.MustCompile("'(?:\\\\'|[^'])*'|\"(?:\\\\.|[^\"\\\\])*\"|`(?:\\\\`|[^`])*`")
 
 // checkQuoted refuses a value that would be pasted into a query as JMESPath.
-func (h *holes) checkQuoted(query string, i int) {
+func (h *placeholders) checkQuoted(query string, i int) {
 	marker, bare := h.prefix+strconv.Itoa(i)+"_", quoted.ReplaceAllString(query, "''")
 	if asName := regexp.MustCompile(`\.\s*\w*` + marker); strings.Count(bare, marker) > len(asName.FindAllString(bare, -1)) {
 		symbolic.Refuse("unsupported-variable", "%s would be pasted in as JMESPath; put it in quotes, or use its expression without the braces", h.sources[i])
@@ -204,7 +204,7 @@ func (h *holes) checkQuoted(query string, i int) {
 }
 
 // written returns a text with its variables in place of the markers.
-func (h *holes) written(text string) string {
+func (h *placeholders) written(text string) string {
 	if h.marker == nil {
 		return text
 	}
@@ -216,12 +216,12 @@ func (h *holes) written(text string) string {
 	})
 }
 
-func (h *holes) number(marker string) (int, bool) {
+func (h *placeholders) number(marker string) (int, bool) {
 	i, err := strconv.Atoi(marker[len(h.prefix) : len(marker)-1])
 	return i, err == nil && i < len(h.values)
 }
 
-func (h *holes) split(text string) Template {
+func (h *placeholders) split(text string) Template {
 	t := Template{Fails: h.fails}
 	end := 0
 	if h.marker != nil {
@@ -236,10 +236,10 @@ func (h *holes) split(text string) Template {
 }
 
 // text returns the value of a string or name in a query.
-func (h *holes) text(text string) symbolic.Value { return h.split(text).Text() }
+func (h *placeholders) text(text string) symbolic.Value { return h.split(text).Text() }
 
 // literal returns the value of a string within a literal of a query.
-func (h *holes) literal(written string) symbolic.Value {
+func (h *placeholders) literal(written string) symbolic.Value {
 	whole, ok := h.split(written).Whole()
 	if !ok || !strings.HasSuffix(written, "J") {
 		return h.text(written)
@@ -251,7 +251,7 @@ func (h *holes) literal(written string) symbolic.Value {
 }
 
 // index returns the variable that an index in a query stands for, if any.
-func (h *holes) index(n int) (symbolic.Value, bool) {
+func (h *placeholders) index(n int) (symbolic.Value, bool) {
 	if n < firstIndex || n-firstIndex >= len(h.values) {
 		return symbolic.Nil, false
 	}

@@ -85,26 +85,27 @@ func translate(r *engine.Rule) {
 
 func variants(v engine.View, b Body) []*engine.Variant {
 	scope := v.NewScope()
-	when, precondition := scope.Gate(v.Matched(), v.Strictness())
-	t := &translator{View: v, gate: expr.And(when, precondition)}
+	when, precondition := scope.WhenJudged(v.Matched(), v.IgnoresErrors())
+	t := &translator{View: v, assumed: expr.And(when, precondition)}
 	if !expr.IsBool(when, false) {
 		t.body(site{Scope: scope, when: expr.True}, v.At.Path.Key("mutate"), b)
 	}
 	if len(t.changes) == 0 {
 		return nil
 	}
-	spec := v.Frame()
+	spec := v.BaseSpec()
 	if v.Operation == admissionv1.Update {
 		spec.Existing = v1alpha1.ExistingDeny
 	}
 	var names []string
+	spell := func(e expr.Expr) string { return v.Print(v.WithRealKind(e)) }
 	for i, changes := range append(t.earlier, t.changes) {
 		if names = append(names, v.Name); i > 0 {
 			names[i] += fmt.Sprint("-", i+1)
 		}
-		spec.Rules = append(spec.Rules, convert.MutatingRule(names[i], expr.And(when, t.orFail(precondition)), changes, t.print))
+		spec.Rules = append(spec.Rules, convert.MutatingRule(names[i], expr.And(when, t.orFail(precondition)), changes, spell))
 	}
-	variant := v.Finish(spec, v.Excuses(scope))
+	variant := v.Finish(spec, v.MatchingExceptions(scope))
 	for i, e := range variant.Exceptions {
 		if len(e.Rules) > 0 {
 			variant.Exceptions[i].Rules = names
@@ -116,8 +117,8 @@ func variants(v engine.View, b Body) []*engine.Variant {
 // translator collects the changes of one rule in one view.
 type translator struct {
 	engine.View
-	// gate is what holds wherever a change is made.
-	gate    expr.Expr
+	// assumed is what holds wherever a change is made.
+	assumed expr.Expr
 	changes []patch.Change
 	// earlier holds the changes that must be made before those, each list as a rule of its own.
 	earlier [][]patch.Change
@@ -149,7 +150,7 @@ func (t *translator) sequence(from int, outermost bool) {
 	})
 	switch {
 	case i < 0:
-	case outermost && !expr.Reads(t.gate, engine.NameObject):
+	case outermost && !expr.Reads(t.assumed, engine.NameObject):
 		t.earlier, t.changes = append(t.earlier, earlier), later
 	default:
 		t.Differs("each foreach reads %s as it was before the rule, and not as an earlier foreach left it", later[i].Path)
@@ -167,22 +168,14 @@ func (t *translator) orFail(works expr.Expr) expr.Expr {
 	return expr.Or(works, failure)
 }
 
-// print writes CEL for the bylaw, in whose view of a pod template object.kind is Pod.
-func (t *translator) print(e expr.Expr) string {
-	if len(t.Target.Controllers) > 0 {
-		e = convert.KindOfRequest(e)
-	}
-	return t.Print(e)
-}
-
 // emit adds a change at a site. It is an error for a variable in its value to fail.
 func (t *translator) emit(s site, verb patch.Verb, v value, first bool) {
-	when := simplify.Simplify(s.when, t.gate)
+	when := simplify.Simplify(s.when, t.assumed)
 	if expr.IsBool(when, false) {
 		return
 	}
-	works := simplify.Simplify(simplify.Not(expr.Or(s.fails(), v.fails)), t.gate, when)
+	works := simplify.Simplify(simplify.Not(expr.Or(s.fails(), v.fails)), t.assumed, when)
 	c := patch.Change{Verb: verb, Path: s.path, Names: s.names, First: first, When: expr.And(when, t.orFail(works))}
-	c.Value = patch.MapLeaves(v.tree, func(leaf expr.Expr) expr.Expr { return simplify.Simplify(leaf, t.gate, when, works) })
+	c.Value = patch.MapLeaves(v.tree, func(leaf expr.Expr) expr.Expr { return simplify.Simplify(leaf, t.assumed, when, works) })
 	t.changes = append(t.changes, s.bindLoops(c))
 }

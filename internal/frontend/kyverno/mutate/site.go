@@ -136,7 +136,7 @@ func (t *translator) enter(s site, at fieldpath.Path, written engine.Loop) site 
 	l := loop{Loop: patch.Loop{Name: "element" + strings.TrimPrefix(strconv.Itoa(depth), "0")}, path: s.pathOf(written.List)}
 	var element symbolic.Value
 	l.In = symbolic.At(at.Key("list"), func() expr.Expr {
-		items, works := s.List(at, written, t.gate)
+		items, works := s.List(at, written, t.assumed)
 		list := symbolic.NewList(items.If(works))
 		element = symbolic.Of(expr.Ident(l.Name), itemType(list))
 		return simplify.Simplify(list.Expr())

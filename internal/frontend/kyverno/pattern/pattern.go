@@ -60,7 +60,7 @@ func (p *Pattern) Match(v symbolic.Value) (broken, skipped expr.Expr) {
 // outcome is what a value makes of a part of a pattern. It passes where it is neither broken nor skipped.
 type outcome struct {
 	broken, skipped expr.Expr
-	// outright tells the skip of an anchor in the same map, which spares the whole map, from one that
+	// outright tells the skip of an anchor in the same map, which skips the whole map, from one that
 	// comes up from further down, which does so only if every anchor of the map is skipped.
 	outright expr.Expr
 }

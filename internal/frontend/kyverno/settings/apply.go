@@ -43,8 +43,8 @@ func (s Settings) Apply(result *convert.Result, catalog *schema.Catalog) {
 
 // narrow adds the exclusions to a spec, and reports whether it still matches anything.
 func (s Settings) narrow(spec *v1alpha1.BylawSpec, trees *expr.Trees, catalog *schema.Catalog) bool {
-	r := reachOf(spec, catalog)
-	named := s.spares(*spec)
+	r := coverageOf(spec, catalog)
+	named := s.namedIn(*spec)
 	filters := slices.DeleteFunc(slices.Clone(s.Filters), func(f Filter) bool { return !r.meets(f) || named(f.Namespace) })
 	if r.isWithin(filters) {
 		return false
@@ -73,9 +73,9 @@ func (s Settings) narrow(spec *v1alpha1.BylawSpec, trees *expr.Trees, catalog *s
 	return true
 }
 
-// spares returns a test for the namespaces and groups that stay in, though the chart leaves them out:
+// namedIn returns a test for the namespaces and groups that stay in, though the chart leaves them out:
 // without a ConfigMap, those that a spec asks for by name, in its match or its rules.
-func (s Settings) spares(spec v1alpha1.BylawSpec) func(name string) bool {
+func (s Settings) namedIn(spec v1alpha1.BylawSpec) func(name string) bool {
 	data, _ := json.Marshal(v1alpha1.BylawSpec{Match: spec.Match, Variables: spec.Variables, Rules: spec.Rules}) // It is made of JSON.
 	written := strings.ReplaceAll(string(data), `"name":"`, "")
 	return func(name string) bool {
@@ -108,7 +108,7 @@ func conditions(trees *expr.Trees, test expr.Expr) []v1alpha1.Condition {
 }
 
 // narrow adds what the webhook asks to a match, but for the namespaces that are excluded already.
-func (w Webhook) narrow(match *v1alpha1.Match, excluded []string, r reach) {
+func (w Webhook) narrow(match *v1alpha1.Match, excluded []string, r coverage) {
 	if selector := w.NamespaceSelector.DeepCopy(); selector != nil && r.inNamespaces() {
 		selector.MatchExpressions = slices.DeleteFunc(selector.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool {
 			return e.Key == corev1.LabelMetadataName && e.Operator == metav1.LabelSelectorOpNotIn &&

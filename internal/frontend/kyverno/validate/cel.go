@@ -132,19 +132,17 @@ func messageTree(r *engine.Rule, template string) expr.Expr {
 }
 
 // celVariants returns the rule once for each value of its parameters.
-func celVariants(s engine.Scope, spec v1alpha1.BylawSpec, program *celProgram, when, precondition expr.Expr, excuses []engine.Excuse) []*engine.Variant {
-	if s.Operation == admissionv1.Delete {
-		if expr.Reads(program.tree, engine.NameObject) && !expr.Reads(program.tree, engine.NameOldObject) && !comparesToNull(program.tree) &&
-			!slices.ContainsFunc(s.Match.Filters(), func(f engine.Filter) bool { return slices.Contains(f.Resources.Operations, admissionv1.Delete) }) {
-			s.Differs(deletionDifference)
-			return nil
-		}
+func celVariants(s engine.Scope, spec v1alpha1.BylawSpec, program *celProgram, when, precondition expr.Expr, exceptions []engine.ExceptionMatch) []*engine.Variant {
+	if s.Operation == admissionv1.Delete && expr.Reads(program.tree, engine.NameObject) && !expr.Reads(program.tree, engine.NameOldObject) && !comparesToNull(program.tree) &&
+		!slices.ContainsFunc(s.Match.Filters(), func(f engine.Filter) bool { return slices.Contains(f.Resources.Operations, admissionv1.Delete) }) {
+		s.Differs(deletionDifference)
+		return nil
 	}
 	body := program.body
 	switch {
 	case s.SpelledOut:
 		body = program.spelledOut()
-	case len(s.Target.Controllers) == 0, s.Operation != admissionv1.Delete && program.fitsTemplates && s.TemplatesSuffice(when, excuses):
+	case len(s.Target.Controllers) == 0, s.Operation != admissionv1.Delete && program.fitsTemplates && s.TemplatesSuffice(when, exceptions):
 	case program.spelledOut != nil:
 		s.SpelledOut = true
 		return viewVariants(s.View, program)
@@ -157,18 +155,18 @@ func celVariants(s engine.Scope, spec v1alpha1.BylawSpec, program *celProgram, w
 	if rule.When = s.PrintUnlessTrue(when); !expr.IsBool(precondition, true) {
 		rule.Require = s.Print(expr.And(precondition, parsed(s.Rule, rule.Require)))
 	}
-	// Kyverno takes an expression that fails for a violation, whatever the failurePolicy, and spares no old one.
+	// Kyverno takes an expression that fails for a violation, whatever the failurePolicy, and allows no old one.
 	spec.Rules, spec.Variables, spec.OnError = []v1alpha1.Rule{rule}, body.Variables, ""
 	convert.Narrow(&spec.Match, nil, nil, body.Match.Conditions...)
 	if s.Operation == admissionv1.Update {
 		spec.Existing = v1alpha1.ExistingDeny
 	}
-	return paramVariants(s, spec, program.params, excuses)
+	return paramVariants(s, spec, program.params, exceptions)
 }
 
 // paramVariants returns a rule once for each value of its parameters. Where those come from the
 // request's namespace, one more variant refuses the requests that have none.
-func paramVariants(s engine.Scope, spec v1alpha1.BylawSpec, values []convert.Params, excuses []engine.Excuse) []*engine.Variant {
+func paramVariants(s engine.Scope, spec v1alpha1.BylawSpec, values []convert.Params, exceptions []engine.ExceptionMatch) []*engine.Variant {
 	var variants []*engine.Variant
 	var served []string
 	inNamespace := s.Target.Namespaced || !s.Target.BuiltIn
@@ -178,7 +176,7 @@ func paramVariants(s engine.Scope, spec v1alpha1.BylawSpec, values []convert.Par
 			own != nil && !expr.MatchesGlob(params.Namespace, own...)) {
 			continue
 		}
-		v := s.Finish(spec, excuses)
+		v := s.Finish(spec, exceptions)
 		if v.ParamObject = params; v.Params != nil && s.Validate.CEL.ParamKind != nil {
 			symbolic.Refuse("unsupported-lookup", "the rule has both a configMap and a paramKind, and a bylaw takes one set of parameters")
 		}
@@ -197,12 +195,12 @@ func paramVariants(s engine.Scope, spec v1alpha1.BylawSpec, values []convert.Par
 	if served != nil {
 		spec.Exclude = append(slices.Clip(spec.Exclude), convert.InNamespaces(served))
 	}
-	spec.Variables, spec.Match.Conditions = nil, s.Frame().Match.Conditions
+	spec.Variables, spec.Match.Conditions = nil, s.BaseSpec().Match.Conditions
 	spec.Rules = []v1alpha1.Rule{{
 		Name: s.Name, When: spec.Rules[0].When, Require: "false",
 		Message: convert.EscapeMessage("the namespace has no " + s.Validate.CEL.ParamKind.Kind + " for this policy"),
 	}}
-	return append(variants, s.Finish(spec, excuses))
+	return append(variants, s.Finish(spec, exceptions))
 }
 
 // comparesToNull reports whether a tree is prepared for there to be no object.

@@ -75,7 +75,7 @@ func (f fieldRule) intoLoop(t *engine.Target) (fieldRule, bool) {
 	if !expr.IsIdent(list.Root, f.root) || len(list.Steps) == 0 || next.typ.Kinds&symbolic.NotNull != symbolic.List || expr.Reads(loop[2], nameSelf) {
 		return f, false
 	}
-	// Terms that are false wherever the list is there only spare the objects that lack it.
+	// Terms that are false wherever the list is there only exempt the objects that lack it.
 	others := expr.Or(terms[:len(terms)-1]...)
 	if !expr.IsBool(simplify.Simplify(others, expr.Has(list.Root, list.Keys()...), expr.Template("_0 != null", list.Expr())), false) {
 		if expr.Reads(others, nameSelf) || expr.Contains(others, expr.IsLoop) {

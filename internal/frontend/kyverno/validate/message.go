@@ -11,13 +11,13 @@ import (
 // messageFor returns the rule's message, followed by those of the conditions that held, as a CEL string.
 func messageFor(s engine.Scope, v verdict) expr.Expr {
 	text := s.Fill(s.Validate.Message)
-	for _, remark := range v.remarks {
+	for _, message := range v.messages {
 		separator := expr.String("; ")
 		if empty, constant := expr.AsString(text); constant && empty == "" {
 			separator = expr.String("")
 		}
-		more := expr.Concat(separator, s.Fill(remark.Text))
-		text = expr.Concat(text, expr.If(simplify.Simplify(remark.When, simplify.Not(v.fails), v.broken), more, expr.String("")))
+		more := expr.Concat(separator, s.Fill(message.Text))
+		text = expr.Concat(text, expr.If(simplify.Simplify(message.When, simplify.Not(v.fails), v.broken), more, expr.String("")))
 	}
 	return text
 }

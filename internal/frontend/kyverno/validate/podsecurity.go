@@ -35,8 +35,8 @@ func templateOf(r *engine.Rule, t *engine.Target) *engine.Target {
 	return pod
 }
 
-// podSecurityVariants returns the rule, and once more for each exception that lifts only some controls.
-func podSecurityVariants(s engine.Scope, spec v1alpha1.BylawSpec, when expr.Expr, excuses []engine.Excuse) []*engine.Variant {
+// podSecurityVariants returns the rule, and once more for each exception that disables only some controls.
+func podSecurityVariants(s engine.Scope, spec v1alpha1.BylawSpec, when expr.Expr, exceptions []engine.ExceptionMatch) []*engine.Variant {
 	written, at := s.Validate.PodSecurity, s.At.Key("validate", "podSecurity")
 	if s.Operation == admissionv1.Delete || written.Level == string(psa.LevelPrivileged) {
 		return nil
@@ -49,15 +49,15 @@ func podSecurityVariants(s engine.Scope, spec v1alpha1.BylawSpec, when expr.Expr
 		standard.Version = newestStandard.String()
 	}
 	standard = excluding(s, standard, at.Key("exclude"), written.Exclude)
-	if spared := setExisting(s.View, &spec); !expr.IsBool(spared, false) {
+	if exempt := setExisting(s.View, &spec); !expr.IsBool(exempt, false) {
 		spec.Existing = v1alpha1.ExistingAllowRule
 		s.Differs("an old violation is spared only if the preconditions also hold for the old object in this update")
 	}
-	if len(s.Target.Controllers) > 0 && (!s.TemplatesSuffice(when, excuses) || s.Target.Selector.Conditions != nil && engine.Mentions(spec, "objectSelector")) {
+	if len(s.Target.Controllers) > 0 && (!s.TemplatesSuffice(when, exceptions) || s.Target.Selector.Conditions != nil && engine.Mentions(spec, "objectSelector")) {
 		s.Differs(templateDifference)
 	}
 
-	whole := slices.DeleteFunc(slices.Clone(excuses), func(e engine.Excuse) bool { return len(e.PodSecurity) > 0 })
+	whole := slices.DeleteFunc(slices.Clone(exceptions), func(e engine.ExceptionMatch) bool { return len(e.PodSecurity) > 0 })
 	var variants []*engine.Variant
 	add := func(when expr.Expr, standard v1alpha1.PodSecurity) {
 		if when = simplify.Simplify(when); !expr.IsBool(when, false) {
@@ -65,9 +65,9 @@ func podSecurityVariants(s engine.Scope, spec v1alpha1.BylawSpec, when expr.Expr
 			variants = append(variants, s.Finish(spec, whole))
 		}
 	}
-	// The exceptions that match a request lift their controls together, so each set of them is a variant.
-	var each func(when expr.Expr, standard v1alpha1.PodSecurity, rest []engine.Excuse)
-	each = func(when expr.Expr, standard v1alpha1.PodSecurity, rest []engine.Excuse) {
+	// The exceptions that match a request disable their controls together, so each set of them is a variant.
+	var each func(when expr.Expr, standard v1alpha1.PodSecurity, rest []engine.ExceptionMatch)
+	each = func(when expr.Expr, standard v1alpha1.PodSecurity, rest []engine.ExceptionMatch) {
 		if len(rest) == 0 {
 			add(when, standard)
 			return
@@ -75,20 +75,20 @@ func podSecurityVariants(s engine.Scope, spec v1alpha1.BylawSpec, when expr.Expr
 		e, matches := rest[0], engine.AnyOf(rest[0].Alternatives)
 		s.Used[e.Exception] = true
 		each(expr.And(when, simplify.Not(matches)), standard, rest[1:])
-		if lifted := simplify.Simplify(expr.And(when, matches)); !expr.IsBool(lifted, false) {
-			each(lifted, excluding(s, standard, e.At.Key("spec", "podSecurity"), e.PodSecurity), rest[1:])
+		if excepted := simplify.Simplify(expr.And(when, matches)); !expr.IsBool(excepted, false) {
+			each(excepted, excluding(s, standard, e.At.Key("spec", "podSecurity"), e.PodSecurity), rest[1:])
 		}
 		if len(variants) > mostPodSecurityVariants {
 			symbolic.Refuse("too-complex", "the exceptions with podSecurity overlap in more than %d ways; give each its own namespaces", mostPodSecurityVariants)
 		}
 	}
-	each(when, standard, slices.DeleteFunc(excuses, func(e engine.Excuse) bool { return len(e.PodSecurity) == 0 }))
+	each(when, standard, slices.DeleteFunc(exceptions, func(e engine.ExceptionMatch) bool { return len(e.PodSecurity) == 0 }))
 	return variants
 }
 
 const mostPodSecurityVariants = 64
 
-// excluding adds exclusions to a standard. One that can lift nothing is left out, as it has no effect in Kyverno.
+// excluding adds exclusions to a standard. One that can disable nothing is left out, as it has no effect in Kyverno.
 func excluding(s engine.Scope, standard v1alpha1.PodSecurity, at convert.Source, written []engine.PodSecurityExclusion) v1alpha1.PodSecurity {
 	for i, w := range written {
 		exclusion := v1alpha1.PodSecurityExclusion{Control: w.ControlName, Images: w.Images, Field: w.RestrictedField, Values: w.Values}

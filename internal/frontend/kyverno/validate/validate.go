@@ -21,7 +21,7 @@ import (
 type verdict struct {
 	// broken and skipped may be read only where fails is false.
 	fails, broken, skipped expr.Expr
-	remarks                []condition.Remark
+	messages               []condition.Message
 }
 
 func isLoop(c engine.Check) bool { return c.Deny == nil && c.Pattern == nil && c.AnyPattern == nil }
@@ -30,7 +30,7 @@ func isLoop(c engine.Check) bool { return c.Deny == nil && c.Pattern == nil && c
 func judge(s engine.Scope, at fieldpath.Path, c engine.Check) verdict {
 	if c.Deny != nil {
 		denied := condition.Translate(s.Variables(), at.Key("deny", "conditions"), c.Deny.Conditions)
-		return verdict{denied.Fails, denied.Holds, expr.False, denied.Remarks}
+		return verdict{denied.Fails, denied.Holds, expr.False, denied.Messages}
 	}
 	var p *pattern.Pattern
 	if c.Pattern != nil {
@@ -40,7 +40,7 @@ func judge(s engine.Scope, at fieldpath.Path, c engine.Check) verdict {
 		at = at.Key("anyPattern")
 		p = pattern.ParseAny(s.Variables(), at, c.AnyPattern)
 	}
-	remarkOn(s, p)
+	noteDifferences(s, p)
 	return symbolic.At(at, func() verdict {
 		broken, skipped := expr.False, expr.True
 		inElement := s.Item.Is(symbolic.NotNull)
@@ -60,7 +60,7 @@ func judge(s engine.Scope, at fieldpath.Path, c engine.Check) verdict {
 	})
 }
 
-func remarkOn(s engine.Scope, p *pattern.Pattern) {
+func noteDifferences(s engine.Scope, p *pattern.Pattern) {
 	if p.Substitutes {
 		s.Differs("text that a variable puts into the pattern may have wildcards, but is never read as an operator such as | or >")
 	}
@@ -84,10 +84,10 @@ func holds(s engine.Scope, at fieldpath.Path, c engine.Check, onError expr.Expr,
 		}
 		return simplify.If(v.fails, onError, passes)
 	}
-	all := elements(s, at, c).All(func(e turn) expr.Expr {
+	all := elements(s, at, c).All(func(e iteration) expr.Expr {
 		// Kyverno passes over an element whose preconditions are an error.
 		inner := simplify.Simplify(holds(e.Scope, e.path, e.check, onError, say), simplify.Not(e.Entered.Fails))
-		return simplify.If(e.Misfit, onError, expr.Or(e.Entered.Fails, simplify.Not(e.Entered.Holds), inner))
+		return simplify.If(e.NotAMap, onError, expr.Or(e.Entered.Fails, simplify.Not(e.Entered.Holds), inner))
 	})
 	listsWork := expr.True
 	for i, loop := range c.ForEach {
@@ -111,8 +111,8 @@ func reached(s engine.Scope, at fieldpath.Path, c engine.Check) symbolic.Seq[jud
 		v := judge(s, at, c)
 		return symbolic.One(judged{s, v}).If(simplify.Not(v.fails))
 	}
-	return symbolic.FlatMap(elements(s, at, c), func(e turn) symbolic.Seq[judged] {
-		return reached(e.Scope, e.path, e.check).If(expr.And(simplify.Not(e.Misfit), simplify.Not(e.Entered.Fails), e.Entered.Holds))
+	return symbolic.FlatMap(elements(s, at, c), func(e iteration) symbolic.Seq[judged] {
+		return reached(e.Scope, e.path, e.check).If(expr.And(simplify.Not(e.NotAMap), simplify.Not(e.Entered.Fails), e.Entered.Holds))
 	})
 }
 
@@ -121,20 +121,18 @@ type judged struct {
 	verdict
 }
 
-// turn is an element of a foreach, with what is asked of it.
-type turn struct {
+// iteration is an element of a foreach, with what is asked of it.
+type iteration struct {
 	engine.Element
 	path  fieldpath.Path
 	check engine.Check
 }
 
-func elements(s engine.Scope, at fieldpath.Path, c engine.Check) symbolic.Seq[turn] {
-	var all symbolic.Seq[turn]
+func elements(s engine.Scope, at fieldpath.Path, c engine.Check) symbolic.Seq[iteration] {
+	var all symbolic.Seq[iteration]
 	for i, loop := range c.ForEach {
 		at, indexed := at.Key("foreach").Index(i), engine.Mentions(loop, "elementIndex") || strings.Contains(s.Validate.Message, "elementIndex")
-		all = append(all, symbolic.FlatMap(s.Turns(at, loop.Loop, indexed), func(e engine.Element) symbolic.Seq[turn] {
-			return symbolic.One(turn{e, at, loop.Check})
-		})...)
+		all = append(all, symbolic.Map(s.Elements(at, loop.Loop, indexed), func(e engine.Element) iteration { return iteration{e, at, loop.Check} })...)
 	}
 	return all
 }

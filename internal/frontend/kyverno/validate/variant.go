@@ -19,33 +19,33 @@ func viewVariants(v engine.View, program *celProgram) []*engine.Variant {
 	// Deleting a controller is not deleting a Pod to a bylaw, but it is to Kyverno.
 	v.SpelledOut = v.SpelledOut || isPlain && v.Operation == admissionv1.Delete && len(v.Target.Controllers) > 0
 	s := v.NewScope()
-	when, precondition := s.Gate(v.Matched(), v.Strictness())
+	when, precondition := s.WhenJudged(v.Matched(), v.IgnoresErrors())
 	if expr.IsBool(when, false) {
 		return nil
 	}
-	spec := v.Frame()
-	excuses := v.Excuses(s)
+	spec := v.BaseSpec()
+	exceptions := v.MatchingExceptions(s)
 	switch {
 	case v.Validate.PodSecurity != nil:
-		return podSecurityVariants(s, spec, expr.And(when, precondition), excuses)
+		return podSecurityVariants(s, spec, expr.And(when, precondition), exceptions)
 	case program != nil:
-		return celVariants(s, spec, program, when, precondition, excuses)
+		return celVariants(s, spec, program, when, precondition, exceptions)
 	}
 
-	require := requirement(s, when, precondition, v.Strictness(), nil)
+	require := requirement(s, when, precondition, v.IgnoresErrors(), nil)
 	if expr.IsBool(require, true) || onlyFailsOnDelete(v) {
 		return nil
 	}
-	spared := setExisting(v, &spec)
-	if when = simplify.Simplify(expr.And(when, simplify.Not(spared))); expr.IsBool(when, false) {
+	exempt := setExisting(v, &spec)
+	if when = simplify.Simplify(expr.And(when, simplify.Not(exempt))); expr.IsBool(when, false) {
 		return nil
 	}
-	if len(v.Target.Controllers) > 0 && !v.SpelledOut && !v.TemplatesSuffice(expr.List(when, require), excuses) {
+	if len(v.Target.Controllers) > 0 && !v.SpelledOut && !v.TemplatesSuffice(expr.List(when, require), exceptions) {
 		v.SpelledOut = true
 		return viewVariants(v, nil)
 	}
 	spec.Rules = []v1alpha1.Rule{ruleOnField(s, when, precondition, require)}
-	return []*engine.Variant{v.Finish(spec, excuses)}
+	return []*engine.Variant{v.Finish(spec, exceptions)}
 }
 
 // forUpdates returns the variant for creations, if there is one, as it is for updates that look like them.
@@ -57,7 +57,7 @@ func forUpdates(v engine.View, created []*engine.Variant) []*engine.Variant {
 	// Only a spelled-out variant has the controllers among its kinds.
 	v.SpelledOut = len(updated.Match.Kinds) > len(v.Target.Selector.Kinds)
 	updated.Match.Operations, updated.Existing = []admissionv1.OperationType{admissionv1.Update}, v1alpha1.ExistingDeny
-	if sparesOldViolations(v) && !expr.IsBool(broken(v), false) {
+	if allowsOldViolations(v) && !expr.IsBool(broken(v), false) {
 		updated.Existing = v1alpha1.ExistingAllowRule
 	}
 	return []*engine.Variant{&updated}
@@ -72,7 +72,7 @@ func requirement(s engine.Scope, when, precondition, onError expr.Expr, say func
 // broken tests whether the rule is matched and violated. An error is no violation here.
 func broken(v engine.View) expr.Expr {
 	s, matched := v.NewScope(), v.Matched()
-	when, _ := s.Gate(nil, expr.True)
+	when, _ := s.WhenJudged(nil, expr.True)
 	applies := expr.And(engine.AnyOf(matched), simplify.Not(engine.AnyOf(v.Excluded())), when)
 	if v.Validate.PodSecurity != nil || expr.IsBool(applies, false) {
 		return applies
@@ -91,13 +91,13 @@ func onlyFailsOnDelete(v engine.View) bool {
 	return true
 }
 
-// setExisting says what becomes of an update that keeps a violation. Kyverno spares it if the old
+// setExisting says what becomes of an update that keeps a violation. Kyverno allows it if the old
 // object could not have been created either. Where `existing` cannot say that, the test for it is returned.
-func setExisting(v engine.View, spec *v1alpha1.BylawSpec) (spared expr.Expr) {
+func setExisting(v engine.View, spec *v1alpha1.BylawSpec) (exempt expr.Expr) {
 	if v.Operation != admissionv1.Update {
 		return expr.False
 	}
-	if spec.Existing = v1alpha1.ExistingDeny; !sparesOldViolations(v) {
+	if spec.Existing = v1alpha1.ExistingDeny; !allowsOldViolations(v) {
 		return expr.False
 	}
 	replay := v
@@ -113,7 +113,7 @@ func setExisting(v engine.View, spec *v1alpha1.BylawSpec) (spared expr.Expr) {
 	return simplify.Simplify(broken(replay), engine.AnyOf(v.Matched()))
 }
 
-func sparesOldViolations(v engine.View) bool {
+func allowsOldViolations(v engine.View) bool {
 	allowed := v.Validate.AllowExistingViolations
 	// The old object is matched as if by nobody.
 	bySubject := !slices.ContainsFunc(v.Match.Alternatives(), func(set []engine.Filter) bool {
@@ -135,7 +135,7 @@ func ruleOnField(s engine.Scope, when, precondition, require expr.Expr) v1alpha1
 	switch {
 	case speaksOfElements(s.Rule):
 		var ok bool
-		f = narrow(requirement(s, when, precondition, s.Strictness(), say))
+		f = narrow(requirement(s, when, precondition, s.IgnoresErrors(), say))
 		if f.require, message, ok = takeMessage(f.require); !ok || f.required() {
 			f, message = fieldRule{when: when, require: require}, firstMessage(s)
 		}

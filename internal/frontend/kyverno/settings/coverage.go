@@ -13,8 +13,8 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/policy"
 )
 
-// reach is what requests a bylaw may judge, as far as a filter can tell them apart.
-type reach struct {
+// coverage is what requests a bylaw may judge, as far as a filter can tell them apart.
+type coverage struct {
 	spec    *v1alpha1.BylawSpec
 	catalog *schema.Catalog
 	// targets holds what the bylaw matches, and the kinds whose pod templates it judges.
@@ -27,8 +27,8 @@ type target struct {
 	clusterScoped bool
 }
 
-func reachOf(spec *v1alpha1.BylawSpec, catalog *schema.Catalog) reach {
-	r := reach{spec: spec, catalog: catalog}
+func coverageOf(spec *v1alpha1.BylawSpec, catalog *schema.Catalog) coverage {
+	r := coverage{spec: spec, catalog: catalog}
 	selectors := append([]v1alpha1.Selector{spec.Match.Selector}, spec.Match.AnyOf...)
 	for _, s := range selectors {
 		r.add(s)
@@ -46,7 +46,7 @@ func reachOf(spec *v1alpha1.BylawSpec, catalog *schema.Catalog) reach {
 	return r
 }
 
-func (r *reach) add(s v1alpha1.Selector) {
+func (r *coverage) add(s v1alpha1.Selector) {
 	targets, _ := policy.Targets(s, r.catalog) // The compiler reports a match that it cannot read.
 	for _, t := range targets {
 		found := target{Kind: Kind{t.Group, wildcard, cmp.Or(t.Kind, wildcard), t.Subresource}}
@@ -69,12 +69,12 @@ func (k Kind) covers(t Kind) bool {
 	return expr.MatchesGlob(t.Group, k.Group) && k.Version == wildcard && expr.MatchesGlob(t.Kind, k.Kind) && expr.MatchesGlob(t.Subresource, k.Subresource)
 }
 
-func (r reach) inNamespaces() bool {
+func (r coverage) inNamespaces() bool {
 	return slices.ContainsFunc(r.targets, func(t target) bool { return !t.clusterScoped })
 }
 
 // mayBeIn reports whether the match allows for a namespace that the glob matches.
-func (r reach) mayBeIn(glob string) bool {
+func (r coverage) mayBeIn(glob string) bool {
 	own := r.spec.Match.Namespaces
 	return own == nil || slices.ContainsFunc(own, func(name string) bool {
 		return expr.MatchesGlob(name, glob) || expr.MatchesGlob(glob, name) || expr.IsGlob(glob) && expr.IsGlob(name)
@@ -82,21 +82,21 @@ func (r reach) mayBeIn(glob string) bool {
 }
 
 // excludesNamespace reports whether the bylaw leaves out all of a namespace already.
-func (r reach) excludesNamespace(name string) bool {
+func (r coverage) excludesNamespace(name string) bool {
 	return slices.ContainsFunc(r.spec.Exclude, func(m v1alpha1.Match) bool {
 		return slices.Contains(m.Namespaces, name) && reflect.DeepEqual(m, convert.InNamespaces(m.Namespaces))
 	})
 }
 
 // meets reports whether a filter may leave out any request of the bylaw.
-func (r reach) meets(f Filter) bool {
+func (r coverage) meets(f Filter) bool {
 	return f.Name != "" && r.mayBeIn(f.Namespace) && slices.ContainsFunc(r.targets, func(t target) bool {
 		return f.Kind.overlaps(t.Kind) && (!t.clusterScoped || expr.MatchesGlob("", f.Namespace))
 	})
 }
 
 // isWithin reports whether the filters leave out every request of the bylaw.
-func (r reach) isWithin(filters []Filter) bool {
+func (r coverage) isWithin(filters []Filter) bool {
 	namespaces := r.spec.Match.Namespaces
 	if namespaces == nil {
 		namespaces = []string{wildcard}
@@ -114,7 +114,7 @@ func (r reach) isWithin(filters []Filter) bool {
 }
 
 // kindTest tests whether a request of the bylaw is for a kind. It is nil if all are.
-func (r reach) kindTest(k Kind) expr.Expr {
+func (r coverage) kindTest(k Kind) expr.Expr {
 	if !slices.ContainsFunc(r.targets, func(t target) bool { return !k.covers(t.Kind) }) {
 		return nil
 	}
@@ -134,7 +134,7 @@ func (r reach) kindTest(k Kind) expr.Expr {
 }
 
 // exclusion returns the match for what a filter leaves out.
-func (r reach) exclusion(f Filter, trees *expr.Trees) v1alpha1.Match {
+func (r coverage) exclusion(f Filter, trees *expr.Trees) v1alpha1.Match {
 	var m v1alpha1.Match
 	test := cmp.Or(r.kindTest(f.Kind), expr.True)
 	switch f.Namespace {
