@@ -90,9 +90,11 @@ func (m match) groupKinds() (all []runtimeschema.GroupKind) {
 	for _, entry := range m.Kinds {
 		for _, group := range orWildcard(entry.APIGroups) {
 			for _, kind := range orWildcard(entry.Kinds) {
-				if all = append(all, runtimeschema.GroupKind{Group: group, Kind: kind}); group == wildcard && kind == "Pod" {
-					all[len(all)-1].Group = "" // As everywhere in a bylaw.
+				k := runtimeschema.GroupKind{Group: group, Kind: kind}
+				if group == wildcard && kind == "Pod" {
+					k.Group = "" // As everywhere in a bylaw.
 				}
+				all = append(all, k)
 			}
 		}
 	}
