@@ -23,7 +23,7 @@ import (
 	"github.com/bylaw-dev/bylaw/internal/testcluster"
 )
 
-var requests = flag.Int("requests", 100, "how many requests to time for each figure")
+var requests = flag.Int("requests", 300, "how many requests to time for each figure")
 
 // figures is what a dry-run create costs, in milliseconds.
 type figures struct{ median, p99, cpu float64 }
