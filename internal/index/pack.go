@@ -157,11 +157,10 @@ func (p *packed) pack(largestFilter int) *packed {
 	if p.data = nil; omitted.Has("") {
 		return p
 	}
-	var kept []group
 	var lostKeys []string
-	total, lost := 0, 0
+	kept, total, lost := make([]group, 0, len(p.groups)), 0, 0
+	isOmitted := func(e *entry) bool { return omitted.Has(e.Namespace) }
 	for _, g := range p.groups {
-		isOmitted := func(e *entry) bool { return omitted.Has(e.Namespace) }
 		if slices.ContainsFunc(g.entries, isOmitted) {
 			lost, lostKeys = lost+g.size(), append(lostKeys, g.key)
 			g.entries = slices.DeleteFunc(slices.Clone(g.entries), isOmitted)
