@@ -243,6 +243,15 @@ func TestViolationsInAMapComeInTheOrderOfItsKeys(t *testing.T) {
 	}
 }
 
+func TestATemplateGetsAPodsRulesOnlyOnItsOwnMatch(t *testing.T) {
+	const spec = `{match: {anyOf: [{kinds: [Pod], names: [other]}, {kinds: ["*/v1/*"]}]}, rules: [{name: r, field: metadata.labels.team, required: true}]}`
+	request := write{In: "Deployment", New: &runtime.RawExtension{Raw: []byte("{}")}}.request(t)
+	found := eval.New(mustCompile(t, compile.Options{}, bylaw(t, "p", spec)), eval.Context{Catalog: schema.BuiltIn()}).Judge(request).Findings
+	if len(found) != 1 || found[0].Path != "metadata.labels.team" {
+		t.Errorf("want the Deployment's own labels to be judged, and not its template's; got %q", describe(found))
+	}
+}
+
 func creation(t *testing.T, pod *corev1.Pod) eval.Request {
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(pod)
 	must(t, err)

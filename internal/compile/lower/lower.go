@@ -40,7 +40,7 @@ func Lower(p *policy.Policy, views []*view.View, checker *expr.Checker, f *diag.
 
 // place stops once the budget is spent.
 func place(p *policy.Policy, views []*view.View, checker *expr.Checker, work *budget) []Placement {
-	l := lowering{partial.New(p, checker), maps.Clone(anyPodVariables()), work, map[string][]*Unit{}}
+	l := lowering{partial.New(p, checker), maps.Clone(anyPodVariables()), work, map[viewKey][]*Unit{}}
 	var validating, mutating []*policy.Rule
 	for _, r := range p.Rules {
 		if r.Mutates() {
@@ -71,8 +71,7 @@ type lowering struct {
 	*partial.Evaluator
 	variables pool.Pool
 	work      *budget
-	// done holds units by the key that distinguishes their view.
-	done map[string][]*Unit
+	done      map[viewKey][]*Unit
 }
 
 // units returns the units of some rules in a view. Views whose units would be equal get the same ones.
@@ -86,9 +85,7 @@ func (l lowering) units(v *view.View, rules []*policy.Rule) []*Unit {
 	}
 	units := l.done[key]
 	if v.AnyPod && v.Template == nil && v.Detour == nil && !slices.ContainsFunc(units, (*Unit).readsPodAlone) {
-		template := *v
-		template.Template = policy.SpecPath
-		l.done[distinguish(l.Policy, &template, false)] = units
+		l.done[viewKey{anyTemplate, key.match}] = units
 	}
 	return units
 }
@@ -99,8 +96,12 @@ type Placement struct {
 	Unit   *Unit
 }
 
-// distinguish returns a key that is equal for views whose units would be.
-func distinguish(p *policy.Policy, v *view.View, mutates bool) string {
+// viewKey is equal for views whose units would be. It holds what they look at, and a digest of what they make of the match.
+type viewKey struct{ subject, match string }
+
+const anyTemplate = "any template"
+
+func distinguish(p *policy.Policy, v *view.View, mutates bool) viewKey {
 	tests := []expr.Expr{v.HasKind(), v.IsNamespace(), v.HasNamespace(), expr.Bool(v.BuiltIn())}
 	for i, each := range p.Matches() {
 		for _, sel := range policy.SelectorsOf(each) {
@@ -110,7 +111,7 @@ func distinguish(p *policy.Policy, v *view.View, mutates bool) string {
 	subject := v.String()
 	switch {
 	case v.Template != nil && v.AnyPod:
-		subject = "any template"
+		subject = anyTemplate
 	case v.Template != nil:
 		subject = v.Template.String()
 	case v.Detour != nil:
@@ -119,7 +120,7 @@ func distinguish(p *policy.Policy, v *view.View, mutates bool) string {
 	if mutates {
 		tests = append(tests, v.MayChange())
 	}
-	return digest.OfValues(subject, v.Operations, expr.Print(expr.List(tests...)))
+	return viewKey{subject, digest.OfValues(v.Operations, expr.Print(expr.List(tests...)))}
 }
 
 // units returns the units of some rules in the builder's view.
