@@ -354,8 +354,12 @@ func workloadsSettle(w world) {
 	w.bylawOn("action: Enforce, match: {kinds: [Pod], namespaces: [workload-a]}", `{name: helper, object: {apiVersion: apps/v1, kind: Deployment,
 		metadata: {name: "${object.metadata.name}-helper"},
 		spec: {selector: {matchLabels: {app: helper}}, template: {metadata: {labels: {app: helper}}, spec: {containers: [{name: a, image: a}]}}}}}`, "Loop")
-	out, err := w.Kubectl(w, "", "get", "deployments", "-n", namespace, "-o", `jsonpath={.items[*].metadata.name} {.items[*].metadata.annotations.deployment\.kubernetes\.io/revision}`)
-	if err != nil || out != "seed-helper 1" {
-		w.Errorf("the Deployments and their revisions are %q, %v", out, err)
-	}
+	// The Deployment's controller may write the revision only after its Pod has been made.
+	testcluster.Eventually(w, func() error {
+		out, err := w.Kubectl(w, "", "get", "deployments", "-n", namespace, "-o", `jsonpath={.items[*].metadata.name} {.items[*].metadata.annotations.deployment\.kubernetes\.io/revision}`)
+		if err != nil || out == "seed-helper 1" {
+			return err
+		}
+		return fmt.Errorf("the Deployments and their revisions are %q", out)
+	})
 }
